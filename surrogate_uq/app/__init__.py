@@ -1,0 +1,1 @@
+"""Study file, tables, saved models, report and command line."""

@@ -1,0 +1,33 @@
+"""The warnings and errors that say a result should not be trusted."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class TrustWarning(UserWarning):
+    """A result should not be relied on as it stands. Base class of this package's warnings."""
+
+
+class ExtrapolationWarning(TrustWarning):
+    """The inputs reach where the runs say little."""
+
+
+class PoorSurrogateWarning(TrustWarning):
+    """The surrogate predicts unseen runs too badly to carry the statistics."""
+
+
+class FailedRunsWarning(TrustWarning):
+    """The simulator gave no output for part of the inputs."""
+
+
+class OutsideSupportError(ValueError):
+    """Samples fell outside the runs' support, and the `outside=` policy cannot go on."""
+
+
+def sound(alarms: Iterable[TrustWarning]) -> list[str]:
+    """Issue each alarm at the line that called the analysis; give the texts for `.warnings`."""
+    texts = []
+    for alarm in alarms:
+        warnings.warn(alarm, stacklevel=3)
+        texts.append(str(alarm))
+    return texts

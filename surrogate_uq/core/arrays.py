@@ -1,0 +1,30 @@
+"""The array and seed conventions of the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """A generator that can spawn, from anything scikit-learn takes as `random_state`."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    return np.random.default_rng(random_state)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    """A whole number from an argument; `1e6` is taken as typed."""
+    number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    if not (number and np.isfinite(value) and value == int(value) and value >= least):
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+    return int(value)
+
+
+def choice(name: str, value: Any, options: Any) -> None:
+    """Refuse an argument that is not one of `options`."""
+    if value not in tuple(options):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")

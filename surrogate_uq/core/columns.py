@@ -1,0 +1,71 @@
+"""Columns matched by name, and category labels to and from their positions."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Array
+
+Categories: TypeAlias = Mapping[str, Sequence[Hashable]]
+
+
+def column_names(table: Any) -> list[str] | None:
+    """The names of a DataFrame's columns or of a Series, where they are all text."""
+    if isinstance(table, pd.Series):
+        return [table.name] if isinstance(table.name, str) else None
+    if not isinstance(table, pd.DataFrame) or not all(isinstance(c, str) for c in table.columns):
+        return None
+    if repeated := [name for name, times in Counter(table.columns).items() if times > 1]:
+        raise ValueError(f"Column names must differ, but {repeated} come more than once.")
+    return list(table.columns)
+
+
+def positions(given: Sequence[str], expected: Sequence[str]) -> list[int]:
+    """Where each expected name stands among the given ones. The two sets must be the same."""
+    missing = [name for name in expected if name not in given]
+    extra = [name for name in given if name not in expected]
+    if missing or extra:
+        faults = [f"missing {missing}"] * bool(missing) + [f"unexpected {extra}"] * bool(extra)
+        raise ValueError(
+            f"The feature names do not match: {'; '.join(faults)}. Expected {list(expected)}."
+        )
+    return [list(given).index(name) for name in expected]
+
+
+def label_positions(name: str, values: Any, labels: Sequence[Hashable]) -> Array:
+    """Each label's position in the declared order."""
+    found = pd.Index(labels, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    if (found < 0).any():
+        unknown = list(values)[int(np.argmin(found))]
+        raise ValueError(f"Input {name!r} has the label {unknown!r}; expected {list(labels)}.")
+    return found
+
+
+def to_array(X: Any, names: Sequence[str], categories: Categories | None = None) -> Array:
+    """An `(n, d)` float array in the order of `names`, with labels as their positions."""
+    if isinstance(X, pd.DataFrame) and (given := column_names(X)):
+        X = X.iloc[:, positions(given, names)]
+        X = X.assign(**{n: label_positions(n, X[n], c) for n, c in (categories or {}).items()})
+    array = np.asarray(X, dtype=float)
+    if array.ndim != 2 or array.shape[1] != len(names):
+        raise ValueError(
+            f"Expected one row per sample and the {len(names)} columns {list(names)}, "
+            f"got shape {array.shape}."
+        )
+    return array
+
+
+def to_frame(X: Array, names: Sequence[str], categories: Categories | None = None) -> pd.DataFrame:
+    """The DataFrame of an `(n, d)` array, with category positions as their labels."""
+    frame = pd.DataFrame(X, columns=list(names))
+    for name, labels in (categories or {}).items():
+        frame[name] = pd.Index(labels).take(frame[name].to_numpy().astype(int))
+    return frame
+
+
+def output_names(n_outputs: int) -> list[str]:
+    """Names for outputs that came without any."""
+    return ["y"] if n_outputs == 1 else [f"y{i}" for i in range(n_outputs)]

@@ -1,0 +1,136 @@
+"""A figure with its interval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from .arrays import Array, choice
+
+Z95 = float(ndtri(0.975))
+# An interval's ends are kept at these normal scores, and interpolated between them.
+_SCORES = ndtri([0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995, 0.9995, 1 - 1e-5, 1 - 1e-9])
+FIELDS = ("value", "low", "high", "sampling_error", "surrogate_error")
+
+
+def _plain(values: Any) -> Any:
+    array = np.asarray(values, dtype=float)
+    return float(array) if array.ndim == 0 else array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A figure and its 95% interval: floats for one output, arrays for several.
+
+    Attributes
+    ----------
+    value
+        The best single figure.
+    low, high
+        The 95% interval. NaN where the surrogate's error is unknown.
+    sampling_error, surrogate_error
+        Standard errors: from the finite sample, and from what the runs leave open.
+
+    Examples
+    --------
+    >>> Estimate(10.0, 8.04, 11.96, 1.0, 0.0).interval(0.95, side="upper")  # doctest: +ELLIPSIS
+    (-inf, 11.64...)
+    """
+
+    value: Any
+    low: Any
+    high: Any
+    sampling_error: Any
+    surrogate_error: Any
+    ends: Array | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for name in FIELDS:
+            object.__setattr__(self, name, _plain(getattr(self, name)))
+
+    @staticmethod
+    def from_ends(
+        value: Any,
+        ends: Callable[[float], tuple[Any, Any]],
+        sampling_error: Any,
+        surrogate_error: Any,
+    ) -> "Estimate":
+        """Build from `ends(z)`: the bounds that each miss with probability Φ(-z)."""
+        table = np.array([np.broadcast_arrays(*ends(z), value)[:2] for z in _SCORES], dtype=float)
+        low, high = table[int(np.argmin(abs(_SCORES - Z95)))]
+        errors = [np.broadcast_to(e, np.shape(value)) for e in (sampling_error, surrogate_error)]
+        return Estimate(
+            value, low, high, errors[0], errors[1], ends=np.moveaxis(table, (0, 1), (-2, -1))
+        )
+
+    @staticmethod
+    def join(parts: "list[Estimate]", combine: Callable[[list[Any]], Any] = np.stack) -> "Estimate":
+        """Several estimates as one, along a new first axis (or by `np.concatenate`)."""
+        value, low, high, sampling, surrogate = (
+            combine([getattr(part, name) for part in parts]) for name in FIELDS
+        )
+        ends = combine([part._table() for part in parts])
+        return Estimate(value, low, high, sampling, surrogate, ends=ends)
+
+    def _table(self) -> Array:
+        if self.ends is not None:
+            return self.ends
+        value = np.asarray(self.value)[..., None, None]
+        reach = np.stack([self.low, self.high], axis=-1)[..., None, :] - value
+        return value + reach * _SCORES[:, None] / Z95
+
+    def interval(self, confidence: float = 0.95, side: str = "both") -> tuple[Any, Any]:
+        """The interval `(low, high)` at any confidence.
+
+        `side="upper"` gives `(-inf, bound)` and `side="lower"` gives `(bound, inf)`.
+        """
+        choice("side", side, ("both", "lower", "upper"))
+        least = 0.0 if side == "both" else 0.5
+        if not least < confidence <= 1 - 2e-9:
+            raise ValueError(f"confidence must lie between {least:g} and 1, got {confidence!r}.")
+        z = ndtri(0.5 + confidence / 2 if side == "both" else confidence)
+        k = int(np.clip(np.searchsorted(_SCORES, z), 1, len(_SCORES) - 1))
+        share = (z - _SCORES[k - 1]) / (_SCORES[k] - _SCORES[k - 1])
+        before, after = self._table()[..., k - 1, :], self._table()[..., k, :]
+        with np.errstate(invalid="ignore"):
+            between = after + (1 - share) * (before - after)
+        low, high = np.moveaxis(np.where(np.isinf(after), after, between), -1, 0)
+        if side == "upper":
+            low = np.full_like(low, -np.inf)
+        if side == "lower":
+            high = np.full_like(high, np.inf)
+        return _plain(low), _plain(high)
+
+    def __getitem__(self, index: Any) -> "Estimate":
+        value, low, high, sampling, surrogate = (getattr(self, name)[index] for name in FIELDS)
+        kept = (*index, slice(None), slice(None)) if isinstance(index, tuple) else index
+        return Estimate(value, low, high, sampling, surrogate, ends=self._table()[kept])
+
+    def __float__(self) -> float:
+        return float(np.asarray(self.value).item())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per figure, one column per field."""
+        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in FIELDS})
+
+    def __str__(self) -> str:
+        if np.ndim(self.value):
+            return str(self.to_frame())
+        value, low, high = rounded(self.value, self.low, self.high)
+        return f"{value} (95%: {low} to {high})" if low != "nan" else f"{value} (no interval)"
+
+    def __repr__(self) -> str:
+        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in FIELDS)})"
+
+
+def rounded(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """A figure and its bounds as text, with enough digits to tell the bounds apart."""
+    size, width, digits = max(abs(value), abs(low), abs(high)), high - low, 6
+    if np.isfinite(width) and width > 0:
+        digits = int(np.clip(np.floor(np.log10(size)) - np.floor(np.log10(width)) + 2, 3, 12))
+    if 1 <= size < 1e7:
+        digits = max(digits, int(np.log10(size)) + 1)
+    return f"{value:.{digits}g}", f"{low:.{digits}g}", f"{high:.{digits}g}"

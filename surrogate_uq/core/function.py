@@ -1,0 +1,67 @@
+"""A scalar Python function as a model."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Array
+from .columns import Categories, column_names, positions, to_frame
+
+
+@dataclass(frozen=True)
+class FunctionModel:
+    """Calls `function` once per row. Made by `from_function`."""
+
+    function: Callable[..., Any]
+    names: Sequence[str] | None = None
+    categories: Categories | None = None
+
+    def __call__(self, X: Any) -> Array | pd.DataFrame:
+        if self.names is not None and not column_names(X):
+            X = to_frame(np.asarray(X, dtype=float), self.names, self.categories)
+        results: Iterable[Any]
+        if (names := column_names(X)) and self._takes_names(names):
+            results = (self.function(**row) for row in X.to_dict("records"))
+        else:
+            results = (self.function(*row) for row in np.atleast_2d(X).tolist())
+        values = list(results)
+        if values and isinstance(values[0], Mapping):
+            return pd.DataFrame(values, dtype=float)
+        return np.array(values, dtype=float)
+
+    def _takes_names(self, names: Sequence[str]) -> bool:
+        """Whether the arguments have names; if they do, they must be the columns'."""
+        arguments = inspect.signature(self.function).parameters.values()
+        kinds = {argument.kind for argument in arguments}
+        if kinds & {inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL}:
+            return False
+        if inspect.Parameter.VAR_KEYWORD not in kinds:
+            positions(names, [a.name for a in arguments if a.default is a.empty or a.name in names])
+        return True
+
+
+def from_function(function: Callable[..., Any]) -> FunctionModel:
+    """Adapt a function of one number per input to a model of `(n, d)` rows.
+
+    Arguments are matched to the inputs by name. The function returns a number, a sequence of
+    numbers, or a dict of named outputs.
+
+    Examples
+    --------
+    >>> from_function(lambda width, height: width * height)([[2, 3], [4, 5]])
+    array([ 6., 20.])
+    """
+    if not callable(function):
+        raise TypeError(f"from_function needs a function, got {type(function).__name__}.")
+    return FunctionModel(function)
+
+
+def with_names(model: Any, names: Sequence[str], categories: Categories | None = None) -> Any:
+    """Tell a `from_function` model what its arrays' columns are. Other models pass unchanged."""
+    if isinstance(model, FunctionModel):
+        return FunctionModel(model.function, names, categories)
+    return model

@@ -1,0 +1,48 @@
+"""A table of simulator runs."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Runs:
+    """Simulator runs, those that gave outputs apart from those that did not.
+
+    Attributes
+    ----------
+    X, y : DataFrame
+        Inputs and outputs of the runs that succeeded. The index names each run's row in its source.
+    failed : DataFrame
+        Inputs of the other runs.
+    reasons : tuple of str
+        Why each row of `failed` gave no output, where that is known.
+    notes : tuple of str
+        What the reader or the runner decided on the way, such as a column that it left out.
+    """
+
+    X: pd.DataFrame
+    y: pd.DataFrame
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.X) != len(self.y):
+            raise ValueError(f"X has {len(self.X)} rows but y has {len(self.y)}.")
+        if self.failed.columns.empty:
+            object.__setattr__(self, "failed", self.X.iloc[:0])
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every run in the order of its source; a failed run has NaN outputs."""
+        good = pd.concat([self.X, self.y], axis=1)
+        return pd.concat([good, self.failed]).sort_index() if len(self.failed) else good
+
+    def __repr__(self) -> str:
+        return (
+            f"Runs({len(self)} succeeded, {len(self.failed)} failed, "
+            f"{self.X.shape[1]} inputs, {self.y.shape[1]} outputs)"
+        )

@@ -1,0 +1,170 @@
+"""Laws that scipy computes, whole or truncated."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.interpolate import CubicSpline
+from scipy.special import ndtri
+
+from ..core.arrays import Array
+from .law import Law
+
+_CLOSED_FORM = {
+    "expon", "gumbel_l", "gumbel_r", "laplace", "logistic", "lognorm", "loguniform", "norm",
+    "triang", "uniform", "weibull_min",
+}  # fmt: skip
+_REACH = 5.5  # the spline covers scores up to here; rarer points are inverted exactly
+
+
+class SplinedLaw(Law):
+    """A law with a slow inverse CDF, sampled through a spline of its quantiles."""
+
+    @cached_property
+    def _spline(self) -> CubicSpline | None:
+        """None where the spline misses the points between its knots, as at a gap or a kink."""
+        z = np.linspace(-_REACH, _REACH, 2001)
+        tail = stats.norm.sf(abs(z))
+        x = np.r_[self.ppf(tail[z <= 0]), self.isf(tail[z > 0])]
+        if self.discrete or not np.isfinite(x).all():
+            return None
+        miss = abs(CubicSpline(z[::2], x[::2])(z) - x)
+        return (
+            CubicSpline(z, x)
+            if (miss <= 1e-7 * (x[1200] - x[800] + abs(x - x[1000]))).all()
+            else None
+        )
+
+    def draw(self, u: Array) -> Array:
+        if self._spline is None:
+            return self.ppf(u)
+        z = ndtri(u)
+        x, far = self._spline(z), abs(z) > _REACH
+        if far.any():
+            x[far] = self.ppf(u[far])
+        return np.clip(x, *self.support())
+
+
+@dataclass(eq=False, repr=False)
+class ScipyLaw(SplinedLaw):
+    """A frozen `scipy.stats` distribution."""
+
+    frozen: Any
+    text: str = ""
+
+    def __post_init__(self) -> None:
+        self.discrete = isinstance(self.frozen.dist, stats.rv_discrete)
+        median = self.frozen.ppf(0.5)
+        if np.ndim(median) or not np.isfinite(median):
+            raise ValueError(f"{self!r} is not one valid law; check its parameters.")
+
+    def ppf(self, u: Any) -> Array:
+        return np.asarray(self.frozen.ppf(u), dtype=float)
+
+    def isf(self, q: Any) -> Array:
+        return super().isf(q) if self.discrete else np.asarray(self.frozen.isf(q))
+
+    def cdf(self, x: Any) -> Array:
+        return np.asarray(self.frozen.cdf(x))
+
+    def sf(self, x: Any) -> Array:
+        return np.asarray(self.frozen.sf(x))
+
+    def pdf(self, x: Any) -> Array:
+        return np.asarray(self.frozen.pmf(x) if self.discrete else self.frozen.pdf(x))
+
+    def support(self) -> tuple[float, float]:
+        low, high = self.frozen.support()
+        return float(low), float(high)
+
+    def mean(self) -> float:
+        return self._moments[0]
+
+    def std(self) -> float:
+        return self._moments[1]
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        return float(self.frozen.mean()), float(self.frozen.std())
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array]:
+        low, high = self.frozen.ppf([1e-15, 1 - 1e-15])
+        if not self.discrete or high - low > 10_000:
+            return super().nodes
+        values = np.asarray(getattr(self.frozen.dist, "xk", np.arange(low, high + 1)), dtype=float)
+        values = values + (low - values[0])
+        weights = self.frozen.pmf(values)
+        return values[weights > 0], weights[weights > 0] / weights.sum()
+
+    def draw(self, u: Array) -> Array:
+        match self.frozen.dist.name:
+            case "uniform":
+                low, high = self.support()
+                return low + (high - low) * u
+            case "norm":
+                return self.mean() + self.std() * ndtri(u)
+            case name if name in _CLOSED_FORM:
+                return self.ppf(u)
+        return super().draw(u)
+
+    def __repr__(self) -> str:
+        arguments = [
+            *map(str, self.frozen.args),
+            *(f"{k}={v}" for k, v in self.frozen.kwds.items()),
+        ]
+        return self.text or f"{self.frozen.dist.name}({', '.join(arguments)})"
+
+
+@dataclass(eq=False, repr=False)
+class Truncated(SplinedLaw):
+    """`base`, given that it lies between `low` and `high`."""
+
+    base: Law
+    low: float
+    high: float
+    text: str = ""
+
+    def __post_init__(self) -> None:
+        if not self._mass > 1e-300:
+            raise ValueError(f"{self!r} has no probability between low and high.")
+
+    def _between(self, a: Any, b: Any) -> Array:
+        """The base law's mass from `a` to `b`, from whichever tail keeps the digits."""
+        base = self.base
+        return np.where(base.cdf(a) < 0.5, base.cdf(b) - base.cdf(a), base.sf(a) - base.sf(b))
+
+    @cached_property
+    def _mass(self) -> float:
+        return float(self._between(self.low, self.high))
+
+    def _invert(self, share_below: Array, share_above: Array) -> Array:
+        below = self.base.cdf(self.low) + share_below * self._mass
+        above = self.base.sf(self.high) + share_above * self._mass
+        lower, x = below < above, np.empty(np.shape(below))
+        x[lower], x[~lower] = self.base.ppf(below[lower]), self.base.isf(above[~lower])
+        return np.clip(x, self.low, self.high)
+
+    def ppf(self, u: Any) -> Array:
+        return self._invert(np.asarray(u), 1 - np.asarray(u))
+
+    def isf(self, q: Any) -> Array:
+        return self._invert(1 - np.asarray(q), np.asarray(q))
+
+    def cdf(self, x: Any) -> Array:
+        return self._between(self.low, np.clip(x, self.low, self.high)) / self._mass
+
+    def sf(self, x: Any) -> Array:
+        return self._between(np.clip(x, self.low, self.high), self.high) / self._mass
+
+    def pdf(self, x: Any) -> Array:
+        return self.base.pdf(x) * (np.clip(x, self.low, self.high) == x) / self._mass
+
+    def support(self) -> tuple[float, float]:
+        low, high = self.base.support()
+        return max(low, self.low), min(high, self.high)
+
+    def __repr__(self) -> str:
+        return self.text

@@ -1,0 +1,86 @@
+"""Inputs known only to lie in a range, and laws whose parameters are."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..core.arrays import Array
+from .law import Law
+
+
+@dataclass(repr=False)
+class Interval(Law):
+    """A value that lies between `low` and `high`, with no law known for it.
+
+    Designs cover the range evenly. Statistics of such an input come from `probability_box`.
+
+    Examples
+    --------
+    >>> Interval(9, 11)
+    Interval(9, 11)
+    """
+
+    low: float
+    high: float
+    epistemic = True
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite([self.low, self.high]).all() and self.low <= self.high):
+            raise ValueError(f"Interval needs finite low <= high, got {self.low} and {self.high}.")
+
+    def ppf(self, u: Any) -> Array:
+        return self.low + (self.high - self.low) * np.asarray(u, dtype=float)
+
+    def cdf(self, x: Any) -> Array:
+        return np.asarray(np.interp(x, [self.low, self.high], [0.0, 1.0]))
+
+    def __repr__(self) -> str:
+        return f"Interval({self.low:g}, {self.high:g})"
+
+
+@dataclass(eq=False, repr=False)
+class ImpreciseLaw(Law):
+    """A family of laws: `family(**parameters)`, with some parameters given as `Interval`.
+
+    Its `ppf` is for designs only. It runs from the lowest member's lower tail to the highest
+    member's upper tail.
+    """
+
+    family: Callable[..., Law]
+    parameters: Mapping[str, Any]
+    epistemic = True
+
+    def __post_init__(self) -> None:
+        ends = [(interval.low, interval.high) for interval in self.intervals.values()]
+        self._corners = [self.at(*corner) for corner in product(*ends)]
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """The parameters that are not known."""
+        return {k: v for k, v in self.parameters.items() if isinstance(v, Interval)}
+
+    def at(self, *values: float) -> Law:
+        """The member with these values for `intervals`, in their order."""
+        return self.family(**{**self.parameters, **dict(zip(self.intervals, values))})
+
+    def ppf(self, u: Any) -> Array:
+        u = np.clip(u, 1e-300, 1 - 2.0**-53)
+        members = np.array([law.ppf(u) for law in self._corners])
+        return members.min(0) + u * np.ptp(members, axis=0)
+
+    @cached_property
+    def _curve(self) -> tuple[Array, Array]:
+        levels = ndtr(np.linspace(-8, 8, 2001))
+        return self.ppf(levels), levels
+
+    def cdf(self, x: Any) -> Array:
+        return np.asarray(np.interp(x, *self._curve))
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{k}={v}" for k, v in self.parameters.items() if v is not None)
+        return f"{self.family.__name__}({given})"

@@ -1,0 +1,143 @@
+"""Named laws, by the variable's own mean and standard deviation.
+
+`low=` and `high=` truncate a law; `mean` and `std` then describe it before the cut. Any parameter
+may be an `Interval`, which makes the input epistemic.
+"""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import gammaln
+
+from .continuous import ScipyLaw, Truncated
+from .epistemic import ImpreciseLaw, Interval
+from .law import Law
+
+Parameter: TypeAlias = float | Interval
+
+
+def _law(family: Callable[..., Law], frozen: Callable[..., Any], **given: Any) -> Law:
+    """Check the parameters, and freeze the scipy law that `frozen` makes of them."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if any(isinstance(value, Interval) for value in given.values()):
+        return ImpreciseLaw(family, given)
+    for name, value in given.items():
+        cut = "std" in given and name in ("low", "high")
+        if (
+            not isinstance(value, Real)
+            or np.isnan(float(value))
+            or (np.isinf(float(value)) and not cut)
+        ):
+            raise ValueError(f"{family.__name__}: {name} must be a finite number, got {value!r}.")
+    text = f"{family.__name__}({', '.join(f'{k}={v:.12g}' for k, v in given.items())})"
+    low, high = given.get("low", -np.inf), given.get("high", np.inf)
+    if low >= high:
+        raise ValueError(f"{text}: low must be less than high.")
+    if "std" not in given:
+        if not low <= given.get("mode", low) <= high:
+            raise ValueError(f"{text}: mode must lie between low and high.")
+        return ScipyLaw(frozen(**given), text)
+    if given["std"] <= 0:
+        raise ValueError(f"{text}: std must be positive. Give a fixed input as a plain number.")
+    if family in (lognormal, wald, weibull, gamma) and given["mean"] <= 0:
+        raise ValueError(f"{text}: mean must be positive; it is the variable's own mean.")
+    whole = ScipyLaw(frozen(given["mean"], given["std"]), text)
+    return whole if np.isinf([low, high]).all() else Truncated(whole, low, high, text)
+
+
+def uniform(*, low: Parameter, high: Parameter) -> Law:
+    """Every value between `low` and `high` is as likely.
+
+    Examples
+    --------
+    >>> uniform(low=40, high=50).mean()
+    45.0
+    """
+    return _law(uniform, lambda low, high: stats.uniform(low, high - low), low=low, high=high)
+
+
+def triangular(*, low: Parameter, mode: Parameter, high: Parameter) -> Law:
+    """A density that rises from `low` to `mode` and falls to `high`."""
+
+    def frozen(low: float, mode: float, high: float) -> Any:
+        return stats.triang((mode - low) / (high - low), low, high - low)
+
+    return _law(triangular, frozen, low=low, mode=mode, high=high)
+
+
+def _by_moments(
+    name: str, frozen: Callable[[float, float], Any], summary: str
+) -> Callable[..., Law]:
+    def family(
+        *,
+        mean: Parameter,
+        std: Parameter,
+        low: Parameter | None = None,
+        high: Parameter | None = None,
+    ) -> Law:
+        return _law(family, frozen, mean=mean, std=std, low=low, high=high)
+
+    family.__name__ = family.__qualname__ = name
+    family.__doc__ = f"""{summary}
+
+    Parameters
+    ----------
+    mean, std : float or Interval
+        Of the variable itself, before any truncation.
+    low, high : float or Interval, optional
+        Where to cut the law off.
+
+    Examples
+    --------
+    >>> round({name}(mean=10, std=2).std(), 6)
+    2.0
+    """
+    return family
+
+
+def _lognormal(mean: float, std: float) -> Any:
+    variance = np.log1p((std / mean) ** 2)
+    return stats.lognorm(np.sqrt(variance), scale=mean * np.exp(-variance / 2))
+
+
+def _gumbel(mean: float, std: float) -> Any:
+    scale = std * np.sqrt(6) / np.pi
+    return stats.gumbel_r(mean - np.euler_gamma * scale, scale)
+
+
+def _weibull(mean: float, std: float) -> Any:
+    # With t = 1 / shape: 1 + (std / mean)² = Γ(1 + 2t) / Γ(1 + t)².
+    target = np.log1p((std / mean) ** 2)
+    t = brentq(lambda t: gammaln(1 + 2 * t) - 2 * gammaln(1 + t) - target, 0, 200, xtol=1e-15)
+    return stats.weibull_min(1 / t, scale=mean / np.exp(gammaln(1 + t)))
+
+
+normal = _by_moments("normal", stats.norm, "The normal (Gaussian) law.")
+lognormal = _by_moments("lognormal", _lognormal, "A positive variable whose logarithm is normal.")
+gumbel = _by_moments("gumbel", _gumbel, "Gumbel's law of maxima, skewed to the right.")
+weibull = _by_moments("weibull", _weibull, "The two-parameter Weibull law.")
+laplace = _by_moments(
+    "laplace", lambda m, s: stats.laplace(m, s / np.sqrt(2)), "The double exponential law."
+)
+logistic = _by_moments(
+    "logistic", lambda m, s: stats.logistic(m, s * np.sqrt(3) / np.pi), "The logistic law."
+)
+wald = _by_moments(
+    "wald",
+    lambda m, s: stats.invgauss((s / m) ** 2, scale=m**3 / s**2),
+    "The inverse Gaussian law.",
+)
+gamma = _by_moments(
+    "gamma", lambda m, s: stats.gamma((m / s) ** 2, scale=s**2 / m), "The gamma law."
+)
+
+FAMILIES: dict[str, Callable[..., Law]] = {
+    family.__name__: family
+    for family in (
+        uniform, triangular, normal, lognormal, gumbel, laplace, logistic, wald, weibull, gamma,
+    )
+}  # fmt: skip

@@ -1,0 +1,189 @@
+"""The joint law of a simulator's inputs."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+from scipy.special import ndtr, ndtri
+from scipy.stats import qmc
+
+from ..core import columns
+from ..core.arrays import Array, Seed, count, generator
+from .adapters import as_law, is_chaospy
+from .correlation import copula_factor, rank_matrix
+from .law import EDGE, Law
+from .tabulated import Categorical, observed
+
+
+class Inputs:
+    """The uncertain inputs of a simulator: a law for each, and their dependence.
+
+    Parameters
+    ----------
+    mapping : dict or chaospy joint distribution
+        For each name: one of this package's laws, a scipy or chaospy distribution, a number,
+        `Interval`, `Categorical` or `observed(values)`.
+    correlation : array (d, d), DataFrame or dict, optional
+        Rank (Spearman) correlations, joined by a Gaussian copula. A dict lists the pairs that are
+        not zero: `{("a", "b"): 0.5}`.
+
+    Examples
+    --------
+    >>> from surrogate_uq import normal, uniform
+    >>> inputs = Inputs({"speed": normal(mean=150, std=5), "angle": uniform(low=40, high=50)})
+    >>> inputs.sample(100, random_state=0).shape
+    (100, 2)
+    """
+
+    def __init__(self, mapping: Any, correlation: Any = None) -> None:
+        self.joint = None  # a chaospy distribution whose parts depend on each other
+        self.named = not is_chaospy(mapping)
+        if not self.named:
+            self.joint = mapping if mapping.stochastic_dependent else None
+            mapping = {f"x{i}": law for i, law in enumerate(_marginals(mapping))}
+        if not isinstance(mapping, Mapping) or not mapping:
+            raise TypeError(f"Inputs needs a dict of at least one name and law, got {mapping!r}.")
+        self.names: list[str] = list(mapping)
+        self.laws: list[Law] = [_named_law(name, value) for name, value in mapping.items()]
+        self.correlation: Array | None = None
+        self.factor: Array | None = None  # Cholesky factor of the copula
+        if correlation is not None:
+            self._correlate(rank_matrix(correlation, self.names))
+
+    def _correlate(self, ranks: Array) -> None:
+        linked = np.count_nonzero(ranks, axis=0) > 1
+        if self.joint is not None:
+            raise ValueError("This chaospy distribution has its own dependence; drop correlation=.")
+        for name, law, is_linked in zip(self.names, self.laws, linked):
+            if is_linked and (
+                isinstance(law, Categorical) or (law.epistemic and not hasattr(law, "at"))
+            ):
+                raise ValueError(f"Input {name!r} is {law!r}, which has no rank correlation.")
+        if linked.any():
+            self.correlation, self.factor = ranks, copula_factor(ranks, self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, name: str) -> Law:
+        return dict(zip(self.names, self.laws))[name]
+
+    @property
+    def independent(self) -> bool:
+        """Whether no input depends on another."""
+        return self.factor is None and self.joint is None
+
+    @property
+    def epistemic(self) -> list[str]:
+        """The inputs given as an `Interval`, or with one as a parameter."""
+        return [name for name, law in zip(self.names, self.laws) if law.epistemic]
+
+    @property
+    def categories(self) -> dict[str, tuple[Hashable, ...]]:
+        """The labels of each categorical input, in the declared order."""
+        pairs = zip(self.names, self.laws)
+        return {name: law.labels for name, law in pairs if isinstance(law, Categorical)}
+
+    @property
+    def nominal(self) -> Array:
+        """The means: for a category the likeliest label, and the median where no mean exists."""
+        return np.array([_nominal(law) for law in self.laws])
+
+    def require_aleatory(self, what: str) -> None:
+        """Refuse intervals, which have no law to sample."""
+        if self.epistemic:
+            raise ValueError(
+                f"{what} needs a law for every input, but {self.epistemic} are known only as "
+                "intervals. Use probability_box(model, inputs), or state a law for them."
+            )
+
+    def from_unit(self, unit: Array) -> Array:
+        """Inputs `(n, d)` from independent uniform points of the unit cube."""
+        unit = np.clip(unit, EDGE, 1 - EDGE)
+        if self.joint is not None:
+            return np.reshape(self.joint.inv(unit.T), unit.T.shape).T
+        if self.factor is not None:
+            return self.from_normal(ndtri(unit))
+        return np.array([law.draw(u) for law, u in zip(self.laws, unit.T)]).T
+
+    def from_normal(self, scores: Array) -> Array:
+        """Inputs `(n, d)` from independent standard normal scores, accurate far into the tails."""
+        if self.joint is not None:
+            return self.from_unit(ndtr(scores))
+        linked = scores.T if self.factor is None else self.factor @ scores.T
+        return np.array([law.from_normal(z) for law, z in zip(self.laws, linked)]).T
+
+    def to_normal(self, X: Any) -> Array:
+        """The inverse of `from_normal`."""
+        X = self.to_array(X)
+        if self.joint is not None:
+            return ndtri(np.clip(self.joint.fwd(X.T).T, EDGE, 1 - EDGE))
+        scores = np.array([law.to_normal(x) for law, x in zip(self.laws, X.T)])
+        if self.factor is not None:
+            scores = solve_triangular(self.factor, scores.clip(-9, 9), lower=True)
+        return scores.T
+
+    def to_unit(self, X: Any) -> Array:
+        """The inverse of `from_unit`."""
+        return ndtr(self.to_normal(X))
+
+    def to_array(self, X: Any) -> Array:
+        """Rows as an `(n, d)` array in the declared order; a DataFrame is matched by name."""
+        return columns.to_array(X if self.named else np.asarray(X), self.names, self.categories)
+
+    def to_frame(self, X: Array) -> pd.DataFrame:
+        """Rows as a DataFrame, with labels for categories."""
+        return columns.to_frame(X, self.names, self.categories)
+
+    def sample(self, n: int, *, random_state: Seed = None, as_frame: bool = False) -> Any:
+        """`n` independent draws, as an `(n, d)` array or a DataFrame."""
+        self.require_aleatory("Inputs.sample")
+        X = self.from_unit(generator(random_state).random((count("n", n), len(self))))
+        return self.to_frame(X) if as_frame else X
+
+    def plot(self, support: Any = None, *, ax: Any = None) -> Any:
+        """Each input's law, with the range of `support` shaded.
+
+        `support` is `{name: (low, high)}`, a surrogate's `support_`, or the rows of a design.
+        """
+        from ..plotting.inputs import plot_inputs
+
+        bounds = getattr(support, "bounds", support)
+        if bounds is not None and not isinstance(bounds, Mapping):
+            X = self.to_array(bounds)
+            bounds = dict(zip(self.names, zip(X.min(0), X.max(0))))
+        return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax)
+
+    def __repr__(self) -> str:
+        laws = ", ".join(f"{name!r}: {law!r}" for name, law in zip(self.names, self.laws))
+        linked = "" if self.correlation is None else f", correlation={self.correlation.tolist()}"
+        return f"Inputs({{{laws}}}{linked})"
+
+
+def as_inputs(inputs: Any) -> Inputs:
+    """`inputs` itself, or the `Inputs` of a mapping or a chaospy joint distribution."""
+    return inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+
+
+def _named_law(name: Any, value: Any) -> Law:
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"An input's name must be text, got {name!r}.")
+    try:
+        return as_law(value)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"Input {name!r}: {error}") from None
+
+
+def _marginals(joint: Any) -> list[Any]:
+    if not joint.stochastic_dependent:
+        return [joint] if len(joint) == 1 else [joint[i] for i in range(len(joint))]
+    unit = qmc.Sobol(len(joint), rng=0).random_base2(14).clip(EDGE, 1 - EDGE)
+    return [observed(values) for values in joint.inv(unit.T)]
+
+
+def _nominal(law: Law) -> float:
+    if isinstance(law, Categorical):
+        return float(np.argmax(law.probabilities))
+    return law.mean() if np.isfinite(law.mean()) else float(law.ppf(0.5))

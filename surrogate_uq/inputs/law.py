@@ -1,0 +1,89 @@
+"""The interface of a one-dimensional law."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..core.arrays import Array, Seed, generator
+
+EDGE = 2.0**-53  # how near to 0 or 1 a probability may come before it is inverted
+
+
+class Law(ABC):
+    """The law of one input. Method names are scipy's."""
+
+    discrete = False
+    epistemic = False
+
+    @abstractmethod
+    def ppf(self, u: Any) -> Array:
+        """The quantiles at probabilities `u`."""
+
+    @abstractmethod
+    def cdf(self, x: Any) -> Array:
+        """The probabilities of values at or below `x`."""
+
+    def isf(self, q: Any) -> Array:
+        """The values exceeded with probabilities `q`."""
+        return self.ppf(1 - np.maximum(q, EDGE))
+
+    def sf(self, x: Any) -> Array:
+        """The probabilities of values above `x`."""
+        return 1 - self.cdf(x)
+
+    def pdf(self, x: Any) -> Array:
+        """The density, from the slope of the CDF."""
+        step = 1e-4 * float(np.ptp(self.ppf(np.array([0.1, 0.9])))) or 1.0
+        return (self.cdf(np.add(x, step)) - self.cdf(np.subtract(x, step))) / (2 * step)
+
+    def draw(self, u: Array) -> Array:
+        """`ppf` for many points strictly inside (0, 1), by the quickest accurate route."""
+        return self.ppf(u)
+
+    def from_normal(self, z: Any) -> Array:
+        """The values at standard normal scores, accurate in both tails."""
+        z = np.asarray(z, dtype=float)
+        tail, x = np.maximum(ndtr(-abs(z)), 1e-300), np.empty(z.shape)
+        far = z > 4
+        x[far] = self.isf(tail[far])
+        x[~far] = self.draw(np.where(z > 0, 1 - tail, tail)[~far])
+        return x
+
+    def to_normal(self, x: Any) -> Array:
+        """The standard normal scores of values; an atom maps to the middle of its mass."""
+        below, above = self.cdf(x), self.sf(x)
+        if self.discrete:
+            below = (below + self.cdf(np.subtract(x, 1e-9 * (self.std() or 1.0)))) / 2
+            above = 1 - below
+        score = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
+        return np.where(below <= above, score, -score)
+
+    def support(self) -> tuple[float, float]:
+        """The least and the greatest possible value."""
+        low, high = self.ppf(np.array([0.0, 1.0]))
+        return float(low), float(high)
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array]:
+        """Points and weights that integrate against the law: the trapezoid rule in its scores."""
+        z = np.linspace(-8, 8, 1601)
+        weights = np.exp(-(z**2) / 2)
+        return self.from_normal(z), weights / weights.sum()
+
+    def mean(self) -> float:
+        """The expected value."""
+        x, weights = self.nodes
+        middle = x[len(x) // 2]
+        return float(middle + weights @ (x - middle))
+
+    def std(self) -> float:
+        """The standard deviation."""
+        x, weights = self.nodes
+        return float(np.sqrt(weights @ (x - self.mean()) ** 2))
+
+    def rvs(self, size: int = 1, random_state: Seed = None) -> Array:
+        """Independent draws."""
+        return self.draw(generator(random_state).random(size).clip(EDGE, 1 - EDGE))

@@ -1,0 +1,1 @@
+"""Loops over designs, surrogates and analyses."""

@@ -1,0 +1,1 @@
+"""Fit and predict, validation and support."""
