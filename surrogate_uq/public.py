@@ -10,6 +10,7 @@ from .core.alarms import (
 from .core.estimate import Estimate
 from .core.function import from_function
 from .core.runs import Runs
+from .designs.plan import design
 from .inputs.epistemic import Interval
 from .inputs.families import (
     gamma,
@@ -37,6 +38,7 @@ __all__ = [
     "PoorSurrogateWarning",
     "Runs",
     "TrustWarning",
+    "design",
     "from_function",
     "gamma",
     "gumbel",

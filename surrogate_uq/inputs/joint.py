@@ -115,12 +115,16 @@ class Inputs:
         linked = scores.T if self.factor is None else self.factor @ scores.T
         return np.array([law.from_normal(z) for law, z in zip(self.laws, linked)]).T
 
-    def to_normal(self, X: Any) -> Array:
-        """The inverse of `from_normal`."""
+    def to_normal(self, X: Any, *, spread: np.random.Generator | None = None) -> Array:
+        """The inverse of `from_normal`.
+
+        A discrete value maps to the middle of its probability. With `spread`, the rows that share
+        it are spaced evenly across that probability, in random order.
+        """
         X = self.to_array(X)
         if self.joint is not None:
             return ndtri(np.clip(self.joint.fwd(X.T).T, EDGE, 1 - EDGE))
-        scores = np.array([law.to_normal(x) for law, x in zip(self.laws, X.T)])
+        scores = np.array([law.to_normal(x, spread) for law, x in zip(self.laws, X.T)])
         if self.factor is not None:
             scores = solve_triangular(self.factor, scores.clip(-9, 9), lower=True)
         return scores.T

@@ -52,11 +52,15 @@ class Law(ABC):
         x[~far] = self.draw(np.where(z > 0, 1 - tail, tail)[~far])
         return x
 
-    def to_normal(self, x: Any) -> Array:
-        """The standard normal scores of values; an atom maps to the middle of its mass."""
+    def to_normal(self, x: Any, spread: np.random.Generator | None = None) -> Array:
+        """The standard normal scores of values; an atom maps to the middle of its mass.
+
+        With `spread`, equal values are spaced evenly across their atom's mass, in random order.
+        """
         below, above = self.cdf(x), self.sf(x)
         if self.discrete:
-            below = (below + self.cdf(np.subtract(x, 1e-9 * (self.std() or 1.0)))) / 2
+            before = self.cdf(np.nextafter(x, -np.inf) - 1e-9 * (self.std() or 1.0))
+            below = before + (below - before) * (0.5 if spread is None else _places(x, spread))
             above = 1 - below
         score = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
         return np.where(below <= above, score, -score)
@@ -87,3 +91,12 @@ class Law(ABC):
     def rvs(self, size: int = 1, random_state: Seed = None) -> Array:
         """Independent draws."""
         return self.draw(generator(random_state).random(size).clip(EDGE, 1 - EDGE))
+
+
+def _places(x: Array, rng: np.random.Generator) -> Array:
+    """For each value, (i + 1/2) / k, where it comes i-th in a shuffle of the k equal to it."""
+    order = np.lexsort((rng.random(len(x)), x))
+    _, first, counts = np.unique(x[order], return_index=True, return_counts=True)
+    places = np.empty(len(x))
+    places[order] = (np.arange(len(x)) - first.repeat(counts) + 0.5) / counts.repeat(counts)
+    return places

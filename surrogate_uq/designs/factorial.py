@@ -1,0 +1,44 @@
+"""Full factorial designs."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..inputs.law import Law
+from ..inputs.tabulated import Categorical
+from .cube import grid
+
+
+def factorial(n: int, laws: Sequence[Law]) -> Array:
+    """A grid of `n` points in the unit cube: the middles of k equal strata of each input.
+
+    A category takes each of its labels, and a discrete input no value twice.
+    """
+
+    def size(k: int) -> int:
+        return prod(len(_levels(law, k)) for law in laws)
+
+    k = 1
+    while k < n and size(k) < n:
+        k *= 2
+    k = 1 + bisect_left(range(1, k), n, key=size)
+    if size(k) != n:
+        near = " or ".join(map(str, sorted({size(max(k - 1, 1)), size(k)})))
+        raise ValueError(
+            "A factorial design runs every combination of k levels of each input that varies, "
+            f"so n can be {near}; got n={n}. The other methods take any n."
+        )
+    return grid([_levels(law, k) for law in laws])
+
+
+def _levels(law: Law, k: int) -> Array:
+    middles = (np.arange(k) + 0.5) / k
+    if not law.discrete:
+        return middles
+    shares = law.nodes[1][law.nodes[1] > 0]
+    if len(shares) > k and not isinstance(law, Categorical):
+        return middles[np.unique(law.ppf(middles), return_index=True)[1]]
+    return np.cumsum(shares) - shares / 2

@@ -1,0 +1,56 @@
+"""The map between a design's rows and the unit cube of the inputs that vary."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from ..core.arrays import Array
+from ..core.runs import Runs
+from ..inputs.joint import Inputs
+from ..inputs.law import Law
+from ..inputs.tabulated import Categorical
+
+
+class Space:
+    """The cube has a column for each input that is not constant."""
+
+    def __init__(self, inputs: Inputs, widen: float = 1.0) -> None:
+        self.inputs = inputs
+        self.varying = [j for j, law in enumerate(inputs.laws) if np.ptp(law.support()) > 0]
+        self.laws = [inputs.laws[j] for j in self.varying]
+        self.stretch = np.array([widen if widen > 1 and _has_tails(x) else 1.0 for x in self.laws])
+
+    def rows(self, name: str, X: Any) -> Array:
+        """A user's rows as a checked array; of `Runs`, the failed ones too."""
+        if isinstance(X, Runs):
+            X = pd.concat([X.X, X.failed]).sort_index()
+        X = self.inputs.to_array(X)
+        for i, j in np.argwhere(~np.isfinite(X))[:1]:
+            raise ValueError(
+                f"{name} must hold finite numbers, but input {self.inputs.names[j]!r} is "
+                f"{X[i, j]} in row {i}."
+            )
+        return X
+
+    def from_cube(self, points: Array) -> Array:
+        """The rows at points of the cube."""
+        unit = np.full((len(points), len(self.inputs)), 0.5)
+        unit[:, self.varying] = points
+        if (self.stretch == 1).all():
+            return self.inputs.from_unit(unit)
+        scores = ndtri(unit)
+        scores[:, self.varying] *= self.stretch
+        return self.inputs.from_normal(scores)
+
+    def to_cube(self, X: Array, spread: np.random.Generator | None = None) -> Array:
+        """The points of rows. With `spread`, rows that share a discrete value share its stretch."""
+        return ndtr(self.inputs.to_normal(X, spread=spread)[:, self.varying] / self.stretch)
+
+
+def _has_tails(law: Law) -> bool:
+    """Categories and evenly covered ranges have none: widening would only crowd their ends."""
+    steps = np.diff(law.ppf(np.linspace(0.001, 0.999, 9)))
+    even = steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+    return not (even or isinstance(law, Categorical))
