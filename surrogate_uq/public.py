@@ -1,5 +1,6 @@
 """The public names, which `surrogate_uq` hands out."""
 
+from .app.tables import TableWarning, read_runs, read_table
 from .core.alarms import (
     ExtrapolationWarning,
     FailedRunsWarning,
@@ -11,6 +12,7 @@ from .core.estimate import Estimate
 from .core.function import from_function
 from .core.runs import Runs
 from .designs.plan import design
+from .designs.quality import design_quality
 from .inputs.epistemic import Interval
 from .inputs.families import (
     gamma,
@@ -37,8 +39,10 @@ __all__ = [
     "OutsideSupportError",
     "PoorSurrogateWarning",
     "Runs",
+    "TableWarning",
     "TrustWarning",
     "design",
+    "design_quality",
     "from_function",
     "gamma",
     "gumbel",
@@ -47,6 +51,8 @@ __all__ = [
     "lognormal",
     "normal",
     "observed",
+    "read_runs",
+    "read_table",
     "triangular",
     "uniform",
     "wald",

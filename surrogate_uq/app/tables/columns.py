@@ -1,0 +1,84 @@
+"""A table held by column, and each column as numbers or as labels."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from .names import unquoted
+from .notes import listing
+from .numbers import is_number, no_value
+
+MEASURE = re.compile(r"[$€£(<>~=]? ?[-+]?[$€£]?\.?\d[\d.,]*([eE][-+]?\d+)? ?[^\d]*([23])?")
+
+
+@dataclass
+class Table:
+    """A file's columns, before any has a role.
+
+    `numbers` is NaN wherever a cell is no finite number, and `cells` keeps the text of the columns
+    that have such a cell. `first_output` is set where the format says where the outputs start.
+    """
+
+    names: list[str]
+    lines: list[int]
+    numbers: Array
+    cells: dict[int, list[str]]
+    missing: Collection[str] = ()
+    short: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    first_output: int | None = None
+
+    def words(self, column: int) -> list[int]:
+        """The rows where a column holds text that does not mean "no value"."""
+        if column not in self.cells:
+            return []
+        cells = self.cells[column]
+        gaps = np.flatnonzero(np.isnan(self.numbers[:, column]))
+        return [int(row) for row in gaps if not no_value(cells[row], self.missing)]
+
+    def is_text(self, column: int) -> bool:
+        """Whether a column holds labels, rather than numbers with a slip or a unit among them."""
+        words = [self.cells[column][row] for row in self.words(column)]
+        if not words or 2 * np.isfinite(self.numbers[:, column]).sum() >= len(words):
+            return False
+        return not all(is_number(word) or MEASURE.fullmatch(word) for word in words)
+
+    def labels(self, column: int) -> list[str | None]:
+        """A column as text. "none" and "NA" are labels like any other here."""
+        cells = self.cells.get(column) or [
+            "" if np.isnan(value) else repr(value).removesuffix(".0")
+            for value in self.numbers[:, column].tolist()
+        ]
+        return [
+            None if cell in ("", "#N/A") or cell.casefold() in self.missing else unquoted(cell)
+            for cell in cells
+        ]
+
+    def frame(self, chosen: Mapping[int, str], text: Collection[int], fix: str) -> pd.DataFrame:
+        """The chosen columns: those in `text` as labels, and the others, which must be numbers."""
+        if repeated := [name for name, times in Counter(chosen.values()).items() if times > 1]:
+            raise ValueError(f"several columns are named {listing(repeated)}. Rename them.")
+        for column, name in chosen.items():
+            if column not in text and (rows := self.words(column)):
+                raise ValueError(
+                    f"line {self.lines[rows[0]]} has {listing([self.cells[column][rows[0]]])} in "
+                    f"column {name!r}, where a plain number was expected. Correct it, or {fix}."
+                )
+        index = pd.Index(self.lines, name="line")
+        frame = pd.DataFrame(self.numbers[:, list(chosen)], index, list(chosen.values()))
+        for column in text:
+            frame[chosen[column]] = self.labels(column)
+        return frame
+
+    def refuse_short(self, lines: Collection[int]) -> None:
+        """A row that ends early may have lost any of its values, not only the last."""
+        if short := [line for line in self.short if line in lines]:
+            raise ValueError(
+                f"line {short[0]} has fewer values than there are columns. Leave an empty cell, "
+                "or write NA, for each missing value."
+            )

@@ -1,0 +1,186 @@
+"""Simulator runs from a table."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ...core.alarms import FailedRunsWarning
+from ...core.runs import Runs
+from .columns import Table
+from .names import Names, as_list
+from .notes import TableWarning, listing
+from .pairing import side_by_side
+from .roles import infer_inputs, is_identifier
+from .table import LABELS_FIX, Format, load, naming
+
+T = TypeVar("T")
+
+
+def read_runs(
+    path: str | os.PathLike[str],
+    outputs: str | Sequence[str] | None = None,
+    inputs: str | Sequence[str] | None = None,
+    *,
+    outputs_path: str | os.PathLike[str] | None = None,
+    categorical: str | Sequence[str] = (),
+    names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+    sheet: str | int | tuple[str | int | None, str | int | None] | None = None,
+    header: int | bool | tuple[int | bool | None, int | bool | None] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    missing: str | float | Sequence[str | float] = (),
+) -> Runs:
+    """Read simulator runs from a text, gzip, Excel, Parquet, Dakota tabular or PSUADE file.
+
+    Parameters
+    ----------
+    path : path
+        The table, one run a row, of at most 500 MB uncompressed.
+    outputs : str or list of str
+        Names, or patterns such as ``"flux*"``. Letter case, spacing and a unit in brackets need
+        not match. Optional for a PSUADE file and with `outputs_path`.
+    inputs : str or list of str, optional
+        By default the other columns, less identifiers and constants.
+    outputs_path : path, optional
+        A second file, which holds the outputs of the same runs.
+    categorical : str or list of str
+        Inputs to read as labels though they look like numbers.
+    names, output_names : list of str, optional
+        A name for every column of `path`, and of `outputs_path`. Without a header they are
+        ``column1``, ``column2``, ... or, for two files, ``x1``, ... and ``y1``, ...
+    sheet : str or int, optional
+        A workbook's sheet, by name or counting from 1. A pair serves two files.
+    header : int or False, optional
+        The header's line, counting from 1, or False for none. A pair serves two files.
+    delimiter, decimal, encoding : str, optional
+        What separates columns (a space means any white space), the decimal mark and the text
+        encoding. By default the file shows them.
+    missing : list of str or float
+        Further words or numbers that mean "no value", such as -999.
+
+    Returns
+    -------
+    Runs
+        Indexed by line, or sheet row, of `path`. A run that lacks any output is in `.failed`.
+        `.notes` holds each decision and each column left out; each is also a warning.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "runs.csv")
+    ...     _ = path.write_text("load;Deflection\\n9,5;4,1\\n10,5;4,6\\n")
+    ...     read_runs(path, outputs=["deflection"]).y["deflection"].to_dict()
+    {2: 4.1, 3: 4.6}
+    """
+    input_list = None if inputs is None else as_list(inputs)
+    output_list = None if outputs is None else as_list(outputs)
+    first, second = (
+        Format(one_sheet, one_header, delimiter, decimal, encoding, missing)
+        for one_sheet, one_header in zip(_pair(sheet), _pair(header))
+    )
+    if outputs_path is not None:
+        left = load(path, first, input_list or [], names, "x")
+        right = load(outputs_path, second, output_list or [], output_names, "y")
+        with naming(path, outputs_path):
+            table = side_by_side(left, right)
+    elif output_names is not None:
+        raise ValueError("output_names names the columns of outputs_path; for one file use names.")
+    else:
+        table = load(path, first, [*(output_list or [])[:10], *(input_list or [])], names)
+    with naming(path, outputs_path):
+        runs = _split(table, output_list, input_list, as_list(categorical))
+    for note in runs.notes:
+        warnings.warn(f"{os.fspath(path)}: {note}", TableWarning, stacklevel=2)
+    if len(runs.failed):
+        warnings.warn(
+            f"{os.fspath(path)}: {len(runs.failed)} of {len(table.lines)} runs lack an output, "
+            f"on line(s) {listing(runs.failed.index.tolist())}.",
+            FailedRunsWarning,
+            stacklevel=2,
+        )
+    return runs
+
+
+def _pair(option: T | tuple[T, T]) -> tuple[T, T]:
+    return (option[0], option[1]) if isinstance(option, tuple | list) else (option, option)
+
+
+def _outputs(table: Table, index: Names, outputs: list[str] | None) -> dict[int, str]:
+    start = table.first_output
+    if outputs:
+        chosen = index.select(outputs)
+        if start is not None:  # a pattern is not meant to reach into the inputs
+            named = set(outputs)
+            chosen = {i: name for i, name in chosen.items() if i >= start or name in named}
+    elif start is not None:
+        columns = enumerate(table.names[start:], start)
+        chosen = {i: name for i, name in columns if not is_identifier(name)}
+    else:
+        chosen = {}
+    if not chosen:
+        raise ValueError(f"say which columns are outputs=, among {listing(table.names, 40)}.")
+    return chosen
+
+
+def _split(
+    table: Table, outputs: list[str] | None, inputs: list[str] | None, categorical: list[str]
+) -> Runs:
+    index = Names(table.names)
+    results = _outputs(table, index, outputs)
+    y = table.frame(results, (), "list it in missing= if it marks a failed run")
+    gaps = np.isnan(y.to_numpy())
+    succeeded = ~gaps.any(axis=1)
+    if not succeeded.any():
+        worst = y.columns[int(gaps.sum(axis=0).argmax())]
+        raise ValueError(f"no run has all its outputs; {worst!r} is missing most often.")
+    table.refuse_short(set(y.index[succeeded]))
+
+    declared = index.select(categorical)
+    if inputs is None:
+        chosen, notes = infer_inputs(table, results, declared, succeeded)
+    else:
+        chosen, notes = _named_inputs(table, index, inputs, results)
+    text = {column for column in chosen if column in declared or table.is_text(column)}
+    X = table.frame(chosen, text, LABELS_FIX)
+    _refuse_gaps(X)
+    for column in sorted(text - declared.keys()):
+        name = chosen[column]
+        notes.append(f"Took {name!r} as a categorical input: {listing(sorted(set(X[name])))}.")
+    reasons = tuple(
+        f"no value for {listing(y.columns[row].tolist(), 3)}" for row in gaps[~succeeded]
+    )
+    return Runs(X[succeeded], y[succeeded], X[~succeeded], reasons, (*table.notes, *notes))
+
+
+def _named_inputs(
+    table: Table, index: Names, inputs: list[str], results: dict[int, str]
+) -> tuple[dict[int, str], list[str]]:
+    chosen, named = index.select(inputs), set(inputs)
+    if both := [name for i, name in chosen.items() if i in results and name in named]:
+        raise ValueError(f"{listing(both)} cannot be both an input and an output.")
+    chosen = {i: name for i, name in chosen.items() if i not in results}
+    if not chosen:
+        raise ValueError("inputs= names no column apart from the outputs.")
+    notes = []
+    if unused := [n for i, n in enumerate(table.names) if i not in chosen and i not in results]:
+        notes.append(f"Left out {listing(unused, 50)}: named neither as input nor as output.")
+    constant = (table.numbers == table.numbers[0]).all(axis=0)
+    if fixed := [name for i, name in chosen.items() if constant[i]]:
+        notes.append(f"Kept {listing(fixed)} as input, though it is the same in every run.")
+    return chosen, notes
+
+
+def _refuse_gaps(X: pd.DataFrame) -> None:
+    if len(gaps := np.argwhere(X.isna().to_numpy())):
+        row, column = gaps[0]
+        raise ValueError(
+            f"line {X.index[row]} has no value for the input {X.columns[column]!r}. Fill it in or "
+            "remove the line; if the column is no input, name those that are in inputs=."
+        )
