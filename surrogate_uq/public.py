@@ -28,9 +28,12 @@ from .inputs.families import (
 )
 from .inputs.joint import Inputs
 from .inputs.tabulated import Categorical, observed
+from .simulation.command import Command
+from .simulation.driver import run
 
 __all__ = [
     "Categorical",
+    "Command",
     "Estimate",
     "ExtrapolationWarning",
     "FailedRunsWarning",
@@ -53,6 +56,7 @@ __all__ = [
     "observed",
     "read_runs",
     "read_table",
+    "run",
     "triangular",
     "uniform",
     "wald",

@@ -1,0 +1,145 @@
+"""`run`: a simulator over the rows of a design."""
+
+import math
+import numbers
+import os
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..core.alarms import FailedRunsWarning, sound
+from ..core.arrays import count
+from ..core.progress import progress
+from ..core.runs import Runs
+from .dispatch import Task, placement, spread
+from .identity import compare, note_state
+from .launch import Launch
+from .ledger import Ledger
+from .rows import rows_of
+from .simulators import Simulator, takes_labels
+from .store import opened
+from .stored import as_runs
+from .worker import isolated
+
+
+def run(
+    simulator: Any,
+    X: Any,
+    inputs: Any = None,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    timeout: float | None = None,
+    retries: int = 0,
+    retry_failed: bool = False,
+    accept_changed: bool = False,
+    stop_after: int | None = 5,
+) -> Runs:
+    """Run a simulator once for each row of `X`. A run that fails costs that run alone.
+
+    Parameters
+    ----------
+    simulator : callable, Command or UM-Bridge model
+        A callable gets a `(1, d)` array, and returns numbers, or a dict or DataFrame of them.
+    X : array (n, d) or DataFrame
+        A repeated row is a replicate, and gets its own run.
+    inputs : Inputs, optional
+        Names the columns, and says which are categories or integers.
+    store : path, optional
+        A file that keeps each run as it ends. A later call makes only the runs that are missing.
+    n_jobs : int, optional
+        Runs at once; -1 is one per core. Under `joblib.parallel_config(backend="dask")` the runs
+        go to the cluster, by default to all of it.
+    timeout : float, optional
+        Seconds after which a run, and all that it started, is killed.
+    retries : int
+        How many more times to try a run that fails.
+    retry_failed : bool
+        Repeat the runs that the store holds as failed.
+    accept_changed : bool
+        Vouch that the simulator's changes since the store was made alter no result.
+    stop_after : int or None
+        Raise `SimulatorError` if the first so many runs all fail. None never stops.
+
+    Returns
+    -------
+    Runs
+        Indexed by the row's position in `X`. Failed runs also raise a `FailedRunsWarning`.
+
+    Notes
+    -----
+    With neither `n_jobs` nor `timeout`, a callable runs in this process, which a segfault ends.
+    The store then knows the row: the next call runs it in a process of its own and, once a crash
+    is on record, all others too. Any `n_jobs`, 1 included, gives that protection from the start.
+
+    Examples
+    --------
+    >>> run(lambda X: {"area": X[:, 0] * X[:, 1]}, [[2, 3], [4, 5]]).y["area"].tolist()
+    [6.0, 20.0]
+    """
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < timeout <= math.inf):
+        raise ValueError(f"timeout must be a positive number of seconds or None, got {timeout!r}.")
+    retries = count("retries", retries, 0)
+    stop_after = None if stop_after is None else count("stop_after", stop_after)
+    backend, width = placement(n_jobs)
+    array, layout = rows_of(X, inputs, takes_labels(simulator))
+    path = None if store is None else Path(store).expanduser().resolve()
+    bound = Simulator(simulator, layout, path)
+    task = Task(bound.target, timeout, retries)
+    command = isinstance(bound.target, Launch)
+    if command and not backend:
+        bound.target.require_program()
+
+    with opened(path, write=True) if path else nullcontext() as file:
+        if file and compare(file, bound, accept_changed):
+            file.forget_failures()
+        ledger = Ledger(array, bound, file, retry_failed, stop_after)
+        with progress(None, "runs", len(ledger.missing)) as bar:
+            if not command and width is None and timeout is None:
+                _run_here(task, bound, ledger, bar)
+            if rows := [row for row in ledger.missing if row not in ledger.outcomes]:
+                task = task if command else replace(task, target=isolated(task.target))
+                spread(task, rows, ledger, bar, backend, width or 1)
+
+    notes = [f"{ledger.reused} of the {len(array)} runs came from the store."] * bool(ledger.reused)
+    runs = as_runs(layout.frame(array), ledger.outcomes, ledger.outputs, notes)
+    if runs.reasons:
+        row = runs.failed.index[0]
+        text = f"{len(runs.failed)} of {len(array)} runs failed; `.reasons` says why. "
+        text += "retry_failed=True repeats those that are stored. " * bool(path)
+        sound([FailedRunsWarning(f"{text}Row {row}: {ledger.outcomes[row].reason}")])
+    return runs
+
+
+def _run_here(task: Task, simulator: Simulator, ledger: Ledger, bar: Any) -> None:
+    """Make runs in this process, for as long as the simulator is not known to crash."""
+    store = ledger.store
+    try:
+        apart = (
+            isolated(task.target) if ledger.fatal_rows() or ledger.header.get("crashed") else None
+        )
+    except TypeError:  # it cannot leave this process
+        apart = None
+    if apart and store:
+        spread(replace(task, target=apart), ledger.fatal_rows(), ledger, bar, None, 1)
+        store.marker.unlink(missing_ok=True)
+        if ledger.header["crashed"]:
+            return
+    rows = [row for row in ledger.missing if row not in ledger.outcomes]
+    noted = None
+    try:
+        for row in rows:
+            with ledger.marking(row):
+                outcome = task(row, ledger.X[row])
+            if store and row in (rows[0], rows[-1]):
+                note_state(store, simulator)
+                noted = row
+            ledger.record(row, outcome)
+            bar.update()
+            ledger.stop_if_hopeless()
+    finally:
+        if store and rows and noted != rows[-1]:
+            with suppress(Exception):  # the error that ended the loop says more
+                note_state(store, simulator)
+                store.save()

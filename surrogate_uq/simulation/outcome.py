@@ -1,0 +1,92 @@
+"""What one run gave."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+
+TAIL = 2000  # how much of the end of stderr is kept
+CRASH = "the simulator's Python process died"
+
+
+class RunFailed(Exception):
+    """One run gave no output. `again` says that the fault was not the simulator's."""
+
+    def __init__(self, reason: str, again: bool = False) -> None:
+        super().__init__(reason)
+        self.again = again
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run's outputs, or why it has none. With `again`, the next call repeats the run."""
+
+    values: Sequence[float] | None = None
+    names: Sequence[str] | None = None
+    reason: str = ""
+    stderr: str = ""
+    again: bool = False
+    seconds: float = 0.0
+
+    @property
+    def explanation(self) -> str:
+        """The reason on the first line, then the end of stderr."""
+        return f"{self.reason}\n{self.stderr}".strip()
+
+
+def checked(values: Sequence[float], names: Sequence[str] | None) -> Outcome:
+    """The outcome of a run whose outputs are all finite."""
+    for position, value in enumerate(values):
+        if not np.isfinite(value):
+            which = repr(names[position]) if names else position
+            raise RunFailed(f"output {which} is {'NaN' if np.isnan(value) else 'infinite'}")
+    return Outcome(values, names)
+
+
+def call(function: Callable[[Array], Any], row: Array) -> Outcome:
+    """Call a Python simulator on one row, here and now."""
+    try:
+        return _returned(function(np.array(row, ndmin=2)))
+    except RunFailed as failure:
+        return Outcome(reason=str(failure), again=failure.again)
+    except (Exception, SystemExit) as error:
+        reason = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        trace = "".join(traceback.format_exception(type(error), error, frames))
+        return Outcome(reason=reason, stderr=trace[-TAIL:].strip())
+
+
+def _returned(result: Any) -> Outcome:
+    names = None
+    if isinstance(result, Mapping) or hasattr(result, "columns"):
+        names, parts = [key for key, _ in result.items()], [_numbers(v) for _, v in result.items()]
+        if any(len(part) != 1 for part in parts):
+            raise RunFailed(f"expected one number for each of {names}, got {result!r:.200}")
+        values = [part[0] for part in parts]
+    else:
+        values = _numbers(result)
+        if hasattr(result, "iloc"):  # a Series: one row of named outputs, or one named column
+            by_index = all(isinstance(key, str) for key in result.index)
+            names = list(result.index) if by_index else [result.name] * len(values)
+    if not values:
+        raise RunFailed("the simulator returned no numbers")
+    if names and not all(isinstance(name, str) for name in names):
+        names = [str(name) for name in names] if isinstance(result, Mapping) else None
+    if names and len(set(names)) < len(names):
+        raise RunFailed(f"the outputs' names must differ, got {names}")
+    return checked(values, names)
+
+
+def _numbers(result: Any) -> list[float]:
+    if result is None:
+        raise RunFailed("the simulator returned None")
+    array = np.asanyarray(result)
+    if array.dtype.kind not in "biufO" or array.squeeze().ndim > 1:
+        raise RunFailed(
+            f"expected one row of real numbers, got {array.dtype} of shape {array.shape}"
+        )
+    return list(np.ma.filled(array.astype(float), np.nan).ravel().tolist())

@@ -1,0 +1,77 @@
+"""The rows to run: as arrays for a function, and as named values for a deck or a store."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core import columns
+from ..core.arrays import Array
+from ..inputs.joint import as_inputs
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns are. `discrete` ones are written as integers where they are whole."""
+
+    names: Sequence[str]
+    categories: dict[str, tuple[Hashable, ...]] = field(default_factory=dict)
+    discrete: frozenset[str] = frozenset()
+    named: bool = True
+
+    def values(self, row: Array) -> dict[str, Any]:
+        """One row by name, with labels and integers."""
+        values = dict(zip(self.names, row.tolist()))
+        for name in self.discrete:
+            if name in self.categories:
+                values[name] = self.categories[name][int(values[name])]
+            elif values[name].is_integer() and abs(values[name]) < 2**53:
+                values[name] = int(values[name])
+        return values
+
+    def frame(self, X: Array) -> pd.DataFrame:
+        """Rows as a DataFrame, with labels."""
+        return columns.to_frame(X, self.names, self.categories)
+
+
+def layout_of(inputs: Any) -> Layout:
+    """The layout that `Inputs` declare."""
+    inputs = as_inputs(inputs)
+    discrete = set()
+    for name, law in zip(inputs.names, inputs.laws):
+        if law.discrete and not law.epistemic:
+            low, high = law.support()
+            if low != high or abs(low) < 2**31:  # a constant such as 2.1e11 is no count
+                discrete.add(name)
+    return Layout(inputs.names, inputs.categories, frozenset(discrete), inputs.named)
+
+
+def rows_of(X: Any, inputs: Any, takes_labels: bool) -> tuple[Array, Layout]:
+    """`X` as a checked `(n, d)` array, and what its columns are."""
+    if np.ndim(X) != 2:
+        raise ValueError(f"X must have one row per run, shape (n, d); got shape {np.shape(X)}.")
+    if inputs is not None:
+        layout = layout_of(inputs)
+    elif names := columns.column_names(X):
+        text = [name for name in names if not pd.api.types.is_numeric_dtype(X[name])]
+        if text and not takes_labels:
+            raise ValueError(
+                f"The columns {text} hold labels, but the simulator takes an array. "
+                "Give inputs=, which says at which position each label stands."
+            )
+        whole = [name for name in names if pd.api.types.is_integer_dtype(X[name])]
+        categories = {name: tuple(X[name].dropna().unique()) for name in text}
+        layout = Layout(names, categories, frozenset(text + whole))
+    else:
+        layout = Layout([f"x{i}" for i in range(np.shape(X)[1])], named=False)
+    array = columns.to_array(X if layout.named else np.asarray(X), layout.names, layout.categories)
+    for name, column in zip(layout.names, array.T):
+        good, expected = np.isfinite(column), "a finite number"
+        if labels := layout.categories.get(name):
+            good, expected = np.isin(column, range(len(labels))), f"a position in {list(labels)}"
+        if not good.all():
+            row = int(np.argmin(good))
+            raise ValueError(f"Row {row} of X has {name} = {column[row]}; expected {expected}.")
+    return array, layout

@@ -1,0 +1,57 @@
+"""One face for the three kinds of simulator: a command, a UM-Bridge model, a Python callable."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ..core.function import FunctionModel, with_names
+from .bridge import UMBridge
+from .command import Command
+from .fingerprint import fingerprint
+from .launch import Launch
+from .rows import Layout
+
+
+def takes_labels(simulator: Any) -> bool:
+    """Whether the simulator sees a category's label, and not its position."""
+    return isinstance(simulator, Command | FunctionModel)
+
+
+class Simulator:
+    """A simulator bound to its inputs. `target` is a `Launch` or a function of `(1, d)` arrays."""
+
+    def __init__(self, given: Any, layout: Layout, store: Path | None) -> None:
+        if hasattr(given, "get_input_sizes"):
+            given = UMBridge(given)
+        self.given, self.layout, self.store = given, layout, store
+        self.outputs = given.outputs if isinstance(given, Command | UMBridge) else None
+        self.target: Any = given
+        if isinstance(given, Command):
+            self.target = Launch(given, layout, store and store.with_name(f"{store.name}.folders"))
+        elif isinstance(given, UMBridge):
+            given.require_inputs(layout.names)
+        elif not callable(given):
+            raise TypeError(
+                "The simulator must be a function of a (1, d) array, a Command or a UM-Bridge "
+                f"model; got {type(given).__name__}."
+            )
+        elif layout.named:
+            self.target = with_names(given, layout.names, layout.categories)
+
+    def identity(self, ignored: Collection[str] = ()) -> dict[str, str]:
+        """Each part that decides the outputs, by a name that an error message can show."""
+        assert self.store is not None
+        given = self.given
+        parts = {"the order of the inputs": repr(list(self.layout.names))}
+        if not takes_labels(given):
+            for name, labels in self.layout.categories.items():
+                parts[f"the order of the labels of {name}"] = repr(list(map(str, labels)))
+        if isinstance(self.target, Launch):
+            return parts | self.target.identity()
+        if isinstance(given, UMBridge) and hasattr(given.model, "url"):
+            model = given.model
+            given = {"url": model.url, "name": model.name, "config": given.config}
+            given |= {"sizes": self.given.sizes, "outputs": self.outputs}
+        elif isinstance(given, FunctionModel):
+            given, parts["from_function"] = given.function, "yes"
+        return parts | fingerprint(given, self.store.parent, ignored)

@@ -1,0 +1,209 @@
+"""The run store: one SQLite file, in which each run is committed as it arrives.
+
+The rollback journal, unlike a write-ahead log, works on network drives and leaves one file.
+"""
+
+import json
+import numbers
+import sqlite3
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..core.arrays import Array
+from .outcome import Outcome
+from .rows import Layout
+
+VERSION = 1
+_APPLICATION = int.from_bytes(b"SUQr")
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {VERSION};
+CREATE TABLE header (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,      -- the order in which the runs were asked for
+    inputs TEXT NOT NULL,        -- JSON, in the order of the header's inputs
+    replicate INTEGER NOT NULL,  -- 0, or which repeat of the same inputs this is
+    outputs TEXT,                -- JSON; NULL for a run that failed or is still to do
+    reason TEXT NOT NULL DEFAULT '',
+    stderr TEXT NOT NULL DEFAULT '',
+    again INTEGER NOT NULL DEFAULT 0,
+    seconds REAL NOT NULL DEFAULT 0,
+    UNIQUE (inputs, replicate)
+);
+COMMIT;
+"""
+_OUTCOME = "outputs, reason, stderr, again, seconds"
+Key: TypeAlias = tuple[str, int]
+
+
+class StoreError(ValueError):
+    """A file is not a run store, or holds the runs of another simulator."""
+
+
+def cell(label: Any) -> Any:
+    """A category's label as the store holds it."""
+    if isinstance(label, bool | np.bool_):
+        return bool(label)
+    return float(label) if isinstance(label, numbers.Real) else str(label)
+
+
+class Store:
+    """An open store. Changes to `header` are saved with the next write."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path, self._connection = path, connection
+        self.marker = path.with_name(f".{path.name}.running")  # see Ledger.marking
+        self._saved = dict(connection.execute("SELECT name, value FROM header"))
+        self.header: dict[str, Any] = {k: json.loads(v) for k, v in self._saved.items()}
+
+    def reread(self) -> dict[str, Any]:
+        """The header as it now stands in the file."""
+        return Store(self.path, self._connection).header
+
+    def keys(self, X: Array, layout: Layout) -> list[Key]:
+        """Each row's key: its exact values, and how many times they came before."""
+        columns = dict(zip(layout.names, (X + 0.0).T.tolist()))  # + 0.0 turns -0.0 into 0.0
+        for name, labels in layout.categories.items():
+            cells = [cell(label) for label in labels]
+            columns[name] = [cells[int(position)] for position in columns[name]]
+        times: Counter[str] = Counter()
+        keys = []
+        for text in map(json.dumps, zip(*(columns[name] for name in self.header["inputs"]))):
+            keys.append((text, times[text]))
+            times[text] += 1
+        return keys
+
+    def find(self, key: Key) -> Outcome | None:
+        """The outcome of a run that has finished."""
+        query = f"SELECT {_OUTCOME} FROM runs WHERE inputs = ? AND replicate = ?"
+        found = self._connection.execute(query, key).fetchone()
+        return _outcome(*found) if found else None
+
+    def everything(self) -> list[tuple[list[Any], Outcome | None]]:
+        """The inputs and outcome of every run, in the order in which they were asked for."""
+        rows = self._connection.execute(f"SELECT inputs, {_OUTCOME} FROM runs ORDER BY id")
+        return [(json.loads(inputs), _outcome(*rest)) for inputs, *rest in rows.fetchall()]
+
+    def plan(self, keys: Sequence[Key]) -> None:
+        """Note the runs to come, so that their order does not depend on which ends first."""
+        self._write("INSERT OR IGNORE INTO runs (inputs, replicate) VALUES (?, ?)", keys)
+
+    def save(self, finished: Iterable[tuple[Key, Outcome]] = ()) -> None:
+        """Commit the header and these runs."""
+        rows = [
+            (
+                *key,
+                o.values and json.dumps(o.values),
+                _text(o.reason),
+                _text(o.stderr),
+                o.again,
+                o.seconds,
+            )
+            for key, o in finished
+        ]
+        self._write(
+            f"INSERT INTO runs (inputs, replicate, {_OUTCOME}) VALUES (?, ?, ?, ?, ?, ?, ?) "
+            f"ON CONFLICT (inputs, replicate) DO UPDATE SET ({_OUTCOME}) = "
+            "(excluded.outputs, excluded.reason, excluded.stderr, excluded.again, excluded.seconds)",
+            rows,
+        )
+
+    def forget_failures(self) -> None:
+        """Drop the runs that gave no output."""
+        self._write("DELETE FROM runs WHERE outputs IS NULL", [()])
+
+    def _write(self, statement: str, rows: Sequence[Any]) -> None:
+        header = {name: json.dumps(value) for name, value in self.header.items()}
+        with self._connection:
+            if changed := header.items() - self._saved.items():
+                self._connection.executemany("REPLACE INTO header VALUES (?, ?)", sorted(changed))
+            if rows:
+                self._connection.executemany(statement, rows)
+        self._saved = header
+
+
+def _text(text: str) -> str:
+    return text.encode(errors="replace").decode()  # a file name can bring lone surrogates
+
+
+def _outcome(
+    outputs: str | None, reason: str, stderr: str, again: int, seconds: float
+) -> Outcome | None:
+    if outputs is None and not reason:
+        return None
+    return Outcome(json.loads(outputs or "null"), None, reason, stderr, bool(again), seconds)
+
+
+@contextmanager
+def opened(path: Path, write: bool = False) -> Iterator[Store]:
+    """Open a store. One that is opened to write is created if need be, and has one driver."""
+    if not (path.parent.is_dir() and not path.is_dir() if write else path.is_file()):
+        advice = "give a file in a folder that exists" if write else "nothing has been run yet"
+        raise FileNotFoundError(f"There is no run store {path}: {advice}.")
+    # A reader too must be able to roll back what a killed driver left half written.
+    address = f"{path.as_uri()}?mode={'rwc' if write else 'rw'}"
+    try:
+        with (
+            _turn(path, write),
+            closing(sqlite3.connect(address, uri=True, timeout=600)) as connection,
+        ):
+            _check_format(path, connection, write)
+            yield Store(path, connection)
+    except sqlite3.OperationalError as error:
+        raise OSError(
+            f"Cannot use the run store {path}: {error}. Is the disk full, or the folder read-only? "
+            "The runs stored so far are safe, and the same call goes on from them. "
+            + " ".join(getattr(error, "__notes__", ()))
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise StoreError(
+            f"{path} is not a run store, or is damaged ({error}). Give another path."
+        ) from error
+
+
+def _check_format(path: Path, connection: sqlite3.Connection, write: bool) -> None:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    # SQLite takes a file of one byte for an empty database.
+    if not (application or tables) and path.stat().st_size != 1:
+        if not write:
+            raise FileNotFoundError(f"The run store {path} is empty: nothing has been run yet.")
+        connection.executescript(_SCHEMA)
+    elif application != _APPLICATION:
+        raise StoreError(f"{path} is not a run store of surrogate_uq. Give another path.")
+    elif version != VERSION:
+        raise StoreError(
+            f"The run store {path} has format {version}, but this version of surrogate_uq reads "
+            f"format {VERSION}. Upgrade surrogate_uq."
+        )
+
+
+@contextmanager
+def _turn(path: Path, write: bool) -> Iterator[None]:
+    """Wait for any other driver. The system frees the lock however its holder ends."""
+    if not write:
+        yield
+        return
+    with closing(sqlite3.connect(path.with_name(f".{path.name}.lock"), timeout=0.2)) as lock:
+        told = False
+        while True:
+            try:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN IMMEDIATE")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+            if not told:
+                print(f"Waiting for another driver to finish with {path}.", file=sys.stderr)
+                told = True
+        yield

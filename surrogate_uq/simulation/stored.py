@@ -1,0 +1,101 @@
+"""Reading a store without running anything."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.columns import positions
+from ..core.runs import Runs
+from .identity import compare
+from .outcome import Outcome
+from .rows import Layout, layout_of
+from .simulators import Simulator
+from .store import cell, opened
+
+
+@dataclass(frozen=True)
+class StoreStatus:
+    """How far the runs in a store have come.
+
+    Attributes
+    ----------
+    succeeded, failed, pending : int
+        Numbers of runs. A pending one was asked for, and has not finished.
+    seconds : float
+        The time that the finished runs took, summed.
+    failures : DataFrame
+        `reason` and `stderr` of each failed run, indexed like `stored_runs(...).failed`.
+    """
+
+    succeeded: int
+    failed: int
+    pending: int
+    seconds: float
+    failures: pd.DataFrame
+
+
+def store_status(store: str | os.PathLike[str]) -> StoreStatus:
+    """Count the runs in a store, also while a driver is adding to it."""
+    with opened(Path(store).expanduser().resolve()) as file:
+        outcomes = [outcome for _, outcome in file.everything()]
+    finished = {row: outcome for row, outcome in enumerate(outcomes) if outcome}
+    failed = {row: (o.reason, o.stderr) for row, o in finished.items() if o.reason}
+    return StoreStatus(
+        succeeded=len(finished) - len(failed),
+        failed=len(failed),
+        pending=len(outcomes) - len(finished),
+        seconds=sum(outcome.seconds for outcome in finished.values()),
+        failures=pd.DataFrame(list(failed.values()), list(failed), ["reason", "stderr"]),
+    )
+
+
+def stored_runs(
+    store: str | os.PathLike[str],
+    simulator: Any = None,
+    *,
+    inputs: Any = None,
+    accept_changed: bool = False,
+) -> Runs:
+    """Every finished run in a store, numbered in the order in which they were asked for.
+
+    With `simulator`, the store is checked against it as in `run`, so give the same `inputs`.
+    The file is not changed, not even by `accept_changed`.
+    """
+    path = Path(store).expanduser().resolve()
+    with opened(path) as file:
+        header = file.header
+        layout = Layout(header.get("inputs", [])) if inputs is None else layout_of(inputs)
+        foreign = simulator is not None and compare(
+            file, Simulator(simulator, layout, path), accept_changed
+        )
+        rows = [] if foreign else file.everything()
+        # A driver may have stored its first result since the header was read.
+        outputs = header.get("outputs") or file.reread().get("outputs", [])
+    names = header.get("inputs", layout.names)
+    frame = pd.DataFrame([values for values, _ in rows], columns=names)
+    frame = frame.iloc[:, positions(names, layout.names)]
+    for name, labels in layout.categories.items():
+        known = {cell(label): label for label in labels}
+        frame[name] = [known.get(value, value) for value in frame[name]]
+    finished = {row: outcome for row, (_, outcome) in enumerate(rows) if outcome}
+    pending = len(rows) - len(finished)
+    notes = [f"{pending} of the {len(rows)} runs in {path.name} have not finished."] * bool(pending)
+    return as_runs(frame, finished, outputs if rows else [], notes)
+
+
+def as_runs(
+    X: pd.DataFrame, outcomes: Mapping[int, Outcome], outputs: Sequence[str], notes: Sequence[str]
+) -> Runs:
+    """The `Runs` of the rows that have an outcome."""
+    good = sorted(row for row, outcome in outcomes.items() if not outcome.reason)
+    bad = sorted(outcomes.keys() - good)
+    values = np.array([outcomes[row].values for row in good], dtype=float)
+    succeeded = X.take(good)
+    y = pd.DataFrame(values.reshape(len(good), len(outputs)), succeeded.index, list(outputs))
+    reasons = tuple(outcomes[row].explanation for row in bad)
+    return Runs(succeeded, y, X.take(bad), reasons, tuple(notes))
