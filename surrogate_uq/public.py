@@ -1,5 +1,8 @@
 """The public names, which `surrogate_uq` hands out."""
 
+from .analysis.control_variates import multifidelity_moments
+from .analysis.density_evolution.evolve import evolve_density
+from .analysis.tolerance import tolerance_bound
 from .app.tables import TableWarning, read_runs, read_table
 from .core.alarms import (
     ExtrapolationWarning,
@@ -46,17 +49,20 @@ __all__ = [
     "TrustWarning",
     "design",
     "design_quality",
+    "evolve_density",
     "from_function",
     "gamma",
     "gumbel",
     "laplace",
     "logistic",
     "lognormal",
+    "multifidelity_moments",
     "normal",
     "observed",
     "read_runs",
     "read_table",
     "run",
+    "tolerance_bound",
     "triangular",
     "uniform",
     "wald",
