@@ -35,9 +35,13 @@ def positions(given: Sequence[str], expected: Sequence[str]) -> list[int]:
     return [list(given).index(name) for name in expected]
 
 
+def _index(labels: Any, dtype: Any = None) -> Any:
+    return pd.Index(list(labels), dtype=dtype, tupleize_cols=False)
+
+
 def label_positions(name: str, values: Any, labels: Sequence[Hashable]) -> Array:
     """Each label's position in the declared order."""
-    found = pd.Index(labels, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    found = _index(labels, object).get_indexer(_index(values, object))
     if (found < 0).any():
         unknown = list(values)[int(np.argmin(found))]
         raise ValueError(f"Input {name!r} has the label {unknown!r}; expected {list(labels)}.")
@@ -62,7 +66,13 @@ def to_frame(X: Array, names: Sequence[str], categories: Categories | None = Non
     """The DataFrame of an `(n, d)` array, with category positions as their labels."""
     frame = pd.DataFrame(X, columns=list(names))
     for name, labels in (categories or {}).items():
-        frame[name] = pd.Index(labels).take(frame[name].to_numpy().astype(int))
+        given = frame[name].to_numpy()
+        for wrong in given[~np.isin(given, np.arange(len(labels)))][:1]:
+            raise ValueError(
+                f"In an array, input {name!r} is a label's position, from 0 to {len(labels) - 1} "
+                f"for {list(labels)}; got {wrong:g}."
+            )
+        frame[name] = _index(labels).take(given.astype(int))
     return frame
 
 

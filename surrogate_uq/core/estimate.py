@@ -49,7 +49,8 @@ class Estimate:
 
     def __post_init__(self) -> None:
         for name in FIELDS:
-            object.__setattr__(self, name, _plain(getattr(self, name)))
+            full = np.broadcast_to(getattr(self, name), np.shape(self.value))
+            object.__setattr__(self, name, _plain(full.copy()))
 
     @staticmethod
     def from_ends(
@@ -61,10 +62,8 @@ class Estimate:
         """Build from `ends(z)`: the bounds that each miss with probability Φ(-z)."""
         table = np.array([np.broadcast_arrays(*ends(z), value)[:2] for z in _SCORES], dtype=float)
         low, high = table[int(np.argmin(abs(_SCORES - Z95)))]
-        errors = [np.broadcast_to(e, np.shape(value)) for e in (sampling_error, surrogate_error)]
-        return Estimate(
-            value, low, high, errors[0], errors[1], ends=np.moveaxis(table, (0, 1), (-2, -1))
-        )
+        table = np.moveaxis(table, (0, 1), (-2, -1))
+        return Estimate(value, low, high, sampling_error, surrogate_error, ends=table)
 
     @staticmethod
     def join(parts: "list[Estimate]", combine: Callable[[list[Any]], Any] = np.stack) -> "Estimate":
@@ -80,7 +79,8 @@ class Estimate:
             return self.ends
         value = np.asarray(self.value)[..., None, None]
         reach = np.stack([self.low, self.high], axis=-1)[..., None, :] - value
-        return value + reach * _SCORES[:, None] / Z95
+        stretch = _SCORES[:, None] / Z95
+        return value + np.where(stretch > 0, reach, 0.0) * stretch
 
     def interval(self, confidence: float = 0.95, side: str = "both") -> tuple[Any, Any]:
         """The interval `(low, high)` at any confidence.

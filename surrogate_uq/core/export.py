@@ -1,6 +1,7 @@
 """Tables written so that text stays text and no file is left half written."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
@@ -30,7 +33,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def as_text(cell: Any) -> Any:
     """Quote text that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    if not isinstance(cell, str):
+        return cell
+    text = f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+    # Python's csv writer can leave a bare carriage return unquoted, which would start a new row.
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def csv_text(frame: pd.DataFrame) -> str:

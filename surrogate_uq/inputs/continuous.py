@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from scipy.interpolate import CubicSpline
-from scipy.special import ndtri
+from scipy.special import erfcx, ndtr, ndtri
 
 from ..core.arrays import Array
 from .law import Law
@@ -53,25 +53,31 @@ class ScipyLaw(SplinedLaw):
 
     frozen: Any
     text: str = ""
+    moments: tuple[float, float] | None = None  # scipy's own lose digits where std << mean
 
     def __post_init__(self) -> None:
         self.discrete = isinstance(self.frozen.dist, stats.rv_discrete)
-        median = self.frozen.ppf(0.5)
+        median = self.ppf(0.5)
         if np.ndim(median) or not np.isfinite(median):
             raise ValueError(f"{self!r} is not one valid law; check its parameters.")
 
     def ppf(self, u: Any) -> Array:
-        return np.asarray(self.frozen.ppf(u), dtype=float)
+        values = np.asarray(self.frozen.ppf(u), dtype=float)
+        return np.maximum(values, self.support()[0]) if self.discrete else values
 
     def isf(self, q: Any) -> Array:
         return super().isf(q) if self.discrete else np.asarray(self.frozen.isf(q))
 
+    # Far from the bulk, scipy's Gumbel and Weibull overflow on the way to the right 0 or 1.
+    @np.errstate(over="ignore")
     def cdf(self, x: Any) -> Array:
         return np.asarray(self.frozen.cdf(x))
 
+    @np.errstate(over="ignore")
     def sf(self, x: Any) -> Array:
         return np.asarray(self.frozen.sf(x))
 
+    @np.errstate(over="ignore")
     def pdf(self, x: Any) -> Array:
         return np.asarray(self.frozen.pmf(x) if self.discrete else self.frozen.pdf(x))
 
@@ -87,17 +93,7 @@ class ScipyLaw(SplinedLaw):
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
-        return float(self.frozen.mean()), float(self.frozen.std())
-
-    @cached_property
-    def nodes(self) -> tuple[Array, Array]:
-        low, high = self.frozen.ppf([1e-15, 1 - 1e-15])
-        if not self.discrete or high - low > 10_000:
-            return super().nodes
-        values = np.asarray(getattr(self.frozen.dist, "xk", np.arange(low, high + 1)), dtype=float)
-        values = values + (low - values[0])
-        weights = self.frozen.pmf(values)
-        return values[weights > 0], weights[weights > 0] / weights.sum()
+        return self.moments or (float(self.frozen.mean()), float(self.frozen.std()))
 
     def draw(self, u: Array) -> Array:
         match self.frozen.dist.name:
@@ -116,6 +112,91 @@ class ScipyLaw(SplinedLaw):
             *(f"{k}={v}" for k, v in self.frozen.kwds.items()),
         ]
         return self.text or f"{self.frozen.dist.name}({', '.join(arguments)})"
+
+
+class WaldLaw(ScipyLaw):
+    """The inverse Gaussian law. scipy's quantiles stall if it is narrow, and fail in its tails."""
+
+    def ppf(self, u: Any) -> Array:
+        return self._invert(np.asarray(u, dtype=float), 1 - np.asarray(u, dtype=float))
+
+    def isf(self, q: Any) -> Array:
+        return self._invert(1 - np.asarray(q, dtype=float), np.asarray(q, dtype=float))
+
+    def _invert(self, below: Array, above: Array) -> Array:
+        """Bisection in t = log(x / mean), on Φ(a) + exp(2φ) Φ(-b) (Chhikara and Folks 1989)."""
+        root = self.mean() / self.std()  # √φ
+        t = np.zeros(below.shape)
+        for step in 32 * 0.5 ** np.arange(60):
+            a, b = 2 * root * np.sinh(t / 2), 2 * root * np.cosh(t / 2)
+            second = np.exp(-(a**2) / 2) * erfcx(b / np.sqrt(2)) / 2
+            short = np.where(below < above, ndtr(a) + second < below, ndtr(-a) - second > above)
+            t += np.where(short, step, -step)
+        cases = [(below > 0) & (above > 0), below == 0, above == 0]
+        return np.select(cases, [self.mean() * np.exp(t), 0.0, np.inf], np.nan)
+
+
+def _mend_normals(variable: Any) -> None:
+    """Give back its class to each `Normal(mu=, sigma=)` in a variable that was copied or pickled.
+
+    A copy calls `Normal.__new__` without arguments, which in scipy 1.17 makes a `StandardNormal`.
+    That holds the parameters but ignores them, with no error.
+    """
+    if type(variable).__name__ == "StandardNormal" and variable._original_parameters:
+        variable.__class__ = stats.Normal
+        variable.reset_cache()  # it holds methods of the wrong class
+    for held in vars(variable).values():
+        for part in held if isinstance(held, list | tuple) else [held]:
+            if hasattr(part, "icdf"):
+                _mend_normals(part)
+
+
+@dataclass(eq=False, repr=False)
+class NewScipyLaw(SplinedLaw):
+    """A random variable of scipy's newer kind, such as `stats.Normal()`."""
+
+    variable: Any
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _mend_normals(self.variable)
+
+    def __post_init__(self) -> None:
+        _mend_normals(self.variable)
+        median = self.variable.icdf(0.5)
+        if np.ndim(median) or not np.isfinite(median):
+            raise ValueError(f"{self!r} is not one valid law; check its parameters.")
+        kinds = type(self.variable).__mro__  # scipy does not export this base class
+        self.discrete = any(kind.__name__ == "DiscreteDistribution" for kind in kinds)
+
+    def ppf(self, u: Any) -> Array:
+        # A Mixture's root finder stops at some finite point for 0 and 1.
+        return np.select([np.equal(u, 0), np.equal(u, 1)], self.support(), self.variable.icdf(u))
+
+    def isf(self, q: Any) -> Array:
+        return super().isf(q) if self.discrete else np.asarray(self.variable.iccdf(q))
+
+    def cdf(self, x: Any) -> Array:
+        return np.asarray(self.variable.cdf(np.floor(x) if self.discrete else x))
+
+    def sf(self, x: Any) -> Array:
+        return np.asarray(self.variable.ccdf(np.floor(x) if self.discrete else x))
+
+    def pdf(self, x: Any) -> Array:
+        return np.asarray(self.variable.pmf(x) if self.discrete else self.variable.pdf(x))
+
+    def support(self) -> tuple[float, float]:
+        low, high = self.variable.support()
+        return float(low), float(high)
+
+    def mean(self) -> float:
+        return float(self.variable.mean())
+
+    def std(self) -> float:
+        return float(self.variable.standard_deviation())
+
+    def __repr__(self) -> str:
+        return str(self.variable)
 
 
 @dataclass(eq=False, repr=False)
@@ -164,7 +245,7 @@ class Truncated(SplinedLaw):
 
     def support(self) -> tuple[float, float]:
         low, high = self.base.support()
-        return max(low, self.low), min(high, self.high)
+        return float(max(low, self.low)), float(min(high, self.high))
 
     def __repr__(self) -> str:
         return self.text

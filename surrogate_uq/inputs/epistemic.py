@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..core.arrays import Array
 from .law import Law
 
 
-@dataclass(repr=False)
+@dataclass(frozen=True, repr=False)
 class Interval(Law):
     """A value that lies between `low` and `high`, with no law known for it.
 
@@ -30,8 +31,11 @@ class Interval(Law):
     epistemic = True
 
     def __post_init__(self) -> None:
-        if not (np.isfinite([self.low, self.high]).all() and self.low <= self.high):
-            raise ValueError(f"Interval needs finite low <= high, got {self.low} and {self.high}.")
+        numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
+        if not (numbers and -np.inf < self.low <= self.high < np.inf):
+            raise ValueError(
+                f"Interval needs finite numbers low <= high, got {self.low!r} and {self.high!r}."
+            )
 
     def ppf(self, u: Any) -> Array:
         return self.low + (self.high - self.low) * np.asarray(u, dtype=float)
@@ -40,7 +44,7 @@ class Interval(Law):
         return np.asarray(np.interp(x, [self.low, self.high], [0.0, 1.0]))
 
     def __repr__(self) -> str:
-        return f"Interval({self.low:g}, {self.high:g})"
+        return f"Interval({self.low:.12g}, {self.high:.12g})"
 
 
 @dataclass(eq=False, repr=False)
@@ -72,6 +76,10 @@ class ImpreciseLaw(Law):
         u = np.clip(u, 1e-300, 1 - 2.0**-53)
         members = np.array([law.ppf(u) for law in self._corners])
         return members.min(0) + u * np.ptp(members, axis=0)
+
+    def support(self) -> tuple[float, float]:
+        lows, highs = zip(*(law.support() for law in self._corners))
+        return min(lows), max(highs)
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import stats
 from scipy.optimize import brentq
-from scipy.special import gammaln
+from scipy.special import gammaln, zeta
 
-from .continuous import ScipyLaw, Truncated
+from .continuous import ScipyLaw, Truncated, WaldLaw
 from .epistemic import ImpreciseLaw, Interval
 from .law import Law
 
@@ -22,15 +22,15 @@ Parameter: TypeAlias = float | Interval
 
 def _law(family: Callable[..., Law], frozen: Callable[..., Any], **given: Any) -> Law:
     """Check the parameters, and freeze the scipy law that `frozen` makes of them."""
-    given = {name: value for name, value in given.items() if value is not None}
+    cuts = ("low", "high") if "std" in given else ()
+    given = {name: value for name, value in given.items() if value is not None or name not in cuts}
     if any(isinstance(value, Interval) for value in given.values()):
         return ImpreciseLaw(family, given)
     for name, value in given.items():
-        cut = "std" in given and name in ("low", "high")
         if (
             not isinstance(value, Real)
             or np.isnan(float(value))
-            or (np.isinf(float(value)) and not cut)
+            or (np.isinf(float(value)) and name not in cuts)
         ):
             raise ValueError(f"{family.__name__}: {name} must be a finite number, got {value!r}.")
     text = f"{family.__name__}({', '.join(f'{k}={v:.12g}' for k, v in given.items())})"
@@ -45,8 +45,10 @@ def _law(family: Callable[..., Law], frozen: Callable[..., Any], **given: Any) -
         raise ValueError(f"{text}: std must be positive. Give a fixed input as a plain number.")
     if family in (lognormal, wald, weibull, gamma) and given["mean"] <= 0:
         raise ValueError(f"{text}: mean must be positive; it is the variable's own mean.")
-    whole = ScipyLaw(frozen(given["mean"], given["std"]), text)
-    return whole if np.isinf([low, high]).all() else Truncated(whole, low, high, text)
+    moments = float(given["mean"]), float(given["std"])
+    whole = (WaldLaw if family is wald else ScipyLaw)(frozen(*moments), text, moments)
+    least, most = whole.support()
+    return whole if low <= least and most <= high else Truncated(whole, low, high, text)
 
 
 def uniform(*, low: Parameter, high: Parameter) -> Law:
@@ -111,8 +113,14 @@ def _gumbel(mean: float, std: float) -> Any:
 
 def _weibull(mean: float, std: float) -> Any:
     # With t = 1 / shape: 1 + (std / mean)² = Γ(1 + 2t) / Γ(1 + t)².
+    def spread(t: float) -> float:
+        if t > 1e-3:
+            return gammaln(1 + 2 * t) - 2 * gammaln(1 + t)
+        k = np.arange(2, 8)  # the Taylor series, since 1 + t would round a small t
+        return np.sum(zeta(k) * (2**k - 2) / k * (-t) ** k)
+
     target = np.log1p((std / mean) ** 2)
-    t = brentq(lambda t: gammaln(1 + 2 * t) - 2 * gammaln(1 + t) - target, 0, 200, xtol=1e-15)
+    t = brentq(lambda t: np.sqrt(spread(t)) - np.sqrt(target), 0, 200, xtol=1e-25)
     return stats.weibull_min(1 / t, scale=mean / np.exp(gammaln(1 + t)))
 
 

@@ -11,7 +11,7 @@ from scipy.stats import qmc
 
 from ..core import columns
 from ..core.arrays import Array, Seed, count, generator
-from .adapters import as_law, is_chaospy
+from .adapters import as_law, check_chaospy, is_chaospy
 from .correlation import copula_factor, rank_matrix
 from .law import EDGE, Law
 from .tabulated import Categorical, observed
@@ -103,7 +103,7 @@ class Inputs:
         """Inputs `(n, d)` from independent uniform points of the unit cube."""
         unit = np.clip(unit, EDGE, 1 - EDGE)
         if self.joint is not None:
-            return np.reshape(self.joint.inv(unit.T), unit.T.shape).T
+            return _invert(self.joint, unit)
         if self.factor is not None:
             return self.from_normal(ndtri(unit))
         return np.array([law.draw(u) for law, u in zip(self.laws, unit.T)]).T
@@ -126,7 +126,9 @@ class Inputs:
             return ndtri(np.clip(self.joint.fwd(X.T).T, EDGE, 1 - EDGE))
         scores = np.array([law.to_normal(x, spread) for law, x in zip(self.laws, X.T)])
         if self.factor is not None:
-            scores = solve_triangular(self.factor, scores.clip(-9, 9), lower=True)
+            # A value at the very end of its range scores ±37, which would swamp its partners.
+            scores = np.where(abs(scores) > 37, 9 * np.sign(scores), scores)
+            scores = solve_triangular(self.factor, scores, lower=True)
         return scores.T
 
     def to_unit(self, X: Any) -> Array:
@@ -161,6 +163,8 @@ class Inputs:
         return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax)
 
     def __repr__(self) -> str:
+        if self.joint is not None:
+            return f"Inputs({self.joint})"
         laws = ", ".join(f"{name!r}: {law!r}" for name, law in zip(self.names, self.laws))
         linked = "" if self.correlation is None else f", correlation={self.correlation.tolist()}"
         return f"Inputs({{{laws}}}{linked})"
@@ -183,8 +187,15 @@ def _named_law(name: Any, value: Any) -> Law:
 def _marginals(joint: Any) -> list[Any]:
     if not joint.stochastic_dependent:
         return [joint] if len(joint) == 1 else [joint[i] for i in range(len(joint))]
+    check_chaospy(joint)
     unit = qmc.Sobol(len(joint), rng=0).random_base2(14).clip(EDGE, 1 - EDGE)
-    return [observed(values) for values in joint.inv(unit.T)]
+    return [observed(values) for values in _invert(joint, unit).T]
+
+
+def _invert(joint: Any, unit: Array) -> Array:
+    """Rows of a dependent chaospy distribution, with counts rounded as its `sample` rounds them."""
+    X = np.reshape(joint.inv(unit.T), unit.T.shape).T
+    return np.where([part.interpret_as_integer for part in joint], X.round(), X)
 
 
 def _nominal(law: Law) -> float:

@@ -16,6 +16,7 @@ class Law(ABC):
     """The law of one input. Method names are scipy's."""
 
     discrete = False
+    mixed = False  # continuous, but single values may have a probability of their own
     epistemic = False
 
     @abstractmethod
@@ -58,12 +59,16 @@ class Law(ABC):
         With `spread`, equal values are spaced evenly across their atom's mass, in random order.
         """
         below, above = self.cdf(x), self.sf(x)
-        if self.discrete:
-            before = self.cdf(np.nextafter(x, -np.inf) - 1e-9 * (self.std() or 1.0))
+        if self.discrete or self.mixed:
+            before = self._below(x)
             below = before + (below - before) * (0.5 if spread is None else _places(x, spread))
             above = 1 - below
         score = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
         return np.where(below <= above, score, -score)
+
+    def _below(self, x: Any) -> Array:
+        """The probabilities of values strictly below `x`; for integers unless overridden."""
+        return self.cdf(np.subtract(x, 0.5))
 
     def support(self) -> tuple[float, float]:
         """The least and the greatest possible value."""

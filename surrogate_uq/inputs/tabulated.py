@@ -16,6 +16,7 @@ class Atoms(Law):
 
     values: Array
     probabilities: Array
+    text: str = ""
     discrete = True
 
     def ppf(self, u: Any) -> Array:
@@ -27,13 +28,21 @@ class Atoms(Law):
         steps = np.r_[0.0, np.cumsum(self.probabilities)[:-1], 1.0]
         return steps[np.searchsorted(self.values, x, side="right")]
 
+    def _below(self, x: Any) -> Array:
+        return self.cdf(np.nextafter(x, -np.inf))
+
+    def pdf(self, x: Any) -> Array:
+        return self.cdf(x) - self._below(x)
+
     @property
     def nodes(self) -> tuple[Array, Array]:
         return self.values, self.probabilities
 
     def __repr__(self) -> str:
         low, high = self.support()
-        return f"{low:g}" if low == high else f"{len(self.values)} values from {low:g} to {high:g}"
+        if low == high:
+            return f"{low:.12g}"
+        return self.text or f"{len(self.values)} values from {low:g} to {high:g}"
 
 
 def constant(value: float) -> Atoms:
@@ -76,6 +85,7 @@ class Tabulated(Law):
 
     values: Array
     cumulative: Array
+    mixed = True
 
     def ppf(self, u: Any) -> Array:
         return np.asarray(np.interp(u, self.cumulative, self.values))
@@ -84,14 +94,16 @@ class Tabulated(Law):
         inside = np.interp(x, self.values, self.cumulative, left=0.0)
         return np.where(np.greater_equal(x, self.values[-1]), 1.0, inside)
 
+    def _below(self, x: Any) -> Array:
+        return self.cdf(np.nextafter(x, -np.inf))
+
     @property
     def nodes(self) -> tuple[Array, Array]:
         levels = np.union1d(self.cumulative, np.linspace(0, 1, 257))
         points, weights = np.polynomial.legendre.leggauss(2)
         widths = np.diff(levels)[:, None] / 2
-        return self.ppf(levels[:-1, None] + widths * (1 + points)).ravel(), (
-            widths * weights
-        ).ravel()
+        x = self.ppf(levels[:-1, None] + widths * (1 + points))
+        return x.ravel(), (widths * weights).ravel()
 
     def __repr__(self) -> str:
         return f"tabulated from {self.values[0]:g} to {self.values[-1]:g}"

@@ -1,0 +1,96 @@
+"""The law of each input, beside the range that the runs cover."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .style import BLUE, ORANGE, panels, text
+
+_TAIL = 0.002  # the probability left off each side of a panel
+_MOST_STEMS = 200
+_MOST_BINS = 30
+
+
+def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any = None) -> Any:
+    """A panel for each law, with the range `bounds[name]` shaded where it is given."""
+    if unknown := [name for name in bounds if name not in laws]:
+        raise ValueError(f"support names {unknown}, but the inputs are {list(laws)}.")
+    grid = panels(ax, len(laws), columns=3 if len(laws) <= 12 else 5)
+    explained = False
+    for each, (name, law) in zip(grid, laws.items()):
+        each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=law.discrete))
+        _draw(each, law)
+        each.set_xlabel(text(name))
+        each.set_ylim(bottom=0)
+        if name in bounds and not hasattr(law, "labels"):
+            _shade(each, *bounds[name])
+            if not explained:
+                each.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
+                explained = True
+    return grid[0] if len(grid) == 1 else grid
+
+
+def _shade(ax: Axes, low: float, high: float) -> None:
+    left, right = ax.get_xlim()
+    low, high = np.nan_to_num([low, high], neginf=left, posinf=right)
+    ax.axvspan(low, high, color=ORANGE, alpha=0.2, zorder=0, label="range of the runs")
+
+
+def _draw(ax: Axes, law: Any) -> None:
+    low, high = law.support()
+    if hasattr(law, "labels"):
+        ax.bar(law.values, law.probabilities, color=BLUE, width=0.6)
+        long = len("".join(map(str, law.labels))) > 25
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if long else {}
+        ax.set_xticks(law.values, [text(label) for label in law.labels], **slant)
+        ax.set_ylabel("probability")
+    elif low == high:
+        ax.plot([low, low], [0, 1], "o-", color=BLUE, markevery=[1])
+        ax.set(xticks=[low], yticks=[], ylabel="constant")
+    elif hasattr(law, "intervals"):
+        for corner in product(*((each.low, each.high) for each in law.intervals.values())):
+            _density(ax, law.at(*corner), shade=0.06)
+        ax.set_ylabel("density, extreme cases")
+    elif law.epistemic:
+        ax.plot([low, high], [0.5, 0.5], "|-", color=BLUE, linewidth=2, markersize=18)
+        ax.set(ylim=(0, 1), yticks=[], ylabel="interval, no law")
+    elif law.discrete or law.mixed:
+        _masses(ax, law)
+    else:
+        _density(ax, law, shade=0.2)
+        ax.set_ylabel("density")
+
+
+def _view(law: Any) -> tuple[float, float]:
+    """The bulk of the law, reaching to an end of its range where that is near."""
+    low, high = law.ppf(np.array([_TAIL, 1 - _TAIL]))
+    least, most = law.support()
+    near = 0.1 * (high - low)
+    return least if low - least <= near else low, most if most - high <= near else high
+
+
+def _density(ax: Axes, law: Any, shade: float) -> None:
+    # Mean densities of narrow cells stay finite where the density itself does not.
+    edges = np.linspace(*_view(law), 401)
+    x, y = (edges[1:] + edges[:-1]) / 2, np.diff(law.cdf(edges)) / np.diff(edges)
+    ax.plot(x, y, color=BLUE)
+    ax.fill_between(x, y, color=BLUE, alpha=shade, linewidth=0)
+
+
+def _masses(ax: Axes, law: Any) -> None:
+    low, high = _view(law)
+    values, shares = law.nodes
+    shown = (low <= values) & (values <= high)
+    if law.discrete and shown.sum() <= _MOST_STEMS and hasattr(law, "probabilities"):
+        ax.vlines(values[shown], 0, shares[shown], color=BLUE)
+        ax.plot(values[shown], shares[shown], "o", color=BLUE, markersize=4)
+        ax.set_ylabel("probability")
+        return
+    bins = int(np.clip(np.sqrt(len(getattr(law, "values", values))), 8, _MOST_BINS))
+    heights, edges = np.histogram(values, bins, (low, high), weights=shares)
+    ax.stairs(heights / np.diff(edges), edges, color=BLUE, alpha=0.5, fill=True)
+    ax.set_ylabel("density")
