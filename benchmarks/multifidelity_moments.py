@@ -65,7 +65,7 @@ def measure(models, costs, inputs, truths, budget, trials):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", suq.TrustWarning)
-    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 1500
     rows = {
         (case, budget, statistic): figures
         for case, problem in CASES.items()

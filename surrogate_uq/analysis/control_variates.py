@@ -185,7 +185,7 @@ def multifidelity_moments(
     mean, variance = (Estimate.join(list(parts)) for parts in zip(*estimates))
 
     spent = runs * prices
-    plain = np.nanvar(np.r_[pilot[top], fresh[0]], axis=0, ddof=1) * prices[top] / spent.sum()
+    plain = variance.value * prices[top] / spent.sum()
     squared_error = mean.sampling_error**2
     gain = np.divide(plain, squared_error, out=np.ones(len(names)), where=squared_error > 0)
     table = {"cost": prices, "runs": runs, "spent": spent, "correlation": correlation}
@@ -221,7 +221,13 @@ def _levels(models: Any, costs: Any) -> tuple[list[str], list[Any], Array]:
     for label, model in zip(labels, models):
         if not (callable(model) or hasattr(model, "predict")):
             raise TypeError(f"{label} must be a function or a fitted regressor, got {model!r}.")
-    return labels, list(models), prices
+    models, top = list(models), int(np.argmax(prices))
+    if hasattr(models[top], "predict"):
+        raise ValueError(
+            f"The costliest model is taken as exact, but {labels[top]} is a fitted regressor. "
+            "Use propagate, whose intervals include its error."
+        )
+    return labels, models, prices
 
 
 def _pilot_size(asked: int | None, prices: Array, budget: float) -> int:
@@ -290,7 +296,7 @@ def _split(
     for chosen in (c for n in range(len(others) + 1) for c in combinations(others, n)):
         used = [top, *chosen]
         drops = np.maximum(-np.diff([1.0, *explained[list(chosen)], 0.0]), 1e-12)
-        # The least runs rise with the budget, so that the costliest level's error stays measurable.
+        # A few more costly runs than the optimum may ask for keep their error measurable.
         least = np.clip(budget / prices[top] // 4, _LEAST_RUNS, _FEW_RUNS)
         ratios = np.maximum.accumulate(np.sqrt(drops / prices[used] * prices[top]))
         low, high = 1e-30, 1e30

@@ -187,4 +187,4 @@ def _outputs(y: Any) -> tuple[Array, list[str], bool]:
         raise ValueError(f"y must have one row per run, (n,) or (n, m); got shape {values.shape}.")
     single = values.ndim == 1
     values = values[:, None] if single else values
-    return values, column_names(y) or output_names(values.shape[1]), single
+    return values, column_names(y) or output_names(values.shape[-1]), single

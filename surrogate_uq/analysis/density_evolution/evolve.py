@@ -10,13 +10,13 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import positions
 from ...inputs.joint import Inputs, as_inputs
-from .flow import MOST_STEPS, Drift, checked
+from .flow import Drift, checked
 from .fokker_planck import FokkerPlanck
 from .liouville import Liouville
 from .result import DensityEvolution
 from .solution import Problem, Solution
 
-_MOST_TIMES = MOST_STEPS // 5
+_MOST_TIMES = 5_000
 _MOST_REFINEMENTS = 4
 _NOTABLE_LOSS = 1e-5
 

@@ -64,6 +64,7 @@ class Clock:
     now: float
     step: float
     longest: float
+    growth: float = 2.0
     attempts: int = 0
     forced: int = 0
 
@@ -79,7 +80,7 @@ class Clock:
                 "too rough or too fast for these times"
             )
         left = until - self.now
-        return left / np.ceil(left / self.step * (1 - 1e-9))
+        return left / np.ceil(left / min(self.step, self.longest) * (1 - 1e-9))
 
     def judge(self, step: float, until: float, excess: float) -> bool:
         """Take or refuse a step that was `excess` times as long as it should be."""
@@ -96,5 +97,5 @@ class Clock:
                 )
             self.now = until if step >= until - self.now else self.now + step
         wanted = step / min(max(excess, 1e-12), 5.0)
-        self.step = max(min(wanted, 2 * self.step, self.longest), shortest)
+        self.step = max(min(wanted, self.growth * self.step, self.longest), shortest)
         return taken

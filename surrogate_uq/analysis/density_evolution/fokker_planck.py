@@ -22,6 +22,7 @@ class FokkerPlanck(Solution):
 
     def __init__(self, problem: Problem, level: int, coarser: "FokkerPlanck | None") -> None:
         super().__init__(problem)
+        self.level = level
         self.cells = (256 if len(problem.inputs) == 1 else 48) * 2**level
         self.strain = 0.1 / 2**level  # how far one step may deform the law
         self.least = 1e-11 / 16**level  # cells with less mass are let go
@@ -38,9 +39,12 @@ class FokkerPlanck(Solution):
         clock = problem.clock(self.strain / 4)
         # From a point start every step is long beside the law's age, so accuracy needs a floor.
         fastest = self.strain / (0.04 * clock.step)
+        longest, clock.growth = clock.longest, 2**0.5**self.level
         cloud = _start(problem.inputs, self.cells, self.least)
         owed, kept = 0.0, 1.0  # the time whose noise is still to be added; the mass still held
         for index, until in enumerate(problem.times):
+            # Close times must not force the same steps on every level: that would hide their error.
+            clock.longest = min(longest, (until - clock.now) / 2**self.level)
             while clock.now < until:
                 step = clock.propose(until)
                 grid = remesh(cloud, diffusion * (owed + step / 2), self.cells)

@@ -123,7 +123,9 @@ class DensityEvolution(Result):
         columns = range(len(self.names)) if state is None else [self._state(state)]
         shown = np.unique(np.linspace(0, self._solution.reached - 1, _MOST_CURVES).round())
         curves = {
-            self.names[k]: {self.times[i]: self._solution.marginal(k, i) for i in shown.astype(int)}
+            self.names[k]: {
+                float(self.times[i]): self._solution.marginal(k, i) for i in shown.astype(int)
+            }
             for k in columns
         }
         return plot_marginals(curves, ax)
@@ -137,6 +139,7 @@ class DensityEvolution(Result):
         time, sides = float(self.times[self._time(time)]), []
         for state in range(2):
             values, density = self.marginal(state, time)
-            sides.append(np.linspace(*values[density > 1e-3 * density.max()][[0, -1]], 120))
+            seen = values[density > 1e-3 * density.max()]
+            sides.append(np.linspace(seen[0], seen[-1], 120))
         density = self.pdf(np.reshape(np.meshgrid(*sides), (2, -1)).T, time)
         return plot_joint(sides, density.reshape(120, 120), self.names, time, ax)
