@@ -59,7 +59,13 @@ def find_layout(grid: Grid, header: int | bool | None, wanted: Sequence[str]) ->
     if header is None:
         first = next((i for i, row in enumerate(rows) if is_data(row)), 0) if numeric else 1
         lead = [row for row in rows[:first] if any(map(is_text, row.cells))]
-        head = _named_row(rows, first, wanted, width, spaced) or _likely_row(lead, width, spaced)
+        # Numbers in a preamble can pass for the first run, so named columns count below it too.
+        below = [row for row in rows[first : first + 20] if has_words(row)]
+        head = (
+            _named_row(lead[-SEARCHED_ROWS:], wanted, width, spaced)
+            or _named_row(below[:1], wanted, width, spaced)
+            or _likely_row(lead, width, spaced)
+        )
     elif header is False:
         head = None
     else:
@@ -140,18 +146,17 @@ def _names(row: Row, spaced: bool) -> list[str]:
     return [unquoted(" ".join(cell.splitlines())) for cell in cells]
 
 
-def _named_row(
-    rows: list[Row], first: int, wanted: Sequence[str], width: int, spaced: bool
-) -> Row | None:
+def _named_row(rows: list[Row], wanted: Sequence[str], width: int, spaced: bool) -> Row | None:
     """The row of about the table's width that holds most of the wanted names."""
     wanted = [name for name in wanted[:20] if name.strip("*?") and not is_number(name)]
-    best, most = None, (0, False)
-    for row in rows[: min(first + 5, SEARCHED_ROWS)] if wanted else []:
+    best, most = None, (0, False, False)
+    for row in rows if wanted else []:
         cells = _names(row, spaced)
         if (len(cells) == width) if spaced else (_filled(cells) > width / 2):
             names = Names(cells)
             hits = sum(bool(names.named(name) or names.matching(name)) for name in wanted)
-            if hits and (score := (hits, _length(cells) >= width)) >= most:
+            units = best is not None and _is_units(row)
+            if hits and (score := (hits, _length(cells) >= width, not units)) >= most:
                 best, most = row, score
     return best
 
@@ -165,7 +170,7 @@ def _likely_row(lead: list[Row], width: int, spaced: bool) -> Row | None:
         fitting = [row for row in fitting if _filled(row.cells) > 1 or width < 3]
     if not fitting:
         # A header that does not fit is an error, which comes when the rows are measured against it.
-        prose = [row for row in lead if not _is_comment(row) or "eval_id" in row.cells[0]]
+        prose = [row for row in lead if not _is_comment(row) or "%eval" in row.cells[0].lower()]
         return next((row for row in prose[::-1] if _filled(row.cells) > 1 or width < 3), None)
 
     def merit(row: Row) -> tuple[bool, bool, int, int]:
@@ -181,17 +186,22 @@ def _is_preamble(row: Row, has_words: bool, head: Row | None) -> bool:
     if _is_comment(row) or all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in row.cells):
         return True
     if head and _is_units(row):
-        return has_words or row.cells.count("-") == len(row.cells) > 1
-    return has_words and not any(map(is_number, row.cells))
+        return has_words or set(row.cells) <= {"-", "–", ""}
+    return has_words and _is_prose(row)
+
+
+def _is_prose(row: Row) -> bool:
+    """Whether a row has no number, nor what may be a mistyped one in a table of one column."""
+    if len(row.cells) == 1 and len(row.cells[0].split()) <= 2:
+        return not re.search(r"\d", row.cells[0])
+    return not any(map(is_number, row.cells))
 
 
 def _is_footer(row: Row, has_words: bool, rows: list[Row]) -> bool:
     column, label = next((i, cell) for i, cell in enumerate(row.cells) if cell)
     if SUMMARY.fullmatch(label):
         return sum(other.cells[column : column + 1] == [label] for other in rows) == 1
-    if len(rows[0].cells) == 1 and re.match(r"[-+.]?\d", label):
-        return False
-    return _is_comment(row) or (has_words and not any(map(is_number, row.cells)))
+    return _is_comment(row) or (has_words and _is_prose(row))
 
 
 def _refuse_counting_row(row: Row) -> None:

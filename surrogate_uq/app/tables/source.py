@@ -66,7 +66,9 @@ def read_bytes(path: Path) -> bytes:
 
 def text_lines(content: bytes, encoding: str | None) -> list[str]:
     """The lines of a text file, whatever ends them."""
-    encoding = encoding or chardet.detect(content, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=MAX_BYTES)
+        encoding = found["encoding"]
     try:
         lines = io.TextIOWrapper(io.BytesIO(content), encoding).readlines()
     except (UnicodeError, LookupError) as error:
@@ -88,7 +90,7 @@ def text_grid(lines: list[str], delimiter: str | None, decimal: str | None) -> G
 def _delimiter(lines: list[str], decimal: str | None) -> str:
     # The end of a file is data, where its start may be prose. Aligned columns count as one space.
     data = [line for line in lines if line.strip() and not line.startswith(("#", "%"))]
-    sample = "\n".join(re.sub(" +", " ", line[:600]).strip(" \n") for line in data[-30:])
+    sample = "\n".join(re.sub("(?<=[ ;]) +", "", line[:600]).strip(" \n") for line in data[-30:])
     candidates = ";\t| " if decimal == "," and '"' not in sample else ",;\t| "
     dialect = clevercsv.Sniffer().detect(sample, delimiters=candidates, method="consistency")
     if dialect is None and sample:
@@ -124,7 +126,8 @@ def sheet_grid(content: bytes, sheet: str | int | None) -> Grid:
         if content.startswith(b"PK"):
             check_size(sum(f.file_size for f in zipfile.ZipFile(io.BytesIO(content)).infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        cells = book.get_sheet_by_name(_sheet_name(book, sheet)).to_python(skip_empty_area=False)
+        chosen = book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=False)
+        cells = chosen.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"cannot read it as a workbook ({error}).") from None
     rows = (Row(number, [_cell(cell) for cell in row]) for number, row in enumerate(cells, 1))
@@ -134,7 +137,8 @@ def sheet_grid(content: bytes, sheet: str | int | None) -> Grid:
 def _sheet_name(book: CalamineWorkbook, sheet: str | int | None) -> str:
     names = book.sheet_names
     if sheet is None:
-        found = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        found = [one.name for one in sheets if one.height] or names[:1]
         if len(found) > 1:
             raise ValueError(f"the workbook has the sheets {listing(found)}. Pick one with sheet=.")
     elif isinstance(sheet, int):

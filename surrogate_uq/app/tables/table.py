@@ -75,7 +75,7 @@ def load(
             table.first_output = n_inputs
         else:
             table = _gridded(source.text_grid(lines, form.delimiter, form.decimal), form, wanted)
-        _name_columns(table, names, prefix)
+        _name_columns(table, names, prefix, wanted)
     marks = [form.missing] if isinstance(form.missing, str | int | float) else form.missing
     table.missing = {str(mark).strip().casefold() for mark in marks}
     sentinels = parse([str(mark) for mark in marks], ".")
@@ -148,13 +148,22 @@ def _parquet(content: bytes, decimal: str | None) -> Table:
     return Table(names, list(range(1, stored.num_rows + 1)), numbers, cells)
 
 
-def _name_columns(table: Table, names: Sequence[str] | None, prefix: str) -> None:
+def _name_columns(
+    table: Table, names: Sequence[str] | None, prefix: str, wanted: Sequence[str]
+) -> None:
     if names is not None:
         if len(names := as_list(names)) != len(table.names):
             raise ValueError(f"{len(names)} names were given for {len(table.names)} columns.")
         table.names = names
     elif not any(table.names):
         table.names = [f"{prefix}{i + 1}" for i in range(len(table.names))]
+        index = Names(table.names)
+        if wanted and not (index.named(wanted[0]) or index.matching(wanted[0])):
+            raise ValueError(
+                f"no column {wanted[0]!r}: found no header that fits the data, and so only "
+                f"{listing(table.names, 4)}. Give names= if there is none; otherwise header=, "
+                "delimiter= or decimal=."
+            )
         table.notes.append(f"Found no header, and named the columns {listing(table.names, 4)}.")
     else:
         table.names = [name or f"unnamed{i + 1}" for i, name in enumerate(table.names)]
