@@ -3,9 +3,11 @@
 The user's own functions, classes and modules are followed; installed ones count by name.
 """
 
+import ctypes
 import dis
 import functools
 import hashlib
+import importlib.util
 import logging
 import os
 import site
@@ -15,10 +17,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from .digest import file_digest
 
 _INSTALLED = tuple(
     os.path.join(folder, "")
@@ -26,7 +30,7 @@ _INSTALLED = tuple(
         sysconfig.get_path("stdlib"),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parents[1],
+        str(Path(__file__).parents[1]),
     ]
 )
 _PLAIN = (bool, int, float, complex, bytes, range, np.generic, type(None))
@@ -84,7 +88,10 @@ class _Walk:
         if isinstance(value, set | frozenset):
             return self._whole(name, sorted(value, key=repr))
         if isinstance(value, ModuleType):
-            return value.__name__
+            file = vars(value).get("__file__") or ".py"
+            return value.__name__ if file.endswith(".py") else _file(file, value.__name__)
+        if isinstance(value, ctypes.CDLL):
+            return _file(str(value._name), Path(str(value._name)).name)
         kind = type(value)
         if isinstance(value, _RESTLESS) or kind.__module__.partition(".")[0] in _MACHINERY:
             return kind.__name__
@@ -100,7 +107,7 @@ class _Walk:
         for suffix, member in _members(value):
             self.visit(f"{name}.{suffix}", member)
         if isinstance(value, FunctionType) and _own(value):
-            return _code(value.__code__)[0]
+            return _code(value.__code__).digest
         if isinstance(value, FunctionType | type) or isinstance(
             getattr(value, "__name__", None), str
         ):
@@ -108,6 +115,12 @@ class _Walk:
         if not hasattr(value, "__dict__") and " at 0x" not in (text := repr(value)):
             return text
         return kind.__name__
+
+
+def _file(path: str, name: str) -> str:
+    """Code that cannot be walked: by its content where it is the user's, else by name."""
+    own = os.path.isfile(path) and not path.startswith(_INSTALLED)
+    return file_digest(Path(path)) if own else name
 
 
 def _own(thing: Any) -> bool:
@@ -129,7 +142,11 @@ def _members(value: Any) -> Iterator[tuple[str, Any]]:
                 yield from _with_attributes(name, cell.cell_contents, value.__code__)
         if _own(value):
             yield "defaults", (value.__defaults__, value.__kwdefaults__)
-            for name in _code(value.__code__)[1]:
+            for name in _code(value.__code__).imports:
+                with suppress(ImportError, ValueError):
+                    spec = importlib.util.find_spec(name)
+                    yield f"import {name}", _file((spec and spec.origin) or "", name)
+            for name in _code(value.__code__).globals:
                 if name in value.__globals__ and not name.startswith("__"):
                     yield from _with_attributes(name, value.__globals__[name], value.__code__)
     elif isinstance(value, MethodType):
@@ -150,8 +167,6 @@ def _members(value: Any) -> Iterator[tuple[str, Any]]:
         slots = [s for base in type(value).__mro__ for s in vars(base).get("__slots__", ())]
         held = {slot: getattr(value, slot, None) for slot in slots if not slot.startswith("__")}
         attributes = {**held, **getattr(value, "__dict__", {})}
-        if type(value).__module__ == "ctypes":
-            attributes = {"_name": attributes.get("_name")}  # a library's handle is an address
         yield from sorted(attributes.items(), key=lambda pair: pair[0])
 
 
@@ -159,23 +174,34 @@ def _with_attributes(name: str, value: Any, code: CodeType) -> Iterator[tuple[st
     """A variable and, for a module of the user's, those of its members that the code names."""
     yield name, value
     if isinstance(value, ModuleType) and _own(value) and name.count(".") < 4:
-        for attribute in _code(code)[2]:
+        for attribute in _code(code).names:
             if attribute in vars(value) and not attribute.startswith("__"):
                 yield from _with_attributes(f"{name}.{attribute}", vars(value)[attribute], code)
 
 
+class _Code(NamedTuple):
+    digest: str
+    globals: list[str]
+    imports: list[str]
+    names: list[str]
+
+
 @functools.lru_cache(maxsize=1024)
-def _code(code: CodeType) -> tuple[str, list[str], list[str]]:
-    """The instructions, without line numbers or docstring; the globals; and all names used."""
-    steps, used, names = [], set(), set(code.co_names)
+def _code(code: CodeType) -> _Code:
+    """A digest of the instructions, without line numbers or docstring, and the names they use."""
+    steps, used, imports, names = [], set(), set(), set(code.co_names)
     for step in dis.get_instructions(code):
         argument = step.argval
         if step.opcode in dis.hasconst and step.arg is not None:
             argument = code.co_consts[step.arg]
         if isinstance(argument, CodeType):
-            argument, inner_used, inner_names = _code(argument)
-            used.update(inner_used)
-            names.update(inner_names)
+            inner = _code(argument)
+            argument = inner.digest
+            used.update(inner.globals)
+            imports.update(inner.imports)
+            names.update(inner.names)
+        elif step.opname == "IMPORT_NAME":
+            imports.add(argument.partition(".")[0])
         elif isinstance(argument, frozenset):
             argument = sorted(map(repr, argument))
         elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
@@ -183,4 +209,4 @@ def _code(code: CodeType) -> tuple[str, list[str], list[str]]:
         steps.append((step.opname, argument))
     arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     digest = hashlib.sha256(repr((arguments, steps)).encode()).hexdigest()
-    return digest, sorted(used), sorted(names)
+    return _Code(digest, sorted(used), sorted(imports), sorted(names))

@@ -5,6 +5,7 @@ A program that a signal ended gives the exit status 128 + the signal's number, a
 """
 
 import os
+import site
 import subprocess
 import sys
 import threading
@@ -52,6 +53,7 @@ def _guard(parent: int, argv: list[str]) -> int:
             os.waitpid(ended.si_pid, 0)
     status = child.wait()
     if status:
+        site.main()  # put off by -S, for a quick start; psutil needs it
         end_descendants(os.getpid())
     return 128 - status if status < 0 else status
 

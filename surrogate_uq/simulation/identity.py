@@ -37,10 +37,9 @@ def compare(store: Store, simulator: Simulator, accept_changed: bool) -> bool:
 def note_state(store: Store, simulator: Simulator) -> None:
     """Leave out of the identity what the simulator changes by running: a counter, log or cache."""
     header = store.header
-    state = _changed(header["identity"], simulator.identity(header["state"]))
-    header["state"] = sorted({*header["state"], *state})
-    for part in state:
-        header["identity"].pop(part, None)
+    if state := _changed(header["identity"], simulator.identity(header["state"])):
+        header["state"] = sorted({*header["state"], *state})
+        header["identity"] = simulator.identity(header["state"])
 
 
 def _changed(before: dict[str, str], now: dict[str, str]) -> list[str]:

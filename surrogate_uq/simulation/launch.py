@@ -7,7 +7,6 @@ import os
 import shutil
 import tempfile
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path, PurePath
 from subprocess import DEVNULL
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from ..core.arrays import Array
 from . import dakota
 from .command import STDERR, STDOUT, Command
+from .digest import file_digest
 from .outcome import Outcome, RunFailed, checked
 from .outputs import bare_numbers, matched_numbers, read_text
 from .process import Limits, Process, Stopped, tail
@@ -38,7 +38,7 @@ class Launch:
                 if file.is_file() and "__pycache__" not in file.parts:
                     self.sources[f"the file {(name / file.relative_to(path)).as_posix()}"] = file
         self.argv = [self._located(i, argument) for i, argument in enumerate(command.argv)]
-        self.digests = {part: _digest(path) for part, path in self.sources.items()}
+        self.digests = {part: file_digest(path) for part, path in self.sources.items()}
 
     def _check_placeholders(self) -> dict[str, str]:
         command, names = self.command, self.layout.names
@@ -118,7 +118,7 @@ class Launch:
         for part, path in self.sources.items():
             # A cluster's nodes may have their own build of the program, or have it elsewhere.
             ours = path.is_relative_to(self.command.directory)
-            if ours and _digest(path) != self.digests[part]:
+            if ours and file_digest(path) != self.digests[part]:
                 raise RuntimeError(
                     f"{path} changed while the runs were under way, so no more were started. If "
                     "the simulator writes to it, list it in files=, which gives each run a copy."
@@ -206,16 +206,3 @@ def _require_room(folder: Path) -> None:
                 f"No room is left in {folder.parent}, so a run's output cannot be trusted. "
                 "Free some space and repeat the call",
             ) from error
-
-
-def _digest(path: Path) -> str:
-    status = path.stat()
-    # A clock tick can hide an edit, so only files that are slow to read are remembered.
-    read = _read_digest if status.st_size > 2**20 else _read_digest.__wrapped__
-    return read(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=1024)
-def _read_digest(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

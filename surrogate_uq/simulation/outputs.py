@@ -14,6 +14,12 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CONTINUES = re.compile(r"\.?\d|\.?[eEdD][-+]?\d|[-+]\d|\.?#")
+# Decimal commas and separators of thousands: 2,5  1,234.5  1 234,5  1.234,5
+_GROUPED = re.compile(
+    r"(?<![\d.])(?:\d{1,3}(?:[,'’ \xa0\u202f]\d{3})+(?:[.,]\d+)?|\d+,\d+|\d{1,3}(?:\.\d{3})+,\d+)"
+    r"(?!\.?\d)"
+)
+_NO_VALUE = r"[ \t]*[-+]?(?i:nan|inf|\*{3})"
 _USE_PATTERNS = "To pick numbers out of other text, give outputs={name: pattern}"
 
 
@@ -59,7 +65,8 @@ def bare_numbers(text: str, names: Sequence[str]) -> list[float]:
             heading = [word.casefold() for word in words if word not in "#%"]
             order = heading if sorted(heading) == sorted(set(wanted)) else order
     if len(values) != len(names):
-        commas = " (a decimal comma is not read)" if re.search(r"\d,\d", text) else ""
+        grouped = len(values) > len(names) and re.search(r"\d,\d", text)
+        commas = " (a comma always separates two numbers)" if grouped else ""
         raise RunFailed(
             f"expected {len(names)} bare number(s) for {list(names)!r:.200}, found {len(values)}"
             f"{commas} in an output that ends {text.strip()[-120:]!r}. {_USE_PATTERNS}"
@@ -80,20 +87,29 @@ def matched_numbers(text: str, patterns: Mapping[str, str]) -> list[float]:
             start, end = match.span(1)
         else:
             rest = text[match.end() : match.end() + 500]
-            start = match.end() + len(rest) - len(rest.lstrip(" \t=:"))
+            start = match.end() + len(rest) - len(rest.lstrip(' \xa0\t=:"'))
             found = _NUMBER.match(text, start)
             end = found.end() if found else start
         word = text[start:end]
-        value = number(word.strip())
-        cut = (word == word.lstrip() and re.search(r"[-−\d.]\Z", text[start - 1 : start])) or (
-            word == word.rstrip() and _CONTINUES.match(text, end)
-        )
-        comma = "." not in word and re.match(r",\d", text[end : end + 2])
-        if value is None or cut or comma:
+        start, end = end - len(word.lstrip()), start + len(word.rstrip())
+        # A group such as ([\d.]+) skips a last `tip = NaN`, and would give an earlier value.
+        label = text[match.start() : start].strip()
+        if label and re.search(re.escape(label) + _NO_VALUE, text[end:]):
+            raise RunFailed(f"the last value of {name!r} in the output is not a finite number")
+        value = number(text[start:end])
+        if value is None or _is_part(text, start, end):
             seen = text[match.start() : max(end, match.end()) + 30].partition("\n")[0]
             raise RunFailed(
-                f"the pattern {pattern!r} for {name!r} gives no whole number with a decimal point "
-                f"in {seen!r:.150}"
+                f"the pattern {pattern!r} for {name!r} does not give a plain number such as "
+                f"-1234.5 in {seen!r:.150}"
             )
         values.append(value)
     return values
+
+
+def _is_part(text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` is only a piece of a longer number."""
+    if re.fullmatch(r"[-−\d.]", text[start - 1 : start]) or _CONTINUES.match(text, end):
+        return True
+    grouped = _GROUPED.finditer(text, max(start - 40, 0), end + 40)
+    return any(found.start() < end and start < found.end() for found in grouped)

@@ -41,7 +41,7 @@ class Process:
     """A program under `guard.py`, in a session of its own: Ctrl-C reaches the driver alone."""
 
     def __init__(self, argv: Sequence[str], **options: Any) -> None:
-        guarded = [sys.executable, "-P", guard.__file__, str(os.getpid()), *argv]
+        guarded = [sys.executable, "-P", "-S", guard.__file__, str(os.getpid()), *argv]
         self.popen = subprocess.Popen(guarded, start_new_session=True, **options)
 
     def exited(self) -> bool:

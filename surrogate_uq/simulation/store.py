@@ -20,6 +20,9 @@ from .outcome import Outcome
 from .rows import Layout
 
 VERSION = 1
+# Waiting for the disk costs many milliseconds a commit and guards only against a crash of the
+# whole machine, so it starts once the runs in the store took this many seconds in all.
+_WORTH_SYNCING = 2.0
 _APPLICATION = int.from_bytes(b"SUQr")
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -108,10 +111,11 @@ class Store:
             )
             for key, o in finished
         ]
+        self.header["seconds"] = self.header.get("seconds", 0) + sum(row[-1] for row in rows)
+        new = ", ".join(f"excluded.{column}" for column in _OUTCOME.split(", "))
         self._write(
             f"INSERT INTO runs (inputs, replicate, {_OUTCOME}) VALUES (?, ?, ?, ?, ?, ?, ?) "
-            f"ON CONFLICT (inputs, replicate) DO UPDATE SET ({_OUTCOME}) = "
-            "(excluded.outputs, excluded.reason, excluded.stderr, excluded.again, excluded.seconds)",
+            f"ON CONFLICT (inputs, replicate) DO UPDATE SET ({_OUTCOME}) = ({new})",
             rows,
         )
 
@@ -121,6 +125,8 @@ class Store:
 
     def _write(self, statement: str, rows: Sequence[Any]) -> None:
         header = {name: json.dumps(value) for name, value in self.header.items()}
+        precious = self.header.get("seconds", 0) >= _WORTH_SYNCING
+        self._connection.execute(f"PRAGMA synchronous = {'FULL' if precious else 'OFF'}")
         with self._connection:
             if changed := header.items() - self._saved.items():
                 self._connection.executemany("REPLACE INTO header VALUES (?, ?)", sorted(changed))

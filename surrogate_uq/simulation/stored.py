@@ -81,7 +81,7 @@ def stored_runs(
     frame = frame.iloc[:, positions(names, layout.names)]
     for name, labels in layout.categories.items():
         known = {cell(label): label for label in labels}
-        frame[name] = [known.get(value, value) for value in frame[name]]
+        frame[name] = pd.Index([known.get(value, value) for value in frame[name]])
     finished = {row: outcome for row, (_, outcome) in enumerate(rows) if outcome}
     pending = len(rows) - len(finished)
     notes = [f"{pending} of the {len(rows)} runs in {path.name} have not finished."] * bool(pending)

@@ -1,0 +1,19 @@
+"""A file's content as a digest."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file."""
+    status = path.stat()
+    # A clock tick can hide an edit, so only files that are slow to read are remembered.
+    read = _read_digest if status.st_size > 2**20 else _read_digest.__wrapped__
+    return read(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _read_digest(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
