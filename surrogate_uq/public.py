@@ -33,16 +33,24 @@ from .inputs.joint import Inputs
 from .inputs.tabulated import Categorical, observed
 from .simulation.command import Command
 from .simulation.driver import run
+from .surrogates.auto import AutoSurrogate
+from .surrogates.chaos.surrogate import PolynomialChaosSurrogate
+from .surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from .surrogates.mlp import MLPSurrogate
 
 __all__ = [
+    "AutoSurrogate",
     "Categorical",
     "Command",
     "Estimate",
     "ExtrapolationWarning",
     "FailedRunsWarning",
+    "GaussianProcessSurrogate",
     "Inputs",
     "Interval",
+    "MLPSurrogate",
     "OutsideSupportError",
+    "PolynomialChaosSurrogate",
     "PoorSurrogateWarning",
     "Runs",
     "TableWarning",

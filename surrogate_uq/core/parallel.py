@@ -1,0 +1,58 @@
+"""Work spread over joblib's workers, with numbers that do not depend on how many there are."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from .arrays import Array
+
+T = TypeVar("T")
+_lock = Lock()
+_limits: list[Any] = []
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads scipy's own BLAS, so that the controller finds it)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: its own threads slow small matrices and fight with ours.
+
+    The limit is process-wide, so the first to enter sets it and the last to leave lifts it.
+    """
+    with _lock:
+        _limits.append(_limits[0] if _limits else _controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
+def each(function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None) -> list[T]:
+    """`function` of each item, in order; on threads unless the user chose another backend."""
+    items = list(items)
+    with serial_blas():
+        if len(items) < 2 or n_jobs == 1:
+            return [function(item) for item in items]
+        return list(Parallel(n_jobs, prefer="threads")(delayed(function)(item) for item in items))
+
+
+def by_rows(
+    function: Callable[[Array], Array], X: Array, rows: int, n_jobs: int | None, axis: int = 0
+) -> Array:
+    """`function` on blocks of `rows` rows, joined along `axis`."""
+    blocks = [X[start : start + rows] for start in range(0, max(len(X), 1), rows)]
+    return np.concatenate(each(function, blocks, n_jobs), axis=axis)

@@ -1,0 +1,29 @@
+"""Predicted against actual."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.arrays import Array
+from .style import BLUE, GREY, RED, panels, text
+
+
+def plot_validation(
+    actual: Array, predicted: Array, bars: Array, titles: Sequence[str], ax: Any
+) -> Any:
+    """A panel per column. Runs outside their bar stand out."""
+    grid = panels(ax, len(titles))
+    for panel, title, y, guess, bar in zip(grid, titles, actual.T, predicted.T, bars.T):
+        missed = abs(y - guess) > bar + 1e-12 * abs(y)
+        panel.axline((y.mean(), y.mean()), slope=1, color=GREY, linewidth=1)
+        for rows, colour, marker, label in (
+            (~missed, BLUE, "o", "inside its 95% bar"),
+            (missed, RED, "x", "outside"),
+        ):
+            if rows.any():
+                panel.errorbar(
+                    y[rows], guess[rows], bar[rows], fmt=marker, color=colour, markersize=3.5,
+                    elinewidth=0.6, alpha=0.8, label=label,
+                )  # fmt: skip
+        panel.set(xlabel="actual", ylabel="predicted without the run", title=text(title))
+    grid[0].legend(frameon=False, fontsize="small")
+    return grid[0] if len(grid) == 1 else grid

@@ -1,0 +1,255 @@
+"""What every surrogate shares: the estimator contract around its family's own fit."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Array, Seed, count, generator
+from ..core.columns import column_names, output_names
+from ..core.parallel import by_rows, serial_blas
+from ..core.progress import progress
+from ..inputs.joint import as_inputs
+from .blend import Blend
+from .constant import fit_constant, is_constant
+from .failures import FailureRegion
+from .fitted import Fitted, validate
+from .functions import Functions
+from .grouping import related_rows, shuffled
+from .reduction import SEPARATE_OUTPUTS, Decoder, fit_components
+from .replicates import Merged, declared_variance, merge
+from .schema import Schema, check_scale
+from .support import Support
+from .table import Table
+from .validation import LEAST_RUNS
+
+MOST_INPUTS = 500
+MOST_OUTPUTS = 200_000
+_PREDICT_ROWS = 16_384
+_ERROR_ROWS = 1024
+
+
+class Surrogate(RegressorMixin, BaseEstimator, ABC):
+    """Base of the surrogates. A family supplies `_fit_output`.
+
+    Attributes
+    ----------
+    validation_ : Validation
+        Q², RMSE and interval calibration on unseen runs.
+    support_ : Support
+        The region that the runs cover.
+    description_ : str
+        What was fitted, in words.
+    noise_std_, scatter_std_ : float or array (m,)
+        The noise that was declared or seen in replicates, and the scatter that the fit could not
+        explain besides.
+    failures_ : FailureRegion or None
+        Where the simulator fails, if `failed=` was given.
+    """
+
+    inputs: Any
+    noise: Any
+    n_jobs: int | None
+    random_state: Seed
+
+    @abstractmethod
+    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+        """Fit one output. A `minor` one carries little of a field, and deserves less effort."""
+
+    def _check_size(self, runs: int, inputs: int) -> None:
+        """Refuse at once what the family cannot fit in reasonable time."""
+
+    def fit(self, X: Any, y: Any, *, noise_std: Any = None, failed: Any = None) -> Self:
+        """Fit to simulator runs.
+
+        Parameters
+        ----------
+        X : array or DataFrame (n, d)
+        y : array, Series or DataFrame (n,) or (n, m)
+        noise_std : array (n,) or (n, m), optional
+            The standard deviation of each run's noise.
+        failed : array or DataFrame (k, d), optional
+            The inputs of runs that gave no output.
+        """
+        inputs = None if self.inputs is None else as_inputs(self.inputs)
+        schema = Schema.of(X, inputs)
+        rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
+        single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
+        self._check_table(rows, Y)
+        if inputs is not None:
+            check_scale(rows, inputs)
+        merged = merge(rows, Y, declared_variance(self.noise, noise_std, Y.shape))
+        self._check_size(*merged.X.shape)
+        rng = generator(self.random_state)
+        template = _template(merged, schema, rng)
+        with serial_blas():
+            fitted = self._fit_outputs(replace(template, laws=inputs and inputs.laws), merged, rng)
+            failures = None
+            if failed is not None and len(failed):
+                failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
+        names = column_names(y) or output_names(Y.shape[1])
+        labels = list(X.index) if isinstance(X, pd.DataFrame) else list(range(len(Y)))
+        self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
+        self.validation_ = validate(fitted, merged, Y, names, single, labels)
+        relevance = np.max([blend.relevance for blend in fitted.blends], axis=0)
+        self.support_ = Support.of(
+            merged.X, schema.names, schema.levels, relevance, template.groups
+        )
+        if len(merged.X) < LEAST_RUNS:
+            warnings.warn(self.validation_.alarms()[0], stacklevel=2)
+        return self
+
+    def _outputs(self, X: Any, y: Any) -> Array:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        Y = check_array(
+            y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"
+        )
+        bad = np.flatnonzero(~np.isfinite(Y.reshape(len(Y), -1)).all(1))
+        if len(bad):
+            raise ValueError(
+                f"y contains NaN or infinity in {len(bad)} rows, first in row {bad[0]}. Leave those "
+                "runs out of X and y, and pass their inputs as fit(X, y, failed=...)."
+            )
+        labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
+        if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
+            raise ValueError(
+                "X and y have the same row labels in another order. Use y.loc[X.index]."
+            )
+        return np.array(Y)
+
+    def _check_table(self, X: Array, Y: Array) -> None:
+        if len(X) != len(Y):
+            raise ValueError(f"X has {len(X)} rows but y has {len(Y)}; each run needs one of both.")
+        if len(X) < 2:
+            raise ValueError("A surrogate needs at least 2 runs, got 1 sample.")
+        for what, size, limit in (
+            ("inputs", X.shape[1], MOST_INPUTS),
+            ("outputs", Y.shape[1], MOST_OUTPUTS),
+        ):
+            if size > limit:
+                raise ValueError(f"Got {size:,} {what}; the limit is {limit:,}. Are rows the runs?")
+
+    def _fit_outputs(self, template: Table, merged: Merged, rng: np.random.Generator) -> Fitted:
+        seed = int(rng.integers(2**62))  # shared, so that an output's fit ignores its neighbours
+
+        def fit(
+            y: Array, noise: Array, minor: bool = False, scatter: bool = bool(merged.scatter.any())
+        ) -> Blend:
+            table = replace(template, y=np.array(y), noise=np.array(noise), scatter=scatter)
+            return (
+                fit_constant(table)
+                if is_constant(y)
+                else self._fit_output(table, np.random.default_rng(seed), minor)
+            )
+
+        if merged.Y.shape[1] > SEPARATE_OUTPUTS:
+            blends, decoder = fit_components(merged.Y, merged.noise, fit)
+        else:
+            columns = progress(list(zip(merged.Y.T, merged.noise.T, merged.scatter)), "Fitting")
+            blends, decoder = [fit(y, noise, False, bool(s)) for y, noise, s in columns], Decoder()
+        spread = merged.X.std(0)
+        return Fitted(tuple(blends), decoder, merged.X.mean(0), np.where(spread > 0, spread, 1.0))
+
+    def _rows(self, X: Any) -> Array:
+        check_is_fitted(self, "fitted_")
+        return self.schema_.array(X, type(self).__name__)
+
+    def _shaped(self, values: Array) -> Any:
+        return values[..., 0][()] if self.validation_.single else values
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The outputs at `X`, and with `return_std` the surrogate's standard error besides."""
+        rows = self._rows(X)
+        fitted = self.fitted_
+        mean = self._shaped(
+            fitted.decoder(by_rows(fitted.components, rows, _PREDICT_ROWS, self.n_jobs))
+        )
+        if not return_std:
+            return mean
+        return mean, self._shaped(
+            fitted.decoder.std(by_rows(fitted.stds, rows, _ERROR_ROWS, self.n_jobs))
+        )
+
+    def sample_functions(self, n: int, *, random_state: Seed = None) -> Functions:
+        """`n` whole functions, each as consistent with the runs as the fit itself.
+
+        Their spread is calibrated on unseen runs. `functions(X)` has shape `(n, rows)` or
+        `(n, rows, m)`, and `functions[k]` is one callable model.
+        """
+        check_is_fitted(self, "fitted_")
+        decoder, draws = (
+            self.fitted_.decoder,
+            self.fitted_.functions(count("n", n), generator(random_state)),
+        )
+        return Functions(
+            int(n),
+            lambda X: self._shaped(
+                decoder(by_rows(draws, self._rows(X), _ERROR_ROWS, self.n_jobs, axis=1))
+            ),
+        )
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self.schema_.named:
+            raise AttributeError("The surrogate was fitted without column names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    @property
+    def noise_std_(self) -> Any:
+        return self._shaped(np.sqrt(self.validation_.noise.mean(0)))
+
+    @property
+    def scatter_std_(self) -> Any:
+        fitted = self.fitted_
+        scatter = [blend.scatter for blend in fitted.blends] + [0.0] * fitted.truncated
+        return self._shaped(fitted.decoder.std(np.array(scatter)))
+
+    @property
+    def description_(self) -> str:
+        blends, names = self.fitted_.blends, self.validation_.names
+        if self.fitted_.decoder.matrix is not None:
+            return f"{len(blends)} principal components; the first: {blends[0].describe()}"
+        if len(blends) == 1:
+            return blends[0].describe()
+        return "\n".join(f"{name}: {blend.describe()}" for name, blend in zip(names, blends))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _template(merged: Merged, schema: Schema, rng: np.random.Generator) -> Table:
+    """The distinct rows with their groups and folds, and the first output."""
+    X = merged.X
+    ranks = np.array([np.unique(x, return_inverse=True)[1] for x in X.T], dtype=float)
+    # Keyed on the ranks, the folds are the same in any units and any order of rows or columns.
+    groups = shuffled(
+        related_rows(X),
+        np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X),
+        rng,
+    )
+    folds = groups % (10 if groups.max() < 50 else 5)
+    return Table(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)
+
+
+def _fit_failures(
+    good: Array, failed: Array, schema: Schema, rng: np.random.Generator
+) -> FailureRegion:
+    labels = np.r_[-np.ones(len(good)), np.ones(len(failed))][:, None]
+    merged = merge(np.vstack([good, failed]), labels, None)
+    table = replace(_template(merged, schema, rng), noise=np.zeros(len(merged.X)))
+    return FailureRegion.of(table, len(failed), len(labels))

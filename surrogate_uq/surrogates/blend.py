@@ -1,0 +1,107 @@
+"""One output's final model: a weighted mixture of members, calibrated as a whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from .calibration import Calibration
+from .distances import relevance
+from .member import Draws, Member
+from .table import Table
+
+
+def mixture(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:
+    """The mean and standard deviation of a mixture, members along the first axis."""
+    mean = means[0] + (weights * (means - means[0])).sum(0)
+    return mean, np.sqrt((weights * (stds**2 + (means - mean) ** 2)).sum(0))
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A candidate's record. Its `weight` is NaN if it was dropped after a first, flattering look."""
+
+    family: str
+    description: str
+    rmse: float
+    q2: float
+    weight: float
+
+    @staticmethod
+    def of(member: Member, table: Table, weight: float) -> "Ranked":
+        rmse = float(np.sqrt(np.mean((member.held_mean - table.y) ** 2)))
+        q2 = 1 - (rmse / float(table.y.std())) ** 2
+        return Ranked(member.family, member.description, rmse, q2, float(weight))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """`held_mean` and `held_std` predict each run without it. A single family is a blend of one."""
+
+    members: tuple[Member, ...]
+    weights: Array
+    relevance: Array
+    calibration: Calibration
+    held_mean: Array
+    held_std: Array
+    ranking: tuple[Ranked, ...] = ()
+
+    @staticmethod
+    def of(
+        table: Table,
+        members: Sequence[Member],
+        weights: Array | None = None,
+        held_out: tuple[Array, Array] | None = None,
+    ) -> "Blend":
+        """`held_out` defaults to that of the first member, which is the heaviest."""
+        mean, std = held_out or (members[0].held_mean, members[0].held_std)
+        shares = relevance(members[0].predict, table.X)
+        calibration, std = Calibration.of(table, mean, std, shares)
+        return Blend(
+            tuple(members),
+            np.ones(1) if weights is None else weights,
+            shares,
+            calibration,
+            mean,
+            std,
+        )
+
+    @property
+    def scatter(self) -> float:
+        return float(np.sqrt(self.weights @ [member.scatter**2 for member in self.members]))
+
+    def predict(self, X: Array) -> Array:
+        first = self.members[0].predict(X)
+        others = zip(self.weights[1:], self.members[1:])
+        return sum((weight * (member.predict(X) - first) for weight, member in others), first)
+
+    def std(self, X: Array) -> Array:
+        means, stds = map(np.array, zip(*(member.predict_with_std(X) for member in self.members)))
+        return np.asarray(
+            mixture(self.weights[:, None], means, stds)[1] * self.calibration(X, self.relevance)
+        )
+
+    def functions(self, n: int, rng: np.random.Generator) -> Draws:
+        """Each function comes from one member, chosen by weight."""
+        owner = np.searchsorted(
+            np.cumsum(self.weights)[:-1], (rng.permutation(n) + rng.random()) / n
+        )
+        parts = [
+            (owner == k, self.members[k].functions(int((owner == k).sum()), rng))
+            for k in np.unique(owner)
+        ]
+        scales = self.calibration.scales(n, rng)[:, None]
+
+        def draws(X: Array) -> Array:
+            mean, values = self.predict(X), np.empty((n, len(X)))
+            for chosen, part in parts:
+                values[chosen] = part(X)
+            return np.asarray(mean + scales * self.calibration(X, self.relevance) * (values - mean))
+
+        return draws
+
+    def describe(self) -> str:
+        if len(self.members) == 1:
+            return self.members[0].description
+        return "; ".join(f"{w:.0%} {m.description}" for w, m in zip(self.weights, self.members))

@@ -1,0 +1,1 @@
+"""Sparse polynomial chaos: basis, term selection, error model and compiled loops."""

@@ -1,0 +1,121 @@
+"""From runs to a selected, validated expansion."""
+
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ...core.arrays import Array
+from ..member import Member
+from ..table import Table
+from ..warps import OutputWarp, describe_inputs
+from .expansion import Basis, Expansion, Remainder
+from .polynomials import Polynomials
+from .selection import Limits, rescore, select
+
+DEFAULT_DEGREE = 20
+SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to all
+MOST_TERMS = 400
+
+
+@dataclass(frozen=True)
+class Selected:
+    """The terms kept for a warped output. A lower `score` is better."""
+
+    basis: Basis
+    warp: OutputWarp
+    limits: Limits
+    score: float
+
+
+def limits_for(polynomials: Polynomials, table: Table, degree: int) -> Limits:
+    categorical = table.levels > 0
+    highest = np.where(categorical, polynomials.highest, np.minimum(polynomials.highest, degree))
+    return Limits(degree, highest, categorical, MOST_TERMS, int(np.clip(8 * len(table), 600, 2500)))
+
+
+def _weights(table: Table, warp: OutputWarp) -> Array:
+    """Row weights that even out unequal noise, though never so far that one row rules."""
+    noise = table.noise * warp.slope(table.y) ** 2
+    if not np.ptp(noise) > 1e-9 * noise.max():
+        return np.ones(len(table))
+    weights = 1 / np.sqrt(noise + np.quantile(noise[noise > 0], 0.25))
+    return np.asarray(weights / np.sqrt(np.mean(weights**2)))
+
+
+def choose(table: Table, polynomials: Polynomials, warp: OutputWarp, degree: int) -> Selected:
+    part = table.at_most(SELECTION_RUNS)
+    limits, latent = limits_for(polynomials, part, degree), warp.forward(part.y)
+    indices, score = select(polynomials.values(part.X), latent, _weights(part, warp), limits)
+    return Selected(Basis(polynomials, indices), warp, limits, score)
+
+
+def fold_bases(selected: Selected, table: Table) -> list[Basis]:
+    """For each fold, the terms that are kept without it.
+
+    Near the least number of runs that reveals a sparse structure, a search of fewer runs often
+    misses it. The whole table's terms then stand in, if the fold's own runs clearly prefer them.
+    """
+    family, warp = selected.basis.polynomials, selected.warp
+    if len(table) > 20 * MOST_TERMS or table.groups.max() < 3:
+        return [selected.basis] * len(table.fold_masks())
+    bases = []
+    for mask in table.fold_masks():
+        part = table.rows(~mask).at_most(SELECTION_RUNS)
+        runs = (family.values(part.X), warp.forward(part.y), _weights(part, warp), selected.limits)
+        own, score = select(*runs)
+        offered, offered_score = rescore(*runs, selected.basis.indices)
+        bases.append(Basis(family, offered if offered_score < score - 0.35 * len(part) else own))
+    return bases
+
+
+def _left_out(Q: Array, residual: Array, groups: Array) -> tuple[Array, Array]:
+    """Residuals of a least-squares fit without each row's group, and their variance over σ²."""
+    inflation = 1 / np.maximum(1 - (Q**2).sum(1), 1e-12)
+    misses = residual * inflation
+    numbers, sizes = np.unique(groups, return_counts=True)
+    for number in numbers[sizes > 1]:
+        rows = groups == number
+        inverse = np.linalg.inv((1 + 1e-12) * np.eye(rows.sum()) - Q[rows] @ Q[rows].T)
+        misses[rows], inflation[rows] = inverse @ residual[rows], abs(np.diag(inverse))
+    return misses, inflation
+
+
+def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -> Member:
+    """Fit all runs, and predict each run with terms that were chosen without its fold.
+
+    Without the folds' `bases`, plain leave-one-out stands in: quick, but optimistic.
+    """
+    basis, warp = selected.basis, selected.warp
+    latent, weights = warp.forward(table.y), _weights(table, warp)
+    target = weights * latent
+    Q, R = np.linalg.qr(weights[:, None] * basis.matrix(table.X))
+    misses, inflation = np.empty((2, len(table)))
+    for mask, own in zip(table.fold_masks(), bases or repeat(basis)):
+        q = Q if own is basis else np.linalg.qr(weights[:, None] * own.matrix(table.X))[0]
+        residual = target - q @ (q.T @ target)
+        misses[mask], inflation[mask] = _left_out(q[mask], residual[mask], table.groups[mask])
+    total = max(float(np.mean(misses**2 / inflation)), 1e-31)
+    noise = float(np.mean(table.noise * (weights * warp.slope(table.y)) ** 2))
+    unexplained = max(total - noise, total / np.sqrt(len(table)) / 4)
+    residual = (target - Q @ (Q.T @ target))[:SELECTION_RUNS]
+    remainder = Remainder.of(
+        basis.polynomials,
+        basis.indices,
+        selected.limits,
+        table.X[:SELECTION_RUNS],
+        residual,
+        unexplained,
+    )
+    inverse = solve_triangular(R, np.eye(len(R)))
+    expansion = Expansion(
+        basis, solve_triangular(R, Q.T @ target), np.sqrt(total) * inverse, remainder
+    )
+    claimed = total * (inflation - 1) / weights**2 + remainder.variance(table.X)
+    held_out = [(np.arange(len(table)), warp, latent - misses / weights, claimed)]
+    inputs = describe_inputs(basis.polynomials.floors)
+    degree = selected.limits.degrees(basis.indices).max()
+    words = f"sparse chaos ({len(R)} terms, degree {degree}) of {warp.describe()}, on {inputs}"
+    scatter = np.sqrt(max(total - noise, 0)) * table.scatter
+    return Member.calibrated(expansion, warp, table, held_out, "polynomial chaos", words, scatter)

@@ -1,0 +1,91 @@
+"""Polynomials of one input, orthonormal to its law or to its values in the runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..table import Table
+from ..warps import log_floors, with_logs
+
+
+def recurrence(t: Array, weights: Array, degree: int) -> tuple[Array, Array, int]:
+    """Stieltjes' procedure on a discrete measure (Gautschi 2004, section 2.2.3).
+
+    Gives a, b with b_{k+1} p_{k+1} = (t - a_k) p_k - b_k p_{k-1}, and the highest degree that the
+    measure can tell apart from lower ones.
+    """
+    a, b = np.zeros(degree + 1), np.ones(degree + 1)
+    vectors = [np.sqrt(weights)]
+    for k in range(degree):
+        following = t * vectors[k]
+        a[k] = following @ vectors[k]
+        for _ in range(2):
+            following -= (np.array(vectors) @ following) @ np.array(vectors)
+        size = np.linalg.norm(following)
+        if size < 1e-7 * max(1.0, abs(a[k])):
+            return a, b, k
+        b[k + 1] = size
+        vectors.append(following / size)
+    return a, b, degree
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """A family for each input, in the standardised variable (x - pivot) / scale, or its log."""
+
+    floors: Array
+    pivots: Array
+    scale: Array
+    a: Array
+    b: Array
+    highest: Array  # the highest usable degree of each input
+
+    @staticmethod
+    def of(table: Table, degree: int, floors: Array | None = None) -> "Polynomials":
+        X = table.X
+        floors = np.full(X.shape[1], np.nan) if floors is None else floors
+        pivots = np.median(X, axis=0)
+        at_runs = with_logs(X, floors, pivots)
+        scale = np.where(np.ptp(at_runs, axis=1) > 0, at_runs.std(1), 1.0)
+        degree = max(degree, int(table.levels.max()) - 1)
+        found = []
+        for j, t in enumerate(at_runs):
+            weights, distinct = np.full(len(t), 1 / len(t)), len(np.unique(t))
+            law = table.laws[j] if table.laws else None
+            if law is not None and 0 < law.std() < np.inf:
+                x, weights = law.nodes
+                t = with_logs(x[:, None], floors[[j]], pivots[[j]])[0]
+            a, b, highest = recurrence(t / scale[j], weights, degree)
+            found.append((a, b, min(highest, distinct - 1)))
+        a, b, top = map(np.array, zip(*found))
+        return Polynomials(floors, pivots, scale, a, b, top)
+
+    @staticmethod
+    def of_logs(table: Table, degree: int, *, daring: bool = False) -> "Polynomials":
+        return Polynomials.of(table, degree, log_floors(table, daring=daring))
+
+    def standardised(self, X: Array) -> Array:
+        """The families' variables as rows, `(d, n)`."""
+        T = with_logs(X, self.floors, self.pivots)
+        T /= self.scale[:, None]
+        return T
+
+    def values(self, X: Array, degree: int | None = None) -> Array:
+        """`(degree + 1, d, n)`: each polynomial of each input at each row."""
+        T = self.standardised(X)
+        degree = self.a.shape[1] - 1 if degree is None else degree
+        out = np.ones((degree + 1, *T.shape))
+        for k in range(degree):
+            out[k + 1] = (T - self.a[:, [k]]) * out[k] - (self.b[:, [k]] * out[k - 1] if k else 0)
+            out[k + 1] *= (k < self.highest[:, None]) / self.b[:, [k + 1]]
+        return out
+
+
+def products(values: Array, indices: Array) -> Array:
+    """`(terms, n)`: the product over the inputs of the polynomials that each index row names."""
+    out = np.ones((len(indices), values.shape[2]))
+    for j in np.flatnonzero(indices.any(0)):
+        terms = np.flatnonzero(indices[:, j])
+        out[terms] *= values[indices[terms, j], j]
+    return out

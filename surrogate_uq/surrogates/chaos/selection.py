@@ -1,0 +1,192 @@
+"""Which terms a sparse chaos keeps.
+
+Terms enter one at a time by orthogonal least squares, from a pool that grows around those already
+kept. The model's size is chosen by the corrected leave-one-out error (Blatman and Sudret 2011),
+plus a price per term for having searched so many.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import gammaln
+
+from ...core.arrays import Array
+from .polynomials import products
+
+_EXACT = 1e-27  # a mean squared error, of a latent value of order one, that is rounding
+_ROUNDS = 10
+_FEW_RUNS = 100
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The terms that may be used. A category counts as degree one whatever its polynomial."""
+
+    degree: int
+    highest: Array
+    categorical: Array
+    terms: int
+    pool: int
+
+    def degrees(self, indices: Array) -> Array:
+        return np.asarray(np.where(self.categorical, indices > 0, indices).sum(1))
+
+    def allowed(self, indices: Array) -> Array:
+        return indices[(indices <= self.highest).all(1) & (self.degrees(indices) <= self.degree)]
+
+    def price(self, indices: Array) -> Array:
+        """About the log of the number of terms that are as simple."""
+        d, rank = max(np.count_nonzero(self.highest), 1), np.count_nonzero(indices, axis=1)
+        ways = gammaln(d + 1) - gammaln(rank + 1) - gammaln(np.maximum(d - rank, 0) + 1)
+        simple = np.where(2 * rank > d, gammaln(d + 1) - 2 * gammaln(d / 2 + 1), ways)
+        return np.asarray(0.6 * simple + 0.45 * self.degrees(indices) * np.sqrt(rank))
+
+
+def distinct(indices: Array) -> Array:
+    """The rows without repeats, in the order of their first appearance."""
+    rows = np.ascontiguousarray(indices).view(f"V{indices.shape[1] * indices.itemsize}").ravel()
+    return indices[np.sort(np.unique(rows, return_index=True)[1])]
+
+
+def first_pool(limits: Limits) -> Array:
+    """The constant, each input's own low degrees, and pairs and triples as far as there is room."""
+    eye = np.eye(len(limits.highest), dtype=np.int16)
+    active = eye[limits.highest > 0]
+    top = max(6, int((limits.highest * limits.categorical).max()))
+    parts = [0 * eye[:1], *(k * active for k in range(1, top + 1))]
+    if len(active) > 1 and len(active) ** 2 <= 2 * limits.pool:
+        first, second = active[np.array(list(combinations(range(len(active)), 2))).T]
+        parts.append(first + second)
+        if len(active) ** 2 <= limits.pool / 4:
+            parts += [2 * first + second, first + 2 * second]
+    return limits.allowed(np.vstack(parts))
+
+
+def neighbours(indices: Array, limits: Limits) -> Array:
+    """Terms one or two degrees up, or one down, in one input; two, to pass over a symmetry."""
+    eye = np.eye(indices.shape[1], dtype=np.int16)
+    used = indices.any(0)
+    levels = [
+        k * eye[limits.categorical]
+        for k in range(2, int((limits.highest * limits.categorical).max()) + 1)
+    ]
+    steps = np.vstack([eye, 2 * eye[used | (len(eye) <= 10)], -eye[used], *levels])
+    around = (indices[:, None] + steps).reshape(-1, len(eye))
+    return limits.allowed(around[(around >= 0).all(1)])
+
+
+def _forward(
+    basis: Array, y: Array, price: Array, most: int, thrift: float, forced: int
+) -> tuple[Array, int]:
+    """Rows of `basis` in greedy order, after the first `forced`, and how many of them to keep.
+
+    A larger `thrift` leans further towards simple terms.
+    """
+    n = len(y)
+    Q, inverse = np.empty((most, n)), np.zeros((most, most))
+    sizes = np.einsum("ij,ij->i", basis, basis)
+    left, residual, leverage = sizes.copy(), y.copy(), np.zeros(n)
+    overlap, chosen, spent, trace = basis @ y, [], 0.0, 0.0
+    best, best_size, pick = np.inf, 1, 0
+    for k in range(most):
+        along = Q[:k] @ basis[pick]
+        q = basis[pick] - along @ Q[:k]
+        q -= (Q[:k] @ q) @ Q[:k]
+        length = np.sqrt(q @ q)
+        Q[k] = q = q / length
+        inverse[:k, k], inverse[k, k] = -(inverse[:k, :k] @ along) / length, 1 / length
+        trace += inverse[: k + 1, k] @ inverse[: k + 1, k]
+        step, shared = q @ residual, basis @ q
+        residual -= step * q
+        leverage += q * q
+        left -= shared * shared
+        overlap -= step * shared
+        chosen.append(pick)
+        spent += price[pick]
+        misses = residual / np.maximum(1 - leverage, 1e-12)
+        error = misses @ misses * (1 + trace) / max(n - k - 1, 1e-9)
+        score = n / 2 * np.log(max(error, _EXACT)) + spent
+        if score < best:
+            best, best_size = score, k + 1
+        squares = residual @ residual
+        if squares < n * _EXACT or k + 1 - best_size > 8 + best_size // 4:
+            break
+        usable = left > 1e-9 * sizes
+        share = np.minimum(overlap**2 / (np.maximum(left, 1e-300) * squares), 1 - 1e-12)
+        merit = np.where(usable, -(n - k) / 2 * np.log1p(-share) - thrift * price, -np.inf)
+        pick = k + 1 if k + 1 < min(forced, len(basis)) else int(np.argmax(merit))
+        if not usable[pick]:
+            break
+    return np.array(chosen), best_size
+
+
+def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
+    """Drop terms that later ones have made needless. Gives the rows kept, by weight, and a score."""
+    n, kept = len(y), np.arange(len(basis))
+    Q, R = np.linalg.qr(basis.T)
+    root = solve_triangular(R, np.eye(len(R)), check_finite=False)
+    inverse, coefficients = root @ root.T, root @ (Q.T @ y)
+    squares = max(float(np.sum((y - Q @ (Q.T @ y)) ** 2)), n * _EXACT)
+    while len(kept) > 1:
+        rise = coefficients**2 / np.maximum(np.diag(inverse), 1e-300)
+        worth = n / 2 * np.log1p(rise / squares) - price[kept] - n / (n - len(kept) + 1)
+        j = 1 + int(np.argmin(worth[1:]))
+        if worth[j] > 0:
+            break
+        pull, others = inverse[:, j] / inverse[j, j], np.arange(len(kept)) != j
+        coefficients = (coefficients - pull * coefficients[j])[others]
+        inverse = (inverse - np.outer(pull, inverse[j]))[np.ix_(others, others)]
+        squares, kept = squares + rise[j], kept[others]
+    if len(kept) < len(basis):
+        Q = np.linalg.qr(basis[kept].T)[0]
+    misses = (y - Q @ (Q.T @ y)) / np.maximum(1 - (Q**2).sum(1), 1e-12)
+    error = misses @ misses * (1 + abs(np.trace(inverse))) / max(n - len(kept), 1e-9)
+    score = n / 2 * np.log(max(error, _EXACT)) + price[kept].sum()
+    return kept[np.r_[0, 1 + np.argsort(-abs(coefficients[1:]))].astype(int)], float(score)
+
+
+def rescore(
+    values: Array, y: Array, weights: Array, limits: Limits, indices: Array
+) -> tuple[Array, float]:
+    """What `select` gives, for terms that were found elsewhere."""
+    basis = weights * products(values, indices)
+    if len(indices) > len(y) - 3 or np.linalg.matrix_rank(basis) < len(indices):
+        return indices, np.inf
+    kept, score = _prune(basis, weights * y, limits.price(indices))
+    return indices[kept], score
+
+
+def select(values: Array, y: Array, weights: Array, limits: Limits) -> tuple[Array, float]:
+    """The kept indices, the constant first and then by weight, and their score (lower is better).
+
+    `values` holds each input's polynomials at the runs.
+    """
+    most = max(min(limits.terms, len(y) - 1), 1)
+    y = weights * y
+    base = pool = first_pool(limits)
+    best, least, stalled = pool[:1], np.inf, 0
+    for turn in range(_ROUNDS):
+        basis, price = weights * products(values, pool), limits.price(pool)
+        before, found = least, [best]
+        # Greedy search is easily misled by few runs, and then cheap: start it in several ways.
+        starts = [(1.0, 1), (2.0, 1), (1.0, len(best) // 2), (0.5, len(best))]
+        for thrift, forced in starts if len(y) <= _FEW_RUNS else [starts[(1, 3)[turn % 2]]]:
+            path, size = _forward(basis, y, price, min(most, len(pool)), thrift, forced)
+            # Terms past the best size can show an early choice to be wrong.
+            for chosen in (path[:size], path[: max(size, len(y) // 2)]):
+                kept, score = _prune(basis[chosen], y, price[chosen])
+                found.append(pool[chosen[kept]])
+                if score < least:
+                    best, least = found[-1], score
+        stalled = 0 if least < before - 0.5 else stalled + 1
+        if stalled == 2 or least < len(y) / 2 * np.log(_EXACT * 1e4):
+            break
+        seeds = distinct(np.vstack([best, *found]))
+        around = neighbours(seeds, limits)[: 4 * limits.pool]
+        if stalled:  # look further afield before giving up
+            further = distinct(around)[: limits.pool // len(values[0])]
+            around = np.vstack([around, neighbours(further, limits)])
+        pool = distinct(np.vstack([seeds, base, around]))[: len(base) + limits.pool]
+    return best, least

@@ -1,0 +1,160 @@
+"""The sparse polynomial chaos as a scikit-learn regressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ...core.arrays import Array, Seed, count
+from ...inputs.chaospy_import import import_chaospy
+from ...inputs.joint import as_inputs
+from ..base import Surrogate
+from ..blend import Blend
+from ..table import Table
+from ..warps import OutputWarp
+from .expansion import Expansion
+from .fitting import DEFAULT_DEGREE, choose, finish, fold_bases
+from .polynomials import Polynomials
+
+MOST_DEGREE = 40
+MOST_RUNS = 200_000
+
+
+class PolynomialChaosSurrogate(Surrogate):
+    """A sparse sum of polynomials that are orthonormal to the input laws.
+
+    Terms and their number are chosen by the corrected leave-one-out error. It takes up to 200,000
+    distinct runs.
+
+    Parameters
+    ----------
+    inputs : Inputs, optional
+        The laws of the columns that it receives. Without them the runs' own values stand in.
+    degree : int, optional
+        The highest total degree that a term may have. By default 20.
+    noise : "auto", 0 or a standard deviation
+    n_jobs : int
+        Threads for prediction.
+    random_state : int, optional
+        Shuffles the validation folds.
+
+    Attributes
+    ----------
+    indices_ : array (terms, d)
+        Each input's degree in each term; the constant is first.
+    coefficients_ : array (terms,) or (terms, m)
+    mean_, variance_ : float or array (m,)
+        The expansion's moments for independent inputs, from the coefficients.
+
+    Examples
+    --------
+    >>> from surrogate_uq import Inputs, design, normal
+    >>> inputs = Inputs({"x": normal(mean=0, std=1)})
+    >>> X = design(inputs, 20, random_state=0)
+    >>> model = PolynomialChaosSurrogate(inputs).fit(X, X[:, 0] ** 2)
+    >>> print(round(model.mean_, 6), round(model.variance_, 6))
+    1.0 2.0
+
+    References
+    ----------
+    Blatman and Sudret (2011), Adaptive sparse polynomial chaos expansion based on least angle
+    regression.
+    """
+
+    def __init__(
+        self,
+        inputs: Any = None,
+        *,
+        degree: int | None = None,
+        noise: Any = "auto",
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+    ) -> None:
+        self.inputs = inputs
+        self.degree = degree
+        self.noise = noise
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_size(self, runs: int, inputs: int) -> None:
+        if self.degree is not None and count("degree", self.degree) > MOST_DEGREE:
+            raise ValueError(f"degree must be at most {MOST_DEGREE}, got {self.degree}.")
+        if runs > MOST_RUNS:
+            raise ValueError(
+                f"PolynomialChaosSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
+                "Use MLPSurrogate, or fit a random part of the runs."
+            )
+
+    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+        degree = int(self.degree or DEFAULT_DEGREE)
+        selected = choose(table, Polynomials.of(table, degree + 2), OutputWarp.of(table.y), degree)
+        return Blend.of(table, [finish(selected, table, fold_bases(selected, table))])
+
+    def _terms(self) -> tuple[Polynomials | None, Array, Array]:
+        """The polynomials, all outputs' terms, and their coefficients `(terms, m)`."""
+        check_is_fitted(self, "fitted_")
+        members = [blend.members[0] for blend in self.fitted_.blends]
+        width, constant = len(members) + self.fitted_.truncated, (0,) * self.n_features_in_
+        terms, family = {constant: np.zeros(width)}, None
+        for k, member in enumerate(members):
+            terms[constant][k] = member.warp.pivot
+            if isinstance(member.latent, Expansion):
+                family = member.latent.basis.polynomials
+                for index, value in zip(
+                    member.latent.basis.indices.tolist(), member.latent.coefficients
+                ):
+                    terms.setdefault(tuple(index), np.zeros(width))[k] += member.warp.scale * value
+        decoder, components = self.fitted_.decoder, np.array(list(terms.values()))
+        coefficients = components if decoder.matrix is None else components @ decoder.matrix
+        coefficients[0] = decoder(components[0])
+        return family, np.array(list(terms)), coefficients
+
+    @property
+    def indices_(self) -> Array:
+        return self._terms()[1]
+
+    @property
+    def coefficients_(self) -> Array:
+        return np.asarray(self._shaped(self._terms()[2]))
+
+    def _orthonormal(self) -> Array:
+        inputs = None if self.inputs is None else as_inputs(self.inputs)
+        if inputs is not None and not (
+            inputs.independent
+            and not inputs.epistemic
+            and all(np.isfinite(law.std()) for law in inputs.laws)
+        ):
+            raise AttributeError(
+                "The coefficients give moments only for independent laws of finite variance. Use propagate."
+            )
+        return self._terms()[2]
+
+    @property
+    def mean_(self) -> Any:
+        return self._shaped(self._orthonormal()[0])
+
+    @property
+    def variance_(self) -> Any:
+        return self._shaped((self._orthonormal()[1:] ** 2).sum(0))
+
+    def to_chaospy(self) -> Any:
+        """The expansion as a chaospy polynomial of the inputs: `polynomial(*X.T)` predicts.
+
+        Its monomials lose digits where an input's spread is tiny beside its mean.
+        """
+        chaospy = import_chaospy()
+        family, indices, coefficients = self._terms()
+        variables = chaospy.variable(self.n_features_in_, asarray=True)
+        products = [variables[0] * 0.0 + 1.0 for _ in indices]
+        for j in np.flatnonzero(indices.any(0)):
+            assert family is not None
+            t = (variables[int(j)] - family.pivots[j]) * (1 / family.scale[j])
+            polynomials = [0.0, 1.0]
+            for k in range(indices[:, j].max()):
+                following = (t - family.a[j, k]) * polynomials[-1] - family.b[j, k] * polynomials[
+                    -2
+                ]
+                polynomials.append(following * (1 / family.b[j, k + 1]))
+            products = [p * polynomials[k + 1] for p, k in zip(products, indices[:, j])]
+        total = sum(p * c for p, c in zip(products, self._shaped(coefficients)))
+        return chaospy.set_dimensions(total, self.n_features_in_)

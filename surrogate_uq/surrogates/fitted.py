@@ -1,0 +1,58 @@
+"""The fitted state of a surrogate: all of its outputs, on checked arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.parallel import serial_blas
+from .blend import Blend
+from .member import Draws
+from .reduction import Decoder
+from .replicates import Merged
+from .roughness import RoughField
+from .validation import Validation
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A blend per component, and the way from components to outputs. Takes checked arrays."""
+
+    blends: tuple[Blend, ...]
+    decoder: Decoder
+    centre: Array
+    scale: Array
+
+    @property
+    def truncated(self) -> int:
+        """1 where a last component, with mean 0 and variance 1, carries the truncation error."""
+        return int(self.decoder.matrix is not None)
+
+    def components(self, X: Array) -> Array:
+        """`(rows, components)`."""
+        means = [blend.predict(X) for blend in self.blends]
+        return np.array(means + [np.zeros(len(X))] * self.truncated).T
+
+    def stds(self, X: Array) -> Array:
+        stds = [blend.std(X) for blend in self.blends]
+        return np.array(stds + [np.ones(len(X))] * self.truncated).T
+
+    def functions(self, n: int, rng: np.random.Generator) -> Draws:
+        """Gives `(n, rows, components)`."""
+        with serial_blas():
+            parts = [blend.functions(n, rng) for blend in self.blends]
+        if self.truncated:
+            rough = RoughField.draw(n, len(self.centre), len(self.blends[0].held_mean), rng)
+            parts.append(lambda X: rough(((X - self.centre) / self.scale).T))
+        return lambda X: np.stack([part(X) for part in parts], axis=-1)
+
+
+def validate(
+    fitted: Fitted, merged: Merged, Y: Array, names: list[str], single: bool, rows: list[Any]
+) -> Validation:
+    extra = np.ones((fitted.truncated, len(merged.X)))
+    means = np.vstack([*(blend.held_mean for blend in fitted.blends), 0 * extra]).T[merged.source]
+    stds = np.vstack([*(blend.held_std for blend in fitted.blends), extra]).T[merged.source]
+    predicted, std = fitted.decoder(means), fitted.decoder.std(stds)
+    return Validation(names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise)

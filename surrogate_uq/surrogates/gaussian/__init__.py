@@ -1,0 +1,1 @@
+"""The Gaussian process: kernels, likelihood, posterior and compiled loops."""

@@ -1,0 +1,152 @@
+"""Kernels on standardised coordinates `(d, n)`, with their derivatives and priors."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from . import loops
+
+ORDERS = {"exponential": 1, "matern32": 3, "matern52": 5, "squared_exponential": 0, "cauchy": -1}
+_WORDS = {
+    1: "exponential",
+    3: "Matérn 3/2",
+    5: "Matérn 5/2",
+    0: "squared exponential",
+    -1: "Cauchy",
+}
+_NONE = np.empty(0)
+
+
+class Prior(NamedTuple):
+    """A normal law for a block of parameters, part of whose spread they share."""
+
+    mean: Array
+    own: Array | float
+    shared: float = 0.0
+    longest_step: float = 1.0
+
+
+class Slopes(NamedTuple):
+    """For each parameter, the kernel matrix's derivative dK as dK·alpha and as trace(P dK)."""
+
+    products: Array
+    traces: Array
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One term of a covariance: `amplitude` times a radial or a product kernel.
+
+    The radial kernel is k(|z - z'|) of z = rates · x, extended by the projections `ridges` · x for
+    outputs that vary along oblique directions. The product kernel, which has `weights`, is
+    ∏ (1 + w k(z_i - z_i')) - 1: additive for small weights, and all interactions for large ones.
+    """
+
+    order: int
+    rates: Array
+    weights: Array
+    ridges: Array
+    amplitude: float = 1.0
+
+    @staticmethod
+    def radial(order: int, d: int, rate: float = 0.5) -> "Kernel":
+        return Kernel(order, np.full(d, rate / np.sqrt(d)), _NONE, np.empty((0, d)))
+
+    @staticmethod
+    def product(order: int, d: int, rate: float = 0.5) -> "Kernel":
+        return Kernel(order, np.full(d, rate), np.full(d, 1 / d), np.empty((0, d)))
+
+    @property
+    def parameters(self) -> Array:
+        logs = np.log(np.concatenate([[self.amplitude], self.rates, self.weights]))
+        return np.concatenate([logs, self.ridges.ravel()])
+
+    def with_parameters(self, values: Array) -> "Kernel":
+        d, end = len(self.rates), 1 + len(self.rates) + len(self.weights)
+        positive = np.exp(np.clip(values[:end], -40, 12))
+        return replace(
+            self,
+            amplitude=positive[0],
+            rates=positive[1 : d + 1],
+            weights=np.minimum(positive[d + 1 :], np.exp(500 / d)),
+            ridges=values[end:].reshape(self.ridges.shape),
+        )
+
+    def priors(self, *, leading: bool) -> list[Prior]:
+        """In the order of `parameters`. The leading term's amplitude is the process's own."""
+        d = len(self.rates)
+        blocks = [Prior(np.zeros(1), 1e-4 if leading else 6.0, 0.0, 2.0)]
+        if len(self.weights):
+            blocks.append(Prior(np.full(d, -1.0), 1.5, 1.5))
+            blocks.append(Prior(np.full(d, -np.log(d)), 3.0, 3.0, 2.0))
+        else:
+            blocks.append(Prior(np.full(d, -1 - np.log(d) / 2), 2.3, 1.5))
+        return [*blocks, Prior(np.zeros(self.ridges.size), 0.3, 0.0, 0.15)]
+
+    @property
+    def variance(self) -> float:
+        peak = np.expm1(np.log1p(self.weights).sum()) if len(self.weights) else 1.0
+        return float(self.amplitude * peak)
+
+    def _scaled(self, U: Array) -> Array:
+        Z = np.multiply(U, self.rates[:, None], order="C")
+        return np.vstack([Z, self.ridges @ U]) if len(self.ridges) else Z
+
+    def matrix(self, A: Array, B: Array) -> Array:
+        out = np.empty((A.shape[1], B.shape[1]))
+        loops.fill_matrix(self._scaled(A), self._scaled(B), self.weights.copy(), self.order, out)
+        if self.amplitude != 1:
+            out *= self.amplitude
+        return out
+
+    def sums(self, A: Array, alpha: Array, B: Array) -> Array:
+        """`alpha @ matrix(A, B)`."""
+        out, weights = np.empty(B.shape[1]), self.weights.copy()
+        loops.fill_sums(
+            self._scaled(A), self.amplitude * alpha, self._scaled(B), weights, self.order, out
+        )
+        return out
+
+    def slopes(
+        self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
+    ) -> tuple[Slopes, Slopes]:
+        """Derivatives of `K = matrix(U, U)`: in `parameters`, and as each coordinate is `moved`."""
+        Z, d = self._scaled(U), len(U)
+        own = [Slopes((K @ alpha)[None], np.array([np.vdot(K, P)]))]
+        if len(self.weights):
+            out = np.empty((2, 3, *U.shape))
+            loops.fill_product_slopes(
+                Z, self._scaled(moved), self.weights, self.order, K / self.amplitude, alpha, P, out
+            )
+            out *= self.amplitude
+            weight, rate, bent = (Slopes(out[0, k], out[1, k].sum(1)) for k in range(3))
+            return joined([*own, rate, weight]), bent
+        F = np.empty_like(K)
+        loops.fill_radial_slopes(Z, self.order, F)
+        F *= self.amplitude
+        # Moving coordinate z by u changes K by F ∘ (z_a - z_b)(u_a - u_b).
+        z = np.vstack(
+            [
+                Z[:d],
+                np.repeat(Z[d:], d, axis=0),
+                self.rates[:, None] * Z[:d] + self.ridges.T @ Z[d:],
+            ]
+        )
+        u = np.vstack([Z[:d], *[U] * len(self.ridges), moved])
+        M = F * P
+        products = z * u * (F @ alpha) - z * ((u * alpha) @ F) - u * ((z * alpha) @ F)
+        products += (z * u * alpha) @ F
+        traces = 2 * (z * (u * M.sum(0) - u @ M)).sum(1)
+        return joined([*own, Slopes(products[:-d], traces[:-d])]), Slopes(
+            products[-d:], traces[-d:]
+        )
+
+    def describe(self) -> str:
+        shape = "product" if len(self.weights) else "ridge" if len(self.ridges) else "radial"
+        return f"{shape} {_WORDS[self.order]}"
+
+
+def joined(parts: list[Slopes]) -> Slopes:
+    return Slopes(np.vstack([p.products for p in parts]), np.concatenate([p.traces for p in parts]))

@@ -1,0 +1,108 @@
+"""The Gaussian process as a scikit-learn regressor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Seed, choice
+from ..base import Surrogate
+from ..blend import Blend
+from ..table import Table
+from .fitting import MOST_RUNS, Recipe, Tuned, finish, start, tune
+from .kernels import ORDERS
+
+_SCOUTING_RUNS = 80
+
+
+class GaussianProcessSurrogate(Surrogate):
+    """Kriging with a length scale per input, tuned by restricted likelihood.
+
+    It needs no scaling. It takes up to 6,000 distinct runs.
+
+    Parameters
+    ----------
+    inputs : Inputs, optional
+        The laws of the columns that it receives.
+    kernel : str
+        "auto", "squared_exponential", "cauchy", "matern52", "matern32" or "exponential".
+    trend : "auto", "constant" or "linear"
+    transforms : bool
+        Whether the likelihood may also warp each input and take a power of the output.
+    noise : "auto", 0 or a standard deviation
+    n_jobs : int
+        Threads for prediction.
+    random_state : int, optional
+        Shuffles the validation folds.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 15)[:, None]
+    >>> model = GaussianProcessSurrogate(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(3)
+    array([1.])
+
+    References
+    ----------
+    Rasmussen and Williams (2006), Gaussian Processes for Machine Learning.
+    """
+
+    def __init__(
+        self,
+        inputs: Any = None,
+        *,
+        kernel: str = "auto",
+        trend: str = "auto",
+        transforms: bool = True,
+        noise: Any = "auto",
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+    ) -> None:
+        self.inputs = inputs
+        self.kernel = kernel
+        self.trend = trend
+        self.transforms = transforms
+        self.noise = noise
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_size(self, runs: int, inputs: int) -> None:
+        choice("kernel", self.kernel, ("auto", *ORDERS))
+        choice("trend", self.trend, ("auto", "constant", "linear"))
+        if runs > MOST_RUNS:
+            raise ValueError(
+                f"GaussianProcessSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
+                "Use AutoSurrogate, which picks a method that scales."
+            )
+
+    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+        orders = (-1, 5) if self.kernel == "auto" else (ORDERS[self.kernel],)
+        output = "power" if self.transforms else "plain"
+        linear = self.trend == "linear"
+        recipe = Recipe("radial", orders[:1], self.transforms, self.transforms, output, linear)
+        settings, trend = start(recipe, table)
+        if linear and len(trend.kept) + 2 > len(table):
+            raise ValueError(f'trend="linear" needs {len(trend.kept) + 2} runs, got {len(table)}.')
+        # A few runs find the neighbourhood of the best settings at a fraction of the cost.
+        scouts = table.at_most(max(_SCOUTING_RUNS, 10 * len(settings.coordinates.source)))
+        best = tune(settings, trend, scouts, steps=25)
+        if len(scouts) < len(table):
+            best = tune(best.settings, trend, table, steps=12)
+        if best.settings.scatter < 1e-6 and not table.noise.any() and _explains_little(best, table):
+            noisy = tune(replace(settings, scatter=1.0 * table.scatter), trend, table, steps=15)
+            best = min(best, noisy, key=lambda tuned: tuned.loss)
+        for order in orders[1:]:
+            kernels = (replace(best.settings.kernels[0], order=order),)
+            other = tune(replace(best.settings, kernels=kernels), trend, table, steps=2)
+            if other.loss < best.loss + 0.05 * len(table):
+                best = min(
+                    best, tune(other.settings, trend, table, steps=10), key=lambda tuned: tuned.loss
+                )
+        return Blend.of(
+            table, [finish(replace(best, fold_steps=6 if len(table) < 150 else 2), table)]
+        )
+
+
+def _explains_little(tuned: Tuned, table: Table) -> bool:
+    """Whether the runs are hardly more probable than as independent values."""
+    return bool(tuned.loss / len(table.at_most(600)) > np.log(table.y.std()) - 1)

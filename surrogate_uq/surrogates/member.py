@@ -1,0 +1,108 @@
+"""One fitted model of one output, in the form that every family shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy.optimize import brentq
+
+from ..core.arrays import Array
+from .table import Table
+from .warps import OutputWarp
+
+Draws: TypeAlias = Callable[[Array], Array]  # rows (rows, d) to values (functions, rows)
+
+
+class Latent(Protocol):
+    """A model of the warped output, with its own idea of its error."""
+
+    def mean(self, X: Array) -> Array: ...
+
+    def variance(self, X: Array) -> Array: ...
+
+    def errors(self, n: int, rng: np.random.Generator) -> Draws: ...
+
+
+def spread_factor(residual: Array, variance: Array, noise: Array) -> float:
+    """The c for which residuals on unseen runs have the variance c² `variance` + `noise`.
+
+    Where noise hides the model's error, the residuals cannot show that it is smaller than claimed.
+    """
+    variance = np.maximum(variance, 1e-300)
+
+    def excess(log_c: float) -> float:
+        with np.errstate(over="ignore"):
+            z = np.minimum(residual**2 / (np.exp(2 * log_c) * variance + noise), 1e200)
+        return float(max(z.mean(), np.quantile(z, 0.95) / 1.96**2) - allowance)
+
+    hidden = float(np.mean(noise / (noise + variance)))
+    allowance = 1 + hidden * np.sqrt(2 / len(residual))
+    least = np.log(max(hidden, 0.05))
+    if excess(least) <= 0:
+        return float(np.exp(least))
+    return float(np.exp(brentq(excess, least, 40, xtol=1e-6) if excess(40) < 0 else 40))
+
+
+@dataclass(frozen=True)
+class Member:
+    """A latent model, its output warp, and its record on runs that it did not see.
+
+    Attributes
+    ----------
+    held_mean, held_std
+        The prediction and its standard error for each run, by a fit without that run.
+    factor
+        What the latent error is multiplied by, so that it matches those residuals.
+    scatter
+        The standard deviation of the part of y that the fit could not explain.
+    """
+
+    latent: Latent
+    warp: OutputWarp
+    factor: float
+    held_mean: Array
+    held_std: Array
+    family: str
+    description: str
+    scatter: float = 0.0
+
+    @staticmethod
+    def calibrated(
+        latent: Latent,
+        warp: OutputWarp,
+        table: Table,
+        held_out: list[tuple[Array, OutputWarp, Array, Array]],
+        family: str,
+        description: str,
+        scatter: float = 0.0,
+    ) -> "Member":
+        """`held_out` has, for each fold: its rows, its warp, and their latent mean and variance."""
+        residual, variance, noise, centre, spread = np.empty((5, len(table)))
+        for rows, own, mean, claimed in held_out:
+            y = table.y[rows]
+            residual[rows], variance[rows] = own.forward(y) - mean, claimed
+            noise[rows] = table.noise[rows] * own.slope(y) ** 2
+        factor = spread_factor(residual, variance, noise)
+        for rows, own, mean, claimed in held_out:
+            centre[rows] = own.inverse(mean)
+            spread[rows] = _spread(own, mean, factor * np.sqrt(claimed))
+        scatter *= float(np.sqrt(np.mean(warp.slope(table.y) ** -2.0)))
+        return Member(latent, warp, factor, centre, spread, family, description, scatter)
+
+    def predict(self, X: Array) -> Array:
+        return self.warp.inverse(self.latent.mean(X))
+
+    def predict_with_std(self, X: Array) -> tuple[Array, Array]:
+        mean, std = self.latent.mean(X), self.factor * np.sqrt(self.latent.variance(X))
+        return self.warp.inverse(mean), _spread(self.warp, mean, std)
+
+    def functions(self, n: int, rng: np.random.Generator) -> Draws:
+        errors = self.latent.errors(n, rng)
+        return lambda X: self.warp.inverse(self.latent.mean(X) + self.factor * errors(X))
+
+
+def _spread(warp: OutputWarp, mean: Array, std: Array) -> Array:
+    if warp.power is None:
+        return std * warp.scale
+    return abs(warp.inverse(mean + std) - warp.inverse(mean - std)) / 2

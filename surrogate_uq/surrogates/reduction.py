@@ -1,0 +1,61 @@
+"""Many outputs as a few components, such as the modes of a time series."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from .blend import Blend
+from .constant import is_constant
+
+SEPARATE_OUTPUTS = 12  # up to this many outputs get a model each
+_MOST_COMPONENTS = 24
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Outputs from components: `offset + components @ matrix`. Without a matrix they are the same."""
+
+    offset: Array | None = None
+    matrix: Array | None = None
+
+    def __call__(self, components: Array, columns: slice = slice(None)) -> Array:
+        if self.matrix is None or self.offset is None:
+            return components[..., columns]
+        return np.asarray(components @ self.matrix[:, columns] + self.offset[columns])
+
+    def std(self, stds: Array) -> Array:
+        """The outputs' standard deviations, from those of independent components."""
+        return stds if self.matrix is None else np.sqrt(stds**2 @ self.matrix**2)
+
+
+def fit_components(
+    Y: Array, noise: Array, fit: Callable[[Array, Array, bool], Blend]
+) -> tuple[list[Blend], Decoder]:
+    """Principal components of the standardised outputs, fitted for as long as they help.
+
+    `fit(y, noise, minor)` fits one. The decoder's last row is each output's truncation error; its
+    component has mean 0 and variance 1.
+    """
+    n, offset = len(Y), Y[0] + (Y - Y[0]).mean(0)
+    scale = np.where(is_constant(Y), 0.0, (Y - offset).std(0))
+    unit = np.where(scale > 0, scale, np.inf)
+    left, sizes, modes = np.linalg.svd((Y - offset) / unit, full_matrices=False)
+    energy = sizes**2 / n
+    blends, error, useless = [], 0.0, 0
+    for k in range(min(_MOST_COMPONENTS, len(sizes), max(n - 2, 1))):
+        if k and (energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]) or useless == 2):
+            break
+        # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.
+        sign = np.sign(modes[k, np.argmax(abs(modes[k]))])
+        modes[k] *= sign
+        scores = sign * left[:, k] * sizes[k]
+        blends.append(fit(scores, noise @ (modes[k] / unit) ** 2, energy[k] < 0.01 * energy.sum()))
+        miss = float(np.mean((scores - blends[-1].held_mean) ** 2))
+        error, useless = error + miss, useless + 1 if miss > 0.8 * energy[k] else 0
+    k = len(blends)
+    # The modes were fitted to these very runs, so a new run lies further from their span.
+    dropped = energy[k:] @ modes[k:] ** 2 * scale**2 * (n / max(n - k - 1, 1)) ** 2
+    truncation = np.sqrt(np.maximum(dropped - noise.mean(0), dropped / n))
+    return blends, Decoder(offset, np.vstack([modes[:k] * scale, truncation]))

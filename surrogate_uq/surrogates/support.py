@@ -1,0 +1,209 @@
+"""Where the runs say something about the simulator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.columns import to_array
+from .distances import squared_distances
+
+_MOST_POINTS = 1000
+_MATTERS = 1e-3  # the share of an output's variance from which an input counts
+_LEAST_MASS = 0.01  # less probability than this outside never sounds an alarm by itself
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The shape of the runs inside their box: a diagonal band, or a hole.
+
+    A point is outside if it lies further from the runs than any run does from the others, by some
+    margin: along the thin axes of their ranks' covariance, or from its nearest run.
+    """
+
+    columns: Array
+    knots: tuple[Array, ...]
+    ranks: tuple[Array, ...]
+    whitening: Array
+    weights: Array
+    runs: Array
+    limits: Array
+
+    @staticmethod
+    def of(X: Array, columns: Array, relevance: Array, groups: Array) -> "Cloud":
+        rows = np.argsort(groups, kind="stable")[:_MOST_POINTS]
+        tables = [np.unique(x, return_counts=True) for x in X[:, columns].T]
+        ranks = tuple((np.cumsum(times) - times / 2) / len(X) - 0.5 for _, times in tables)
+        weights = np.sqrt(relevance[columns] / max(relevance[columns].max(), 1e-300)).clip(0.05)
+        eye = np.eye(len(columns))
+        cloud = Cloud(
+            columns, tuple(t[0] for t in tables), ranks, eye, weights, X[rows], np.ones(3)
+        )
+        ranked = cloud._views(X)[0]
+        values, vectors = np.linalg.eigh(ranked.T @ ranked + 1e-5 * len(X) * eye)
+        cloud = replace(cloud, whitening=vectors / np.sqrt(values))
+        leverage = ((ranked @ cloud.whitening) ** 2).sum(1).max()
+        limits = [1.5 * np.sqrt(leverage / max(1 - leverage, 1e-3))]
+        for view in cloud._views(X[rows]):
+            distances = squared_distances(view * weights, view * weights)
+            distances[groups[rows][:, None] == groups[rows]] = np.inf
+            margin = max(1.25, 2.2 ** (1 / (weights**2).sum()))
+            limits.append(margin * np.sqrt(distances.min(1).max()) + 1e-6)
+        return replace(cloud, limits=np.array(limits))
+
+    def _views(self, X: Array) -> tuple[Array, Array]:
+        """Rows inside the box, as ranks and as shares of each range."""
+        columns = list(zip(X[:, self.columns].T, self.knots, self.ranks))
+        return (
+            np.array([np.interp(x, knots, ranks) for x, knots, ranks in columns]).T,
+            np.array([np.interp(x, knots[[0, -1]], [-0.5, 0.5]) for x, knots, _ in columns]).T,
+        )
+
+    def remoteness(self, X: Array) -> Array:
+        """Above 1 for points outside."""
+        runs, out = self._views(self.runs), np.empty(len(X))
+        for start in range(0, len(X), 2048):
+            views = self._views(X[start : start + 2048])
+            scores = [np.linalg.norm(views[0] @ self.whitening, axis=1)]
+            for view, at_runs in zip(views, runs):
+                nearest = squared_distances(view * self.weights, at_runs * self.weights).min(1)
+                scores.append(np.sqrt(nearest))
+            out[start : start + 2048] = (np.array(scores) / self.limits[:, None]).max(0)
+        return out
+
+    def involved(self, X: Array) -> Array:
+        """The inputs that points outside have to move along to reach their nearest run."""
+        points, runs = self._views(X[:500])[0], self._views(self.runs)[0]
+        nearest = squared_distances(points, runs).argmin(1)
+        thin = np.linalg.norm(points @ self.whitening, axis=1) > self.limits[0]
+        if thin.mean() > 0.5:
+            moves = np.mean((points[thin] @ self.whitening @ self.whitening.T) ** 2, axis=0)
+        else:
+            moves = np.mean((points - runs[nearest]) ** 2, axis=0) * self.weights**2
+        return self.columns[moves > 0.2 * moves.max()]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Support:
+    """The region that a surrogate's runs cover: their box, their categories, and their shape.
+
+    Attributes
+    ----------
+    names : list of str
+    low, high : array (d,)
+        The box.
+    relevance : array (d,)
+        Each input's rough share of the variance of the output that it matters most to.
+    counts : array (d,)
+        How many independent values each bound rests on; infinite for a bound that was stated.
+    """
+
+    names: list[str]
+    low: Array
+    high: Array
+    relevance: Array
+    counts: Array
+    deciles: Array
+    seen: tuple[Array, ...]  # the categories that occur, for each input; empty for a number
+    cloud: Cloud | None
+
+    @staticmethod
+    def of(X: Array, names: list[str], levels: Array, relevance: Array, groups: Array) -> "Support":
+        varies = np.ptp(X, axis=0) > 0
+        columns = np.flatnonzero(varies & (levels == 0))
+        cloud = (
+            Cloud.of(X, columns, relevance, groups) if len(columns) and groups.max() > 6 else None
+        )
+        seen = tuple(np.unique(x) if level else np.empty(0) for x, level in zip(X.T, levels))
+        counts = np.where(varies & (levels == 0), groups.max() + 1.0, np.inf)
+        # The runs say nothing about an input that they held still, so it may matter.
+        relevance = np.where(varies & (levels == 0), relevance, 1.0)
+        deciles = np.quantile(X, [0.1, 0.9], axis=0)
+        return Support(names, X.min(0), X.max(0), relevance, counts, deciles, seen, cloud)
+
+    @staticmethod
+    def stated(
+        bounds: Mapping[str, Any], names: Sequence[str], known: "Support | None"
+    ) -> "Support":
+        """The box that a user states. An input left out keeps its `known` range, or has none."""
+        d = len(names)
+        far, none = np.full(d, np.inf), (np.empty(0),) * d
+        base = known or Support(
+            list(names), -far, far, np.ones(d), far, np.array([-far, far]), none, None
+        )
+        low, high, counts = base.low.copy(), base.high.copy(), base.counts.copy()
+        for name, pair in bounds.items():
+            if name not in names:
+                raise ValueError(f"support names {name!r}, but the inputs are {list(names)}.")
+            if np.shape(pair) != (2,) or not pair[0] <= pair[1]:
+                raise ValueError(f"support[{name!r}] must be (low, high), got {pair!r}.")
+            j = list(names).index(name)
+            low[j], high[j], counts[j] = *pair, np.inf
+        return replace(base, low=low, high=high, counts=counts, cloud=None)
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """The box, as `{name: (low, high)}`."""
+        return dict(zip(self.names, zip(self.low.tolist(), self.high.tolist())))
+
+    def beyond(self, X: Array) -> Array:
+        """`(rows, d)`: how far each value lies past the box, in ranges; negative below it."""
+        width, gap = self.high - self.low, X - self.clip(X)
+        gap[abs(gap) <= 1e-12 * abs(X)] = 0
+        ranges = gap / np.where((width > 0) & np.isfinite(width), width, np.inf)
+        ranges = np.where((ranges == 0) & (gap != 0), 0.3 * np.sign(gap), ranges)
+        for j, seen in enumerate(self.seen):
+            if len(seen):
+                ranges[:, j] = 0.3 * ~np.isin(X[:, j], seen)
+        return ranges
+
+    def clip(self, X: Array) -> Array:
+        """Numbers moved onto the box. A category has no nearest one, and stays."""
+        labelled = np.array([len(seen) > 0 for seen in self.seen])
+        return np.where(labelled, X, np.clip(X, self.low, self.high))
+
+    def excess(self, X: Array) -> Array:
+        """How far outside each row is: 0 inside, and about 1 where the output may be σ away."""
+        box = 3.5 * np.sqrt(self.beyond(X) ** 2 @ np.maximum(self.relevance, 1e-12))
+        inner = 0.0 if self.cloud is None else np.clip(self.cloud.remoteness(X) - 1, 0, 1)
+        return np.asarray(np.maximum(box, inner))
+
+    def contains(self, X: Any) -> Array:
+        """Whether each row lies inside the support."""
+        return np.asarray(self.excess(to_array(X, self.names)) == 0)
+
+    def faults(self, X: Array, weights: Array) -> dict[str, str]:
+        """The inputs that leave the runs by more than chance explains, each with how.
+
+        A box around n runs of the same law leaves more than f outside on one side with probability
+        (1 - f)^n. The alarm is set so that this happens in one study of fifty.
+        """
+        matters, beyond = self.relevance >= _MATTERS, self.beyond(X)
+        chance = np.maximum(1 - (0.01 / matters.sum()) ** (1 / self.counts), _LEAST_MASS)
+        found = {}
+        for j in np.flatnonzero(matters):
+            sides = weights @ (beyond[:, j] < 0), weights @ (beyond[:, j] > 0)
+            outer = (
+                weights @ (X[:, j] < self.deciles[0, j]),
+                weights @ (X[:, j] > self.deciles[1, j]),
+            )
+            shifted = np.isfinite(self.counts[j]) and any(
+                a > 0.002 and b > 0.5 for a, b in zip(sides, outer)
+            )
+            if max(sides) > chance[j] or shifted:
+                span = f"{self.low[j]:.6g} to {self.high[j]:.6g}"
+                where = "in categories without a run" if len(self.seen[j]) else f"beyond {span}"
+                found[self.names[j]] = f"{sum(sides):.0%} {where}"
+        if self.cloud is not None:
+            remote = self.cloud.remoteness(X) > 1
+            if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):
+                for j in self.cloud.involved(X[remote]):
+                    found.setdefault(self.names[j], f"{share:.0%} in combinations far from any run")
+        return found
+
+    def __repr__(self) -> str:
+        return (
+            f"Support({', '.join(f'{k}: {a:.6g} to {b:.6g}' for k, (a, b) in self.bounds.items())})"
+        )

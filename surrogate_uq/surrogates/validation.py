@@ -1,0 +1,135 @@
+"""How well a surrogate predicts runs that it did not see."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.alarms import PoorSurrogateWarning
+from ..core.arrays import Array
+from ..core.estimate import Z95
+from ..core.result import Result, Summary
+from .constant import is_constant
+from .reduction import SEPARATE_OUTPUTS
+
+LEAST_Q2 = 0.9
+LEAST_RUNS = 5  # fewer distinct runs cannot show whether a fit holds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Result):
+    """Each run predicted by a fit that was neither tuned on it nor on its near copies.
+
+    Attributes
+    ----------
+    actual, predicted, std : array (runs, m)
+        The runs' outputs, their predictions, and the standard errors that were claimed for those.
+    noise : array (runs, m)
+        The variance that was declared, or seen in replicates.
+    rows : list
+        The label of each run in the table that was fitted.
+    """
+
+    names: list[str]
+    single: bool
+    rows: list[Any]
+    distinct: int
+    actual: Array
+    predicted: Array
+    std: Array
+    noise: Array
+
+    def _shaped(self, values: Array) -> Any:
+        return float(values[0]) if self.single else values
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        noise, spread = self.noise.mean(0), (self.actual - self.actual[0]).var(0)
+        # Subtracting noise from the misses is only as sharp as the runs allow.
+        doubt = noise * np.sqrt(2 / len(self.actual))
+        error = np.mean((self.actual - self.predicted) ** 2, axis=0) - noise
+        error = np.maximum(error, np.minimum(np.mean(self.std**2, axis=0), doubt))
+        signal = np.maximum(spread - noise, doubt)
+        return np.asarray(error / np.where(is_constant(self.actual), np.inf, signal))
+
+    @property
+    def q2(self) -> Any:
+        """The share of the output's variance that is predicted, known noise aside."""
+        return self._shaped(1 - self._unexplained)
+
+    @property
+    def rmse(self) -> Any:
+        """The root of the mean squared miss, noise included."""
+        return self._shaped(np.sqrt(np.mean((self.actual - self.predicted) ** 2, axis=0)))
+
+    @property
+    def coverage(self) -> Any:
+        """The share of runs inside their 95% prediction interval."""
+        reach = Z95 * np.sqrt(self.std**2 + self.noise) + 16 * np.spacing(abs(self.actual))
+        return self._shaped(np.mean(abs(self.actual - self.predicted) <= reach, axis=0))
+
+    def alarms(self, columns: slice = slice(None)) -> list[PoorSurrogateWarning]:
+        """What speaks against taking statistics of these outputs from the surrogate."""
+        if self.distinct < LEAST_RUNS:
+            text = (
+                f"{self.distinct} distinct runs are too few to fit and check a surrogate. Add runs."
+            )
+            return [PoorSurrogateWarning(text)]
+        return poor_alarms(self.names[columns], 1 - self._unexplained[columns])
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(alarm) for alarm in self.alarms()]
+
+    def worst(self, n: int = 5, output: int | str = 0) -> pd.DataFrame:
+        """The `n` runs that were missed by most, under their row labels."""
+        j = self.names.index(output) if isinstance(output, str) else output
+        frame = pd.DataFrame(
+            {"actual": self.actual[:, j], "predicted": self.predicted[:, j]}, self.rows
+        )
+        frame["miss"] = frame["predicted"] - frame["actual"]
+        return frame.sort_values("miss", key=abs, ascending=False).head(n)
+
+    def to_frame(self) -> pd.DataFrame:
+        figures = {name: np.atleast_1d(getattr(self, name)) for name in ("q2", "rmse", "coverage")}
+        return pd.DataFrame(figures, index=pd.Index(self.names, name="output"))
+
+    def summary(self) -> Summary:
+        table = self.to_frame().assign(q2=[q2_text(value) for value in 1 - self._unexplained])
+        note = "coverage is the share of runs inside their 95% prediction interval."
+        return Summary(f"Validation on {len(self.actual)} unseen runs", table, [note])
+
+    def plot(self, output: int | str | None = None, *, ax: Any = None) -> Any:
+        """Predicted against actual, with 95% bars: one output, or a panel for each of a few."""
+        from ..plotting.validation import plot_validation
+
+        m = len(self.names)
+        chosen = np.unique(np.linspace(0, m - 1, m if m <= SEPARATE_OUTPUTS else 6).astype(int))
+        if output is not None:
+            chosen = np.array([self.names.index(output) if isinstance(output, str) else output])
+        bars = Z95 * np.sqrt(self.std[:, chosen] ** 2 + self.noise[:, chosen])
+        titles = [f"{self.names[j]}: Q² = {q2_text(1 - self._unexplained[j])}" for j in chosen]
+        return plot_validation(self.actual[:, chosen], self.predicted[:, chosen], bars, titles, ax)
+
+
+def q2_text(q2: float) -> str:
+    """Q² with enough digits to show how far it is from 1."""
+    digits = int(np.clip(1 - np.floor(np.log10(max(1 - q2, 1e-9))), 2, 8))
+    return f"{q2:.{digits}f}"
+
+
+def poor_alarms(names: list[str], q2: Array) -> list[PoorSurrogateWarning]:
+    """One alarm that names the outputs whose Q² is too low."""
+    poor = [j for j in np.argsort(q2) if not q2[j] >= LEAST_Q2]
+    if not poor:
+        return []
+    listed = ", ".join(f"{q2[j]:.2f} for {names[j]!r}" for j in poor[:4])
+    more = f" and low for {len(poor) - 4} more outputs" if len(poor) > 4 else ""
+    return [
+        PoorSurrogateWarning(
+            f"The surrogate predicts unseen runs poorly: Q² is {listed}{more}, below {LEAST_Q2}. "
+            "Add runs; if the simulator is noisy, declare its noise or repeat some runs."
+        )
+    ]

@@ -1,0 +1,173 @@
+"""Transforms of inputs and outputs. Each is defined on the whole real line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from .table import Table
+
+
+def bend(t: Array, amount: Array | float) -> Array:
+    """(exp(a t) - 1) / a, which is t at a = 0. Of a logarithm, this is the Box-Cox transform."""
+    amount = np.where(np.abs(amount) < 1e-100, 1e-100, amount)
+    return np.expm1(np.minimum(amount * t, 60.0)) / amount
+
+
+def bend_slope(t: Array, amount: Array | float) -> Array:
+    """The derivative of `bend` in its amount."""
+    s = np.minimum(amount * t, 60.0)
+    small = np.abs(s) < 1e-4
+    safe = np.where(small, 1.0, s)
+    return t**2 * np.where(small, 0.5 + s / 3, (safe * np.exp(safe) - np.expm1(safe)) / safe**2)
+
+
+def log_floors(table: Table, *, daring: bool = False) -> Array:
+    """For each input, the value below which its logarithm goes on as a straight line.
+
+    NaN where the input stays as it is: the runs or its law come too near to zero, unless `daring`.
+    """
+    least = table.X.min(0)
+    usable = (least > 0) & (table.levels == 0) & (table.X.max(0) > least)
+    floors = least * (1e-9 if daring else 1 / 30)
+    for j in np.flatnonzero(usable & (not daring)):
+        x = table.X[:, j]
+        rare = table.laws[j].ppf(1e-5) if table.laws else least[j] - _gap_below(x)
+        usable[j] = rare > least[j] / 300
+        floors[j] = min(floors[j], rare / 30)
+    return np.where(usable, floors, np.nan)
+
+
+def _gap_below(x: Array) -> float:
+    """How far below the least run new values may fall, from the spacing of the lowest runs."""
+    lowest = np.unique(x)[:6]
+    return float(lowest[-1] - lowest[0]) / 2
+
+
+def describe_inputs(floors: Array) -> str:
+    return "logs of positive inputs" if np.isfinite(floors).any() else "the inputs as given"
+
+
+def with_logs(X: Array, floors: Array, pivots: Array) -> Array:
+    """Columns as rows `(d, n)`: x - pivot, or log(x / pivot) where the column has a floor."""
+    columns = np.subtract(X.T, pivots[:, None], order="C")
+    for j in np.flatnonzero(np.isfinite(floors)):
+        x, floor = X[:, j], floors[j]
+        if (x < 1e-3 * pivots[j]).any() or (x < floor).any():
+            columns[j] = np.log(np.maximum(x, floor) / pivots[j]) + np.minimum(x / floor - 1, 0)
+        else:
+            columns[j] = np.log1p(columns[j] / pivots[j])
+    return columns
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Inputs as standardised coordinates: logs where asked, a column per category, no constants."""
+
+    floors: Array
+    pivots: Array
+    source: Array  # the input behind each coordinate
+    label: Array  # the category that a coordinate marks, or -1
+    centre: Array
+    scale: Array
+
+    @staticmethod
+    def of(table: Table, *, logs: bool = False) -> "Coordinates":
+        X = table.X
+        floors = log_floors(table) if logs else np.full(X.shape[1], np.nan)
+        pairs = [
+            (j, label)
+            for j in np.flatnonzero(np.ptp(X, axis=0) > 0)
+            for label in (np.unique(X[:, j]) if table.levels[j] > 2 else [-1])
+        ]
+        source, label = np.array(pairs or [(0, -1)], dtype=int).T
+        pivots = np.where(table.levels > 0, 0.0, np.median(X, axis=0))
+        raw = Coordinates(floors, pivots, source, label, 0.0 * label, 1.0 + 0 * label)(X)
+        scale = np.where(label >= 0, 0.7, raw.std(1))
+        return Coordinates(floors, pivots, source, label, raw.mean(1), np.where(scale, scale, 1.0))
+
+    def __call__(self, X: Array) -> Array:
+        """Coordinates as rows: `(coordinates, n)`."""
+        columns = with_logs(X, self.floors, self.pivots)[self.source]
+        for k in np.flatnonzero(self.label >= 0):
+            columns[k] = columns[k] == self.label[k]
+        columns -= self.centre[:, None]
+        columns /= self.scale[:, None]
+        return columns
+
+    @property
+    def logged(self) -> Array:
+        """Which coordinates are logarithms."""
+        return np.isfinite(self.floors[self.source])
+
+    def describe(self) -> str:
+        return describe_inputs(self.floors)
+
+
+@dataclass(frozen=True)
+class OutputWarp:
+    """y to a latent value of order one: affine where `power` is None, else Box-Cox of y / pivot.
+
+    With a positive power the inverse passes through zero, so an output may change sign beyond the
+    runs. Above `ceiling`, a log-ratio, it goes on as a straight line and cannot run away.
+    """
+
+    pivot: float
+    scale: float
+    power: float | None = None
+    ceiling: float = 300.0
+
+    @staticmethod
+    def possible(table: Table) -> bool:
+        """Whether the output has one sign, clear of its noise."""
+        margin = 5 * np.sqrt(table.noise)
+        return bool((table.y > margin).all() or (table.y < -margin).all())
+
+    @staticmethod
+    def of(y: Array, power: float | None = None, *, exact: bool = False) -> "OutputWarp":
+        if power is None:
+            return OutputWarp(float(np.median(y)), float((y - y[0]).std()) or 1.0)
+        pivot = float(np.sign(y[0]) * np.exp(np.log(abs(y)).mean()))
+        t = OutputWarp(pivot, 1.0, power).log_ratio(y)
+        ceiling = 300.0 if exact else float(t.max() + max(t.max(), 2 * t.std()))
+        return OutputWarp(pivot, float(t.std()) or 1.0, power, ceiling)
+
+    def log_ratio(self, y: Array) -> Array:
+        ratio = y / self.pivot
+        near = np.log1p(np.maximum((y - self.pivot) / self.pivot, -0.5))
+        return np.where(ratio > 0.5, near, np.log(ratio))
+
+    def forward(self, y: Array) -> Array:
+        if self.power is None:
+            return (y - self.pivot) / self.scale
+        return bend(self.log_ratio(y), self.power) / self.scale
+
+    def slope(self, y: Array) -> Array:
+        """The size of the latent value's change per unit of y."""
+        if self.power is None:
+            return np.full(len(y), 1 / self.scale)
+        return (y / self.pivot) ** (self.power - 1) / abs(self.pivot * self.scale)
+
+    def inverse(self, latent: Array) -> Array:
+        v, power = latent * self.scale, self.power
+        if power is None:
+            return self.pivot + v
+        # A negative power has a pole, which the straight line must start before.
+        ceiling = min(self.ceiling, 30 / abs(power)) if power else self.ceiling
+        top = float(bend(np.array(ceiling), power))
+        inside = np.minimum(v, top)
+        if abs(power) < 1e-9:
+            t, sign = inside, 1.0
+        else:
+            shift = power * inside
+            sign = np.where(shift > -1, 1.0, -1.0)  # type: ignore[assignment]
+            with np.errstate(divide="ignore"):
+                t = np.log1p(np.where(shift > -1, shift, -2 - shift)) / power
+        ratio = sign * np.exp(np.minimum(t, 300.0))
+        beyond = (v - inside) * np.exp(min((1 - power) * ceiling, 300.0))
+        return self.pivot * (ratio + beyond)
+
+    def describe(self) -> str:
+        if self.power is None:
+            return "the output as given"
+        return f"the output to the power {self.power:.2g}" if self.power else "the output's log"
