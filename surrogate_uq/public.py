@@ -2,6 +2,10 @@
 
 from .analysis.control_variates import multifidelity_moments
 from .analysis.density_evolution.evolve import evolve_density
+from .analysis.figures import plot_results
+from .analysis.propagation import propagate
+from .analysis.push_forward import PushForward
+from .analysis.statistics import Mean, Probability, Quantile, Statistic, Std
 from .analysis.tolerance import tolerance_bound
 from .app.tables import TableWarning, read_runs, read_table
 from .core.alarms import (
@@ -49,10 +53,16 @@ __all__ = [
     "Inputs",
     "Interval",
     "MLPSurrogate",
+    "Mean",
     "OutsideSupportError",
     "PolynomialChaosSurrogate",
     "PoorSurrogateWarning",
+    "Probability",
+    "PushForward",
+    "Quantile",
     "Runs",
+    "Statistic",
+    "Std",
     "TableWarning",
     "TrustWarning",
     "design",
@@ -67,6 +77,8 @@ __all__ = [
     "multifidelity_moments",
     "normal",
     "observed",
+    "plot_results",
+    "propagate",
     "read_runs",
     "read_table",
     "run",

@@ -7,10 +7,11 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 
 from .arrays import Array
+from .progress import progress
 
 T = TypeVar("T")
 _lock = Lock()
@@ -41,13 +42,20 @@ def serial_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def each(function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None) -> list[T]:
-    """`function` of each item, in order; on threads unless the user chose another backend."""
+def each(
+    function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None, label: str = ""
+) -> list[T]:
+    """`function` of each item, in order; on threads unless the user chose another backend.
+
+    With a `label`, long work shows its progress.
+    """
     items = list(items)
     with serial_blas():
-        if len(items) < 2 or n_jobs == 1:
-            return [function(item) for item in items]
-        return list(Parallel(n_jobs, prefer="threads")(delayed(function)(item) for item in items))
+        results: Iterable[T] = map(function, items)
+        if len(items) > 1 and n_jobs != 1:
+            workers = Parallel(n_jobs, prefer="threads", return_as="generator" if label else "list")
+            results = workers(delayed(function)(item) for item in items)
+        return list(progress(results, label, len(items)) if label else results)
 
 
 def by_rows(
@@ -55,4 +63,5 @@ def by_rows(
 ) -> Array:
     """`function` on blocks of `rows` rows, joined along `axis`."""
     blocks = [X[start : start + rows] for start in range(0, max(len(X), 1), rows)]
-    return np.concatenate(each(function, blocks, n_jobs), axis=axis)
+    with parallel_config(backend="threading"):  # shipping rows elsewhere costs more than it saves
+        return np.concatenate(each(function, blocks, n_jobs), axis=axis)

@@ -114,7 +114,7 @@ def _forward(
         if squares < n * _EXACT or k + 1 - best_size > 8 + best_size // 4:
             break
         usable = left > 1e-9 * sizes
-        share = np.minimum(overlap**2 / (np.maximum(left, 1e-300) * squares), 1 - 1e-12)
+        share = np.minimum(overlap**2 / squares / np.where(usable, left, np.inf), 1 - 1e-12)
         merit = np.where(usable, -(n - k) / 2 * np.log1p(-share) - thrift * price, -np.inf)
         pick = k + 1 if k + 1 < min(forced, len(basis)) else int(np.argmax(merit))
         if not usable[pick]:

@@ -1,0 +1,128 @@
+"""Whether more samples or more simulator runs would narrow the intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.alarms import TrustWarning
+from ..core.arrays import Array
+from ..core.result import Result, Summary
+from .weighted import Weighted
+
+_UNSETTLED = {1: 1.25, 2: 2.3}  # the tail index below which a sample's moment of this order wanders
+
+
+def tail_index(sample: Weighted, n: Array) -> Array:
+    """Hill's estimate of α in P(|y| > t) ~ t^-α; infinite where the extremes carry little."""
+    count = int(min(200, n.min() // 20, sample.values.shape[1] - 1))
+    if count < 20:
+        return np.full(len(n), np.inf)
+    distance = abs(
+        sample.values
+        - np.median(sample.values[:, :: -(-sample.values.shape[1] // 501)], axis=1)[:, None]
+    )
+    top = np.argpartition(distance, -count - 1, axis=1)[:, -count - 1 :]
+    far = np.take_along_axis(distance, top, axis=1)
+    weights = np.take_along_axis(np.broadcast_to(sample.weights, distance.shape), top, axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        index = weights[:, 1:].sum(1) / (weights[:, 1:] * np.log(far[:, 1:] / far[:, :1])).sum(1)
+        carried = np.sort(weights * far**2, axis=1)[:, -10:].sum(1) / sample.average(distance**2)
+    return np.where((far[:, 0] > 0) & (carried > max(0.05, 150 / n.min())), index, np.inf)
+
+
+def unsettled(index: Array, order: int) -> Array:
+    """Where a moment of this order does not settle."""
+    return (
+        np.asarray(index < _UNSETTLED[min(order, 2)]) if order else np.zeros(len(index), dtype=bool)
+    )
+
+
+def tail_alarms(names: Sequence[str], index: Array) -> list[TrustWarning]:
+    heavy = np.flatnonzero(unsettled(index, 2))
+    if not len(heavy):
+        return []
+    what = "mean and variance do" if unsettled(index, 1).any() else "variance does"
+    return [
+        TrustWarning(
+            f"The {what} not settle for {', '.join(repr(names[j]) for j in heavy[:4])}: heavy tails "
+            f"(tail index about {index.min():.1f}). Use quantiles and probabilities, or truncate the laws."
+        )
+    ]
+
+
+def verdict(sampling: Array, surrogate: Array, spread: Array) -> Array:
+    """For each statistic, in plain words, what would narrow its interval."""
+    negligible = np.hypot(sampling, surrogate) <= 1e-10 * spread
+    choices = [negligible, np.isnan(surrogate), surrogate > 2 * sampling, sampling > 2 * surrogate]
+    words = ["nothing", "unknown", "more simulator runs", "more samples"]
+    return np.select(choices, words, "both more runs and more samples")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Convergence(Result):
+    """Each statistic against the number of samples.
+
+    Attributes
+    ----------
+    history : DataFrame
+        Value, interval and sampling error at each sample count, without the surrogate's error.
+    table : DataFrame
+        For each statistic: both errors, the observed `rate` r in error ~ samples^-r (0.5 for random
+        samples, up to 1 or more for Sobol points), and what it is `narrowed_by`.
+    heavy_tails : list of str
+        The outputs whose mean or variance does not settle.
+    """
+
+    history: pd.DataFrame
+    table: pd.DataFrame
+    heavy_tails: list[str]
+    warnings: list[str]
+
+    @property
+    def rate(self) -> pd.Series:
+        return self.table["rate"]
+
+    @property
+    def verdict(self) -> str:
+        return verdict_text(self.table["narrowed_by"].to_numpy())
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.history
+
+    def summary(self) -> Summary:
+        return Summary(self.verdict, self.table)
+
+    def plot(self, statistic: str | None = None, *, ax: Any = None) -> Any:
+        """Each statistic's sampling error against the sample count, or one `statistic`'s value."""
+        from ..plotting.diagnostics import plot_error_decay, plot_history
+
+        if statistic is None:
+            return plot_error_decay(self.history, self.table, ax)
+        if statistic not in (known := list(self.history["statistic"].unique())):
+            raise ValueError(f"statistic must be one of {known}, got {statistic!r}.")
+        return plot_history(self.history[self.history["statistic"] == statistic], "samples", ax)
+
+
+def verdict_text(words: Array) -> str:
+    """One sentence from the verdicts of several statistics."""
+    runs, samples = (sum(key in word for word in words) for key in ("runs", "samples"))
+    if "unknown" in words:
+        return "Convergence: the surrogate's error is unknown, so only the sampling error is shown."
+    if not runs and not samples:
+        return "Convergence: both errors are negligible."
+    if samples > 2 * runs:
+        return "Convergence: sampling error dominates; more samples (n_samples=) would narrow the intervals."
+    if runs > 2 * samples:
+        return "Convergence: the surrogate's error dominates; more simulator runs would narrow the intervals."
+    return "Convergence: both more simulator runs and more samples (n_samples=) would narrow the intervals."
+
+
+def observed_rate(history: pd.DataFrame) -> float:
+    """The r in sampling error ~ samples^-r."""
+    usable = history[history["sampling_error"] > 0]
+    if usable["samples"].nunique() < 3:
+        return np.nan
+    return float(-np.polyfit(np.log(usable["samples"]), np.log(usable["sampling_error"]), 1)[0])

@@ -1,0 +1,144 @@
+"""The plot methods of `PushForward`: they gather arrays, and `plotting` draws them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from ..core.arrays import Array, choice
+from ..surrogates.reduction import SEPARATE_OUTPUTS
+from .statistics import Mean, Probability, Quantile, Std
+
+if TYPE_CHECKING:
+    from .push_forward import PushForward
+
+
+def _grid(one: "PushForward", points: int, include: float | None = None) -> Array:
+    """Values across nearly all of an output's probability; a long tail is cut short."""
+    low, a, b, high = one.distribution().ppf(np.array([2e-4, 0.05, 0.95, 1 - 2e-4]))
+    if b > a:
+        low, high = max(low, a - 1.5 * (b - a)), min(high, b + 1.5 * (b - a))
+    if include is not None:
+        low, high = min(low, include), max(high, include)
+    margin = 0.04 * (high - low) or 0.01 * abs(low) or 1.0
+    return np.linspace(low - margin, high + margin, points)
+
+
+class Figures:
+    """Plots of a `PushForward`. Each takes `ax=` and returns the axes."""
+
+    def plot(
+        self,
+        *,
+        threshold: float | None = None,
+        normal: bool = False,
+        label: str | None = None,
+        coordinate: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """The density with its mean, median and 5 to 95% band; a panel for each of a few outputs.
+
+        `threshold` marks a limit and `normal` adds the normal law of the same moments. With a
+        `label` only the curve is drawn, so that results can share axes. A field, or any outputs
+        with a `coordinate`, gets `plot_band`.
+        """
+        from ..plotting.distribution import plot_density
+        from ..plotting.style import panels
+
+        result = cast("PushForward", self)
+        if coordinate is not None or len(result) > SEPARATE_OUTPUTS:
+            return self.plot_band(coordinate, ax=ax)
+        grid = panels(ax, len(result))
+        for one, panel in zip(result, grid):  # type: ignore[call-overload]
+            y, law = _grid(one, 600, threshold), one.distribution()
+            marks = one.to_frame([Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95)])[
+                "value"
+            ]
+            curve = law.nodes if law.discrete else (y, one.pdf(y))
+            plot_density(
+                *curve, law.discrete, tuple(marks), one.names[0], threshold, normal, label, panel
+            )
+        return grid[0] if len(grid) == 1 else grid
+
+    def plot_cdf(
+        self, *, threshold: float | None = None, label: str | None = None, ax: Any = None
+    ) -> Any:
+        """The CDF with its pointwise 95% band."""
+        from ..plotting.distribution import plot_cdf
+        from ..plotting.style import panels
+
+        result = cast("PushForward", self)
+        if len(result) > SEPARATE_OUTPUTS:
+            raise ValueError("plot_cdf needs a few outputs. Select one, as in result[0].")
+        grid = panels(ax, len(result))
+        for one, panel in zip(result, grid):  # type: ignore[call-overload]
+            y = _grid(one, 80, threshold)
+            band = one.to_frame([Probability(below=float(value)) for value in y])
+            plot_cdf(
+                y,
+                *band[["value", "low", "high"]].to_numpy().T,
+                one.names[0],
+                threshold,
+                label,
+                panel,
+            )
+        return grid[0] if len(grid) == 1 else grid
+
+    def plot_joint(
+        self, x: str | int = 0, y: str | int = 1, *, n: int = 3000, ax: Any = None
+    ) -> Any:
+        """A scatter of two outputs."""
+        from ..plotting.distribution import plot_joint
+
+        result = cast("PushForward", self)
+        if len(result) < 2:
+            raise ValueError("plot_joint needs two outputs, and this result has one.")
+        names = [result[key].names[0] for key in (x, y)]
+        points = result.sample(n, random_state=0)[:, [result.names.index(name) for name in names]]
+        return plot_joint(points, names, ax)
+
+    def plot_band(self, coordinate: Any = None, *, ax: Any = None) -> Any:
+        """A field's median and 5 to 95% band over a `coordinate`, with the band's own intervals."""
+        from ..plotting.distribution import plot_band
+
+        result = cast("PushForward", self)
+        x = np.arange(len(result)) if coordinate is None else np.asarray(coordinate)
+        if x.shape != (len(result),):
+            raise ValueError(
+                f"coordinate needs one value for each of the {len(result)} outputs, got {x.shape}."
+            )
+        levels = [Quantile(0.05), Quantile(0.5), Quantile(0.95)]
+        columns = np.unique(np.linspace(0, len(result) - 1, 2000).astype(int))
+        whole = len(columns) == len(result)
+        frames = (
+            [result.to_frame(levels)]
+            if whole
+            else [result[int(k)].to_frame(levels) for k in columns]
+        )
+        table = np.vstack([f[["value", "low", "high"]].to_numpy() for f in frames]).reshape(
+            -1, 3, 3
+        )
+        name = (
+            "output number"
+            if coordinate is None
+            else getattr(coordinate, "name", None) or "coordinate"
+        )
+        return plot_band(x[columns], table, str(name), ax)
+
+
+def plot_results(
+    results: Mapping[str, "PushForward"] | Sequence["PushForward"],
+    *,
+    kind: str = "density",
+    ax: Any = None,
+) -> Any:
+    """Several results on the same axes: `{label: result}`, as densities or, with `kind="cdf"`, CDFs."""
+    choice("kind", kind, ("density", "cdf"))
+    labelled = (
+        results
+        if isinstance(results, Mapping)
+        else {f"result {k + 1}": r for k, r in enumerate(results)}
+    )
+    for label, result in labelled.items():
+        ax = (result.plot if kind == "density" else result.plot_cdf)(label=str(label), ax=ax)
+    return ax
