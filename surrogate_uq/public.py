@@ -5,6 +5,8 @@ from .analysis.density_evolution.evolve import evolve_density
 from .analysis.figures import plot_results
 from .analysis.propagation import propagate
 from .analysis.push_forward import PushForward
+from .analysis.sensitivity.shapley import shapley_effects
+from .analysis.sensitivity.sobol import sobol_indices
 from .analysis.statistics import Mean, Probability, Quantile, Statistic, Std
 from .analysis.tolerance import tolerance_bound
 from .app.tables import TableWarning, read_runs, read_table
@@ -41,6 +43,7 @@ from .surrogates.auto import AutoSurrogate
 from .surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from .surrogates.gaussian.surrogate import GaussianProcessSurrogate
 from .surrogates.mlp import MLPSurrogate
+from .surrogates.multifidelity.surrogate import MultiFidelitySurrogate
 
 __all__ = [
     "AutoSurrogate",
@@ -54,6 +57,7 @@ __all__ = [
     "Interval",
     "MLPSurrogate",
     "Mean",
+    "MultiFidelitySurrogate",
     "OutsideSupportError",
     "PolynomialChaosSurrogate",
     "PoorSurrogateWarning",
@@ -82,6 +86,8 @@ __all__ = [
     "read_runs",
     "read_table",
     "run",
+    "shapley_effects",
+    "sobol_indices",
     "tolerance_bound",
     "triangular",
     "uniform",

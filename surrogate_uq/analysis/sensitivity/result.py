@@ -1,0 +1,124 @@
+"""What Sobol indices and Shapley effects have in common as results."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from ...core.estimate import Estimate
+from ...core.result import LEFT_OUT, Result, Summary
+from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..support_check import SupportCheck
+from .shares import Shares
+
+ALL_OUTPUTS = "all outputs"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Result):
+    """Shares of variance. `result["name"]` or `result[i]` is the result for one output.
+
+    Attributes
+    ----------
+    names : list of str
+        The inputs, or their groups, in the order of the indices.
+    """
+
+    shares: Shares
+    names: list[str]
+    warnings: list[str]
+    column: int | None  # of `shares.estimate`; None for every output
+    title: ClassVar[str]
+
+    @abstractmethod
+    def _kinds(self) -> dict[str, Estimate]:
+        """The indices that each input has, by name."""
+
+    def _figures(self, which: Any) -> Estimate:
+        estimate = self.shares.estimate
+        return estimate[:-1, which] if self.column is None else estimate[self.column][which]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs."""
+        names = self.shares.response.names
+        return list(names) if self.column is None else [[*names, ALL_OUTPUTS][self.column]]
+
+    def __getitem__(self, output: str | int) -> Self:
+        names = self.outputs
+        if isinstance(output, str) and output not in names:
+            raise KeyError(f"There is no output {output!r}; the outputs are {names[:20]}.")
+        column = names.index(output) if isinstance(output, str) else range(len(names))[output]
+        return replace(self, column=column) if self.column is None else self
+
+    @property
+    def aggregated(self) -> Self:
+        """The shares of all outputs' summed variance. It suits outputs in one unit, as a field's."""
+        return replace(self, column=-1) if self.column is None else self
+
+    @property
+    def _columns(self) -> slice:
+        if self.column is None or self.column < 0:
+            return slice(None)
+        return slice(self.column, self.column + 1)
+
+    @property
+    def undefined(self) -> list[str]:
+        """The outputs whose indices are NaN, since they do not vary or the model failed."""
+        pairs = zip(self.shares.response.names[self._columns], self.shares.variance[self._columns])
+        return [name for name, variance in pairs if not variance > 0]
+
+    @property
+    def support(self) -> SupportCheck:
+        """How far the inputs leave the runs."""
+        return self.shares.checked
+
+    @property
+    def n_samples(self) -> int:
+        """The rows at which the model was sampled."""
+        return self.shares.n_samples
+
+    @property
+    def method(self) -> str:
+        """Where the values come from: "coefficients" of a chaos, or "sampling"."""
+        return "coefficients" if self.shares.from_coefficients else "sampling"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per output, kind of index and input."""
+        kinds = self._kinds()
+        index = pd.MultiIndex.from_product(
+            [self.outputs, list(kinds), self.names], names=["output", "index", "input"]
+        )
+        axis = 1 if self.column is None else 0
+        joined = Estimate.join(list(kinds.values()), lambda parts: np.stack(parts, axis=axis))
+        return joined.to_frame().set_index(index)
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def summary(self) -> Summary:
+        m, undefined = len(self.outputs), self.undefined
+        shown = self.aggregated if m > SEPARATE_OUTPUTS else self
+        table, what = shown.to_frame(), self.outputs[0] if m == 1 else f"{m} outputs"
+        source = f"{self.n_samples:,} samples"
+        source = "the chaos's coefficients" if self.shares.from_coefficients else source
+        notes = [*shown._notes(), self.shares.response.describe(self._columns)]
+        if undefined:
+            more = f" and {len(undefined) - 6} more" if len(undefined) > 6 else ""
+            why = "no variance" if np.isfinite(self.shares.variance).all() else "no known variance"
+            notes.insert(0, f"Undefined for {', '.join(undefined[:6])}{more}: {why} to share.")
+        return Summary(
+            f"{self.title} of {what}{'' if shown is self else ', aggregated'}, from {source}",
+            table.droplevel("output") if len(shown.outputs) == 1 else table,
+            [line for line in (*notes, self.support.describe(), LEFT_OUT) if line],
+        )
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Bars with their intervals, a panel per output; for a field, a curve per input."""
+        from ...plotting.sensitivity import plot_along, plot_shares
+
+        if len(self.outputs) > SEPARATE_OUTPUTS:
+            return plot_along(self._kinds(), self.names, ax)
+        return plot_shares({name: self[name]._kinds() for name in self.outputs}, self.names, ax)

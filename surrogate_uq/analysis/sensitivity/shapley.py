@@ -1,0 +1,111 @@
+"""Shapley effects: shares of variance that sum to 1, for correlated inputs too."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.alarms import sound
+from ...core.arrays import Seed, choice, generator
+from ...core.estimate import Estimate
+from ...inputs.joint import Inputs, as_inputs
+from ..response import Response
+from .factors import Factors, Groups
+from .result import Sensitivity
+from .schemes import Chains
+from .shares import measure
+from .sobol import POLICIES
+
+_LARGEST_ATOM = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShapleyEffects(Sensitivity):
+    """What `shapley_effects` gives."""
+
+    title = "Shapley effects"
+
+    @property
+    def effects(self) -> Estimate:
+        """`(d,)` or `(m, d)`: each input's share of the variance."""
+        return self._figures(slice(None))
+
+    def _kinds(self) -> dict[str, Estimate]:
+        return {"Shapley": self.effects}
+
+    def _notes(self) -> list[str]:
+        if self.shares.response.inputs.independent:
+            return []
+        return [
+            "An input that the model ignores still has a share if it is correlated with others."
+        ]
+
+
+def shapley_effects(
+    model: Any,
+    inputs: Any,
+    *,
+    groups: Groups | None = None,
+    n_samples: int | None = None,
+    outside: str = "use",
+    support: Mapping[str, tuple[float, float]] | None = None,
+    runs: Any = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> ShapleyEffects:
+    """Each input's share of the outputs' variance, with interactions and correlation shared fairly.
+
+    An input's effect is the variance that knowing it explains on top of the inputs known before it,
+    averaged over all orders. The cost grows with the number of inputs, not of their subsets.
+
+    Parameters
+    ----------
+    model, inputs, groups, n_samples, outside, support, runs, n_jobs, random_state
+        As for `sobol_indices`, but the inputs may be correlated.
+
+    Examples
+    --------
+    >>> from surrogate_uq import Inputs, normal
+    >>> laws = {"a": normal(mean=0, std=1), "b": normal(mean=0, std=1)}
+    >>> inputs = Inputs(laws, correlation={("a", "b"): 0.62})
+    >>> shapley_effects(lambda X: X[:, 0], inputs, random_state=0).effects.value.round(1)
+    array([0.8, 0.2])
+
+    References
+    ----------
+    Owen (2014), Sobol' indices and Shapley value.
+    """
+    inputs, rng = as_inputs(inputs), generator(random_state)
+    inputs.require_aleatory("shapley_effects")
+    choice("outside", outside, POLICIES)
+    factors = Factors.of(inputs, groups)
+    _require_conditionals(inputs, factors)
+    fitting, sampling = rng.spawn(2)
+    response = Response(
+        model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
+    )
+    shares = measure(response, Chains(inputs, factors), n_samples, sampling)
+    column = 0 if response.single else None
+    return ShapleyEffects(shares, factors.names, sound(shares.alarms), column)
+
+
+def _require_conditionals(inputs: Inputs, factors: Factors) -> None:
+    """The scheme conditions on normal scores, which say more than a value that many scores share."""
+    if inputs.joint is not None:
+        raise ValueError(
+            "shapley_effects needs each input's law given any of the others, which a dependent "
+            "chaospy distribution does not offer. State it as Inputs(laws, correlation=)."
+        )
+    if inputs.correlation is None:
+        return
+    apart = factors.owner[:, None] != factors.owner
+    levels = (np.arange(1000) + 0.5) / 1000
+    for j in np.flatnonzero((apart & (inputs.correlation != 0)).any(0)):
+        atom = np.unique(inputs.laws[j].ppf(levels), return_counts=True)[1].max() / len(levels)
+        if atom > _LARGEST_ATOM:
+            raise ValueError(
+                f"Input {inputs.names[j]!r} is correlated and takes one value with probability "
+                f"{atom:.0%}; shapley_effects takes up to {_LARGEST_ATOM:.0%}. Put it in one of "
+                "groups= with the inputs that it is correlated with."
+            )

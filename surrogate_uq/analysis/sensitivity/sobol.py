@@ -1,0 +1,171 @@
+"""Sobol indices: the shares of variance of independent inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.alarms import sound
+from ...core.arrays import Seed, choice, generator
+from ...core.estimate import Estimate
+from ...inputs.joint import Inputs, as_inputs
+from ..response import Response
+from .factors import Factors, Groups
+from .main_effects import MainEffect, conditional_means
+from .result import Sensitivity
+from .schemes import Exchanges
+from .shares import count_outputs, measure
+
+POLICIES = ("use", "clip", "raise")  # redrawing would make the inputs depend on each other
+_FREE_PAIRS = 1000  # pairs times outputs, up to which second-order indices come unasked
+_MOST_CURVES = 9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SobolIndices(Sensitivity):
+    """What `sobol_indices` gives. Each kind of index is an `Estimate` of arrays."""
+
+    second_order: bool
+    seed: int
+    title = "Sobol indices"
+
+    @property
+    def first(self) -> Estimate:
+        """`(d,)` or `(m, d)`: the share of variance that each input explains alone."""
+        return self._figures(slice(len(self.names)))
+
+    @property
+    def total(self) -> Estimate:
+        """`(d,)` or `(m, d)`: the share that each input has a part in."""
+        return self._figures(slice(len(self.names), 2 * len(self.names)))
+
+    @property
+    def second(self) -> Estimate:
+        """`(d, d)` or `(m, d, d)`: the share of each pair's interaction; NaN on the diagonal."""
+        if not self.second_order:
+            raise AttributeError("Call sobol_indices with second_order=True for these indices.")
+        d = len(self.names)
+        i, j = np.triu_indices(d, 1)
+        places = np.full((d, d), -1)
+        places[i, j] = places[j, i] = np.arange(len(i))
+        pairs, blank = self._figures(slice(2 * d, None)), self._figures(slice(1))
+        axis = 1 if self.column is None else 0
+        return Estimate.join(
+            [pairs, blank],
+            lambda parts: np.concatenate([parts[0], np.nan * parts[1]], axis).take(places, axis),
+        )
+
+    def _kinds(self) -> dict[str, Estimate]:
+        return {"first": self.first, "total": self.total}
+
+    def _notes(self) -> list[str]:
+        if not self.second_order or len(self.outputs) > 1 or len(self.names) < 2:
+            return []
+        second = self[0].second
+        i, j = np.unravel_index(np.nan_to_num(second.value).argmax(), second.value.shape)
+        if not second.value[i, j] >= 0.01:
+            return []
+        return [f"Strongest interaction: {self.names[i]} with {self.names[j]}, {second[i, j]}."]
+
+    def main_effect(self, name: str) -> MainEffect:
+        """The output's mean against one input. For a plain function, this costs more runs."""
+        response = self.shares.response
+        if len(self.outputs) > 1 or self.column == -1:
+            raise ValueError(
+                f"A main effect needs one output. Select it first, as in result[{response.names[0]!r}]."
+            )
+        x, mean = conditional_means(
+            response, name, self.column or 0, self.seed, widen=bool(self.support.faults)
+        )
+        return MainEffect(name, self.outputs[0], x, mean, self.warnings)
+
+    def plot_main_effects(self, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
+        """A panel per input; by default the nine with the largest first-order indices."""
+        from ...plotting.sensitivity import plot_main_effects
+
+        if names is None:
+            ranked = [self.names[k] for k in np.argsort(-self[0].first.value, kind="stable")]
+            known = self.shares.response.inputs.names
+            names = [name for name in ranked if name in known][:_MOST_CURVES]
+        if not names:
+            raise ValueError("Every input is in a group; name those to plot.")
+        curves = [self.main_effect(name) for name in ([names] if isinstance(names, str) else names)]
+        return plot_main_effects({c.input: (c.x, c.mean) for c in curves}, self.outputs[0], ax)
+
+
+def sobol_indices(
+    model: Any,
+    inputs: Any,
+    *,
+    groups: Groups | None = None,
+    second_order: bool | None = None,
+    n_samples: int | None = None,
+    outside: str = "use",
+    support: Mapping[str, tuple[float, float]] | None = None,
+    runs: Any = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> SobolIndices:
+    """Each input's share of the outputs' variance, with intervals that include the surrogate's error.
+
+    Parameters
+    ----------
+    model
+        A fitted regressor, or a function from `(n, d)` rows to `(n,)` or `(n, m)`.
+    inputs : Inputs
+        Independent, except within a group. For correlated inputs use `shapley_effects`.
+    groups : dict, optional
+        `{group name: [input names]}`: inputs that get one index together.
+    second_order : bool, optional
+        Whether to give `.second`. It costs no more rows; by default it is given for up to 1,000
+        pairs over all outputs.
+    n_samples : int, optional
+        How many rows to sample in all; up to about a million by default.
+    outside : "use", "clip" or "raise"
+    support, runs, n_jobs, random_state
+        As for `propagate`.
+
+    Examples
+    --------
+    >>> from surrogate_uq import Inputs, normal
+    >>> inputs = Inputs({"a": normal(mean=0, std=1), "b": normal(mean=0, std=2)})
+    >>> sobol_indices(lambda X: X.sum(1), inputs, random_state=0).first.value.round(2)
+    array([0.2, 0.8])
+
+    References
+    ----------
+    Azzini, Mara and Rosati (2021), Comparison of two sets of Monte Carlo estimators of Sobol'
+    indices.
+    """
+    inputs, rng = as_inputs(inputs), generator(random_state)
+    inputs.require_aleatory("sobol_indices")
+    choice("outside", outside, POLICIES)
+    factors = Factors.of(inputs, groups)
+    _require_independent(inputs, factors)
+    fitting, sampling, curves = rng.spawn(3)
+    response = Response(
+        model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
+    )
+    if second_order is None:
+        pairs = len(factors) * (len(factors) - 1) // 2
+        second_order = pairs * count_outputs(response) <= _FREE_PAIRS
+    shares = measure(response, Exchanges(inputs, factors, second_order), n_samples, sampling)
+    column, seed = 0 if response.single else None, int(curves.integers(2**63))
+    return SobolIndices(shares, factors.names, sound(shares.alarms), column, second_order, seed)
+
+
+def _require_independent(inputs: Inputs, factors: Factors) -> None:
+    if inputs.joint is not None:
+        raise ValueError(
+            "Sobol indices need independent inputs, but this chaospy distribution is dependent. "
+            "State it as Inputs(laws, correlation=), and use shapley_effects(model, inputs)."
+        )
+    if inputs.correlation is not None:
+        apart = factors.owner[:, None] != factors.owner
+        for i, j in np.argwhere(apart & (inputs.correlation != 0))[:1]:
+            raise ValueError(
+                f"Sobol indices need independent inputs, but {inputs.names[i]!r} and "
+                f"{inputs.names[j]!r} are correlated. Use shapley_effects(model, inputs), or put "
+                "correlated inputs in one of groups=."
+            )

@@ -1,0 +1,77 @@
+"""Shares of variance, and main-effect curves."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.estimate import Estimate
+from .style import BLUE, CYCLE, DARK, panels, text
+
+_MOST_BARS = 15
+
+
+def _largest(sizes: Array, most: int) -> Array:
+    return np.argsort(-np.nan_to_num(sizes), kind="stable")[:most]
+
+
+def plot_shares(
+    outputs: Mapping[str, Mapping[str, Estimate]], names: Sequence[str], ax: Any
+) -> Any:
+    """A panel per output: a bar for each kind of index of each input, the largest on top."""
+    grid = panels(ax, len(outputs))
+    for panel, (output, kinds) in zip(grid, outputs.items()):
+        sizes = list(kinds.values())[-1].value
+        shown, height = _largest(sizes, _MOST_BARS), 0.8 / len(kinds)
+        rows = np.arange(len(shown))
+        for k, (kind, estimate) in enumerate(kinds.items()):
+            places, own = rows - 0.4 + (k + 0.5) * height, estimate[shown]
+            panel.barh(places, np.nan_to_num(own.value), height, color=CYCLE[k], label=kind)
+            panel.hlines(places, own.low, own.high, color=DARK, linewidth=1.2)
+        some = f" (largest {len(shown)} of {len(names)})" if len(shown) < len(names) else ""
+        panel.set_yticks(rows, [text(names[j]) for j in shown])
+        panel.set(xlabel=f"share of the variance of {text(output)}{some}")
+        panel.set(xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+        if np.isnan(sizes).all():
+            panel.set_xlim(0, 1)
+            panel.text(0.5, 0.5, "undefined", ha="center", transform=panel.transAxes)
+    grid[0].legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return grid[0] if len(grid) == 1 else grid
+
+
+def plot_along(kinds: Mapping[str, Estimate], names: Sequence[str], ax: Any) -> Any:
+    """The indices along a field: the first kind solid with its band, a second one dashed."""
+    (panel,), (main, *others) = panels(ax, 1), kinds.values()
+    places = np.arange(len(main.value))
+    sizes = np.nan_to_num([main, *others][-1].value).max(0)
+    for colour, j in zip(CYCLE, _largest(sizes, len(CYCLE))):
+        panel.plot(places, main.value[:, j], color=colour, label=text(names[j]))
+        panel.fill_between(places, main.low[:, j], main.high[:, j], color=colour, alpha=0.2, lw=0)
+        for other in others:
+            panel.plot(places, other.value[:, j], color=colour, linestyle="--", linewidth=1)
+    styles = ", ".join(f"{kind} {style}" for kind, style in zip(kinds, ("solid", "dashed")))
+    label = f"share of variance ({styles})" if others else "share of variance"
+    panel.set(xlabel="output", ylabel=label, ylim=(-0.02, 1.02))
+    panel.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return panel
+
+
+def plot_main_effects(curves: Mapping[str, tuple[Array, Estimate]], output: str, ax: Any) -> Any:
+    """A panel per input, all on one scale."""
+    grid = panels(ax, len(curves))
+    for panel, (name, (x, mean)) in zip(grid, curves.items()):
+        if x.dtype == object or len(x) < 12:
+            places = np.arange(len(x)) if x.dtype == object else x
+            panel.plot(places, mean.value, "o", color=BLUE)
+            panel.vlines(places, mean.low, mean.high, color=BLUE)
+            if x.dtype == object:
+                panel.set_xticks(places, [text(label) for label in x])
+        else:
+            panel.plot(x, mean.value, color=BLUE)
+            panel.fill_between(x, mean.low, mean.high, color=BLUE, alpha=0.2, lw=0)
+        panel.set(xlabel=text(name), ylabel=f"mean of {text(output)}")
+    lows, highs = zip(*(panel.get_ylim() for panel in grid))
+    for panel in grid:
+        panel.set_ylim(min(lows), max(highs))
+    return grid[0] if len(grid) == 1 else grid
