@@ -5,6 +5,8 @@ from .analysis.density_evolution.evolve import evolve_density
 from .analysis.figures import plot_results
 from .analysis.propagation import propagate
 from .analysis.push_forward import PushForward
+from .analysis.reliability.failure import failure_probability
+from .analysis.reliability.mean import importance_mean
 from .analysis.sensitivity.shapley import shapley_effects
 from .analysis.sensitivity.sobol import sobol_indices
 from .analysis.statistics import Mean, Probability, Quantile, Statistic, Std
@@ -72,9 +74,11 @@ __all__ = [
     "design",
     "design_quality",
     "evolve_density",
+    "failure_probability",
     "from_function",
     "gamma",
     "gumbel",
+    "importance_mean",
     "laplace",
     "logistic",
     "lognormal",

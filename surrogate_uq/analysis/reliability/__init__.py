@@ -1,0 +1,1 @@
+"""Probabilities too small for a plain sample."""

@@ -1,0 +1,108 @@
+"""Biasing laws as sources of weighted rows: a mixture of ours, or the user's own laws."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from ...core.arrays import Array
+from ...core.columns import positions
+from ...inputs.joint import Inputs, as_inputs
+from ...inputs.law import Law
+from ..sampling import Stream
+from .mixture import Mixture
+
+# From points of a cube with one column more than there are inputs, to rows and density ratios.
+Source: TypeAlias = Callable[[Array], tuple[Array, Array]]
+
+_DEFENCE = 0.1
+_BLOCK_VALUES = 2**18
+
+
+def plain_source(inputs: Inputs) -> Source:
+    return lambda unit: (inputs.from_unit(unit[:, :-1]), np.ones(len(unit)))
+
+
+def mixture_source(inputs: Inputs, mixture: Mixture) -> Source:
+    def source(unit: Array) -> tuple[Array, Array]:
+        scores, weights = mixture.place(unit)
+        return inputs.from_normal(scores), weights
+
+    return source
+
+
+def given_source(inputs: Inputs, biasing: Any) -> Source:
+    """The user's laws, and a tenth of the inputs' own, so that no value is out of reach."""
+    if isinstance(biasing, Mapping):
+        if unknown := [name for name in biasing if name not in inputs.names]:
+            raise ValueError(f"biasing names {unknown}, but the inputs are {inputs.names}.")
+        biasing = Inputs({**dict(zip(inputs.names, inputs.laws)), **biasing})
+        biasing.factor = inputs.factor
+    law = as_inputs(biasing)
+    law.require_aleatory("biasing")
+    order = positions(law.names, inputs.names)
+    if inputs.joint is not None or law.joint is not None:
+        raise ValueError("biasing= cannot weigh a dependent chaospy distribution; leave it out.")
+    for name in inputs.names:
+        own, other = inputs[name], law[name]
+        alike = own.discrete == other.discrete and not (own.mixed or other.mixed)
+        if own is not other and not (
+            alike and inputs.categories.get(name) == law.categories.get(name)
+        ):
+            raise ValueError(
+                f"The biasing law of {name!r} must be of its input's kind: both continuous, both "
+                f"discrete, or with the same labels in the same order. Got {other!r} for {own!r}."
+            )
+        if (
+            own.discrete
+            and np.ptp(own.support()) > 0
+            and (_linked(inputs, name) or _linked(law, name))
+        ):
+            raise ValueError(
+                f"biasing= cannot weigh {name!r}, which is discrete and correlated; leave it out."
+            )
+
+    def source(unit: Array) -> tuple[Array, Array]:
+        own = unit[:, 0] < _DEFENCE
+        scores = ndtri(unit[:, 1:])
+        X = np.where(own[:, None], inputs.from_normal(scores), law.from_normal(scores)[:, order])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_ratio = _log_copula(inputs, X) - _log_copula(law, X[:, np.argsort(order)])
+            for name, x in zip(inputs.names, X.T):
+                if inputs[name] is not law[name]:
+                    log_ratio += np.log(_density(inputs[name], x) / _density(law[name], x))
+        weights = np.nan_to_num(expit(log_ratio + np.log(_DEFENCE / (1 - _DEFENCE))) / _DEFENCE)
+        # A row that the inputs cannot take has no weight, and the model need not be defined there.
+        return np.where(weights[:, None] > 0, X, inputs.from_normal(0 * scores[:1])), weights
+
+    return source
+
+
+def _linked(inputs: Inputs, name: str) -> bool:
+    if inputs.factor is None:
+        return False
+    return bool(np.count_nonzero(inputs.factor @ inputs.factor[inputs.names.index(name)]) > 1)
+
+
+def _density(law: Law, x: Array) -> Array:
+    return np.asarray(
+        law.cdf(x) - law.cdf(np.nextafter(x, -np.inf)) if law.discrete else law.pdf(x)
+    )
+
+
+def _log_copula(inputs: Inputs, X: Array) -> Array:
+    if inputs.factor is None:
+        return np.zeros(len(X))
+    free = inputs.to_normal(X)
+    linked = free @ inputs.factor.T
+    return np.asarray((linked**2 - free**2).sum(1) / 2 - np.log(np.diag(inputs.factor)).sum())
+
+
+def blocks(
+    source: Source, d: int, n: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """One replicate of `n` weighted rows, so few at a time that memory stays small."""
+    stream, size = Stream("sobol", d + 1, rng), 2 ** int(np.log2(max(_BLOCK_VALUES // d, 16)))
+    for start in range(0, n, size):
+        yield source(stream.take(min(size, n - start)))

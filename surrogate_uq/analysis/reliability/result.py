@@ -1,0 +1,135 @@
+"""What `failure_probability` gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ...core.estimate import FIELDS, Estimate
+from ...core.result import LEFT_OUT, Result, Summary
+from ..support_check import SupportCheck
+from .limit_state import LimitState
+from .points import FailurePoints, likeliest_points
+from .tally import Tally
+
+_METHODS = {
+    "monte_carlo": "Monte Carlo",
+    "importance": "importance sampling",
+    "subset": "subset simulation",
+    "form": "FORM",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FailureProbability(Result, Estimate):
+    """An `Estimate` of a probability, and where the failures lie.
+
+    Attributes
+    ----------
+    method : str
+        The method that gave the value.
+    n_evaluations : int
+        Rows that the model was called on. Reading the failure points takes a few thousand more.
+    effective_sample_size : float
+        How many equally weighted failures say as much as those sampled.
+    support : SupportCheck
+        The failures, not the inputs' whole law, against the support of the runs.
+    """
+
+    method: str
+    n_evaluations: int
+    effective_sample_size: float
+    support: SupportCheck
+    warnings: list[str]
+    state: LimitState
+    tally: Tally
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    @property
+    def reliability_index(self) -> Estimate:
+        """The generalised index, -Φ⁻¹ of the probability."""
+        index = -ndtri(self.value)
+        slope = np.sqrt(2 * np.pi) * np.exp(index**2 / 2) if np.isfinite(index) else np.nan
+        errors = slope * self.sampling_error, slope * self.surrogate_error
+        ends = -ndtri(self._table()[..., ::-1])
+        return Estimate(index, -ndtri(self.high), -ndtri(self.low), *errors, ends=ends)
+
+    @cached_property
+    def _points(self) -> FailurePoints:
+        X, rng = self.tally.X, np.random.default_rng(0)
+        scores = self.state.inputs.to_normal(X) if len(X) else X
+        return likeliest_points(self.state, scores, self.tally.weights, rng)
+
+    @property
+    def failure_points(self) -> pd.DataFrame:
+        """The most likely inputs of each failure region, the weightiest first.
+
+        The index holds each region's `share` of the probability, and the point's `distance` from
+        the medians in normal scores, which is Hasofer and Lind's index.
+        """
+        points, inputs = self._points, self.state.inputs
+        X = inputs.from_normal(points.scores) if len(points.scores) else points.scores
+        index = pd.MultiIndex.from_arrays(
+            [points.shares, points.distances], names=["share", "distance"]
+        )
+        return inputs.to_frame(X).set_axis(index)
+
+    @property
+    def importance(self) -> pd.Series:
+        """Each input's share of the failure points' squared normal scores; NaN without any."""
+        points, inputs = self._points, self.state.inputs
+        scores = points.scores if inputs.factor is None else points.scores @ inputs.factor.T
+        with np.errstate(invalid="ignore"):
+            shares = points.shares @ (scores**2 / (scores**2).sum(1, keepdims=True))
+            return pd.Series(shares / shares.sum(), inputs.names, name="importance")
+
+    def to_frame(self) -> pd.DataFrame:
+        """The probability and the reliability index."""
+        rows = [[getattr(each, name) for name in FIELDS] for each in (self, self.reliability_index)]
+        return pd.DataFrame(rows, [self.state.event.label, "reliability index"], list(FIELDS))
+
+    def summary(self) -> Summary:
+        response, notes = self.state.response, []
+        if not self.value:
+            notes.append("No failure was seen; the upper bound is what the sample rules out.")
+        else:
+            names = self.importance.dropna().nlargest(6).index
+            for (share, distance), row in list(self.failure_points.iterrows())[:4]:
+                values = ", ".join(
+                    f"{name} = {row[name]:{'' if name in response.inputs.categories else '.4g'}}"
+                    for name in names
+                )
+                notes.append(
+                    f"Failure region with {share:.0%} of the probability, at distance "
+                    f"{distance:.2f}: {values or 'the medians themselves fail'}."
+                )
+            notes.append(f"Effective sample size: {self.effective_sample_size:,.0f}.")
+            if not self.support.by_input.empty:
+                share = self.support.fraction_outside
+                notes.append(f"Support: {share:.0%} of the failures lie outside the runs.")
+        title = (
+            f"Failure probability by {_METHODS[self.method]}, "
+            f"from {self.n_evaluations:,} evaluations"
+        )
+        notes += [response.describe(self.state.columns), LEFT_OUT]
+        return Summary(title, self.to_frame(), notes)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The failures and their likeliest points, in the two inputs that matter most."""
+        from ...plotting.reliability import plot_failures
+
+        inputs, rng, tally = self.state.inputs, np.random.default_rng(0), self.tally
+        shown = np.sort(np.argsort(-self.importance.fillna(0).to_numpy(), kind="stable")[:2])
+        usual = inputs.sample(1500, random_state=rng)
+        failing = points = usual[:0]
+        if len(tally.X):
+            failing = tally.X[rng.choice(len(tally.X), 1500, p=tally.weights / tally.weights.sum())]
+            points = inputs.from_normal(self._points.scores)
+        title = f"{self.state.event.label} = {Estimate.__str__(self)}"
+        names = [inputs.names[j] for j in shown]
+        return plot_failures(usual[:, shown], failing[:, shown], points[:, shown], names, title, ax)

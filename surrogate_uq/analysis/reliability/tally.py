@@ -1,0 +1,79 @@
+"""Counting failures: the probability of the model itself, with its sampling error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.progress import progress
+from ..intervals import Reach, binomial_reach, student_reach
+from ..sampling import REPLICATES
+from .biasing import Source, blocks
+from .limit_state import LimitState
+from .subset import descend
+
+FEW = 30  # with fewer failures, the replicates cannot tell their error
+_KEPT = 512  # failing rows of each replicate
+_LEVELS = 4  # that a descent is budgeted for
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`X` and `weights` are a sample of the failures; `lost` is the probability without an output."""
+
+    value: float
+    error: float
+    reach: Reach
+    X: Array
+    weights: Array
+    effective_size: float
+    lost: float = 0.0
+
+
+def count_failures(
+    state: LimitState, source: Source, n: int, rng: np.random.Generator, *, plain: bool = False
+) -> Tally:
+    """Importance sampling over independent scramblings; `plain` says that all weights are 1."""
+    sizes = np.diff(np.arange(REPLICATES + 1) * n // REPLICATES)
+    sums, rows, weights = np.zeros((REPLICATES, 3)), [], []
+    for total, size in zip(sums, progress(sizes, "Sampling")):
+        room = _KEPT
+        for X, ratio in blocks(source, state.d, int(size), rng.spawn(1)[0]):
+            margins = state.at(X)
+            hits = np.flatnonzero((margins < 0) & (ratio > 0))
+            total += ratio[hits].sum(), (ratio[hits] ** 2).sum(), ratio @ np.isnan(margins)
+            rows.append(X[hits[:room]])
+            weights.append(ratio[hits[:room]])
+            room -= len(rows[-1])
+    failing, squares, lost = sums.sum(0) / n
+    if lost >= 1 - 1e-9 and not failing:
+        raise ValueError("The model gave NaN or infinity in every sample.")
+    counted = max(state.admitted_share - lost, failing, 1e-300)
+    value, effective = failing / counted, n * failing**2 / max(squares, 1e-300)
+    error = float(np.std(sums[:, 0] / sizes, ddof=1) / np.sqrt(REPLICATES) / counted)
+    reach = student_reach(error := max(error, value * 0.5 / max(effective, 1)), REPLICATES - 1)
+    if not failing or (plain and min(value, 1 - value) * n < FEW):
+        error, reach = np.sqrt(value * (1 - value) / n), binomial_reach(value, n * counted)
+    elif effective < FEW:
+        reach = binomial_reach(value, effective / value)
+    return Tally(value, error, reach, np.vstack(rows), np.concatenate(weights), effective, lost)
+
+
+def count_by_subsets(state: LimitState, n: int, rng: np.random.Generator) -> Tally:
+    """Independent descents, since the chains of one do not show its error."""
+    size = max(n // (REPLICATES * _LEVELS), 256)
+    descents = [descend(state, state.d, size, rng) for _ in progress(range(REPLICATES), "Sampling")]
+    values = np.array([each.probability for each in descents]) / state.admitted_share
+    value, error = float(values.mean()), float(values.std(ddof=1) / np.sqrt(REPLICATES))
+    scores = [rng.permutation(each.failing)[:_KEPT] for each in descents]
+    weights = np.concatenate([np.full(len(u), p / max(len(u), 1)) for u, p in zip(scores, values)])
+    X = state.inputs.from_normal(np.vstack(scores)) if value else np.empty((0, state.d))
+    if value in (0, 1):
+        return Tally(value, 0.0, binomial_reach(value, size * REPLICATES), X, weights, len(X))
+    in_logs = student_reach(error / value, REPLICATES - 1)  # a product of shares is near lognormal
+
+    def reach(z: float) -> tuple[float, float]:
+        distance = min(in_logs(z)[0], 700)
+        return -value * np.expm1(-distance), value * np.expm1(distance)
+
+    return Tally(value, error, reach, X, weights, (1 - value) * (value / max(error, 1e-300)) ** 2)
