@@ -1,0 +1,1 @@
+"""One surrogate from runs at several levels of fidelity."""

@@ -1,0 +1,69 @@
+"""A field at several levels, as components that all levels share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..blend import Blend
+from ..constant import is_constant
+from ..reduction import Decoder
+from ..table import Table
+from .levels import Levels
+
+_MOST_COMPONENTS = 24
+
+
+def fit_shared_components(
+    levels: Levels, fit: Callable[[list[Table], bool], Blend]
+) -> tuple[list[Blend], Decoder]:
+    """Fit modes for as long as they help the finest level; `fit(tables, minor)` fits one.
+
+    A few fine runs span too little, so the modes come from all levels, each about its own mean.
+    The decoder's last row is the truncation error, as for a single level.
+    """
+    fine, centres = levels.merged[-1], [m.Y[0] + (m.Y - m.Y[0]).mean(0) for m in levels.merged]
+    centred = [m.Y - centre for m, centre in zip(levels.merged, centres)]
+    sizes = [float(np.sqrt(np.mean(Y**2))) or 1.0 for Y in centred]
+    spread = np.sqrt(np.mean(np.vstack([Y / size for Y, size in zip(centred, sizes)]) ** 2, axis=0))
+    scale = np.where(is_constant(fine.Y), 0.0, spread * sizes[-1])
+    unit = np.where(scale > 0, scale, np.inf)
+    blocks = [Y / unit for Y in centred]
+    # Each level counts alike, whatever its units and its number of runs.
+    weighted = [block / (np.linalg.norm(block) or 1.0) for block in blocks]
+    left, strengths, modes = np.linalg.svd(np.vstack(weighted), full_matrices=False)
+    # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.
+    signs = np.sign(modes[np.arange(len(modes)), np.argmax(abs(modes), axis=1)])
+    modes, coordinates = modes * signs[:, None], left * strengths * signs
+    own = blocks[-1] @ modes.T
+    # A mode that these few fine runs happen to miss may matter at the next one.
+    energy = np.maximum(np.mean(own**2, axis=0), strengths**2 / len(blocks) * own.var(0).sum())
+    blends, error = [], 0.0
+    for k in range(min(_MOST_COMPONENTS, len(modes))):
+        if k and energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]):
+            break
+        # One origin for all levels keeps the differences between them.
+        scores = [(m.Y - centres[-1]) / unit @ modes[k] for m in levels.merged]
+        noises = [m.noise @ (modes[k] / unit) ** 2 for m in levels.merged]
+        blends.append(fit(levels.tables(scores, noises, None), energy[k] < 0.01 * energy.sum()))
+        error += min(float(np.mean((scores[-1] - blends[-1].held_mean) ** 2)), energy[k])
+    missed = _outside_span(coordinates, own, levels.templates[-1], len(blends)) @ modes * scale
+    dropped = np.mean(missed**2, axis=0)
+    truncation = np.sqrt(np.maximum(dropped - fine.noise.mean(0), dropped / len(own)))
+    return blends, Decoder(centres[-1], np.vstack([modes[: len(blends)] * scale, truncation]))
+
+
+def _outside_span(coordinates: Array, own: Array, fine: Table, kept: int) -> Array:
+    """What each fine run has beyond the mean and the modes that are found without its fold.
+
+    The fine runs are the last rows of `coordinates`; `own` holds them unweighted.
+    """
+    lower, weighted = np.split(coordinates, [len(coordinates) - len(own)])
+    missed = np.array(own)
+    for mask in fine.fold_masks():
+        if not mask.all():
+            rest = np.vstack([lower, weighted[~mask] - weighted[~mask].mean(0)])
+            modes = np.linalg.svd(rest, full_matrices=False)[2][:kept]
+            gaps = own[mask] - own[~mask].mean(0)
+            missed[mask] = gaps - gaps @ modes.T @ modes
+    return missed

@@ -1,0 +1,189 @@
+"""From one output's runs at every level to its ladder, weighed and checked on unseen runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from ...core.arrays import Array
+from ...core.estimate import Z95
+from ..blend import Blend, mixture
+from ..constant import fit_constant, is_constant
+from ..distances import relevance, squared_distances
+from ..member import Member, spread_factor
+from ..table import Table
+from ..warps import OutputWarp
+from . import links
+from .ladder import Ascent, Ladder, Stage
+from .levels import Levels
+
+_POOLED_RUNS = 600  # beyond this, a second fit of all runs costs more than it is likely to gain
+_MOST_EVIDENCE = 12  # cross-validated errors share their runs, so more runs sharpen them little
+_LEAST_WEIGHT = 0.04
+_PROBES = 256
+
+
+@dataclass(frozen=True)
+class _Unseen:
+    """A level's prediction at every distinct row, as if no level had been run at that row."""
+
+    mean: Array
+    std: Array
+
+
+def fit_ladder(levels: Levels, tables: Sequence[Table], fit: links.Fit, minor: bool) -> Blend:
+    """The finest level's model. `tables` hold the output at each level, coarsest first."""
+    if is_constant(tables[-1].y):
+        return fit_constant(tables[-1])
+    climb = _Climb(levels, tables)
+    for level, table in enumerate(tables):
+        candidates = [links.alone(table, fit)]
+        for source in range(level):
+            if not is_constant(tables[source].y) and not is_constant(table.y):
+                g = climb.at_rows.mean(source)[levels.places[level]]
+                candidates += links.corrections(table, tables[source], g, source)
+        if level == len(tables) - 1 and len(levels.joined) <= _POOLED_RUNS and not minor:
+            candidates.append(links.pooled(tables, levels.joined, fit))
+        climb.add(candidates)
+    return climb.finish()
+
+
+class _Climb:
+    """The stages so far, and what they predict at all distinct rows and between them."""
+
+    def __init__(self, levels: Levels, tables: Sequence[Table]) -> None:
+        self.levels, self.tables = levels, tables
+        self.unseen: list[_Unseen] = []
+        self.at_rows = Ascent(Ladder(()), levels.distinct.X)
+        self.between = Ascent(Ladder(()), _between(levels.distinct))
+
+    def add(self, candidates: list[links.Candidate]) -> None:
+        level = len(self.unseen)
+        table, places = self.tables[level], self.levels.places[level]
+        means, stds, hidden = map(np.array, zip(*(self._record(c, places) for c in candidates)))
+        squares = np.array([(c.held_mean - table.y) ** 2 for c in candidates]) + hidden[:, None]
+        squares += (1e-14 * (table.y - table.y[0]).std()) ** 2 + 1e-300
+        spare = table.groups.max() + 1 - np.array([c.terms for c in candidates])
+        weights = _weights(squares, spare)
+        per_run = np.tile(weights[:, None], len(table))
+        for mask in table.fold_masks():  # each fold is judged by weights that were set without it
+            if not mask.all():
+                per_run[:, mask] = _weights(squares[:, ~mask], spare - 1)[:, None]
+        mean, std = mixture(per_run, means, stds)
+        # Each link is calibrated already; a few lucky runs must not talk away a lower level's error.
+        factor = max(spread_factor(table.y - mean, std**2, table.noise), 1.0) if level else 1.0
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        kept = tuple(candidates[k].link for k in order)
+        stage = Stage(kept, weights[order], factor, *self._spacing(level))
+        self.at_rows.stages = self.between.stages = (*self.at_rows.stages, stage)
+        self.unseen.append(self._unseen(level, mean, factor * std))
+
+    def _record(self, candidate: links.Candidate, places: Array) -> tuple[Array, Array, float]:
+        """A link's held-out mean and error with the runs below held out too, and the variance
+        that it inherits at a new row beyond what its own record shows.
+
+        In a nested design a lower level is exact at every run of this one, and at no new row.
+        """
+        link, rows, between = candidate.link, self.at_rows, self.between
+        if link.source < 0:
+            return candidate.held_mean, candidate.held_std, 0.0
+        g, unseen = rows.mean(link.source)[places], self.unseen[link.source]
+        slope, seen = link.slope(rows.X[places], g), rows.std(link.source)[places]
+        ahead = link.slope(between.X, between.mean(link.source)) * between.std(link.source)
+        return (
+            candidate.held_mean + slope * (unseen.mean[places] - g),
+            np.hypot(candidate.held_std, slope * unseen.std[places]),
+            max(float(np.mean(ahead**2) - np.mean((slope * seen) ** 2)), 0.0),
+        )
+
+    def _unseen(self, level: int, held_mean: Array, held_std: Array) -> _Unseen:
+        places, rows, stage = self.levels.places[level], self.at_rows, self.at_rows.stages[level]
+        mean, variance = rows.mean(level).copy(), np.zeros(len(rows.X))
+        if level < len(self.tables) - 1:  # only the levels above read the other rows
+            variance = rows.std(level) ** 2
+            for weight, link in zip(stage.weights, stage.links):
+                if link.source >= 0:
+                    g, below = rows.mean(link.source), self.unseen[link.source]
+                    slope = link.slope(rows.X, g)
+                    mean += weight * slope * (below.mean - g)
+                    extra = np.maximum(below.std**2 - rows.std(link.source) ** 2, 0)
+                    variance += weight * slope**2 * extra
+        mean[places], variance[places] = held_mean, held_std**2
+        return _Unseen(mean, np.sqrt(variance))
+
+    def _spacing(self, level: int) -> tuple[Array, Array, Array]:
+        """A centre and rates that put neighbouring runs 2 apart, and the level's runs in them."""
+        X = self.at_rows.X[np.unique(np.concatenate(self.levels.places[: level + 1]))]
+        centre, spread = X.mean(0), X.std(0)
+        rates = 1 / np.where(spread > 0, spread, np.inf)
+        points = (X - centre) * rates
+        distances = squared_distances(points[:: -(-len(X) // _PROBES)], points)
+        rates *= 2 / np.sqrt(np.median(np.partition(distances, 1, axis=1)[:, 1]) + 1e-12)
+        return centre, rates, (self.tables[level].X - centre) * rates
+
+    def finish(self) -> Blend:
+        table, places, ladder = self.tables[-1], self.levels.places[-1], Ladder(self.at_rows.stages)
+        mean, std, top = (
+            self.unseen[-1].mean[places],
+            self.unseen[-1].std[places],
+            ladder.stages[-1],
+        )
+        scatters = [
+            link.model.scatter * (abs(table.y).mean() / abs(link.model.held_mean).mean())
+            if link.form == "product"
+            else link.model.scatter
+            for link in top.links
+        ]
+        scatter = float(np.sqrt(top.weights @ np.square(scatters)))
+        words = _describe(ladder, self.levels.labels)
+        member = Member(ladder, OutputWarp(0.0, 1.0), 1.0, mean, std, "ladder", words, scatter)
+        blend = Blend.of(table, [member])
+        # The size of the error is itself estimated from these few runs: Student's t allows for it.
+        doubt = float(stats.t.ppf(0.975, max(table.groups.max(), 1))) / Z95
+        return replace(
+            blend,
+            relevance=relevance(ladder.mean, self.at_rows.X),
+            calibration=replace(blend.calibration, factor=doubt, local=0.0),
+            held_std=doubt * std,
+        )
+
+
+def _weights(squares: Array, spare: Array) -> Array:
+    """Each link's weight, from its squared misses `(links, runs)`; the first link stands alone.
+
+    For normal misses of unknown size, the odds are the ratio of the errors to the power of the
+    runs that are `spare` after the link's own coefficients. So a link that three runs can always
+    satisfy gains little by satisfying them.
+    """
+    gain = np.log(squares[0].mean() / squares.mean(1)) / 2
+    evidence = spare.clip(0, _MOST_EVIDENCE)
+    odds = gain * np.where(gain > 0, evidence, max(evidence[0], 1))
+    weights = np.exp(odds - odds.max())
+    weights[weights < _LEAST_WEIGHT * min(weights.sum(), 10)] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def _between(distinct: Table) -> Array:
+    """New rows like the runs: each is a run, moved by most of the gap to its nearest neighbour."""
+    X, spread = distinct.X, distinct.X.std(0)
+    rows = distinct.first_rows(_PROBES)
+    points = (X - X.mean(0)) / np.where(spread > 0, spread, np.inf)
+    distances = squared_distances(points[rows], points)
+    distances[np.arange(len(rows)), rows] = np.inf
+    # Going towards another run keeps the row among the runs, whatever shape they have.
+    way = X[np.roll(rows, 1)] - X[rows]
+    length = np.linalg.norm(points[np.roll(rows, 1)] - points[rows], axis=1)
+    share = np.minimum(0.7 * np.sqrt(distances.min(1)) / np.maximum(length, 1e-300), 0.5)
+    return np.asarray(X[rows] + share[:, None] * way * (distinct.levels == 0))
+
+
+def _describe(ladder: Ladder, labels: Sequence[str]) -> str:
+    lines = [f"level {labels[0]}: {ladder.stages[0].links[0].model.describe()}"]
+    for label, stage in zip(labels[1:], ladder.stages[1:]):
+        parts = [
+            f"{weight:.0%} {link.words.format(f'level {labels[link.source]}')}"
+            for weight, link in zip(stage.weights, stage.links)
+        ]
+        lines.append(f"level {label}: {'; '.join(parts)}")
+    return "\n".join(lines)

@@ -1,0 +1,168 @@
+"""One output's fitted levels, each predicted from the inputs and from the levels below it.
+
+The recursion is that of Kennedy and O'Hagan (2000) and Le Gratiet and Garnier (2014).
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..blend import Blend, mixture
+from ..distances import squared_distances
+from ..member import Draws
+
+
+@dataclass(frozen=True)
+class Link:
+    """One way to predict a level from the rows X and the prediction g of the level `source`.
+
+    Attributes
+    ----------
+    form
+        "alone": model(X). "pooled": model(X, `level`), fitted to the runs of all levels.
+        "sum": g + model(X). "product": g · model(X). "joint": model(X, g).
+    source
+        -1 for the forms that take no g.
+    step
+        A change of g that is small beside its spread.
+    """
+
+    form: str
+    model: Blend
+    words: str
+    source: int = -1
+    step: float = 1.0
+    level: float = 0.0
+
+    def rows(self, X: Array, g: Array) -> Array:
+        if self.form == "pooled":
+            return np.column_stack([X, np.full(len(X), self.level)])
+        return np.column_stack([X, g]) if self.form == "joint" else X
+
+    def lifted(self, values: Array, g: Array) -> Array:
+        """The level's values from those of `model`."""
+        if self.form == "sum":
+            return np.asarray(values + g)
+        return np.asarray(values * g) if self.form == "product" else values
+
+    def stretch(self, g: Array) -> Array | float:
+        """The level's error per unit of the model's."""
+        return abs(g) if self.form == "product" else 1.0
+
+    def mean(self, X: Array, g: Array) -> Array:
+        return self.lifted(self.model.predict(self.rows(X, g)), g)
+
+    def std(self, X: Array, g: Array) -> Array:
+        """The model's own error, as if g were exact."""
+        return np.asarray(self.model.std(self.rows(X, g)) * self.stretch(g))
+
+    def slope(self, X: Array, g: Array) -> Array:
+        """The level's error per unit of error in g."""
+        if self.source < 0 or self.form == "sum":
+            return np.full(len(X), float(self.source >= 0))
+        return (self.mean(X, g + self.step) - self.mean(X, g - self.step)) / (2 * self.step)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One level: a weighted mixture of links, whose spread is multiplied by `factor`.
+
+    `points` are the level's own runs, in units of the spacing of all runs up to this level.
+    """
+
+    links: tuple[Link, ...]
+    weights: Array
+    factor: float
+    centre: Array
+    rates: Array
+    points: Array
+
+    def openness(self, X: Array) -> Array:
+        """The share of a lower level's error that remains: none at this level's own runs."""
+        nearest = squared_distances((X - self.centre) * self.rates, self.points).min(1)
+        return np.asarray(np.sqrt(-np.expm1(-nearest)))
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """The stages, coarsest first. As a latent model it is the last of them."""
+
+    stages: tuple[Stage, ...]
+
+    def mean(self, X: Array) -> Array:
+        return Ascent(self, X).mean(len(self.stages) - 1)
+
+    def variance(self, X: Array) -> Array:
+        return Ascent(self, X).std(len(self.stages) - 1) ** 2
+
+    def errors(self, n: int, rng: np.random.Generator) -> Draws:
+        """Each function follows one link of each stage, and inherits the error of its source."""
+        drawn: list[list[tuple[int, Array, Draws]]] = []
+        for stage in self.stages:
+            places = (rng.permutation(n) + rng.random()) / n
+            owner = np.searchsorted(np.cumsum(stage.weights)[:-1], places)
+            drawn.append(
+                [
+                    (k, owner == k, stage.links[k].model.functions(int((owner == k).sum()), rng))
+                    for k in np.unique(owner)
+                ]
+            )
+
+        def draws(X: Array) -> Array:
+            ascent = Ascent(self, X)
+
+            @cache
+            def errors(level: int) -> Array:
+                stage, values = self.stages[level], np.empty((n, len(X)))
+                for k, chosen, functions in drawn[level]:
+                    link = stage.links[k]
+                    g = ascent.mean(link.source)
+                    values[chosen] = link.lifted(functions(link.rows(X, g)), g)
+                    if link.source >= 0:
+                        values[chosen] += ascent.gain(level, k) * errors(link.source)[chosen]
+                return stage.factor * (values - ascent.mean(level))
+
+            found = errors(len(self.stages) - 1)
+            errors.cache_clear()  # the recursive closure would keep its arrays until a collection
+            return found
+
+        return draws
+
+
+class Ascent:
+    """A ladder at some rows. Each level is evaluated once, and only if a higher one needs it."""
+
+    def __init__(self, ladder: Ladder, X: Array) -> None:
+        self.stages, self.X = ladder.stages, X
+        self._means: dict[int, Array] = {}
+        self._stds: dict[int, Array] = {}
+
+    def _each(self, level: int) -> Array:
+        if level not in self._means:
+            links = self.stages[level].links
+            self._means[level] = np.array([k.mean(self.X, self.mean(k.source)) for k in links])
+        return self._means[level]
+
+    def mean(self, level: int) -> Array:
+        if level < 0:
+            return np.zeros(len(self.X))
+        means = self._each(level)
+        return np.asarray(means[0] + self.stages[level].weights @ (means - means[0]))
+
+    def gain(self, level: int, k: int) -> Array:
+        """How much of its source's error link `k` passes on."""
+        stage = self.stages[level]
+        link = stage.links[k]
+        return np.asarray(link.slope(self.X, self.mean(link.source)) * stage.openness(self.X))
+
+    def std(self, level: int) -> Array:
+        if level not in self._stds:
+            stage, stds = self.stages[level], []
+            for k, link in enumerate(stage.links):
+                inherited = 0 if link.source < 0 else self.gain(level, k) * self.std(link.source)
+                stds.append(np.hypot(link.std(self.X, self.mean(link.source)), inherited))
+            spread = mixture(stage.weights[:, None], self._each(level), np.array(stds))[1]
+            self._stds[level] = stage.factor * spread
+        return self._stds[level]

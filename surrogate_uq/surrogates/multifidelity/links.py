@@ -1,0 +1,104 @@
+"""The candidate links of one level, each fitted and validated on that level's runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..blend import Blend
+from ..constant import fit_constant, is_constant
+from ..gaussian.fitting import Recipe, finish, start, tune
+from ..gaussian.posterior import LinearTrend
+from ..table import Table
+from ..warps import Coordinates, OutputWarp
+from .ladder import Link
+
+Fit: TypeAlias = Callable[[Table], Blend]
+
+_ROOMY = 10  # runs from which a link may also warp its inputs, or bend with the level below
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A link with its record on the level's runs, the levels below taken as exact.
+
+    `terms` counts the coefficients that it takes from these runs alone.
+    """
+
+    link: Link
+    held_mean: Array
+    held_std: Array
+    terms: int = 1
+
+    @staticmethod
+    def of(link: Link, g: Array, terms: int = 1) -> "Candidate":
+        """The level's runs are the last that the link's model was fitted to."""
+        mean, std = link.model.held_mean[-len(g) :], link.model.held_std[-len(g) :]
+        return Candidate(link, link.lifted(mean, g), std * link.stretch(g), terms)
+
+
+def alone(table: Table, fit: Fit) -> Candidate:
+    return Candidate.of(Link("alone", fit(table), "its own runs alone"), table.y)
+
+
+def pooled(tables: Sequence[Table], joined: Table, fit: Fit) -> Candidate:
+    """One model of all runs, with the level as an input: the best use of levels that nearly agree.
+
+    `joined` holds the rows of `tables` in order, grouped across the levels.
+    """
+    level = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    table = replace(
+        _with_column(joined, level),
+        y=np.concatenate([table.y for table in tables]),
+        noise=np.concatenate([table.noise for table in tables]),
+        scatter=any(table.scatter for table in tables),
+    )
+    link = Link("pooled", fit(table), "one model of all levels", level=len(tables) - 1.0)
+    return Candidate.of(link, tables[-1].y)
+
+
+def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[Candidate]:
+    """Links to the level `source`, whose runs are `lower` and whose predictions here are `g`."""
+    runs, step = table.groups.max() + 1, 1e-3 * float(lower.y.std())
+
+    def candidate(form: str, model: Blend, words: str, terms: int = 1) -> Candidate:
+        return Candidate.of(Link(form, model, words, source, step), g, terms)
+
+    yield candidate("sum", _process(replace(table, y=table.y - g)), "{} plus a correction")
+    if OutputWarp.possible(table) and OutputWarp.possible(lower) and (g * lower.y[0] > 0).all():
+        ratios = replace(table, y=table.y / g, noise=table.noise / g**2)
+        yield candidate("product", _process(ratios), "{} times a correction")
+    if runs < 3 or np.ptp(g) < step:
+        return
+    # The kernel leaves out a column that is constant, so only the trend sees g.
+    both, blind = _with_column(table, g), _with_column(table, 0 * g)
+    coordinates = Coordinates.of(both)
+    T = coordinates(both.X)
+    scaled = LinearTrend(coordinates, np.array([len(T) - 1]))
+    yield candidate("joint", _process(both, blind, scaled), "{} scaled, plus a correction", 2)
+    if runs >= len(T) + 2 and np.linalg.cond(T) < 1e6:
+        tilted, words = LinearTrend(coordinates, np.arange(len(T))), "{} scaled and tilted"
+        yield candidate("joint", _process(both, blind, tilted), words, len(T) + 1)
+    if runs >= _ROOMY:  # Perdikaris, Raissi, Damianou, Lawrence and Karniadakis (2017)
+        yield candidate("joint", _process(both, both, scaled), "a function of {}", 3)
+
+
+def _with_column(table: Table, column: Array) -> Table:
+    X = np.column_stack([table.X, column])
+    return replace(table, X=X, levels=np.r_[table.levels, 0], laws=None)
+
+
+def _process(table: Table, seen: Table | None = None, trend: LinearTrend | None = None) -> Blend:
+    """A Gaussian process, smooth or rough, whose kernel takes the columns that vary in `seen`."""
+    if is_constant(table.y):
+        return fit_constant(table)
+    warped, found = table.groups.max() + 1 >= _ROOMY, []
+    for order in (-1, 5):
+        settings, constant = start(Recipe("radial", (order,), warped, warped), seen or table)
+        found.append(tune(settings, trend or constant, table, steps=25))
+    best = min(found, key=lambda tuned: tuned.loss)
+    # A fold that leaves no more runs than the trend has terms cannot tune anything.
+    spare = len(table) - np.bincount(table.folds).max() - 1 - len((trend or constant).kept)
+    return Blend.of(table, [finish(best, table, quick=spare < 2)])

@@ -1,0 +1,203 @@
+"""The multi-fidelity surrogate as a scikit-learn regressor."""
+
+import warnings
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array, Seed, choice, generator
+from ...core.columns import column_names, output_names
+from ...core.parallel import serial_blas
+from ...core.progress import progress
+from ...inputs.joint import as_inputs
+from ..auto import AutoSurrogate
+from ..base import Surrogate, _fit_failures
+from ..blend import Blend
+from ..constant import fit_constant, is_constant
+from ..fitted import Fitted, validate
+from ..gaussian.fitting import MOST_RUNS
+from ..gaussian.surrogate import GaussianProcessSurrogate
+from ..reduction import SEPARATE_OUTPUTS, Decoder
+from ..replicates import declared_variance, merge
+from ..schema import Schema, check_scale
+from ..support import Support
+from ..table import Table
+from ..validation import LEAST_RUNS
+from .fields import fit_shared_components
+from .fitting import fit_ladder
+from .levels import Levels, level_numbers
+
+_FAMILIES = {"auto": AutoSurrogate, "gaussian": GaussianProcessSurrogate}
+
+
+class MultiFidelitySurrogate(Surrogate):
+    """Predicts the finest of several levels of a simulator, from runs of all of them.
+
+    Each level is predicted from the levels below it (added to, multiplied, scaled, or bent by a
+    Gaussian process), from its own runs alone, and the finest also from all runs pooled. These are
+    blended by their error on unseen runs, so a level that does not help is left out. The designs
+    need not be nested. It takes up to 10 levels, and 6,000 distinct runs at each but the coarsest.
+
+    Parameters
+    ----------
+    inputs : Inputs, optional
+        The laws of the columns that it receives.
+    family : "auto" or "gaussian"
+        What fits a level's own runs: `AutoSurrogate`, or the quicker `GaussianProcessSurrogate`.
+    noise : "auto", 0 or a standard deviation
+        It holds for every level; `fit(noise_std=)` gives each run its own.
+    n_jobs : int
+        Threads for prediction.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    validation_ : Validation
+        Of the finest level's runs, each predicted without the runs of any level at its inputs.
+    support_ : Support
+        The region that the runs of all levels cover.
+    levels_ : dict
+        The number of runs of each level, coarsest first.
+
+    Examples
+    --------
+    >>> x = np.r_[np.linspace(0, 3, 20), 0.1, 0.9, 1.4, 2.2, 2.9]
+    >>> level = np.repeat([0, 1], [20, 5])
+    >>> y = np.where(level, 2 * np.sin(4 * x) + 1, np.sin(4 * x))
+    >>> model = MultiFidelitySurrogate(random_state=0).fit(x[:, None], y, level)
+    >>> model.predict([[np.pi / 8]]).round(2)
+    array([3.])
+
+    References
+    ----------
+    Kennedy and O'Hagan (2000), Biometrika 87. Le Gratiet and Garnier (2014), International
+    Journal for Uncertainty Quantification 4.
+    """
+
+    def __init__(
+        self,
+        inputs: Any = None,
+        *,
+        family: str = "auto",
+        noise: Any = "auto",
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+    ) -> None:
+        self.inputs = inputs
+        self.family = family
+        self.noise = noise
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _family(self) -> Surrogate:
+        choice("family", self.family, _FAMILIES)
+        return _FAMILIES[self.family](n_jobs=self.n_jobs)  # type: ignore[no-any-return]
+
+    def _check_size(self, runs: int, inputs: int) -> None:
+        self._family()._check_size(runs, inputs)
+
+    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+        return self._family()._fit_output(table, rng, minor)
+
+    def fit(
+        self, X: Any, y: Any, fidelity: Any = None, *, noise_std: Any = None, failed: Any = None
+    ) -> Self:
+        """Fit to simulator runs of all levels, in any order.
+
+        Parameters
+        ----------
+        X : array or DataFrame (n, d)
+        y : array, Series or DataFrame (n,) or (n, m)
+        fidelity : array (n,), optional
+            Each run's level: numbers, or an ordered `pd.Categorical`. The highest is predicted.
+            Without it, all runs are of one level.
+        noise_std : array (n,) or (n, m), optional
+            The standard deviation of each run's noise.
+        failed : array or DataFrame (k, d), optional
+            The inputs of runs that gave no output.
+        """
+        numbers, labels = (None, ["0"]) if fidelity is None else level_numbers(fidelity, X)
+        if numbers is None or len(labels) < 2:
+            super().fit(X, y, noise_std=noise_std, failed=failed)
+            self.levels_ = {labels[0]: len(self.validation_.actual)}
+            return self
+        inputs = None if self.inputs is None else as_inputs(self.inputs)
+        schema = Schema.of(X, inputs)
+        rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
+        single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
+        self._check_table(rows, Y)
+        if inputs is not None:
+            check_scale(rows, inputs)
+        _check_columns(rows, numbers, schema)
+        declared = declared_variance(self.noise, noise_std, Y.shape)
+        masks = [numbers == level for level in range(len(labels))]
+        merged = [merge(rows[m], Y[m], None if declared is None else declared[m]) for m in masks]
+        self._check_size(*merged[0].X.shape)
+        _check_counts(labels, [len(level.X) for level in merged])
+        rng = generator(self.random_state)
+        levels = Levels.of(labels, merged, schema, inputs and inputs.laws, rng)
+        with serial_blas():
+            fitted, failures = self._fit_levels(levels, int(rng.integers(2**62))), None
+            if failed is not None and len(failed):
+                failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
+        names = column_names(y) or output_names(Y.shape[1])
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
+        self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
+        self.levels_ = {label: int(mask.sum()) for label, mask in zip(labels, masks)}
+        finest, distinct = masks[-1], levels.distinct
+        self.validation_ = validate(
+            fitted, merged[-1], Y[finest], names, single, list(index[finest])
+        )
+        relevance = np.max([blend.relevance for blend in fitted.blends], axis=0)
+        self.support_ = Support.of(
+            distinct.X, schema.names, schema.levels, relevance, distinct.groups
+        )
+        if len(merged[-1].X) < LEAST_RUNS:
+            warnings.warn(self.validation_.alarms()[0], stacklevel=2)
+        return self
+
+    def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
+        def fit_table(table: Table, minor: bool) -> Blend:
+            if is_constant(table.y):
+                return fit_constant(table)
+            return self._fit_output(table, np.random.default_rng(seed), minor)
+
+        def fit(tables: list[Table], minor: bool = False) -> Blend:
+            return fit_ladder(levels, tables, partial(fit_table, minor=minor), minor)
+
+        merged, X = levels.merged, levels.distinct.X
+        if merged[0].Y.shape[1] > SEPARATE_OUTPUTS:
+            blends, decoder = fit_shared_components(levels, fit)
+        else:
+            blends, decoder = [], Decoder()
+            for j in progress(range(merged[0].Y.shape[1]), "Fitting"):
+                values, noises = [m.Y[:, j] for m in merged], [m.noise[:, j] for m in merged]
+                blends.append(fit(levels.tables(values, noises, j)))
+        return Fitted(tuple(blends), decoder, X.mean(0), np.where(X.std(0) > 0, X.std(0), 1.0))
+
+
+def _check_columns(rows: Array, numbers: Array, schema: Schema) -> None:
+    first = np.unique(numbers, return_index=True)[1]
+    marks = (rows == rows[first][numbers]).all(0) & (np.ptp(rows, axis=0) > 0)
+    for j in np.flatnonzero(marks & (np.bincount(numbers).min() > 1)):
+        raise ValueError(
+            f"Input {schema.names[j]!r} changes only with the fidelity, so their effects cannot be "
+            "told apart. Leave that column out of X."
+        )
+
+
+def _check_counts(labels: list[str], counts: list[int]) -> None:
+    if max(counts[1:]) > MOST_RUNS:
+        raise ValueError(
+            f"Each level above the coarsest takes up to {MOST_RUNS:,} distinct runs, got "
+            f"{max(counts[1:]):,}. Leave out the levels below it, or fit a random part of its runs."
+        )
+    if counts[-1] > counts[0]:
+        warnings.warn(
+            f"The highest fidelity, {labels[-1]}, is the one predicted, yet it has more runs "
+            f"({counts[-1]}) than the lowest ({counts[0]}). If a smaller number means a finer "
+            "level, as a mesh size does, pass its negative.",
+            stacklevel=3,
+        )
