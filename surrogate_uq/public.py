@@ -1,6 +1,6 @@
 """The public names, which `surrogate_uq` hands out."""
 
-from .analysis.control_variates import multifidelity_moments
+from .analysis.control_variates.moments import multifidelity_moments
 from .analysis.density_evolution.evolve import evolve_density
 from .analysis.figures import plot_results
 from .analysis.propagation import propagate

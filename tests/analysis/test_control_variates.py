@@ -13,7 +13,7 @@ from surrogate_uq import (
     multifidelity_moments,
     uniform,
 )
-from surrogate_uq.analysis.control_variates import _split
+from surrogate_uq.analysis.control_variates.allocation import split_budget
 
 INPUTS = Inputs({"a": uniform(low=0, high=1), "b": uniform(low=0, high=1)})
 MEAN = np.e - 1 + 0.1
@@ -59,12 +59,12 @@ def test_unbiased_covering_and_better_than_plain_monte_carlo():
 
 def test_split_is_the_published_optimum():
     explained, costs = np.array([1, 0.99, 0.9]), np.array([1, 0.05, 0.001])
-    used, sizes = _split(explained, costs, 0, 1e4, 10**7)
+    used, sizes = split_budget(explained, costs, 0, 1e4, 10**7)
     ratios = np.sqrt(np.array([0.01, 0.09, 0.9]) / costs / 0.01)
     assert used == [0, 1, 2]
     np.testing.assert_allclose(sizes, 1e4 * ratios / (costs @ ratios), rtol=0.01)
-    assert _split(np.array([1, 0.9, 0.95]), costs, 0, 1e4, 10**7)[0] == [0, 2]
-    assert _split(np.array([1, 0.5]), np.array([1, 0.8]), 0, 1e4, 10**7)[0] == [0]
+    assert split_budget(np.array([1, 0.9, 0.95]), costs, 0, 1e4, 10**7)[0] == [0, 2]
+    assert split_budget(np.array([1, 0.5]), np.array([1, 0.8]), 0, 1e4, 10**7)[0] == [0]
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
@@ -149,7 +149,7 @@ def test_failed_costly_runs_are_reported():
         ({"costs": {"a": 1, "b": 2}}, "alike"),
         ({"n_pilot": 2}, "n_pilot"),
         ({"models": [fine, lambda X: X]}, "2 outputs; expected 1"),
-        ({"models": [fine, lambda X: 1.0]}, "one row for each"),
+        ({"models": [fine, lambda X: 1.0]}, r"must map \d+ rows(.|\n)*models\[1\]"),
         ({"models": [lambda X: np.nan * X[:, 0], coarse]}, "no finite"),
     ],
 )

@@ -1,0 +1,75 @@
+"""What multi-fidelity Monte Carlo gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...core.result import LEFT_OUT, Result, Summary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiFidelityMoments(Result):
+    """The mean and the variance of the costliest model.
+
+    Attributes
+    ----------
+    mean, variance : Estimate
+    levels : DataFrame
+        For each model, in the order given: its cost, its runs (the pilot's included), what they
+        cost, its correlation with the costliest model, and whether it was used after the pilot.
+    gain : float or array (m,)
+        The estimated variance of the mean by plain Monte Carlo at the same cost, over this one's.
+    failed_fraction : float or array (m,)
+        The share of the costliest model's runs that gave no finite output.
+    """
+
+    mean: Estimate
+    variance: Estimate
+    levels: pd.DataFrame
+    gain: Any
+    failed_fraction: Any
+    n_pilot: int
+    names: Sequence[str]
+    warnings: Sequence[str] = ()
+
+    @property
+    def n_runs(self) -> Array:
+        """Each model's runs, the pilot's included."""
+        return self.levels["runs"].to_numpy()
+
+    @property
+    def cost(self) -> float:
+        """What all runs cost together."""
+        return float(self.levels["spent"].sum())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per statistic and output."""
+        parts = {name: getattr(self, name).to_frame() for name in ("mean", "variance")}
+        named = {name: part.set_axis(list(self.names)) for name, part in parts.items()}
+        return pd.concat(named, names=["statistic", "output"])
+
+    def summary(self) -> Summary:
+        """The moments, and where the budget went."""
+        runs = [
+            f"{level.Index}: {level.runs:,} runs" + ("" if level.used else " (dropped)")
+            for level in self.levels.itertuples()
+        ]
+        notes = [
+            f"Spent {self.cost:.6g}, with a pilot of {self.n_pilot} runs each. {'; '.join(runs)}.",
+            f"For the mean, that is worth about {np.min(self.gain):.2g} times as much spent on "
+            "plain Monte Carlo.",
+            LEFT_OUT,
+        ]
+        title = f"Moments of {self.levels['cost'].idxmax()} by multi-fidelity Monte Carlo"
+        return Summary(title, self.to_frame().drop(columns="surrogate_error"), notes)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """The budget that each level took."""
+        from ...plotting.control_variates import plot_budget
+
+        return plot_budget(self.levels, self.n_pilot, ax)
