@@ -1,5 +1,6 @@
 """The public names, which `surrogate_uq` hands out."""
 
+from .analysis.approximate.moments import approximate_moments
 from .analysis.control_variates.moments import multifidelity_moments
 from .analysis.density_evolution.evolve import evolve_density
 from .analysis.figures import plot_results
@@ -41,6 +42,9 @@ from .inputs.joint import Inputs
 from .inputs.tabulated import Categorical, observed
 from .simulation.command import Command
 from .simulation.driver import run
+from .studies.comparison_designs import compare_designs
+from .studies.comparison_surrogates import compare_surrogates
+from .studies.learning import learning_curve
 from .surrogates.auto import AutoSurrogate
 from .surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from .surrogates.gaussian.surrogate import GaussianProcessSurrogate
@@ -71,6 +75,9 @@ __all__ = [
     "Std",
     "TableWarning",
     "TrustWarning",
+    "approximate_moments",
+    "compare_designs",
+    "compare_surrogates",
     "design",
     "design_quality",
     "evolve_density",
@@ -80,6 +87,7 @@ __all__ = [
     "gumbel",
     "importance_mean",
     "laplace",
+    "learning_curve",
     "logistic",
     "lognormal",
     "multifidelity_moments",

@@ -1,0 +1,1 @@
+"""Means and covariances from a handful of runs at chosen points."""
