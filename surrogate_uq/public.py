@@ -4,6 +4,8 @@ from .analysis.approximate.moments import approximate_moments
 from .analysis.control_variates.moments import multifidelity_moments
 from .analysis.density_evolution.evolve import evolve_density
 from .analysis.figures import plot_results
+from .analysis.pbox.bounds import Bounds
+from .analysis.pbox.box import probability_box
 from .analysis.propagation import propagate
 from .analysis.push_forward import PushForward
 from .analysis.reliability.failure import failure_probability
@@ -53,6 +55,7 @@ from .surrogates.multifidelity.surrogate import MultiFidelitySurrogate
 
 __all__ = [
     "AutoSurrogate",
+    "Bounds",
     "Categorical",
     "Command",
     "Estimate",
@@ -94,6 +97,7 @@ __all__ = [
     "normal",
     "observed",
     "plot_results",
+    "probability_box",
     "propagate",
     "read_runs",
     "read_table",

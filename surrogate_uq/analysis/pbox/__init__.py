@@ -1,0 +1,1 @@
+"""Probability boxes: bounds on statistics where some inputs are known only as intervals."""

@@ -1,0 +1,203 @@
+"""The least and the greatest value of a statistic, each with its interval."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...surrogates.member import Draws
+from ..evidence import Replicated
+from ..intervals import combine
+from ..sampling import REPLICATES
+from ..statistics import Statistic
+from ..weighted import Weighted, thin_rows
+from .extremes import Landscape, is_set, samples_of
+from .family import usable
+from .nesting import Nesting
+
+_CONTENDERS = 4  # on each side, the best of the sampled points
+_PROBE_POINTS = 32
+_PROBE_ROWS = 2**13  # for the surrogate's functions, over all points
+_CHUNK_VALUES = 2**22
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bounds:
+    """The range of a statistic over all values that the intervals allow.
+
+    Attributes
+    ----------
+    lower, upper : Estimate
+        Each has its own 95% interval, for the sampling and the surrogate's error.
+    lower_at, upper_at : dict
+        The value of each interval at which the bound is reached.
+
+    Examples
+    --------
+    >>> bounds = Bounds(Estimate(1.0, 0.9, 1.1, 0.05, 0), Estimate(3.0, 2.8, 3.2, 0.1, 0))
+    >>> print(bounds)
+    from 1 (95%: 0.9 to 1.1) to 3 (95%: 2.8 to 3.2)
+    """
+
+    lower: Estimate
+    upper: Estimate
+    lower_at: dict[str, Any] | None = None
+    upper_at: dict[str, Any] | None = None
+
+    def __iter__(self) -> Iterator[Estimate]:
+        return iter((self.lower, self.upper))
+
+    def __getitem__(self, index: Any) -> "Bounds":
+        """The bounds of one of several outputs or levels."""
+        lower_at, upper_at = (
+            at and {name: values[index] for name, values in at.items()}
+            for at in (self.lower_at, self.upper_at)
+        )
+        return Bounds(self.lower[index], self.upper[index], lower_at, upper_at)
+
+    @staticmethod
+    def join(parts: "list[Bounds]") -> "Bounds":
+        """Several bounds as one, along a new first axis."""
+        lower_at, upper_at = (
+            {name: np.array([at[name] for at in places]) for name in places[0]}
+            for places in zip(*((part.lower_at or {}, part.upper_at or {}) for part in parts))
+        )
+        lower, upper = (Estimate.join(list(side)) for side in zip(*parts))
+        return Bounds(lower, upper, lower_at, upper_at)
+
+    def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+        """A range that holds both true bounds with this confidence."""
+        return self.lower.interval(confidence)[0], self.upper.interval(confidence)[1]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows of the lower bound, then those of the upper."""
+        frames = {"lower": self.lower.to_frame(), "upper": self.upper.to_frame()}
+        table = pd.concat(frames, names=["bound", None])
+        return table if np.ndim(self.lower.value) else table.droplevel(1)
+
+    def __str__(self) -> str:
+        if np.ndim(self.lower.value):
+            return str(self.to_frame())
+        return f"from {self.lower} to {self.upper}"
+
+    def __repr__(self) -> str:
+        return f"Bounds(lower={self.lower!r}, upper={self.upper!r})"
+
+
+def bound(landscape: Landscape, found: Array, errors: Draws | None) -> Bounds:
+    """The bounds of a landscape's one statistic, among the points `found` and the best sampled.
+
+    The bounds of each of the surrogate's functions are taken over points all across the intervals,
+    since the truth may have its extreme where the surrogate does not.
+    """
+    nesting, family, (statistic,) = landscape.nesting, landscape.family, landscape.statistics
+    chosen, rough = slice(landscape.columns.start, landscape.columns.stop), landscape.rough[:, 0]
+    few = _CONTENDERS if rough.shape[1] == 1 else 1
+    best = [np.argsort(sign * rough, axis=0, kind="stable")[:few].ravel() for sign in (1, -1)]
+    points = np.unique(np.vstack([found, family.points[np.concatenate(best)]]), axis=0)
+    if errors is not None:
+        size = _PROBE_POINTS if nesting.n > 1 else 1024
+        others = np.linspace(0, len(family.points) - 1, size).astype(int)
+        points = np.unique(np.vstack([points, family.points[others]]), axis=0)
+    rows, rng = max(_PROBE_ROWS // len(points), 128), np.random.default_rng(0)
+    values, reached = [], np.full((2, 1, 1), np.nan)
+    for point in points:
+        outputs = _outputs(nesting, point, chosen)
+        values.append(_value(statistic, samples_of(statistic, outputs)))
+        if errors is not None and not np.isnan(values[-1]).all():
+            shifts = _shifts(nesting, statistic, point, outputs, chosen, errors, rows, rng)
+            drawn = np.clip(values[-1] + shifts, *statistic.limits)
+            reached = np.array([np.fmin(reached[0], drawn), np.fmax(reached[1], drawn)])
+    failed = family.failed[:, chosen].max(0)
+    failed = failed.max(keepdims=True) if is_set(statistic) else failed
+    sides, places = [], []
+    for side, pick in enumerate((np.nanargmin, np.nanargmax)):
+        winners = pick(values, axis=0)
+        drawn = (
+            None
+            if errors is None
+            else np.broadcast_to(reached[side], (len(reached[side]), len(winners)))
+        )
+        sides.append(_estimate(nesting, statistic, points, winners, chosen, drawn, failed))
+        at = [nesting.values_at(point) for point in points[winners]]
+        places.append({name: np.array([each[name] for each in at]) for name in at[0]})
+    return Bounds(sides[0], sides[1], places[0], places[1])
+
+
+def _outputs(nesting: Nesting, point: Array, columns: slice) -> Array:
+    return np.asarray(usable(*nesting.run(point[None], nesting.n, columns))[0])
+
+
+def _value(statistic: Statistic, samples: Array) -> Array:
+    return np.where(np.isnan(samples).all(1), np.nan, statistic.value(Weighted.of(samples)))
+
+
+def _shifts(
+    nesting: Nesting,
+    statistic: Statistic,
+    point: Array,
+    outputs: Array,
+    columns: slice,
+    errors: Draws,
+    size: int,
+    rng: np.random.Generator,
+) -> Array:
+    """`(functions, columns)`: each function's statistic less the model's, at one point."""
+    response, good = nesting.response, np.flatnonzero(~np.isnan(outputs).all(0))
+    rows, weights = thin_rows(outputs[:6, good].T, size, rng)
+    drawn, own = errors(nesting.rows(point, good[rows])), outputs[:, good[rows]]
+    if np.isnan(drawn[0]).all():
+        return np.full((1, 1), np.nan)
+    measure = statistic.sensitive_value if nesting.n > 1 else statistic.value
+    step, shifts = (
+        len(own) if is_set(statistic) else max(_CHUNK_VALUES // drawn[..., 0].size, 1),
+        [],
+    )
+    for start in range(0, len(own), step):
+        part = slice(columns.start + start, min(columns.start + start + step, columns.stop))
+        matrix, base = response.decoder.matrix, own[start : start + step]
+        moves = drawn[..., part] if matrix is None else drawn @ matrix[:, part]
+        samples = samples_of(statistic, np.concatenate([[base], base + moves.swapaxes(1, 2)]))
+        values = measure(Weighted.of(samples.reshape(-1, len(rows)), weights))
+        values = values.reshape(len(samples), -1)
+        shifts.append(values[1:] - values[0])
+    return np.hstack(shifts)
+
+
+def _estimate(
+    nesting: Nesting,
+    statistic: Statistic,
+    points: Array,
+    winners: Array,
+    columns: slice,
+    drawn: Array | None,
+    failed: Array,
+) -> Estimate:
+    """Each column's estimate at its own winning point. `drawn` holds the functions' bounds."""
+    samples, failing = np.empty((len(winners), nesting.n)), np.zeros(len(winners))
+    for k in np.unique(winners):
+        own = samples_of(statistic, _outputs(nesting, points[k], columns))
+        samples[winners == k] = own[winners == k]
+        failing[winners == k] = nesting.response.failure_chance(nesting.rows(points[k])).mean()
+    replicate = np.arange(nesting.n) % REPLICATES
+    order, sizes = np.argsort(replicate, kind="stable"), np.bincount(replicate)
+    sample = Replicated.of(samples[:, order], np.ones(nesting.n), np.cumsum(sizes) - sizes)
+    value, reach = statistic.value(sample.sample), None
+    error = np.zeros(len(value))
+    if nesting.n > 1:
+        value, error, reach = sample.measure(statistic)
+    if nesting.response.outside != "redraw":
+        failed = np.maximum(failed, sample.failed)
+    slack: tuple[Any, Any] = (0.0, 0.0)
+    if statistic.limits == (0.0, 1.0):
+        failed = np.maximum(failed, failing)
+    if failed.any():  # the point that fails most may be the one that holds the true extreme
+        slack = statistic.without(sample.sample, value, np.minimum(failed, 1 - 1e-12))
+        if statistic.limits != (0.0, 1.0):
+            slack = tuple(np.where(failed == 1, np.inf, side) for side in slack)
+    shifts = None if drawn is None else drawn - value
+    return combine(value, error, shifts, reach=reach, limits=statistic.limits, slack=slack)

@@ -1,0 +1,118 @@
+"""The two loops: epistemic points outside, and one common aleatory sample inside."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ...core.arrays import Array
+from ...inputs.epistemic import ImpreciseLaw, Interval
+from ...inputs.families import gumbel, laplace, logistic, normal
+from ...inputs.joint import Inputs
+from ...inputs.law import EDGE
+from ..response import Response
+from ..sampling import REPLICATES, Stream
+
+_SHIFTED_AND_SCALED = (normal, gumbel, laplace, logistic)
+_FEW_ROWS = 2048  # below this, a law's own quantiles are quicker than preparing it for many draws
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """An epistemic coordinate: input `column` itself, or one `parameter` of its law."""
+
+    name: str
+    column: int
+    parameter: str | None
+    interval: Interval
+
+    def at(self, share: float) -> float:
+        """The value at this share of the range; the ends exactly."""
+        low, high = self.interval.low, self.interval.high
+        return float(high if share == 1 else low + (high - low) * share)
+
+
+def unknowns_of(inputs: Inputs) -> list[Unknown]:
+    """Every interval that has a width."""
+    found = []
+    for j, (name, law) in enumerate(zip(inputs.names, inputs.laws)):
+        if isinstance(law, Interval):
+            found.append(Unknown(name, j, None, law))
+        elif isinstance(law, ImpreciseLaw):
+            found += [Unknown(f"{name}.{key}", j, key, own) for key, own in law.intervals.items()]
+    return [unknown for unknown in found if unknown.interval.low < unknown.interval.high]
+
+
+def aleatory_columns(inputs: Inputs) -> list[int]:
+    """The inputs that vary by chance."""
+    return [
+        j
+        for j, law in enumerate(inputs.laws)
+        if not isinstance(law, Interval) and np.ptp(law.support()) > 0
+    ]
+
+
+class Nesting:
+    """Runs a model at points of the unit cube of `unknowns`.
+
+    All points share `n` aleatory rows, so a statistic is a steady function of the point. Row i
+    belongs to replicate i mod 16, which makes the first rows a good sample of their own.
+    """
+
+    def __init__(self, response: Response, n: int, rng: np.random.Generator) -> None:
+        self.response, self.n, inputs = response, n, response.inputs
+        self.unknowns, columns = unknowns_of(inputs), aleatory_columns(inputs)
+        unit = np.full((n, len(inputs)), 0.5)
+        for k, seed in enumerate(rng.spawn(REPLICATES) if columns else ()):
+            rows = unit[k::REPLICATES]
+            rows[:, columns] = Stream("sobol", len(columns), seed).take(len(rows))
+        self._base = np.ascontiguousarray(inputs.from_unit(unit))
+        self._levels: dict[int, Array] = {}
+        self._standard: dict[int, Array] = {}
+        for j in {unknown.column for unknown in self.unknowns if unknown.parameter}:
+            law = inputs.laws[j]
+            assert isinstance(law, ImpreciseLaw)
+            levels = unit[:, j] if inputs.factor is None else ndtr(ndtri(unit) @ inputs.factor[j])
+            self._levels[j] = levels.clip(EDGE, 1 - EDGE)
+            if law.family in _SHIFTED_AND_SCALED and set(law.parameters) == {"mean", "std"}:
+                self._standard[j] = law.family(mean=0, std=1).draw(self._levels[j])
+
+    def values_at(self, point: Array) -> dict[str, float]:
+        """A point in the user's names and units."""
+        return {unknown.name: unknown.at(share) for unknown, share in zip(self.unknowns, point)}
+
+    def rows(self, point: Array, which: slice | Array = slice(None)) -> Array:
+        """The inputs at one point, `(rows, d)`."""
+        X = self._base[which].copy()
+        given: dict[int, dict[str, float]] = {j: {} for j in self._levels}
+        for unknown, share in zip(self.unknowns, point):
+            if unknown.parameter is None:
+                X[:, unknown.column] = unknown.at(share)
+            else:
+                given[unknown.column][unknown.parameter] = unknown.at(share)
+        for j, values in given.items():
+            X[:, j] = self._member(j, values, which)
+        return X
+
+    def _member(self, j: int, given: dict[str, float], which: slice | Array) -> Array:
+        law = self.response.inputs.laws[j]
+        assert isinstance(law, ImpreciseLaw)
+        values = {key: given.get(key, own.low) for key, own in law.intervals.items()}
+        if j in self._standard:
+            moments = {**law.parameters, **values}
+            return np.asarray(moments["mean"] + moments["std"] * self._standard[j][which])
+        member, levels = law.at(*values.values()), self._levels[j][which]
+        return member.ppf(levels) if len(levels) <= _FEW_ROWS else member.draw(levels)
+
+    def run(self, points: Array, n: int, columns: slice = slice(None)) -> tuple[Array, Array]:
+        """Outputs `(points, columns, n)` on the first `n` rows, and which rows the policy admits.
+
+        An output is NaN where the model failed, or the row was not admitted.
+        """
+        parts = [self.rows(point, slice(n)) for point in points]
+        X = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        admitted = self.response.admitted(X)
+        values = self.response.decoder(self.response.components(X), columns)
+        if not (good := np.isfinite(values)).all() or not admitted.all():
+            values = np.where(good & admitted[:, None], values, np.nan)
+        return values.reshape(len(points), n, -1).swapaxes(1, 2), admitted.reshape(len(points), n)

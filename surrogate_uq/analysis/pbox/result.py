@@ -1,0 +1,250 @@
+"""A probability box."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from ...core.export import write_csv
+from ...core.parallel import serial_blas
+from ...core.result import Result, Summary
+from ...inputs.law import Law
+from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..intervals import FUNCTIONS
+from ..statistics import Mean, Probability, Quantile, Statistic
+from ..support_check import SupportCheck
+from .bounds import Bounds, bound
+from .extremes import Landscape, is_set
+from .family import Family
+from .nesting import Nesting
+
+STANDARD = (Mean(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
+_CURVE_LEVELS = (0.5, 0.02, 0.98, 0.1, 0.25, 0.75, 0.9)  # at which the curves' extremes are sought
+_MOST_THIN_CURVES = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProbabilityBox(Result):
+    """What `probability_box` gives. Each statistic is a `Bounds`.
+
+    The search for a statistic's extremes runs the model when that statistic is first asked for.
+    `result["name"]` or `result[i]` is the result for one output.
+
+    Attributes
+    ----------
+    n_epistemic : int
+        The sampled epistemic points, without those of the search.
+    support : SupportCheck
+    """
+
+    nesting: Nesting
+    family: Family
+    n_epistemic: int
+    search: bool
+    support: SupportCheck
+    seed: int
+    warnings: list[str]
+    columns: range
+    single: bool
+    _bounds: dict[tuple[Statistic, range], Bounds] = field(default_factory=dict)
+    _envelopes: dict[int, Array] = field(default_factory=dict)
+
+    @property
+    def n_aleatory(self) -> int:
+        """The samples at each epistemic point."""
+        return self.nesting.n
+
+    @property
+    def names(self) -> list[str]:
+        """The outputs."""
+        return self.nesting.response.names[self.columns.start : self.columns.stop]
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, output: str | int) -> "ProbabilityBox":
+        if isinstance(output, str) and output not in self.names:
+            raise KeyError(f"There is no output {output!r}; the outputs are {self.names[:20]}.")
+        column = self.columns[self.names.index(output) if isinstance(output, str) else output]
+        return replace(self, columns=range(column, column + 1), single=True)
+
+    def _one(self, what: str) -> int:
+        if len(self) > 1:
+            raise ValueError(
+                f"{what} needs one output. Select it first, as in result[{self.names[0]!r}]."
+            )
+        return self.columns[0]
+
+    def _found(self, landscape: Landscape) -> Array:
+        return landscape.search() if self.search else self.family.points[:0]
+
+    def _compute(self, statistic: Statistic) -> Bounds:
+        """Arrays over the outputs."""
+        if (known := self._bounds.get((statistic, self.columns))) is None:
+            functions = max(int(FUNCTIONS * min(1.0, np.sqrt(200 / len(self)))), 32)
+            errors = self.nesting.response.errors(
+                functions, np.random.default_rng(self.seed), widen=bool(self.support.faults)
+            )
+            with serial_blas():
+                landscape = Landscape(self.nesting, self.family, [statistic], self.columns)
+                known = bound(landscape, self._found(landscape), errors)
+            if not is_set(statistic):  # a user's function may change between calls
+                self._bounds[statistic, self.columns] = known
+        return known
+
+    def estimate(self, statistic: Statistic) -> Bounds:
+        """The bounds of any statistic: `Mean()`, `Std()`, `Quantile(p)` or `Probability(...)`."""
+        if not isinstance(statistic, Statistic):
+            raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
+        if isinstance(statistic, Probability) and not is_set(statistic):
+            self._one("A threshold")
+        bounds = self._compute(statistic)
+        return bounds[0] if self.single or isinstance(statistic, Probability) else bounds
+
+    def mean(self) -> Bounds:
+        return self.estimate(Mean())
+
+    def median(self) -> Bounds:
+        return self.estimate(Quantile(0.5))
+
+    def quantile(self, p: float | Iterable[float]) -> Bounds:
+        """At one level, or at several along a new first axis."""
+        if isinstance(p, Iterable):
+            return Bounds.join([self.quantile(float(level)) for level in p])
+        return self.estimate(Quantile(p))
+
+    def probability(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        where: Callable[[Array], Any] | None = None,
+    ) -> Bounds:
+        """The chance of an output `above` a value, `below` one, between both, or `where` a test holds."""
+        return self.estimate(Probability(above=above, below=below, where=where))
+
+    @property
+    def pooled(self) -> Law:
+        """The one law of all samples, with `.cdf(y)` and `.ppf(p)`.
+
+        It takes each interval for a uniform law, which it is not: compare with it, but do not decide
+        on it.
+        """
+        return self.family.pooled(self._one("pooled"), self.n_epistemic)
+
+    def _envelope(self, column: int) -> Array:
+        """`(2, levels)`: the least and the greatest quantiles."""
+        if column not in self._envelopes:
+            curves = self.family.curves(column)
+            if self.search:
+                levels = _CURVE_LEVELS if self.n_aleatory > 1 else _CURVE_LEVELS[:1]
+                one = range(column, column + 1)
+                found = Landscape(self.nesting, self.family, [*map(Quantile, levels)], one).search()
+                more = Family.of(self.nesting, found, self.family.levels, slice(column, column + 1))
+                curves = np.vstack([curves, more.curves(0)])
+            self._envelopes[column] = np.array([curves.min(0), curves.max(0)])
+        return self._envelopes[column]
+
+    def _few(self, what: str) -> list["ProbabilityBox"]:
+        if len(self) > SEPARATE_OUTPUTS:
+            self._one(f"With more than {SEPARATE_OUTPUTS} outputs, {what}")
+        return [self[k] for k in range(len(self))]
+
+    def curves(self) -> pd.DataFrame:
+        """The two bounding curves: at each `probability`, the `lower` and the `upper` quantile."""
+        frames = []
+        for one in self._few("curves()"):
+            levels, envelope = self.family.levels, self._envelope(one.columns[0])
+            if len(levels) == 1:
+                levels, envelope = np.array([0.0, 1.0]), envelope.repeat(2, axis=1)
+            figures = {"probability": levels, "lower": envelope[0], "upper": envelope[1]}
+            frames.append(pd.DataFrame({"output": one.names[0], **figures}))
+        return pd.concat(frames, ignore_index=True)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `curves()`."""
+        self._few("to_csv")
+        write_csv(self.curves(), path)
+
+    def to_frame(self, statistics: Iterable[Statistic] = STANDARD) -> pd.DataFrame:
+        """A row per output, statistic and bound: by default of the mean and three quantiles."""
+        frames = {}
+        for statistic in statistics:
+            table = self._compute(statistic).to_frame()
+            frames[statistic.label] = table.rename(index=dict(enumerate(self.names)), level=1)
+        table = pd.concat(frames, names=["statistic", "bound", "output"])
+        order = pd.MultiIndex.from_product(
+            [self.names, list(frames), ["lower", "upper"]], names=["output", "statistic", "bound"]
+        )
+        return table.reorder_levels(order.names).reindex(order)
+
+    def summary(self) -> Summary:
+        size = len(self) if len(self) <= SEPARATE_OUTPUTS else 5
+        shown = [self[int(k)] for k in np.linspace(0, len(self) - 1, size)]
+        statistics = STANDARD if self.n_aleatory > 1 else STANDARD[:1]
+        table = pd.concat([one.to_frame(statistics) for one in shown])
+        what = self.names[0] if len(self) == 1 else f"{len(self)} outputs"
+        what += f" ({size} shown)" if size < len(self) else ""
+        title = (
+            f"Probability box of {what}, from {self.n_epistemic:,} epistemic points of "
+            f"{self.n_aleatory:,} samples"
+        )
+        if self.n_aleatory == 1:
+            title = f"Range of {what}, from {self.n_epistemic:,} epistemic points"
+            table = table.droplevel("statistic")
+        unknowns = ", ".join(unknown.name for unknown in self.nesting.unknowns)
+        searched = "The extremes were searched for" if self.search else "They were only sampled"
+        notes = [
+            f"Intervals: {unknowns}. {searched}."
+            if unknowns
+            else "No intervals: the box is one CDF.",
+            self.nesting.response.describe(slice(self.columns.start, self.columns.stop)),
+            self.support.describe(),
+            "The 95% intervals leave out errors of the simulator itself, of the input laws and "
+            "ranges, and any narrow peak that the search missed.",
+        ]
+        table = table.droplevel("output") if len(self) == 1 else table
+        return Summary(title, table, [line for line in notes if line])
+
+    def plot(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        quantile: float | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Thin dark CDFs, red bounds, the pooled CDF in blue, and dashed lines for each query."""
+        from ...plotting.probability_box import plot_box
+        from ...plotting.style import panels
+
+        if above is not None or below is not None:
+            self._one("A threshold")
+        grid = panels(ax, len(outputs := self._few("plot")))
+        for one, panel in zip(outputs, grid):
+            queries, grid_levels = [], np.linspace(0.001, 0.999, 400)
+            for side, threshold in (("above", above), ("below", below)):
+                if threshold is not None:
+                    statistic = Probability(**{side: threshold})  # type: ignore[arg-type]
+                    ends = np.array([end.value for end in one.estimate(statistic)])
+                    levels = 1 - ends if side == "above" else ends
+                    queries.append((statistic.label, ends, np.full(2, threshold), levels))
+            if quantile is not None:
+                ends = np.array([end.value for end in one.quantile(quantile)])
+                queries.append((Quantile(quantile).label, ends, ends, np.full(2, quantile)))
+            column = one.columns[0]
+            sampled = self.family.curves(column, self.n_epistemic)
+            plot_box(
+                self.family.levels,
+                sampled[:: -(-len(sampled) // _MOST_THIN_CURVES)],
+                self._envelope(column),
+                (one.pooled.ppf(grid_levels), grid_levels),
+                queries,
+                one.names[0],
+                panel,
+            )
+        return grid[0] if len(grid) == 1 else grid
