@@ -198,6 +198,6 @@ def _estimate(
     if failed.any():  # the point that fails most may be the one that holds the true extreme
         slack = statistic.without(sample.sample, value, np.minimum(failed, 1 - 1e-12))
         if statistic.limits != (0.0, 1.0):
-            slack = tuple(np.where(failed == 1, np.inf, side) for side in slack)
+            slack = np.where(failed == 1, np.inf, slack[0]), np.where(failed == 1, np.inf, slack[1])
     shifts = None if drawn is None else drawn - value
     return combine(value, error, shifts, reach=reach, limits=statistic.limits, slack=slack)

@@ -130,12 +130,10 @@ def _sizes(
     outer, inner = outer if k else 1, inner if aleatory_columns(inputs) else 1
     if inner * (width := max(len(inputs), m)) > MOST_POINT_VALUES:
         raise ValueError(
-            f"For this model n_aleatory is limited to {MOST_POINT_VALUES // width:,}, got {inner:,}."
+            f"Here n_aleatory is limited to {MOST_POINT_VALUES // width:,}, got {inner:,}."
         )
     if outer * m > MOST_CURVES:
-        raise ValueError(
-            f"For this model n_epistemic is limited to {MOST_CURVES // m:,}, got {outer:,}."
-        )
+        raise ValueError(f"Here n_epistemic is limited to {MOST_CURVES // m:,}, got {outer:,}.")
     return outer, inner
 
 
@@ -183,7 +181,7 @@ def _alarms(family: Family, unsearched: bool) -> list[TrustWarning]:
     if family.dropped.any():
         text = (
             f'outside="redraw" left out {family.dropped.sum()} of {len(family.points)} epistemic '
-            "points, which lie outside the runs. The bounds hold for the rest of the intervals only."
+            "points, which lie outside the runs. The bounds hold only for the rest of the ranges."
         )
         alarms.append(ExtrapolationWarning(text))
     if unsearched:

@@ -35,7 +35,7 @@ def samples_of(statistic: Statistic, outputs: Array) -> Array:
 
 
 def _guide(statistic: Statistic, values: Array, scale: float) -> Array:
-    """Rises with the statistic of each row of `values`, and goes on where a probability is 0 or 1."""
+    """Rises with the statistic of each row, and goes on where a probability is 0 or 1."""
     sample = Weighted.of(values)
     if isinstance(statistic, Probability) and statistic.where is None:
         low, high = statistic.bounds
@@ -111,7 +111,7 @@ class Landscape:
             if isinstance(self.statistics[k], Probability) and not is_set(self.statistics[k]):
                 curves = self.family.quantiles[:, self.columns[column]]
                 rough = rough + sign * 1e-9 * _guide(self.statistics[k], curves, self._scale)
-            # Along a curve, the first three levels lie far apart, and the rest start from their ends.
+            # A curve's first three levels lie far apart; the rest start where those ended.
             thorough = column in polished and k < 3
             begun = starts(points, rough, _STARTS if thorough and m <= SEPARATE_OUTPUTS else 1)
             if not thorough and len(found):

@@ -18,7 +18,7 @@ _LEAST_ADMITTED = 0.05  # a point with less of its law inside the support is no 
 
 
 def sketch_levels(n: int, size: int) -> Array:
-    """Up to `size` probabilities, dense in the tails, from a sample's least value to its greatest."""
+    """Up to `size` probabilities, dense in the tails, from a sample's least to its greatest."""
     if n <= size:
         return (np.arange(n) + 0.5) / n
     return np.asarray(ndtr(np.linspace(1, -1, size) * ndtri(0.5 / n)))

@@ -124,15 +124,15 @@ class ProbabilityBox(Result):
         below: float | None = None,
         where: Callable[[Array], Any] | None = None,
     ) -> Bounds:
-        """The chance of an output `above` a value, `below` one, between both, or `where` a test holds."""
+        """The chance of lying `above` a value, `below` one, between both, or `where` says."""
         return self.estimate(Probability(above=above, below=below, where=where))
 
     @property
     def pooled(self) -> Law:
         """The one law of all samples, with `.cdf(y)` and `.ppf(p)`.
 
-        It takes each interval for a uniform law, which it is not: compare with it, but do not decide
-        on it.
+        It takes each interval for a uniform law, which it is not: compare with it, but do not
+        decide on it.
         """
         return self.family.pooled(self._one("pooled"), self.n_epistemic)
 
@@ -193,7 +193,9 @@ class ProbabilityBox(Result):
             f"Probability box of {what}, from {self.n_epistemic:,} epistemic points of "
             f"{self.n_aleatory:,} samples"
         )
-        if self.n_aleatory == 1:
+        if not self.nesting.unknowns:
+            title = f"Probability box of {what}, from {self.n_aleatory:,} samples"
+        elif self.n_aleatory == 1:
             title = f"Range of {what}, from {self.n_epistemic:,} epistemic points"
             table = table.droplevel("statistic")
         unknowns = ", ".join(unknown.name for unknown in self.nesting.unknowns)

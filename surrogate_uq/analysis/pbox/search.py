@@ -31,7 +31,8 @@ def landmarks(k: int, rng: np.random.Generator) -> Array:
 
 def starts(points: Array, values: Array, n: int) -> Array:
     """The lowest point, then the lowest ones that lie apart from those before, up to `n`."""
-    chosen, free = [], np.isfinite(values)
+    chosen: list[int] = []
+    free = np.isfinite(values)
     while free.any() and len(chosen) < n:
         chosen.append(int(np.argmin(np.where(free, values, np.inf))))
         free &= abs(points - points[chosen[-1]]).max(1) > _APART

@@ -55,7 +55,7 @@ class Sensitivity(Result):
 
     @property
     def aggregated(self) -> Self:
-        """The shares of all outputs' summed variance. It suits outputs in one unit, as a field's."""
+        """The shares of all outputs' summed variance, which suits outputs in one unit."""
         return replace(self, column=-1) if self.column is None else self
 
     @property

@@ -91,7 +91,7 @@ def shapley_effects(
 
 
 def _require_conditionals(inputs: Inputs, factors: Factors) -> None:
-    """The scheme conditions on normal scores, which say more than a value that many scores share."""
+    """The scheme conditions on normal scores, which say more than a discrete value does."""
     if inputs.joint is not None:
         raise ValueError(
             "shapley_effects needs each input's law given any of the others, which a dependent "

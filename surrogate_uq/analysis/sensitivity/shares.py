@@ -170,7 +170,7 @@ class _Sums:
 
         n = 2 ** int(np.clip(np.round(np.log2(_PROBE_ROWS / self.scheme.rows)), 7, 10))
         total = sum(sums for sums, _ in self._blocks(both, n, functions + 1, probing))
-        return np.moveaxis(total, 2, 0)
+        return np.moveaxis(np.asarray(total), 2, 0)
 
     @property
     def _shape(self) -> tuple[int, int, int]:
@@ -189,7 +189,7 @@ class _Sums:
                 yield sums @ (modes[:, None] * modes).reshape(-1, modes.shape[1])
 
     def with_whole(self, sums: Array, variance: Array) -> Iterator[Array]:
-        """`decoded`, with NaN for outputs that have no indices; then the total of all that vary."""
+        """`decoded`, with NaN for outputs without indices; then the total of all that vary."""
         whole, start = np.zeros((*sums.shape[:-1], 1)), 0
         for part in self.decoded(sums):
             own = variance[start : (start := start + part.shape[-1])]
@@ -207,8 +207,8 @@ def _points(n_samples: int | None, sums: _Sums) -> int:
     if not _LEAST_POINTS * rows <= n <= MOST_SAMPLES:
         raise ValueError(
             f"n_samples counts rows of the model, and for these inputs must lie between "
-            f"{_LEAST_POINTS * rows:,} and {MOST_SAMPLES:.0e}; got {n:,}. For a costly model, fit a "
-            "surrogate first."
+            f"{_LEAST_POINTS * rows:,} and {MOST_SAMPLES:.0e}; got {n:,}. For a costly model, "
+            "fit a surrogate first."
         )
     return n // rows
 
@@ -252,8 +252,7 @@ def _exact(
 
 
 def _shifts(shares: Array, value: Array, kind: str) -> Array:
-    """The functions' shares less the model's. Where the model did not vary on their few points,
-    nothing is known of its error."""
+    """The functions' shares less the model's; anything, where it is constant on their points."""
     shifts = shares[1:] - shares[0]
     blind = ~np.isfinite(shifts) & np.isfinite(value) & (kind != "unknown")
     return np.where(blind, np.resize([-1.0, 1.0], len(shifts))[:, None, None], shifts)

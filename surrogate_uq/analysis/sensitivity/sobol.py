@@ -73,7 +73,8 @@ class SobolIndices(Sensitivity):
         response = self.shares.response
         if len(self.outputs) > 1 or self.column == -1:
             raise ValueError(
-                f"A main effect needs one output. Select it first, as in result[{response.names[0]!r}]."
+                "A main effect needs one output. Select it first, as in "
+                f"result[{response.names[0]!r}]."
             )
         x, mean = conditional_means(
             response, name, self.column or 0, self.seed, widen=bool(self.support.faults)
@@ -107,7 +108,7 @@ def sobol_indices(
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> SobolIndices:
-    """Each input's share of the outputs' variance, with intervals that include the surrogate's error.
+    """Each input's share of the variance, with intervals that include the surrogate's error.
 
     Parameters
     ----------
