@@ -47,6 +47,9 @@ from .simulation.driver import run
 from .studies.comparison_designs import compare_designs
 from .studies.comparison_surrogates import compare_surrogates
 from .studies.learning import learning_curve
+from .studies.refinement.loop import refine
+from .studies.refinement.result import Refinement
+from .studies.refinement.suggestion import suggest
 from .surrogates.auto import AutoSurrogate
 from .surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from .surrogates.gaussian.surrogate import GaussianProcessSurrogate
@@ -73,6 +76,7 @@ __all__ = [
     "Probability",
     "PushForward",
     "Quantile",
+    "Refinement",
     "Runs",
     "Statistic",
     "Std",
@@ -101,9 +105,11 @@ __all__ = [
     "propagate",
     "read_runs",
     "read_table",
+    "refine",
     "run",
     "shapley_effects",
     "sobol_indices",
+    "suggest",
     "tolerance_bound",
     "triangular",
     "uniform",

@@ -1,0 +1,1 @@
+"""Choosing the runs that narrow a figure most."""

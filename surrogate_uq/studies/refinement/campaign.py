@@ -1,0 +1,150 @@
+"""The runs of a study so far: the user's, the store's and the new ones."""
+
+import os
+import warnings
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.alarms import FailedRunsWarning
+from ...core.arrays import Array
+from ...core.columns import column_names, output_names, positions
+from ...core.runs import Runs
+from ...designs.space import Space
+from ...inputs.joint import Inputs
+from ...simulation.driver import run
+from ...simulation.store import cell, opened
+from ...simulation.stored import stored_runs
+from .sites import Sites
+
+
+class Campaign:
+    """Rows in the order in which they were asked for. A failed one has its reason."""
+
+    def __init__(
+        self, simulator: Any, inputs: Inputs, store: str | os.PathLike[str] | None, **options: Any
+    ) -> None:
+        self.simulator, self.inputs, self.options = simulator, inputs, options
+        self.store = None if store is None else Path(store).expanduser().resolve()
+        self.space = Space(inputs)
+        self.X = np.empty((0, len(inputs)))
+        self.outputs: list[Array | None] = []
+        self.reasons: list[str] = []
+        self.names: list[str] = []
+        self.made = 0
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    @property
+    def sites(self) -> Sites:
+        return Sites(self.space, self.X, np.array([y is None for y in self.outputs], dtype=bool))
+
+    @property
+    def succeeded(self) -> int:
+        return sum(y is not None for y in self.outputs)
+
+    def resume(self, given: Any, most: int) -> None:
+        """Take up the user's runs and the store's, and finish a batch that was cut short."""
+        if given is not None:
+            self._add(as_runs(given, self.inputs))
+        if self.store is None or not self.store.is_file() or not self.store.stat().st_size:
+            return
+        if not len(self._stored()):  # runs that all failed tell of the set-up; try them again
+            self.options["retry_failed"] = True
+            return
+        room = most - len(self) - len(self._stored().to_frame())
+        if len(pending := self._pending()[: max(room, 0)]):
+            self._run(pending)
+        self._add(self._stored(), once=True)
+
+    def _stored(self) -> Runs:
+        assert self.store is not None
+        changed = self.options["accept_changed"]
+        return stored_runs(self.store, self.simulator, inputs=self.inputs, accept_changed=changed)
+
+    def _pending(self) -> Array:
+        assert self.store is not None
+        with opened(self.store) as file:
+            rows = [values for values, outcome in file.everything() if outcome is None]
+            frame = pd.DataFrame(rows, columns=file.header["inputs"])
+        for name, labels in self.inputs.categories.items():
+            frame[name] = frame[name].map({cell(label): k for k, label in enumerate(labels)})
+        return np.asarray(frame[self.inputs.names].dropna().to_numpy(dtype=float))
+
+    def _run(self, X: Array) -> Runs:
+        self.made += len(X)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FailedRunsWarning)  # the study reports them once
+            return run(
+                self.simulator, X, self.inputs, store=self.store, stop_after=None, **self.options
+            )
+
+    def run(self, X: Array) -> None:
+        self._add(self._run(X))
+
+    def _add(self, runs: Runs, *, once: bool = False) -> None:
+        """With `once`, leave out the rows that are known already."""
+        y = runs.y
+        if len(y):
+            names = column_names(y) or output_names(y.shape[1])
+            y, self.names = self._aligned(y, names)
+        X = self.space.rows("runs", pd.concat([runs.X, runs.failed], ignore_index=True))
+        outputs = [*y.to_numpy(dtype=float), *[None] * len(runs.failed)]
+        reasons = [""] * len(y) + list(runs.reasons or ["no output"] * len(runs.failed))
+        known, kept = Counter(map(tuple, self.X.tolist() if once else [])), []
+        for row in np.argsort(np.r_[runs.X.index, runs.failed.index], kind="stable"):
+            known[key := tuple(X[row])] -= 1
+            if known[key] < 0:
+                kept.append(row)
+        self.X = np.vstack([self.X, X[kept]])
+        self.outputs += [outputs[row] for row in kept]
+        self.reasons += [reasons[row] for row in kept]
+
+    def _aligned(self, y: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
+        """Outputs are matched by name where both sides have names, and else by position."""
+        unnamed = output_names(len(names))
+        if not self.names or (len(names) == len(self.names) and unnamed in (names, self.names)):
+            return y, self.names if self.names and names == unnamed else names
+        if sorted(names) != sorted(self.names):
+            raise ValueError(
+                f"runs= has the outputs {self.names[:20]}, but the simulator gives {names[:20]}."
+            )
+        return y.iloc[:, positions(names, self.names)], self.names
+
+    def runs(self, n: int | None = None) -> Runs:
+        """The first `n`, by default all."""
+        frame, failed = self.inputs.to_frame(self.X[:n]), self.sites.failed[:n]
+        values = [y for y in self.outputs[:n] if y is not None]
+        y = pd.DataFrame(np.array(values), frame.index[~failed], self.names)
+        reasons = tuple(reason for reason, bad in zip(self.reasons, failed) if bad)
+        return Runs(frame[~failed], y, frame[failed], reasons)
+
+
+def as_runs(given: Any, inputs: Inputs) -> Runs:
+    """`Runs` or `(X, y)`, numbered by position. A row whose output is not finite has failed."""
+    if isinstance(given, Runs):
+        index = given.X.index.append(given.failed.index)
+        if pd.api.types.is_integer_dtype(index):
+            return given
+        return replace(
+            given,
+            X=given.X.reset_index(drop=True),
+            failed=given.failed.set_axis(len(given) + np.arange(len(given.failed))),
+        )
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise TypeError(f"runs= must be (X, y) or Runs, got {type(given).__name__}.")
+    X, y = given
+    if len(X) != len(y):
+        raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
+    labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
+    if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        raise ValueError("X and y have the same row labels in another order. Use y.loc[X.index].")
+    frame, values = inputs.to_frame(inputs.to_array(X)), pd.DataFrame(np.asarray(y, dtype=float))
+    values = values.set_axis(column_names(y) or output_names(values.shape[1]), axis=1)
+    good = np.isfinite(values).all(axis=1)
+    return Runs(frame[good], values[good], frame[~good])

@@ -1,0 +1,68 @@
+"""The figures that a study is after, and how precisely."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...analysis.statistics import Probability, Statistic
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+
+_RTOL, _RTOL_OF_PROBABILITY = 0.01, 0.05
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A statistic of one output, or of each where `output` is None."""
+
+    statistic: Statistic
+    output: str | int | None
+    rtol: float
+    atol: float
+
+    @property
+    def label(self) -> str:
+        return self.statistic.label + ("" if self.output is None else f" of {self.output}")
+
+    def tolerance(self, estimate: Estimate) -> Array:
+        """The half-width that will do."""
+        return np.asarray(np.maximum(self.atol, self.rtol * np.abs(estimate.value)))
+
+    def ratios(self, estimate: Estimate, distance: Any = None) -> Array:
+        """A distance, by default the half-width, in tolerances."""
+        distance = (estimate.high - estimate.low) / 2 if distance is None else distance
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = np.where(distance == 0, 0.0, distance / self.tolerance(estimate))
+        return np.atleast_1d(np.where(np.isnan(ratios), np.inf, ratios))
+
+
+def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> list[Goal]:
+    """From a statistic, a list of them, or a dict of either by output."""
+    for name, value in (("rtol", rtol), ("atol", atol)):
+        if value is not None and not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+            raise ValueError(f"{name} must be a number of at least 0, got {value!r}.")
+    if rtol is not None and rtol >= 1:
+        raise ValueError(f"rtol is a fraction below 1, such as 0.05 for 5%; got {rtol!r}.")
+    stated = rtol is not None or atol is not None
+    if stated and not (rtol or atol):
+        raise ValueError("A tolerance of 0 cannot be met. Give a positive rtol or atol.")
+    if isinstance(target, Mapping) and output is not None:
+        raise ValueError("Name the outputs in target= or in output=, not in both.")
+    goals = []
+    for name, some in target.items() if isinstance(target, Mapping) else [(output, target)]:
+        for statistic in (
+            some if isinstance(some, Sequence) and not isinstance(some, str) else [some]
+        ):
+            if not isinstance(statistic, Statistic):
+                raise TypeError(
+                    "target must be a statistic such as Mean(), Quantile(0.99) or "
+                    f"Probability(below=0), or a list of them; got {statistic!r}."
+                )
+            usual = _RTOL_OF_PROBABILITY if isinstance(statistic, Probability) else _RTOL
+            goals.append(Goal(statistic, name, (rtol or 0.0) if stated else usual, atol or 0.0))
+    if not goals:
+        raise ValueError("target is empty. Name a statistic, such as Mean().")
+    return list(dict.fromkeys(goals))

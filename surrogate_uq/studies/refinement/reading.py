@@ -1,0 +1,179 @@
+"""What a surrogate says about a goal, and where its doubt about it lies."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...analysis.propagation import propagate
+from ...analysis.reliability.failure import Effort, assess
+from ...analysis.reliability.limit_state import LimitState, output_column
+from ...analysis.response import Response
+from ...analysis.statistics import Mean, Probability, Quantile, Statistic
+from ...analysis.weighted import Weighted
+from ...core.alarms import TrustWarning
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from .goals import Goal
+
+QUICK = 2**13
+_MOST_SAMPLES = 2**22
+_STUDENT = 2.13  # a half-width in standard errors, from 16 replicates
+_SAMPLING_SHARE = 0.25  # of the tolerance; more samples cost far less than more runs
+# The search for unseen regions looks for those of this probability, or of two tolerances.
+_HIDDEN = 0.02
+_LEAST_HIDDEN = 1e-12
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One goal on one surrogate.
+
+    Attributes
+    ----------
+    X, doubt
+        Rows, and how much of the interval's width is due to each.
+    column
+        The output that is furthest from its tolerance; None for a predicate on all of them.
+    frontier
+        A flat boundary further than this from the medians, in normal scores, cannot matter.
+    landmarks
+        The middle of each predicted failure region, in normal scores.
+    blind
+        The half-width that is due to inputs at which the simulator gives no output.
+    empty
+        Whether neither the surrogate nor any of its functions ever fails.
+    """
+
+    goal: Goal
+    estimate: Estimate
+    X: Array
+    doubt: Array
+    column: int | None
+    frontier: float
+    alarms: list[TrustWarning]
+    landmarks: list[Array] = field(default_factory=list)
+    blind: float = 0.0
+    empty: bool = False
+
+    @property
+    def ratio(self) -> float:
+        """The half-width in tolerances."""
+        return float(self.goal.ratios(self.estimate).max())
+
+    @property
+    def sampling_ratio(self) -> float:
+        return float(self.goal.ratios(self.estimate, _STUDENT * self.estimate.sampling_error).max())
+
+    @property
+    def open_ratio(self) -> float:
+        """The part of `ratio` that more runs can narrow."""
+        estimate = self.estimate
+        half = np.maximum((estimate.high - estimate.low) / 2 - self.blind, 0)
+        left = np.sqrt(np.maximum(half**2 - (_STUDENT * estimate.sampling_error) ** 2, 0))
+        return float(self.goal.ratios(estimate, left).max())
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A model with what `propagate` needs besides."""
+
+    model: Any
+    response: Response
+
+    def read(self, goal: Goal, rng: np.random.Generator, n: int = QUICK) -> Reading:
+        if isinstance(goal.statistic, Probability):
+            return self._probability(goal, goal.statistic, rng, n)
+        return self._statistic(goal, rng, n)
+
+    def read_closely(self, goal: Goal, rng: np.random.Generator) -> Reading:
+        """With so many samples that their error takes little of the tolerance."""
+        n = 2**16
+        while True:
+            reading = self.read(goal, rng, n)
+            excess = reading.sampling_ratio / (_SAMPLING_SHARE * max(reading.open_ratio, 1))
+            if not 1 < excess < np.inf or n >= _MOST_SAMPLES // len(self.response.names):
+                return reading
+            n = min(n * 2 ** int(np.ceil(2 * np.log2(excess))), 16 * n, _MOST_SAMPLES)
+
+    def _probability(
+        self, goal: Goal, event: Probability, rng: np.random.Generator, n: int
+    ) -> Reading:
+        state = LimitState(self.response, event, goal.output, rng)
+        found = assess(state, rng, Effort(n, 512, 2, 2048) if n <= QUICK else Effort(n, 2048, 3))
+        assert found.doubt is not None and found.found is not None
+        estimate, failures = found.estimate, found.found.failures
+        X, doubt = found.doubt.X, found.doubt.disputed
+        doubt = _shares(doubt) + 0.02 * _shares(found.doubt.weights * found.doubt.fails)
+        if failures is None:  # go where the margin is least, at every depth
+            levels = found.found.descent.levels
+            deep = np.vstack([level[-64:] for level in levels[2:10] or levels]).clip(-7, 7)
+            X = np.vstack([X, state.inputs.from_normal(deep)])
+            doubt = np.r_[doubt, np.full(len(deep), 1 / len(deep))]
+        landmarks = []
+        if failures is not None and estimate.value < 0.5:
+            pairs = zip(failures.parts, failures.shares)
+            landmarks = [part.mean for part, share in pairs if share > 0.06]
+        hidden = max(2 * float(goal.tolerance(estimate)), 0 if estimate.value else 1e-7)
+        return Reading(
+            goal,
+            estimate,
+            X,
+            doubt,
+            state.columns.start,
+            _frontier(hidden),
+            found.alarms,
+            landmarks,
+            sum(found.blind) / 2,
+            failures is None and not found.doubt.drawn.any(),
+        )
+
+    def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:
+        statistic, response, tail = goal.statistic, self.response, 1.0
+        if isinstance(statistic, Quantile):
+            tail = min(statistic.p, 1 - statistic.p)
+            n = int(min(max(n, 2 ** np.ceil(np.log2(100 / tail))), 4 * _MOST_SAMPLES))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", TrustWarning)  # the study sounds those of its last fit
+            whole = propagate(self.model, response.inputs, n_samples=n, random_state=rng)
+        if goal.output is None:
+            estimate = whole.estimate(statistic)
+            column = int(goal.ratios(estimate).argmax())
+        else:
+            column = output_column(response.names, goal.output, goal.label)
+            estimate = whole[column].estimate(statistic)
+        evidence, chosen = whole.evidence, slice(column, column + 1)
+        assert evidence.errors is not None
+        probe, part = evidence.probe(chosen), evidence.part
+        drawn = evidence.decoder(part.probe_values + evidence.errors, chosen)[..., 0]
+        doubt = probe.weights[0] * _sway(statistic, probe, drawn)
+        alarms: list[TrustWarning] = [*whole.checked.alarms()]
+        reading = Reading(
+            goal, estimate, part.probe_X, doubt, column, _frontier(0.3 * tail), alarms
+        )
+        return reading if doubt.any() else replace(reading, doubt=probe.weights[0])
+
+
+def _sway(statistic: Statistic, probe: Weighted, drawn: Array) -> Array:
+    """How far the functions' values `(functions, rows)` at each row can move the statistic."""
+    own, value = probe.values[0], statistic.value(probe)
+    misses = abs(drawn - own).mean(0)
+    if isinstance(statistic, Quantile):
+        crossing = ((drawn > value) != (own > value)).mean(0)
+        near = statistic.reliance(probe)[0] * misses
+        return np.asarray(sum(x / (probe.average(x)[0] or 1.0) for x in (crossing, near)))
+    influence = statistic.influence(probe, value)
+    if influence is None or isinstance(statistic, Mean):
+        return np.asarray(misses)
+    moved = statistic.influence(Weighted.of(drawn, probe.weights[0]), value.repeat(len(drawn)))
+    return np.asarray(np.nan_to_num(abs(moved - influence).mean(0)))
+
+
+def _shares(weights: Array) -> Array:
+    return np.asarray(weights / (weights.sum() or 1.0))
+
+
+def _frontier(probability: float) -> float:
+    return float(-ndtri(np.clip(probability, _LEAST_HIDDEN, _HIDDEN)))

@@ -1,0 +1,48 @@
+"""Where runs have been made, in the normal scores of the inputs that vary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...designs.space import Space
+from ...surrogates.distances import squared_distances
+
+FURTHEST = 8.0
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Every row that was tried, and which of them `failed`."""
+
+    space: Space
+    X: Array
+    failed: Array
+
+    def scores_of(self, X: Array) -> Array:
+        if not len(X):
+            return X[:, self.space.varying]
+        scores = self.space.inputs.to_normal(X)[:, self.space.varying]
+        return np.asarray(scores.clip(-FURTHEST, FURTHEST))
+
+    def rows_at(self, scores: Array) -> Array:
+        full = np.zeros((len(scores), len(self.space.inputs)))
+        full[:, self.space.varying] = scores
+        return self.space.inputs.from_normal(full)
+
+    @cached_property
+    def scores(self) -> Array:
+        return self.scores_of(self.X)
+
+    def gaps(self, scores: Array) -> Array:
+        """The squared distance of each point from its nearest run."""
+        return np.asarray(squared_distances(scores, self.scores).min(1, initial=np.inf))
+
+    def is_new(self, X: Array) -> Array:
+        known = set(map(tuple, self.X.tolist()))
+        return np.array([tuple(row) not in known for row in X.tolist()], dtype=bool)
+
+    def adding(self, X: Array) -> "Sites":
+        failed = np.r_[self.failed, np.zeros(len(X), dtype=bool)]
+        return Sites(self.space, np.vstack([self.X, X]), failed)

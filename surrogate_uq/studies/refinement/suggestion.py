@@ -1,0 +1,111 @@
+"""`suggest`: the next runs, for those who run the simulator by hand."""
+
+from typing import Any
+
+import numpy as np
+
+from ...analysis.response import Response
+from ...analysis.route import Route, see_through
+from ...analysis.statistics import Mean, Std
+from ...core.arrays import Array, Seed, generator
+from ...core.runs import Runs
+from ...designs.space import Space
+from ...inputs.joint import as_inputs
+from .campaign import as_runs
+from .goals import goals_of
+from .loop import batch_of
+from .narrowing import narrowing_runs
+from .probes import probing_runs
+from .reading import Reader
+from .sites import Sites
+
+
+def suggest(
+    model: Any,
+    inputs: Any,
+    n: int,
+    *,
+    target: Any = None,
+    output: str | int | None = None,
+    runs: Any = None,
+    as_frame: bool = False,
+    random_state: Seed = None,
+) -> Any:
+    """The `n` runs that would narrow the target's interval most, spread so that all are useful.
+
+    Up to half of them look for regions that the surrogate does not suspect, as in `refine`.
+
+    Parameters
+    ----------
+    model
+        A fitted surrogate, or any fitted regressor together with `runs`.
+    inputs : Inputs
+    n : int
+    target : statistic, list, or dict of these by output, optional
+        By default the mean and the standard deviation of every output.
+    output : str or int, optional
+        Which of several outputs the target is about.
+    runs : Runs or (X, y), optional
+        The training table. This package's surrogates know theirs, unless behind a transformer.
+    as_frame : bool
+        Give a DataFrame with names and category labels.
+    random_state : int, optional
+
+    Returns
+    -------
+    array (n, d) or DataFrame
+        Fewer rows only where discrete inputs leave fewer to try.
+
+    Examples
+    --------
+    >>> from surrogate_uq import GaussianProcessSurrogate, Quantile, design, normal
+    >>> inputs = {"a": normal(mean=0, std=1), "b": normal(mean=0, std=1)}
+    >>> X = design(inputs, 12, random_state=0)
+    >>> model = GaussianProcessSurrogate(inputs).fit(X, X[:, 0] + np.sin(X[:, 1]))
+    >>> suggest(model, inputs, 4, target=Quantile(0.99), random_state=0).shape
+    (4, 2)
+    """
+    inputs, n, rng = as_inputs(inputs), batch_of("n", n), generator(random_state)
+    inputs.require_aleatory("suggest")
+    goals = goals_of([Mean(), Std()] if target is None else target, output)
+    response = Response(model, inputs, rng, runs=runs)
+    if response.surrogate is None:
+        raise ValueError(
+            "suggest needs to know the model's error: give a fitted surrogate, or a regressor with "
+            "runs=(X, y). For a first set of runs use design."
+        )
+    if response.kind == "regressor":  # the runs are to teach the surrogate that judges it
+        model = response.surrogate
+        response = Response(model, inputs, rng)
+    sites = _sites(response, None if runs is None else as_runs(runs, inputs))
+    readings = [Reader(model, response).read(goal, rng) for goal in goals]
+    owed = probing_runs(response, readings, sites)
+    # Once the surrogate is sure, only the probes can tell anything new.
+    owed = owed[: n if all(each.open_ratio <= 1 for each in readings) else n // 2]
+    X = np.vstack(
+        [owed, narrowing_runs(response, readings, sites.adding(owed), n - len(owed), rng)]
+    )
+    return inputs.to_frame(X) if as_frame else X
+
+
+def _sites(response: Response, runs: Runs | None) -> Sites:
+    """The rows of `runs`, or else those that the surrogate's support remembers."""
+    inputs, space = response.inputs, Space(response.inputs)
+    good = failed = np.empty((0, len(inputs)))
+    assert response.surrogate is not None
+    if runs is not None:
+        good, failed = (space.rows("runs", X) for X in (runs.X, runs.failed))
+    elif see_through(response.model)[0]:
+        raise ValueError("Behind a transformer the surrogate's runs are unknown; give runs=(X, y).")
+    elif (cloud := response.surrogate.support_.cloud) is not None:
+        good = _declared(Route.of(inputs, (), response.surrogate), cloud.runs)
+    return Sites(space, np.vstack([good, failed]), np.arange(len(good) + len(failed)) >= len(good))
+
+
+def _declared(route: Route, rows: Array) -> Array:
+    """A surrogate's rows in the order, and with the labels, of the inputs."""
+    rows = rows.copy()
+    for j, codes in route.recodes.items():
+        rows = rows[np.isin(rows[:, j], codes)]
+        rows[:, j] = (rows[:, j, None] == codes).argmax(1)
+    return rows[:, np.argsort(route.order)]
