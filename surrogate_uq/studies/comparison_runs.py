@@ -24,7 +24,7 @@ STATISTICS = (Mean(), Std(), Quantile(0.95))
 
 @dataclass(frozen=True)
 class RunTable:
-    """`X` and `y` in the user's form, `Y` as `(n, m)`, and a number for each group of related runs."""
+    """`X` and `y` as given, `Y` as `(n, m)`, and a number for each group of related runs."""
 
     X: Any
     y: Any

@@ -73,7 +73,7 @@ def quadrature_rule(inputs: Inputs, order: int | None, sparse: bool | None) -> R
         X[:, linked] = inputs.from_normal(X * linked)[:, linked]
         X, source = np.unique(X, axis=0, return_inverse=True)
         adder = _adder(source, len(X))
-        weights, probes = _matched(X, adder @ weights, *moments), probes @ adder.T
+        weights, probes = _matched(X, adder @ weights, probes @ adder.T, *moments)
         assumption += (
             " Dependent inputs count by their total degree. If they are not normal, the mean is "
             "exact only up to degree 2 and the covariance up to degree 1; a higher order nears "
@@ -163,10 +163,13 @@ def _adder(source: Array, rows: int) -> csr_array:
     return csr_array((np.ones(source.size), places), shape=(rows, source.size))
 
 
-def _matched(X: Array, weights: Array, mean: Array, covariance: Array) -> Array:
+def _matched(
+    X: Array, weights: Array, probes: csr_array, mean: Array, covariance: Array
+) -> tuple[Array, csr_array]:
     """The nearest weights that give the inputs their true mean and covariance.
 
-    A rule in normal scores does so by itself only for normal inputs.
+    A rule in normal scores does so by itself only for normal inputs. The part of an output
+    that is linear in the inputs is then exact, so the probes are made blind to it.
     """
     std = np.sqrt(np.diag(covariance))
     varies = std > 0
@@ -176,7 +179,7 @@ def _matched(X: Array, weights: Array, mean: Array, covariance: Array) -> Array:
     i, j = np.triu_indices(len(wanted))
     gaps = (wanted - Z.T * weights @ Z)[i, j]
     if abs(gaps).max() < 1e-8:
-        return weights
+        return weights, probes
     if len(X) * len(gaps) > _MOST_VALUES:
         raise ValueError(
             f"A grid of {len(X):,} points is too large for {Z.shape[1] - 1} inputs that are "
@@ -188,4 +191,5 @@ def _matched(X: Array, weights: Array, mean: Array, covariance: Array) -> Array:
     if abs(system @ change - gaps).max() > 1e-2:
         raise ValueError("This grid is too coarse to follow the inputs' dependence. Raise order=.")
     weights = weights + root * change
-    return np.asarray(weights / weights.sum())
+    linear = (probes @ Z) @ np.linalg.solve(wanted, Z.T * weights)
+    return weights / weights.sum(), csr_array(probes - linear)

@@ -15,9 +15,9 @@ _MOST_COMPONENTS = 24
 
 
 def fit_shared_components(
-    levels: Levels, fit: Callable[[list[Table], bool], Blend]
+    levels: Levels, fit: Callable[[list[Table], bool, list[Blend]], Blend]
 ) -> tuple[list[Blend], Decoder]:
-    """Fit modes for as long as they help the finest level; `fit(tables, minor)` fits one.
+    """Fit modes while they help the finest level; `fit(tables, minor, earlier)` fits one.
 
     A few fine runs span too little, so the modes come from all levels, each about its own mean.
     The decoder's last row is the truncation error, as for a single level.
@@ -38,14 +38,17 @@ def fit_shared_components(
     own = blocks[-1] @ modes.T
     # A mode that these few fine runs happen to miss may matter at the next one.
     energy = np.maximum(np.mean(own**2, axis=0), strengths**2 / len(blocks) * own.var(0).sum())
-    blends, error = [], 0.0
+    blends: list[Blend] = []
+    error = 0.0
     for k in range(min(_MOST_COMPONENTS, len(modes))):
-        if k and energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]):
+        # Few fine runs judge the error so far only roughly, hence the wide margin.
+        if k and energy[k:].sum() <= max(error / 100, 1e-20 * energy[0]):
             break
         # One origin for all levels keeps the differences between them.
         scores = [(m.Y - centres[-1]) / unit @ modes[k] for m in levels.merged]
         noises = [m.noise @ (modes[k] / unit) ** 2 for m in levels.merged]
-        blends.append(fit(levels.tables(scores, noises, None), energy[k] < 0.01 * energy.sum()))
+        minor = energy[k] < 0.01 * energy.sum()
+        blends.append(fit(levels.tables(scores, noises, None), minor, blends))
         error += min(float(np.mean((scores[-1] - blends[-1].held_mean) ** 2)), energy[k])
     missed = _outside_span(coordinates, own, levels.templates[-1], len(blends)) @ modes * scale
     dropped = np.mean(missed**2, axis=0)

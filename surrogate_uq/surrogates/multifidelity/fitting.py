@@ -15,12 +15,11 @@ from ..member import Member, spread_factor
 from ..table import Table
 from ..warps import OutputWarp
 from . import links
-from .ladder import Ascent, Ladder, Stage
+from .ladder import Ascent, Ladder, Link, Stage
 from .levels import Levels
+from .odds import Odds
 
 _POOLED_RUNS = 600  # beyond this, a second fit of all runs costs more than it is likely to gain
-_MOST_EVIDENCE = 12  # cross-validated errors share their runs, so more runs sharpen them little
-_LEAST_WEIGHT = 0.04
 _PROBES = 256
 
 
@@ -32,21 +31,40 @@ class _Unseen:
     std: Array
 
 
-def fit_ladder(levels: Levels, tables: Sequence[Table], fit: links.Fit, minor: bool) -> Blend:
-    """The finest level's model. `tables` hold the output at each level, coarsest first."""
+def fit_ladder(
+    levels: Levels,
+    tables: Sequence[Table],
+    fit: links.Fit,
+    plain: links.Fit,
+    earlier: Sequence[Blend] = (),
+) -> Blend:
+    """The finest level's model. `tables` hold the output at each level, coarsest first.
+
+    `fit` may search among many models; `plain` stands in where runs are too few to judge a search.
+    For a component of a field, `earlier` holds the models of the components before it.
+    """
     if is_constant(tables[-1].y):
         return fit_constant(tables[-1])
     climb = _Climb(levels, tables)
     for level, table in enumerate(tables):
-        candidates = [links.alone(table, fit)]
+        scarce = table.groups.max() + 1 < max(10, 2 * (table.X.shape[1] + 1))
+        candidates = [links.alone(table, plain if scarce else fit)]
         for source in range(level):
             if not is_constant(tables[source].y) and not is_constant(table.y):
                 g = climb.at_rows.mean(source)[levels.places[level]]
                 candidates += links.corrections(table, tables[source], g, source)
-        if level == len(tables) - 1 and len(levels.joined) <= _POOLED_RUNS and not minor:
+        if level == len(tables) - 1 and len(levels.joined) <= _POOLED_RUNS:
             candidates.append(links.pooled(tables, levels.joined, fit))
-        climb.add(candidates)
+        climb.add(candidates, _prior(earlier, level))
     return climb.finish()
+
+
+def _prior(earlier: Sequence[Blend], level: int) -> float:
+    """The odds that a level stands alone, from how often it did so far (Jeffreys' prior)."""
+    latents = [blend.members[0].latent for blend in earlier]
+    stages = [latent.stages[level] for latent in latents if isinstance(latent, Ladder)]
+    alone = sum(w for s in stages for w, link in zip(s.weights, s.links) if link.form == "alone")
+    return float((alone + 0.5) / (len(stages) - alone + 0.5))
 
 
 class _Climb:
@@ -58,20 +76,31 @@ class _Climb:
         self.at_rows = Ascent(Ladder(()), levels.distinct.X)
         self.between = Ascent(Ladder(()), _between(levels.distinct))
 
-    def add(self, candidates: list[links.Candidate]) -> None:
+    def add(self, candidates: list[links.Candidate], prior: float) -> None:
         level = len(self.unseen)
         table, places = self.tables[level], self.levels.places[level]
-        means, stds, hidden = map(np.array, zip(*(self._record(c, places) for c in candidates)))
-        squares = np.array([(c.held_mean - table.y) ** 2 for c in candidates]) + hidden[:, None]
-        squares += (1e-14 * (table.y - table.y[0]).std()) ** 2 + 1e-300
-        spare = table.groups.max() + 1 - np.array([c.terms for c in candidates])
-        weights = _weights(squares, spare)
+        means, stds = map(np.array, zip(*(self._record(c, places) for c in candidates)))
+        misses = np.array([(c.held_mean - table.y) ** 2 for c in candidates])
+        own, inherited, seen = np.array([self._expected(c.link, places) for c in candidates]).T
+        X, terms = self.between.X, np.array([c.terms for c in candidates])
+        ahead = np.array([c.link.mean(X, self.between.mean(c.link.source)) for c in candidates])
+        odds = Odds(
+            misses + (1e-14 * (table.y - table.y[0]).std()) ** 2 + 1e-300,
+            own + table.noise.mean(),
+            inherited,
+            seen,
+            np.mean((ahead - ahead[0]) ** 2, axis=1) * (terms == 1),
+            table.groups.max() + 1 - terms,
+            np.array([c.link.source if c.link.form != "pooled" else level for c in candidates]),
+            prior,
+        )
+        weights = odds.weights()
         per_run = np.tile(weights[:, None], len(table))
         for mask in table.fold_masks():  # each fold is judged by weights that were set without it
             if not mask.all():
-                per_run[:, mask] = _weights(squares[:, ~mask], spare - 1)[:, None]
+                per_run[:, mask] = odds.without(mask).weights()[:, None]
         mean, std = mixture(per_run, means, stds)
-        # Each link is calibrated already; a few lucky runs must not talk away a lower level's error.
+        # Each link is calibrated; a few lucky runs must not talk away a lower level's error.
         factor = max(spread_factor(table.y - mean, std**2, table.noise), 1.0) if level else 1.0
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         kept = tuple(candidates[k].link for k in order)
@@ -79,23 +108,32 @@ class _Climb:
         self.at_rows.stages = self.between.stages = (*self.at_rows.stages, stage)
         self.unseen.append(self._unseen(level, mean, factor * std))
 
-    def _record(self, candidate: links.Candidate, places: Array) -> tuple[Array, Array, float]:
-        """A link's held-out mean and error with the runs below held out too, and the variance
-        that it inherits at a new row beyond what its own record shows.
+    def _record(self, candidate: links.Candidate, places: Array) -> tuple[Array, Array]:
+        """A link's held-out mean and error, with the lower levels' runs there held out too.
 
         In a nested design a lower level is exact at every run of this one, and at no new row.
         """
-        link, rows, between = candidate.link, self.at_rows, self.between
+        link, rows = candidate.link, self.at_rows
         if link.source < 0:
-            return candidate.held_mean, candidate.held_std, 0.0
+            return candidate.held_mean, candidate.held_std
         g, unseen = rows.mean(link.source)[places], self.unseen[link.source]
-        slope, seen = link.slope(rows.X[places], g), rows.std(link.source)[places]
-        ahead = link.slope(between.X, between.mean(link.source)) * between.std(link.source)
+        slope = link.slope(rows.X[places], g)
         return (
             candidate.held_mean + slope * (unseen.mean[places] - g),
             np.hypot(candidate.held_std, slope * unseen.std[places]),
-            max(float(np.mean(ahead**2) - np.mean((slope * seen) ** 2)), 0.0),
         )
+
+    def _expected(self, link: Link, places: Array) -> tuple[float, float, float]:
+        """The variance that a link claims at new rows, and inherits there and at the runs."""
+
+        def inherited(ascent: Ascent, rows: Array | slice) -> float:
+            if link.source < 0:
+                return 0.0
+            slope = link.slope(ascent.X[rows], ascent.mean(link.source)[rows])
+            return float(np.mean((slope * ascent.std(link.source)[rows]) ** 2))
+
+        own = float(np.mean(link.std(self.between.X, self.between.mean(link.source)) ** 2))
+        return own, inherited(self.between, slice(None)), inherited(self.at_rows, places)
 
     def _unseen(self, level: int, held_mean: Array, held_std: Array) -> _Unseen:
         places, rows, stage = self.levels.places[level], self.at_rows, self.at_rows.stages[level]
@@ -147,21 +185,6 @@ class _Climb:
             calibration=replace(blend.calibration, factor=doubt, local=0.0),
             held_std=doubt * std,
         )
-
-
-def _weights(squares: Array, spare: Array) -> Array:
-    """Each link's weight, from its squared misses `(links, runs)`; the first link stands alone.
-
-    For normal misses of unknown size, the odds are the ratio of the errors to the power of the
-    runs that are `spare` after the link's own coefficients. So a link that three runs can always
-    satisfy gains little by satisfying them.
-    """
-    gain = np.log(squares[0].mean() / squares.mean(1)) / 2
-    evidence = spare.clip(0, _MOST_EVIDENCE)
-    odds = gain * np.where(gain > 0, evidence, max(evidence[0], 1))
-    weights = np.exp(odds - odds.max())
-    weights[weights < _LEAST_WEIGHT * min(weights.sum(), 10)] = 0
-    return np.asarray(weights / weights.sum())
 
 
 def _between(distinct: Table) -> Array:

@@ -1,6 +1,7 @@
 """The multi-fidelity surrogate as a scikit-learn regressor."""
 
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -159,13 +160,14 @@ class MultiFidelitySurrogate(Surrogate):
         return self
 
     def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
-        def fit_table(table: Table, minor: bool) -> Blend:
+        def fit_table(family: Surrogate, minor: bool, table: Table) -> Blend:
             if is_constant(table.y):
                 return fit_constant(table)
-            return self._fit_output(table, np.random.default_rng(seed), minor)
+            return family._fit_output(table, np.random.default_rng(seed), minor)
 
-        def fit(tables: list[Table], minor: bool = False) -> Blend:
-            return fit_ladder(levels, tables, partial(fit_table, minor=minor), minor)
+        def fit(tables: list[Table], minor: bool = False, earlier: Sequence[Blend] = ()) -> Blend:
+            own, plain = (partial(fit_table, f, minor) for f in (self, GaussianProcessSurrogate()))
+            return fit_ladder(levels, tables, own, plain, earlier)
 
         merged, X = levels.merged, levels.distinct.X
         if merged[0].Y.shape[1] > SEPARATE_OUTPUTS:
