@@ -14,6 +14,8 @@ from .analysis.sensitivity.shapley import shapley_effects
 from .analysis.sensitivity.sobol import sobol_indices
 from .analysis.statistics import Mean, Probability, Quantile, Statistic, Std
 from .analysis.tolerance import tolerance_bound
+from .app.reporting.page import report
+from .app.saving.archive import load, save
 from .app.tables import TableWarning, read_runs, read_table
 from .core.alarms import (
     ExtrapolationWarning,
@@ -95,6 +97,7 @@ __all__ = [
     "importance_mean",
     "laplace",
     "learning_curve",
+    "load",
     "logistic",
     "lognormal",
     "multifidelity_moments",
@@ -106,7 +109,9 @@ __all__ = [
     "read_runs",
     "read_table",
     "refine",
+    "report",
     "run",
+    "save",
     "shapley_effects",
     "sobol_indices",
     "suggest",

@@ -1,0 +1,1 @@
+"""Fitted surrogates in files that hold data only."""

@@ -1,0 +1,95 @@
+"""`Inputs` as plain values, and back."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
+from ...inputs.epistemic import ImpreciseLaw, Interval
+from ...inputs.families import FAMILIES
+from ...inputs.joint import Inputs, as_inputs
+from ...inputs.law import Law
+from ...inputs.tabulated import Atoms, Categorical, Tabulated
+from ..scipy_families import SCIPY_FAMILIES
+
+_SCORES = np.linspace(-8, 8, 8001)
+
+
+def inputs_data(given: Any) -> dict[str, Any] | None:
+    inputs = as_inputs(given)
+    if inputs.joint is not None:
+        warnings.warn(
+            "A dependent chaospy distribution cannot be saved as data, so the loaded model has "
+            "inputs=None. Its predictions and intervals are the same.",
+            stacklevel=4,
+        )
+        return None
+    laws = {name: _law_data(law) for name, law in zip(inputs.names, inputs.laws)}
+    return {"laws": laws, "correlation": inputs.correlation, "named": inputs.named}
+
+
+def inputs_from(data: dict[str, Any]) -> Inputs:
+    inputs = Inputs({name: _law(*law) for name, law in data["laws"].items()}, data["correlation"])
+    inputs.named = data["named"]
+    return inputs
+
+
+def _law_data(law: Any) -> list[Any]:
+    kind = type(law)
+    if kind is Interval:
+        return ["interval", law.low, law.high]
+    if kind is ImpreciseLaw:
+        ranges = {name: [ends.low, ends.high] for name, ends in law.intervals.items()}
+        return ["imprecise", law.family.__name__, {**law.parameters, **ranges}]
+    if kind is Categorical:
+        return ["categorical", list(law.labels), law.probabilities]
+    if kind is Atoms:
+        return ["atoms", law.values, law.probabilities, law.text]
+    if kind is Tabulated:
+        return ["tabulated", law.values, law.cumulative]
+    if kind is Truncated:
+        return ["truncated", _law_data(law.base), law.low, law.high, law.text]
+    if kind in (ScipyLaw, WaldLaw) and _is_stock(frozen := law.frozen):
+        name = "wald" if kind is WaldLaw else "scipy"
+        return [name, frozen.dist.name, list(frozen.args), frozen.kwds, law.text, law.moments]
+    return _law_data(_quantile_table(law))
+
+
+def _is_stock(frozen: Any) -> bool:
+    """Whether this is one of scipy's own laws, and not a user's that bears the same name."""
+    return type(frozen.dist) is type(SCIPY_FAMILIES.get(frozen.dist.name))
+
+
+def _quantile_table(law: Law) -> Law:
+    """A law that is code, as its quantiles out to eight standard normal scores."""
+    levels, first = np.unique(ndtr(_SCORES), return_index=True)
+    values = np.maximum.accumulate(law.from_normal(_SCORES[first]))
+    if law.discrete:
+        distinct = np.unique(values)
+        shares = np.diff(law.cdf(distinct), prepend=0.0)
+        return Atoms(distinct, shares / shares.sum(), repr(law))
+    finite = np.isfinite(values)
+    return Tabulated(values[finite], np.r_[0.0, levels[finite][1:-1], 1.0])
+
+
+def _law(kind: str, *parts: Any) -> Law:
+    match kind, parts:
+        case "interval", (low, high):
+            return Interval(low, high)
+        case "imprecise", (family, given):
+            ranges = {name: Interval(*v) for name, v in given.items() if isinstance(v, list)}
+            return FAMILIES[family](**given | ranges)
+        case "categorical", (labels, shares):
+            return Categorical(dict(zip(labels, shares)))
+        case "atoms", (values, shares, text):
+            return Atoms(values, shares, text)
+        case "tabulated", (values, cumulative):
+            return Tabulated(values, cumulative)
+        case "truncated", (base, low, high, text):
+            return Truncated(_law(*base), low, high, text)
+        case "scipy" | "wald", (family, shapes, options, text, moments):
+            frozen = SCIPY_FAMILIES[family](*shapes, **options)
+            return (WaldLaw if kind == "wald" else ScipyLaw)(frozen, text, moments)
+    raise ValueError(f"it holds an unknown kind of law, {kind!r:.60}")

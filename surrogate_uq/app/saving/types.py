@@ -1,0 +1,69 @@
+"""Every class that a saved model may hold, under the name that files know it by.
+
+Loading builds these and nothing else. A class may move or be renamed, but its name here stays.
+Once files are in use, a change to any class's fields needs a new `archive.VERSION`.
+"""
+
+from typing import Any
+
+from ...surrogates.auto import AutoSurrogate
+from ...surrogates.blend import Blend, Ranked
+from ...surrogates.calibration import Calibration
+from ...surrogates.chaos.expansion import Basis, Expansion, Remainder
+from ...surrogates.chaos.polynomials import Polynomials
+from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
+from ...surrogates.constant import Constant
+from ...surrogates.failures import FailureRegion
+from ...surrogates.fitted import Fitted
+from ...surrogates.gaussian.kernels import Kernel
+from ...surrogates.gaussian.posterior import LinearTrend, Posterior
+from ...surrogates.gaussian.settings import Settings
+from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from ...surrogates.member import Member
+from ...surrogates.mlp import MLPSurrogate
+from ...surrogates.multifidelity.ladder import Ladder, Link, Stage
+from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
+from ...surrogates.network import Ensemble, Network
+from ...surrogates.reduction import Decoder
+from ...surrogates.schema import Schema
+from ...surrogates.support import Cloud, Support
+from ...surrogates.validation import Validation
+from ...surrogates.warps import Coordinates, OutputWarp
+
+SURROGATES: dict[str, Any] = {
+    "auto": AutoSurrogate,
+    "chaos": PolynomialChaosSurrogate,
+    "gaussian_process": GaussianProcessSurrogate,
+    "mlp": MLPSurrogate,
+    "multi_fidelity": MultiFidelitySurrogate,
+}
+
+RECORDS: dict[str, Any] = {
+    "basis": Basis,
+    "blend": Blend,
+    "calibration": Calibration,
+    "cloud": Cloud,
+    "constant": Constant,
+    "coordinates": Coordinates,
+    "decoder": Decoder,
+    "ensemble": Ensemble,
+    "expansion": Expansion,
+    "failure_region": FailureRegion,
+    "fitted": Fitted,
+    "kernel": Kernel,
+    "ladder": Ladder,
+    "linear_trend": LinearTrend,
+    "link": Link,
+    "member": Member,
+    "network": Network,
+    "output_warp": OutputWarp,
+    "polynomials": Polynomials,
+    "posterior": Posterior,
+    "process_settings": Settings,
+    "ranked": Ranked,
+    "remainder": Remainder,
+    "schema": Schema,
+    "stage": Stage,
+    "support": Support,
+    "validation": Validation,
+}

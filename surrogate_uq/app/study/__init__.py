@@ -1,0 +1,1 @@
+"""A study file, and what the commands do with it."""

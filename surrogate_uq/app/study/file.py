@@ -1,0 +1,189 @@
+"""A study file, read and checked."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import tomlkit
+from pydantic import ValidationError
+
+from ...inputs.joint import Inputs
+from ...inputs.law import Law
+from ..tables.names import Names
+from ..tables.notes import listing
+from ..tables.source import text_lines
+from .laws import Observed
+from .schema import Document, Output
+from .section import explain
+
+MOST_BYTES = 10_000_000
+_SLIPS = (
+    (r"[“”‘’„]", 'Use straight quotes (").'),
+    (r'"[^"]*\\', "Write paths with / or in 'single quotes'."),
+    (r"= *-?\d+,\d", "Write numbers with a decimal point."),
+    (r"[=\[,] *-?\.\d|\d\.(?!\d)", "A decimal point needs a digit on each side, as in 0.5."),
+    (r"\b(True|False|TRUE|FALSE)\b", "Write true and false in lower case."),
+    (r"= *(?!true|false)[A-Za-z]", "Put text in quotes."),
+    (r"\{[^}]*$", "Keep a { ... } on one line."),
+    (r"^\s*[\w-]*([^\w\s=\"'.\[#-]|[^\0-\x7f]| +\w)[^=]*=", "Put such a name in quotes."),
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    """The checked `document` of the file at `path`, whose `text` it is."""
+
+    path: Path
+    text: str
+    document: Document
+
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> "Study":
+        path = Path(path).expanduser()
+        if (size := path.stat().st_size) > MOST_BYTES:
+            raise ValueError(
+                f"{path} has {size:,} bytes, and a study file may have {MOST_BYTES:,}. Is it the "
+                "table of runs? `surrogate-uq init` writes a study file for one."
+            )
+        with _place(path):
+            text = "\n".join(line.rstrip("\r\n") for line in text_lines(path.read_bytes(), None))
+            try:
+                parsed = tomllib.loads(text)
+                study = Study(path, text, Document.model_validate(parsed))
+            except tomllib.TOMLDecodeError as error:
+                raise ValueError(_syntax(str(error), text, path)) from None
+            except ValidationError as error:
+                raise ValueError(explain(error, parsed)) from None
+        return study
+
+    def about(self, place: str) -> AbstractContextManager[None]:
+        """A context that puts the file and the place in it before any complaint."""
+        return _place(f"{self.path}: {place}")
+
+    def locate(self, name: str) -> Path:
+        """A path of the study file, which starts from that file's folder."""
+        return self.path.parent / Path(name).expanduser()
+
+    @property
+    def seed(self) -> int:
+        return self.document.seed
+
+    @property
+    def title(self) -> str:
+        return self.document.title or self.path.name
+
+    @property
+    def shareable(self) -> str:
+        """The text for a report. [simulator] may hold licence keys and addresses, so it goes."""
+        if self.document.simulator is None:
+            return self.text
+        document = tomlkit.parse(self.text)
+        del document["simulator"]
+        return f"{tomlkit.dumps(document).rstrip()}\n\n# [simulator] is not shown."
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        laws = {}
+        for name, stated in self.document.inputs.items():
+            with self.about(f"[inputs] {name}"):
+                laws[name] = stated.build(name, self.path.parent)
+        table = self.document.correlation
+        pairs = {(a, b): value for a, row in table.items() for b, value in row.items()}
+        with self.about("[correlation]" if pairs else "[inputs]"):
+            return Inputs(laws, pairs or None)
+
+    @property
+    def assumed(self) -> list[str]:
+        """The warning about laws that still bear the mark, if any do."""
+        names = [name for name, stated in self.document.inputs.items() if stated.assumed]
+        if not names:
+            return []
+        return [
+            f"The laws of {listing(names)} are assumed, so the figures describe a guess at the "
+            f"inputs. State the real laws in {self.path.name}, and remove `assumed = true`."
+        ]
+
+    @property
+    def fidelity(self) -> str | None:
+        """The table's column of levels."""
+        return self.document.runs.fidelity if self.document.runs else None
+
+    @property
+    def store(self) -> Path | None:
+        """Where the simulator's runs are kept."""
+        if (simulator := self.document.simulator) is None:
+            return None
+        return self.locate(simulator.store or f"{self.path.stem}.sqlite")
+
+    @property
+    def tables(self) -> list[Path]:
+        """The files of runs."""
+        runs = self.document.runs
+        return (
+            [self.locate(name) for name in (runs.table, runs.outputs_table) if name] if runs else []
+        )
+
+    @property
+    def observations(self) -> list[Path]:
+        """The files from which laws are read."""
+        stated = [*self.document.inputs.values()]
+        stated += [
+            output.model_error for output in self.document.outputs.values() if output.model_error
+        ]
+        names = [s.observed for s in stated if isinstance(s, Observed)]
+        return [self.locate(name) for name in names if isinstance(name, str)]
+
+    @property
+    def files(self) -> list[Path]:
+        """What no command may write over."""
+        return [self.path, *self.tables, *self.observations, *([self.store] if self.store else [])]
+
+    @property
+    def outputs(self) -> dict[str, Output]:
+        """By name or pattern. Only `design` can do without any."""
+        if not self.document.outputs:
+            raise ValueError(f"{self.path}: name the outputs under [outputs], as in stress = {{}}.")
+        return self.document.outputs
+
+    def outputs_among(self, columns: list[str]) -> dict[str, Output]:
+        """The settings of each column that is an output. A name outranks a pattern."""
+        index, found = Names(columns), {}
+        for key, output in self.outputs.items():
+            with self.about("[outputs]"):
+                for position in index.select([key]):
+                    if index.named(key) or position not in found:
+                        found[position] = output
+        return {columns[position]: found[position] for position in sorted(found)}
+
+    def model_error(self, outputs: dict[str, Output]) -> dict[str, Law] | None:
+        laws = {}
+        for name, output in outputs.items():
+            if output.model_error is not None:
+                with self.about(f"[outputs] {name}.model_error"):
+                    laws[name] = output.model_error.build(name, self.path.parent)
+        return laws or None
+
+
+@contextmanager
+def _place(place: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _syntax(message: str, text: str, path: Path) -> str:
+    """tomllib's complaint, with the line itself and the usual slip that it shows."""
+    number = re.search(r"at line (\d+)", message)
+    line = text.rstrip("\n").split("\n")[-1] if not number else text.split("\n")[int(number[1]) - 1]
+    hint = next((hint for slip, hint in _SLIPS if re.search(slip, line[:500])), "")
+    if message.startswith(("Cannot", "Duplicate")):
+        hint = "Each name may come only once."
+    if path.suffix.casefold() != ".toml":
+        hint = "Expected a study file; `surrogate-uq init` writes one for a table of runs."
+    return f"not valid TOML: {message}: {line.strip()!r:.120}. {hint}".strip()

@@ -1,0 +1,125 @@
+"""The surrogate of a study's runs."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from ...core.runs import Runs
+from ...surrogates.auto import AutoSurrogate
+from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
+from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from ...surrogates.mlp import MLPSurrogate
+from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
+from ..tables.notes import listing
+from .file import Study
+from .gathering import gather
+from .schema import NoiseColumn, Output
+from .simulator import noise_columns
+
+KINDS = {
+    "auto": AutoSurrogate,
+    "gaussian_process": GaussianProcessSurrogate,
+    "chaos": PolynomialChaosSurrogate,
+    "mlp": MLPSurrogate,
+}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`model` was fitted to `runs`; `outputs` holds the settings of each of its outputs."""
+
+    model: Any
+    runs: Runs
+    outputs: dict[str, Output]
+
+
+def fit_study(study: Study, accept_changed: bool = False) -> Fit:
+    runs = gather(study, accept_changed)
+    spreads = set(noise_columns(study)) - set(study.outputs)
+    outputs = study.outputs_among([name for name in runs.y if name not in spreads])
+    model, noise = unfitted(study), _noise(study, runs, outputs)
+    options: dict[str, Any] = {"failed": runs.failed[study.inputs.names]}
+    if noise is not None:
+        model.set_params(noise="auto")
+        options["noise_std"] = noise
+    runs = replace(runs, y=runs.y[list(outputs)])
+    if study.fidelity:
+        with study.about("[runs] fidelity"):
+            options["fidelity"] = levels = _levels(study, runs)
+        counts = ", ".join(
+            f"{name}: {n} runs" for name, n in levels.value_counts(sort=False).items()
+        )
+        note = f"Levels of {study.fidelity}, of which the last is predicted: {counts}."
+        runs = replace(runs, notes=(note, *runs.notes))
+    with study.about("fitting the runs"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The highest fidelity")  # `_levels` has seen to that
+        return Fit(model.fit(runs.X[study.inputs.names], runs.y, **options), runs, outputs)
+
+
+def _levels(study: Study, runs: Runs) -> pd.Series:
+    """Each run's level, in order from the coarsest. The simulator's own runs are of the finest."""
+    assert study.document.runs is not None
+    column, order = runs.X[study.fidelity], study.document.runs.levels
+    found = column.dropna().value_counts().sort_index()
+    if order is None:
+        if not pd.api.types.is_numeric_dtype(column) or found.iloc[-1] > found.iloc[0]:
+            raise ValueError(
+                f"it is not clear which of {listing(found.index.tolist())} is the finest. List "
+                "them from the coarsest to the finest, as levels = [...]."
+            )
+        order = found.index.tolist()
+    if len(set(order)) < len(order) or set(found.index) - set(order):
+        raise ValueError(f"levels must list each of {listing(found.index.tolist())} once.")
+    column = column.fillna(order[-1])
+    if not (column == order[-1]).any():
+        raise ValueError(f"no run of the finest level, {order[-1]!r}, has succeeded.")
+    labels = {level: level if isinstance(level, str) else f"{level:.12g}" for level in order}
+    return column.map(labels).astype(pd.CategoricalDtype(list(labels.values()), ordered=True))
+
+
+def unfitted(study: Study) -> Any:
+    """The surrogate that [surrogate] describes."""
+    settings = study.document.surrogate
+    model = KINDS[settings.kind](study.inputs, random_state=study.seed)
+    options = settings.stated(*settings.model_fields_set - {"kind"})
+    if study.fidelity:
+        family = {"auto": "auto", "gaussian_process": "gaussian"}.get(settings.kind)
+        if family is None or options.keys() - {"noise"}:
+            raise ValueError(
+                f"{study.path}: with a fidelity column, [surrogate] takes only noise, and kind = "
+                '"auto" or "gaussian_process".'
+            )
+        model = MultiFidelitySurrogate(study.inputs, family=family, random_state=study.seed)
+    for key in sorted(options.keys() - model.get_params().keys()):
+        owner = next(kind for kind, family in KINDS.items() if key in family().get_params())
+        raise ValueError(f'{study.path}: [surrogate] {key} applies only to kind = "{owner}".')
+    return model.set_params(
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
+    )
+
+
+def _noise(study: Study, runs: Runs, outputs: dict[str, Output]) -> Array | None:
+    """Each run's and output's standard deviation, where any output states its own."""
+    if all(output.noise is None for output in outputs.values()):
+        return None
+    shared = study.document.surrogate.noise
+    stated = {name: shared if o.noise is None else o.noise for name, o in outputs.items()}
+    if lacking := [name for name, noise in stated.items() if noise == "auto"]:
+        raise ValueError(
+            f"{study.path}: noise is stated for some outputs but not for {listing(lacking)}. State "
+            "it for all (0 for none), or give the others a study of their own."
+        )
+    columns = []
+    for name, noise in stated.items():
+        if not isinstance(noise, NoiseColumn):
+            columns.append(np.full(len(runs), noise))
+            continue
+        spread = runs.y[noise.column]
+        if (spread < 0).any():
+            raise ValueError(f"The noise {noise.column!r} is negative in {spread.idxmin()}.")
+        columns.append((spread * runs.y[name].abs() if noise.relative else spread).to_numpy())
+    return np.column_stack(columns)

@@ -1,0 +1,115 @@
+"""All the runs that a study has: those in its table, and those in its store."""
+
+import warnings
+from dataclasses import replace
+
+import pandas as pd
+
+from ...core.alarms import FailedRunsWarning
+from ...core.columns import output_names
+from ...core.runs import Runs
+from ...simulation.stored import stored_runs
+from ..tables import TableWarning, read_runs
+from .file import Study
+from .simulator import noise_columns, settings_of, simulator_of
+
+
+def table_runs(study: Study) -> Runs:
+    """The runs of [runs]. A fidelity column stands among the inputs."""
+    settings = study.document.runs
+    assert settings is not None
+    table, *second = study.tables
+    fidelity = [settings.fidelity] if settings.fidelity else []
+    labelled = any(isinstance(level, str) for level in settings.levels or ())
+    with warnings.catch_warnings():  # the notes and the failed runs reach the result itself
+        warnings.simplefilter("ignore", TableWarning)
+        warnings.simplefilter("ignore", FailedRunsWarning)
+        runs = read_runs(
+            table,
+            [*study.outputs, *noise_columns(study)],
+            [*study.inputs.names, *fidelity],
+            outputs_path=second[0] if second else None,
+            output_names=settings.output_names,
+            categorical=[*study.inputs.categories, *fidelity * labelled],
+            **settings.format,
+        )
+    return replace(runs, notes=tuple(f"{table.name}: {note}" for note in runs.notes))
+
+
+def store_runs(study: Study, accept_changed: bool = False) -> Runs:
+    """The finished runs of [simulator], once the store is known to be that simulator's."""
+    assert study.store is not None
+    notes = []
+    try:
+        simulator = simulator_of(study)
+    except OSError as error:
+        if not accept_changed:
+            raise ValueError(
+                f"{error} So {study.store.name} cannot be checked against the simulator; "
+                "--accept-changed takes its runs as they are."
+            ) from None
+        simulator = None
+    if accept_changed:
+        notes.append(f"The runs in {study.store.name} were taken despite any change of simulator.")
+    runs = stored_runs(study.store, simulator, inputs=study.inputs, accept_changed=accept_changed)
+    return replace(named(study, runs), notes=(*runs.notes, *notes))
+
+
+def named(study: Study, runs: Runs) -> Runs:
+    """A function's bare numbers, under the names that the study gives them."""
+    settings, given = settings_of(study), list(runs.y)
+    if settings.function is None or given != output_names(len(given)):
+        return runs
+    names = settings.outputs or (list(study.outputs) if len(given) == 1 else given)
+    if len(names) != len(given):
+        raise ValueError(
+            f"{study.path}: {settings.function} returns {len(given)} number(s), but the outputs "
+            f"are {list(names)}. Let it return a dict of them."
+        )
+    return replace(runs, y=runs.y.set_axis(list(names), axis=1))
+
+
+def gather(study: Study, accept_changed: bool = False) -> Runs:
+    """Every finished run, labelled by its line in the table or its row in the store."""
+    parts = {}
+    if study.tables:
+        parts["line"] = table_runs(study)
+    if (
+        study.store
+        and study.store.exists()
+        and len((runs := store_runs(study, accept_changed)).to_frame())
+    ):
+        parts["row"] = runs
+    if not any(map(len, parts.values())):
+        if study.store is None:
+            raise ValueError(f'{study.path} names no runs. Add table = "..." under [runs].')
+        raise ValueError(
+            f"No run has succeeded in {study.store} yet. Use `surrogate-uq run {study.path} -n 40`."
+        )
+    parts = {word: _wanted(study, runs) for word, runs in parts.items()}
+    if len({frozenset(runs.y) for runs in parts.values() if len(runs)}) > 1:
+        raise ValueError(f"{study.path}: the table and the simulator give different outputs.")
+
+    def joined(side: str) -> pd.DataFrame:
+        frames = [getattr(runs, side).rename(f"{word} {{}}".format) for word, runs in parts.items()]
+        return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
+
+    reasons = tuple(reason for runs in parts.values() for reason in runs.reasons)
+    notes = tuple(note for runs in parts.values() for note in runs.notes)
+    return Runs(joined("X"), joined("y"), joined("failed"), reasons, notes)
+
+
+def every_run(study: Study, accept_changed: bool = False) -> pd.DataFrame:
+    """The table's runs and then the store's, each in its order. A failed run has no outputs."""
+    frame = gather(study, accept_changed).to_frame()
+    return frame.loc[sorted(frame.index, key=lambda label: (label[0], len(label), label))]
+
+
+def _wanted(study: Study, runs: Runs) -> Runs:
+    """Less what the simulator gives and the study does not ask for."""
+    if not len(runs):
+        return runs
+    columns = [*study.outputs_among(list(runs.y)), *noise_columns(study)]
+    if lacking := [name for name in columns if name not in runs.y]:
+        raise ValueError(f"{study.path}: the simulator gives no noise column {lacking[0]!r}.")
+    return replace(runs, y=runs.y[list(dict.fromkeys(columns))])

@@ -1,0 +1,132 @@
+"""Runs that are chosen for the figures under [refine]."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ...analysis.statistics import Mean, Probability, Quantile, Statistic, Std
+from ...core.alarms import TrustWarning
+from ...core.runs import Runs
+from ...simulation.stored import store_status
+from ...studies.refinement.loop import refine
+from ...studies.refinement.result import Refinement
+from ...studies.refinement.suggestion import suggest
+from .file import Study
+from .fitting import fit_study, unfitted
+from .gathering import store_runs, table_runs
+from .running import Placement, placed, run_study
+from .schema import Output
+from .section import near_match
+from .simulator import simulator_of
+
+
+def has_tolerance(study: Study) -> bool:
+    return bool(study.document.refine.stated("rtol", "atol"))
+
+
+def targets(study: Study, outputs: dict[str, Output]) -> dict[str, list[Statistic]]:
+    """By default the thresholds and quantiles that the study names, or else mean and std."""
+    settings = study.document.refine
+    if settings.output is not None:
+        if settings.output not in outputs:
+            hint = near_match(settings.output, outputs)
+            raise ValueError(f"{study.path}: [refine]: no output {settings.output!r}. {hint}")
+        outputs = {settings.output: outputs[settings.output]}
+    offered: dict[str, dict[str, list[Statistic]]] = {
+        "mean": {name: [Mean()] for name in outputs},
+        "std": {name: [Std()] for name in outputs},
+        "probability": {
+            name: [Probability(above=output.above, below=output.below)]
+            for name, output in outputs.items()
+            if output.threshold
+        },
+        "quantiles": {
+            name: [*map(Quantile, output.quantiles)]
+            for name, output in outputs.items()
+            if output.quantiles
+        },
+    }
+    usual = [kind for kind in ("probability", "quantiles") if offered[kind]] or ["mean", "std"]
+    chosen: dict[str, list[Statistic]] = {}
+    for kind in settings.target or usual:
+        if not offered[kind]:
+            key = "above or below" if kind == "probability" else kind
+            raise ValueError(f"{study.path}: the target {kind!r} needs {key} under [outputs].")
+        for name, statistics in offered[kind].items():
+            chosen.setdefault(name, []).extend(statistics)
+    return chosen
+
+
+def _require_laws(study: Study) -> None:
+    if study.inputs.epistemic:
+        raise ValueError(
+            f"{study.path}: choosing runs for a target needs a law for every input, but "
+            f"{study.inputs.epistemic} are intervals. Use `design`, or `run` without a tolerance."
+        )
+
+
+def suggestions(study: Study, n: int, accept_changed: bool) -> pd.DataFrame:
+    _require_laws(study)
+    fit = fit_study(study, accept_changed)
+    runs = replace(fit.runs, X=fit.runs.X[study.inputs.names])
+    runs = replace(runs, failed=runs.failed[study.inputs.names])
+    return suggest(
+        fit.model,
+        study.inputs,
+        n,
+        target=targets(study, fit.outputs),
+        runs=None if study.fidelity else runs,
+        as_frame=True,
+        random_state=study.seed,
+    )
+
+
+def refine_study(study: Study, most: int | None, placement: Placement) -> Refinement:
+    """Run until the tolerance is met, or the study has `most` runs."""
+    _require_laws(study)
+    if study.fidelity or any(output.noise is not None for output in study.outputs.values()):
+        raise ValueError(
+            f"{study.path}: [refine] takes one level of fidelity, and noise only under "
+            "[surrogate]. Remove its tolerance, and use `suggest` or `run -n`."
+        )
+    simulator, settings = simulator_of(study), study.document.refine
+    assert study.store is not None
+    if placement.retry_failed and study.store.exists() and store_status(study.store).failed:
+        run_study(study, None, placement)
+    given = table_runs(study) if study.tables else None
+    names = getattr(simulator, "outputs", None) or (None if given is None else list(given.y))
+    if names is None:
+        given = _first_run(study, placement)
+        names = list(given.y)
+    target = targets(study, study.outputs_among(names))
+    stated: dict[str, Any] = settings.stated("rtol", "atol", "max_runs")
+    stated |= {"max_runs": most} if most else {}
+    with placed(study, placement) as options, warnings.catch_warnings():
+        warnings.simplefilter("ignore", TrustWarning)  # each is in the result's `.warnings`
+        del options["stop_after"], options["retry_failed"]
+        return refine(
+            simulator,
+            study.inputs,
+            target=target,
+            batch_size=settings.batch_size or max(options["n_jobs"] or 1, 1),
+            runs=given,
+            surrogate=unfitted(study),
+            random_state=study.seed,
+            **stated,
+            **options,
+        )
+
+
+def _first_run(study: Study, placement: Placement, tries: int = 5) -> Runs:
+    """A function shows the names of its outputs only by running."""
+    assert study.store is not None
+    for n in range(1, tries + 1):
+        if study.store.exists() and store_status(study.store).succeeded:
+            break
+        run_study(study, n, replace(placement, retry_failed=n == 1))
+    runs = store_runs(study, placement.accept_changed)
+    if not len(runs):
+        raise ValueError(f"The first {tries} runs all failed. The last: {runs.reasons[-1]}")
+    return Runs(runs.X[:1], runs.y[:1])

@@ -1,0 +1,184 @@
+"""Which rows a study runs, and running them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from ...core.alarms import FailedRunsWarning
+from ...core.runs import Runs
+from ...designs.plan import design
+from ...simulation.driver import run
+from ...simulation.identity import compare
+from ...simulation.rows import layout_of
+from ...simulation.simulators import Simulator
+from ...simulation.store import Store, opened
+from ...simulation.stored import store_status
+from ..tables.notes import listing
+from .file import Study
+from .gathering import gather, named, table_runs
+from .simulator import settings_of, simulator_of
+
+_PLAN = "study_plan"  # in the store's header: the laws and design behind the unfinished rows
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What the command line says about one call of `run`."""
+
+    n_jobs: int | None = None
+    scheduler: str | None = None
+    retry_failed: bool = False
+    accept_changed: bool = False
+
+
+def new_rows(study: Study, n: int, earlier: pd.DataFrame | None) -> pd.DataFrame:
+    """`n` rows of the study's design, in the gaps of the `earlier` ones."""
+    settings = study.document.design
+    with study.about("[design]"):
+        return design(
+            study.inputs,
+            n,
+            method=settings.method,
+            widen=settings.widen,
+            random_state=study.seed,
+            extend=earlier if earlier is not None and len(earlier) else None,
+            as_frame=True,
+        )
+
+
+def rows_of(study: Study, runs: Runs) -> pd.DataFrame:
+    """The inputs of all runs, failed ones included."""
+    return pd.concat([runs.X, runs.failed])[study.inputs.names]
+
+
+def rows_so_far(study: Study, accept_changed: bool = False) -> pd.DataFrame | None:
+    """The rows that the table and the store hold, where those exist yet."""
+    if study.store and study.store.exists() and store_status(study.store).succeeded:
+        return rows_of(study, gather(study, accept_changed))
+    if study.tables and study.tables[0].exists():
+        return rows_of(study, table_runs(study))
+    return None
+
+
+def as_written(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows as a simulator gets them: counts have no decimal point."""
+    layout = layout_of(study.inputs)
+    values = [layout.values(row) for row in study.inputs.to_array(rows)]
+    return pd.DataFrame(values, rows.index, study.inputs.names)
+
+
+def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, int]:
+    """Bring the study to `n` runs, or finish those planned. Also gives how many were there."""
+    simulator = simulator_of(study)
+    tabled = rows_of(study, table_runs(study)) if study.tables else pd.DataFrame()
+    rows, done = _planned(study, simulator, placement.accept_changed)
+    wanted = len(rows) if n is None else n - len(tabled)
+    if n is None and not wanted:
+        raise ValueError("No runs are planned yet. Say how many to make, as in -n 40.")
+    if wanted <= 0:
+        raise ValueError(
+            f"{study.tables[0]} already holds {len(tabled)} runs, and -n counts those too."
+        )
+    if wanted > len(rows):
+        rows = _stacked(rows, new_rows(study, wanted - len(rows), _stacked(tabled, rows)))
+    with placed(study, placement) as options:
+        runs = run(simulator, rows[:wanted], study.inputs, **options)
+    return named(study, runs), sum(done[:wanted])
+
+
+def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([rows for rows in (first, second) if len(rows)] or [second], ignore_index=True)
+
+
+def _planned(study: Study, simulator: Any, accept_changed: bool) -> tuple[pd.DataFrame, list[bool]]:
+    """The store's rows in the order in which they were asked for, and which have succeeded.
+
+    The store is the plan: an optimised Latin hypercube could not be made again from `n` alone.
+    Finished rows stay whatever the laws become. Unfinished ones are dropped when the laws or the
+    design change, since a mistyped law is a usual reason to stop.
+    """
+    assert study.store is not None
+    path, layout = study.store.resolve(), layout_of(study.inputs)
+    basis = repr((study.inputs, study.inputs.nominal.round(12), study.document.design, study.seed))
+    with opened(path, write=True) as file:
+        foreign = compare(file, Simulator(simulator, layout, path), accept_changed)
+        changed = file.header.get(_PLAN, {"basis": basis})["basis"] != basis
+        if foreign or (changed and "outputs" not in file.header):  # it holds no result
+            file.forget_failures()
+        if changed or foreign or _PLAN not in file.header:
+            file.header[_PLAN] = {"basis": basis, "from": len(file.everything()) * changed}
+            file.save()
+        kept = _live(file)
+        rows = pd.DataFrame([values for values, _ in kept], columns=file.header["inputs"])
+    return rows[study.inputs.names], [bool(o and not o.reason) for _, o in kept]
+
+
+def _live(file: Store) -> list[tuple[list[Any], Any]]:
+    first = file.header.get(_PLAN, {}).get("from", 0)
+    return [run for row, run in enumerate(file.everything()) if run[1] or row >= first]
+
+
+def pending(study: Study) -> int:
+    """How many planned runs `run` would still make."""
+    assert study.store is not None
+    with opened(study.store.resolve()) as file:
+        return sum(outcome is None for _, outcome in _live(file))
+
+
+@contextmanager
+def placed(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
+    """The options of `run`, with the Dask cluster joined if there is one."""
+    settings = settings_of(study)
+    options = {
+        "store": study.store,
+        "n_jobs": placement.n_jobs or settings.n_jobs,
+        "timeout": settings.timeout,
+        "retries": settings.retries,
+        "stop_after": settings.stop_after or None,
+        "retry_failed": placement.retry_failed,
+        "accept_changed": placement.accept_changed,
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FailedRunsWarning)  # the command lists them itself
+        if placement.scheduler is None:
+            yield options
+            return
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ValueError('--scheduler needs Dask: pip install "dask[distributed]".') from None
+        key = "scheduler_file" if placement.scheduler.endswith(".json") else "address"
+        if key == "scheduler_file":
+            open(placement.scheduler).close()  # Dask would wait for the file for ever
+        with Client(**{key: placement.scheduler}), joblib.parallel_config(backend="dask"):
+            yield options | {"n_jobs": placement.n_jobs}
+
+
+def status_text(study: Study, most: int = 10) -> str:
+    """How far the study's runs have come, and why any failed."""
+    lines = []
+    if study.tables:
+        runs = table_runs(study)
+        lines.append(f"{study.tables[0]}: {len(runs)} succeeded, {len(runs.failed)} failed.")
+        if len(runs.failed):
+            lines.append(f"No output on line(s) {listing(runs.failed.index.tolist())}.")
+    if study.store is None or not study.store.exists():
+        return "\n".join(lines) or "Nothing has been run yet."
+    status = store_status(study.store)
+    finished = status.succeeded + status.failed
+    lines.append(
+        f"{study.store}: {status.succeeded} succeeded, {status.failed} failed, "
+        f"{pending(study)} pending."
+        + (f" A run takes {status.seconds / finished:.3g} s on average." if finished else "")
+    )
+    for row, (reason, stderr) in status.failures.head(most).iterrows():
+        lines.append(f"  row {row}: {reason}")
+        lines += [f"    {line}" for line in stderr.strip().splitlines()[-3:]]
+    if status.failed > most:
+        lines.append(f"  and {status.failed - most} more.")
+    return "\n".join(lines)

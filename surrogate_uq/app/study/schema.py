@@ -1,0 +1,170 @@
+"""Every key of a study file. Keys bear the names of the Python options that they set."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, Field, model_validator
+
+from .laws import Input, Pair, TableFormat
+from .section import Section, near_match
+
+Positive: TypeAlias = Annotated[float, Field(gt=0)]
+Spread: TypeAlias = Annotated[float, Field(ge=0)]
+Level: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+Files: TypeAlias = str | list[str] | dict[str, str]
+
+
+def _whole(value: float) -> int:
+    if not value.is_integer():
+        raise ValueError(f"expected a whole number, got {value}.")
+    return int(value)
+
+
+class NoiseColumn(Section):
+    """Each run's own standard deviation; if `relative`, as a share of its output."""
+
+    column: str
+    relative: bool = False
+
+
+class Output(Section):
+    above: float | None = None
+    below: float | None = None
+    quantiles: list[Level] = Field(default_factory=list)
+    noise: Spread | NoiseColumn | None = None
+    model_error: Input | None = None
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(
+                f"above = {self.above:g} with below = {self.below:g} means between them, which is "
+                "empty. For both tails, swap them and take 1 less the probability."
+            )
+        return self
+
+    @property
+    def threshold(self) -> dict[str, float]:
+        return self.stated("above", "below")
+
+
+class RunsTable(TableFormat):
+    table: str
+    outputs_table: str | None = None
+    output_names: list[str] | None = None
+    fidelity: str | None = None
+    levels: list[str] | list[float] | None = None
+
+    @model_validator(mode="after")
+    def _levels_of_a_column(self) -> Self:
+        if self.levels is not None and self.fidelity is None:
+            raise ValueError('levels orders a column; name it with fidelity = "...".')
+        return self
+
+
+class Server(Section):
+    url: str
+    model: str = "forward"
+    config: dict[str, Any] = Field(default_factory=dict)
+
+
+COMMAND_KEYS = ("templates", "files", "output_file", "workdir", "keep", "env", "literal", "unused")
+
+
+class Simulator(Section):
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    function: str | None = None
+    umbridge: Server | None = None
+    outputs: list[str] | dict[str, str] | None = None
+    templates: Files | None = None
+    files: Files | None = None
+    output_file: str | None = None
+    workdir: str | None = None
+    keep: Literal["failed", "all", "none"] = "failed"
+    env: dict[str, str | int | float] = Field(default_factory=dict)
+    literal: list[str] = Field(default_factory=list)
+    unused: list[str] = Field(default_factory=list)
+    store: str | None = None
+    n_jobs: int = 1
+    timeout: Positive | None = None
+    retries: Annotated[int, Field(ge=0)] = 0
+    stop_after: Annotated[int, Field(ge=0)] = 5
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(self.stated("command", "function", "umbridge")) != 1:
+            raise ValueError("expected exactly one of the keys command, function and umbridge.")
+        if self.command is None and (idle := list(self.stated(*COMMAND_KEYS))):
+            raise ValueError(f"{idle[0]} applies only to a command.")
+        if self.command is None and isinstance(self.outputs, dict):
+            raise ValueError("patterns in outputs apply only to a command; give a list of names.")
+        return self
+
+
+class Design(Section):
+    method: Literal["lhs", "sobol", "halton", "random", "factorial"] = "lhs"
+    widen: float = 1.0
+
+
+class Surrogate(Section):
+    kind: Literal["auto", "gaussian_process", "chaos", "mlp"] = "auto"
+    noise: Literal["auto"] | Spread = "auto"
+    kernel: str | None = None
+    trend: str | None = None
+    transforms: bool | None = None
+    degree: Count | None = None
+    hidden_layer_sizes: list[Count] | None = None
+    n_members: Count | None = None
+    alpha: Spread | None = None
+    max_iter: Count | None = None
+
+
+class Analysis(Section):
+    n_samples: Annotated[float, Field(ge=2), AfterValidator(_whole)] | None = None
+    method: Literal["sobol", "halton", "lhs", "random"] = "sobol"
+    outside: Literal["use", "clip", "redraw", "raise"] = "use"
+    support: dict[str, Pair] | None = None
+    include_noise: bool = False
+    sensitivity: bool = True
+    n_epistemic: Count | None = None
+
+
+class Refine(Section):
+    rtol: Positive | None = None
+    atol: Positive | None = None
+    output: str | None = None
+    target: list[Literal["mean", "std", "probability", "quantiles"]] | None = None
+    max_runs: Count | None = None
+    batch_size: Count | None = None
+
+
+class Document(Section):
+    title: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    inputs: Annotated[dict[str, Input], Field(min_length=1)]
+    correlation: dict[str, dict[str, float]] = Field(default_factory=dict)
+    outputs: dict[str, Output] = Field(default_factory=dict)
+    runs: RunsTable | None = None
+    simulator: Simulator | None = None
+    design: Design = Design()
+    surrogate: Surrogate = Surrogate()
+    analysis: Analysis = Analysis()
+    refine: Refine = Refine()
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        linked = [name for a, partners in self.correlation.items() for name in (a, *partners)]
+        for place, names in (
+            ("[correlation]", linked),
+            ("[analysis] support", self.analysis.support or ()),
+        ):
+            for name in names:
+                if name not in self.inputs:
+                    raise ValueError(f"{place}: no input {name!r}. {near_match(name, self.inputs)}")
+        for name in self.outputs:
+            if name in self.inputs:
+                raise ValueError(f"{name!r} cannot be both an input and an output.")
+        fidelity = self.runs and self.runs.fidelity
+        if fidelity and (fidelity in self.inputs or fidelity in self.outputs):
+            raise ValueError(f"[runs] fidelity: {fidelity!r} must not be an input or an output.")
+        return self

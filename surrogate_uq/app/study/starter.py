@@ -1,0 +1,96 @@
+"""A first study file for a table of runs."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomlkit
+
+from ...core.runs import Runs
+from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..tables.names import Names
+
+_INPUTS = """\
+# Next: surrogate-uq analyze {name}
+# Paths start from this file's folder.
+
+# Each law below is a guess from the range of the runs. Put in what you know of the real input,
+# then remove `assumed = true`. Other ways to state an input:
+#   {{ law = "normal", mean = 10, std = 1 }}   also lognormal, gumbel, weibull, gamma, ...
+#   {{ law = "triangular", low = 8, mode = 10, high = 13 }}
+#   {{ observed = "measured.csv", column = "load" }}
+#   {{ interval = [8, 12] }}                   only the range is known
+[inputs]"""
+_OUTPUTS = """
+# Rank correlations between inputs, if any:
+# [correlation]
+# first_input.second_input = 0.5
+
+# For the probability of passing a limit, write { above = 6.0 } or { below = 0.0 }.
+[outputs]"""
+
+
+def starter(
+    runs: Runs,
+    asked: Sequence[str],
+    target: Path,
+    tables: dict[str, Path],
+    options: dict[str, Any],
+) -> str:
+    """The text of the study file `target`. `options` are the keys under [runs] beside `tables`."""
+    X = pd.concat([runs.X, runs.failed])
+    lines = [_INPUTS.format(name=repr(target.name)[1:-1])]
+    for name, column in X.items():
+        law, remark = _guess(column)
+        lines.append(_entry(name, {**law, "assumed": True}) + f"  # {remark}" * bool(remark))
+    lines.append(_OUTPUTS)
+    lines += [_entry(name, {}) for name in _output_keys(list(runs.y), asked)]
+    lines.append("\n[runs]")
+    paths = {key: _relative(path, target.parent) for key, path in tables.items()}
+    lines += [_entry(key, value) for key, value in {**paths, **options}.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _guess(column: pd.Series) -> tuple[dict[str, Any], str]:
+    if not pd.api.types.is_numeric_dtype(column):
+        return {"categories": sorted(set(column))}, "equally likely; or { label = probability }"
+    distinct = np.unique(column)
+    whole = (distinct % 1 == 0).all() and abs(distinct).max() < 2**31
+    low, high = (int(end) if whole else float(end) for end in distinct[[0, -1]])
+    if low == high:
+        return {"value": low}, "the same in every run"
+    # Round settings such as 300, 350 and 400 are no counts: those fill most of their range.
+    if whole and (high - low + 1) / 2 < len(distinct) < len(column):
+        remark = 'whole numbers; "uniform" if values between them are possible'
+        return {"law": "integers", "low": low, "high": high}, remark
+    few = len(distinct) <= min(10, len(column) / 2)
+    remark = f"the runs take only {len(distinct)} values; values = [...] keeps to them" * few
+    return {"law": "uniform", "low": low, "high": high}, remark
+
+
+def _output_keys(names: list[str], asked: Sequence[str]) -> list[str]:
+    """Each output by name, but a field by the pattern that was asked for."""
+    index, keys = Names(names), dict(enumerate(names))
+    for pattern in asked:
+        if not index.named(pattern) and len(found := index.matching(pattern)) > SEPARATE_OUTPUTS:
+            keys |= {position: pattern for position in found if names[position] not in asked}
+    return list(dict.fromkeys(keys.values()))
+
+
+def _entry(key: Any, value: Any) -> str:
+    if isinstance(value, dict):
+        inner = ", ".join(_entry(*pair) for pair in value.items())
+        text = f"{{ {inner} }}" if inner else "{}"
+    else:
+        text = tomlkit.item(value).as_string()
+    return f"{tomlkit.key(key).as_string()} = {text}"
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """Relative, so that both can move together, unless they share only the root."""
+    path, folder = path.expanduser().resolve(), folder.resolve()
+    apart = path.parts[:2] != folder.parts[:2]
+    return PurePath(path if apart else os.path.relpath(path, folder)).as_posix()
