@@ -64,6 +64,18 @@ def test_sampling_intervals_hold_the_truth_as_often_as_they_claim():
     assert np.mean(held) >= 0.9
 
 
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_rare_output_gives_no_confident_zero():
+    def rare(X):
+        return 1.0 * (X.sum(1) > 3.5)
+
+    p = stats.norm.sf(3.5 / np.sqrt(2))
+    first = (stats.norm.expect(lambda x: stats.norm.sf(3.5 - x) ** 2) - p**2) / (p - p**2)
+    for seed in range(20):
+        found = suq.sobol_indices(rare, PAIR, n_samples=2000, random_state=seed)
+        assert found.undefined or holds(found.first, first, 0.99)
+
+
 def test_agrees_with_salib():
     sample, analyze = (pytest.importorskip(f"SALib.{part}.sobol") for part in ("sample", "analyze"))
 

@@ -13,6 +13,7 @@ from ..convergence import tail_alarms, tail_index, unsettled
 from ..intervals import FUNCTIONS, combine
 from ..response import Response
 from ..sampling import REPLICATES, Stream, admitted_rows
+from ..statistics import Kurtosis
 from ..support_check import SupportCheck, check_support
 from ..weighted import Weighted
 from .coefficients import partial_variances
@@ -24,6 +25,7 @@ _LEAST_POINTS = 4  # in each replicate
 _BLOCK_VALUES = 2**21
 _PROBE_ROWS = 2**14
 _ROUNDING = 1e-12
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ def measure(
     probed = sums.of_functions(drawing, probing, widen=bool(checked.faults))
     # Where the variance itself does not settle, its shares may be anything.
     heavy = unsettled(tails, 2)
-    slack = np.where(np.r_[heavy, heavy.any()], 1.0, _ROUNDING)
+    slack = np.where(heavy, 1.0, _unseen(weighted, REPLICATES * n) * (exact is None))
+    weights = np.nan_to_num(variance) / max(np.nansum(variance), 1e-300)
+    slack = np.r_[slack, 1.0 if heavy.any() else slack @ weights] + _ROUNDING
     estimates, start = [], 0
     for drawn in [None] if probed is None else sums.with_whole(probed, variance):
         columns = slice(start, None if drawn is None else start + drawn.shape[-1])
@@ -249,6 +253,15 @@ def _exact(
     wholes = np.r_[np.where(whole > 0, whole, np.nan), whole.sum()]
     value = np.column_stack([parts, parts.sum(1)]) / wholes
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
+
+
+def _unseen(sample: Weighted, points: int) -> Array:
+    """The share that each output may have missed, where few of the `points` carry its variance.
+
+    Replicates that all miss a rare effect agree with each other, so the rule of three stands in.
+    """
+    carrying = points / (Kurtosis().value(sample) + 3)
+    return np.where(carrying < _FEW, 3 / carrying, 0.0)
 
 
 def _shifts(shares: Array, value: Array, kind: str) -> Array:
