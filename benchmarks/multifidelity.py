@@ -101,7 +101,7 @@ CASES = {
     "forrester": drawn(UNIT, [forrester_coarse, forrester], [20, 6]),
     "borehole-nested": drawn(WELL, [borehole_coarse, borehole], [100, 12], nested=True),
     "borehole": drawn(WELL, [borehole_coarse, borehole], [200, 12]),
-    "borehole-warped": drawn(WELL, [borehole_warped, borehole], [200, 20]),
+    "borehole-poor": drawn(WELL, [borehole_warped, borehole], [200, 20]),
     "borehole-useless": drawn(WELL, [unrelated, borehole], [100, 20]),
     **({"matter_power_mf": matter_power, "dakota_heat_multilevel": heat} if DATA.exists() else {}),
 }

@@ -33,5 +33,5 @@ def plot_moments(
             panel.set(xlabel="runs, in rising order", ylabel=text(names[j]))
             panel.locator_params(axis="x", integer=True)
     grid[0].set_title(f"By {method}", fontsize="medium")
-    grid[0].legend(frameon=False, fontsize="small", ncols=2)
+    grid[0].legend(frameon=False, fontsize="small", ncols=2, loc="upper left")
     return grid[0] if len(grid) == 1 else grid

@@ -44,7 +44,7 @@ def plot_designs(table: pd.DataFrame, labels: Mapping[str, str], ax: Any) -> Any
     for panel, (column, label) in zip(grid, labels.items()):
         for k, (method, rows) in enumerate(table.groupby("method", sort=False)):
             rows = rows.dropna(subset=[column])
-            style = {"marker": _MARKERS[k], "markersize": 4, "color": CYCLE[k]}
+            style: dict[str, Any] = {"marker": _MARKERS[k], "markersize": 4, "color": CYCLE[k]}
             panel.plot(rows["runs"], rows[column].clip(lower=_FLOOR), label=method, **style)
         _log_axes(panel, table["runs"])
         panel.set(ylabel="error / std", title=label)

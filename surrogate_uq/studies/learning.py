@@ -116,7 +116,7 @@ def learning_curve(
     Examples
     --------
     >>> from surrogate_uq import GaussianProcessSurrogate, Mean, design, uniform
-    >>> inputs = {"a": uniform(low=0, high=3), "b": uniform(low=0, high=3)}
+    >>> inputs = {"a": uniform(low=0, high=2), "b": uniform(low=0, high=2)}
     >>> X = design(inputs, 40, random_state=0)
     >>> y, model = np.sin(X[:, 0] * X[:, 1]), GaussianProcessSurrogate(random_state=0)
     >>> curve = learning_curve(model, X, y, inputs, statistics=[Mean()], random_state=0)

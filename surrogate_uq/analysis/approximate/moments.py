@@ -99,7 +99,7 @@ def approximate_moments(
 def _rule(inputs: Inputs, method: str, order: Any, sparse: Any, step: Any) -> Rule:
     choice("method", method, ("linear", "unscented", "quadrature"))
     choice("sparse", sparse, (None, True, False))
-    if not (isinstance(step, Real) and 1e-6 <= step <= 3):
+    if not (isinstance(step, Real) and 1e-6 <= float(step) <= 3):
         raise ValueError(f"step must be from 1e-6 to 3 standard deviations, got {step!r}.")
     if method != "quadrature":
         if order is not None or sparse is not None:

@@ -94,7 +94,7 @@ class MultiFidelitySurrogate(Surrogate):
 
     def _family(self) -> Surrogate:
         choice("family", self.family, _FAMILIES)
-        return _FAMILIES[self.family](n_jobs=self.n_jobs)  # type: ignore[no-any-return]
+        return _FAMILIES[self.family](n_jobs=self.n_jobs)
 
     def _check_size(self, runs: int, inputs: int) -> None:
         self._family()._check_size(runs, inputs)
