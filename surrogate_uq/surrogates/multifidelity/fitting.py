@@ -47,7 +47,7 @@ def fit_ladder(
         return fit_constant(tables[-1])
     climb = _Climb(levels, tables)
     for level, table in enumerate(tables):
-        scarce = table.groups.max() + 1 < max(10, 2 * (table.X.shape[1] + 1))
+        scarce = table.groups.max() + 1 < max(10, 4 * (table.X.shape[1] + 1))
         candidates = [links.alone(table, plain if scarce else fit)]
         for source in range(level):
             if not is_constant(tables[source].y) and not is_constant(table.y):
@@ -90,6 +90,7 @@ class _Climb:
             inherited,
             seen,
             np.mean((ahead - ahead[0]) ** 2, axis=1) * (terms == 1),
+            np.array([self._kinship(c.link, level) for c in candidates]),
             table.groups.max() + 1 - terms,
             np.array([c.link.source if c.link.form != "pooled" else level for c in candidates]),
             prior,
@@ -134,6 +135,16 @@ class _Climb:
 
         own = float(np.mean(link.std(self.between.X, self.between.mean(link.source)) ** 2))
         return own, inherited(self.between, slice(None)), inherited(self.at_rows, places)
+
+    def _kinship(self, link: Link, level: int) -> float:
+        """The squared correlation of this level's runs with the closest level that a link uses."""
+        if link.form == "alone":
+            return 1.0
+        y, places, squares = self.tables[level].y, self.levels.places[level], [0.0]
+        for source in range(level) if link.form == "pooled" else [link.source]:
+            if not is_constant(g := self.at_rows.mean(source)[places]):
+                squares.append(np.corrcoef(g - g[0], y - y[0])[0, 1] ** 2)
+        return float(max(squares))
 
     def _unseen(self, level: int, held_mean: Array, held_std: Array) -> _Unseen:
         places, rows, stage = self.levels.places[level], self.at_rows, self.at_rows.stages[level]

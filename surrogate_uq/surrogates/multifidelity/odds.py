@@ -25,6 +25,8 @@ class Odds:
         The variance that it takes from its source: at new rows, and at the level's runs.
     gaps
         Its mean squared distance from the first link at new rows; 0 for a link with free slopes.
+    kinship
+        The squared correlation of the level's runs with the levels that the link draws on.
     spare
         The runs that are left after its own coefficients.
     sources
@@ -38,6 +40,7 @@ class Odds:
     inherited: Array
     seen: Array
     gaps: Array
+    kinship: Array
     spare: Array
     sources: Array
     prior: float = 1.0
@@ -58,7 +61,10 @@ class Odds:
         # from the first elsewhere by more than its own error, the rest is the first link's error.
         borne_out = missed <= _BORNE_OUT**2 * missed[0]
         whole[0] = max(whole[0], (self.gaps - whole)[borne_out].max())
-        among_sources, among_links = self._log_odds(whole), self._log_odds(error)
+        # On a level that is no kin, a link is one more fit of the same few runs, and among many
+        # such fits one looks better by chance. It has to win by a margin.
+        margin = _BORNE_OUT ** (2 * (1 - self.kinship))
+        among_sources, among_links = self._log_odds(whole * margin), self._log_odds(error)
         among_sources[0] += np.log(self.prior)
         weights = np.empty(len(error))
         for source in np.unique(self.sources):
