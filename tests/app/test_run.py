@@ -1,0 +1,156 @@
+import io
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from surrogate_uq.simulation.stored import store_status, stored_runs
+
+STUDY = """
+[inputs]
+a = { law = "normal", mean = 10, std = 1 }
+n = { law = "integers", low = 1, high = 4 }
+m = { categories = ["1", "two"] }
+[outputs]
+y = {}
+[simulator]
+command = ["sh", "solver.sh", "{a}", "{n}", "{m}"]
+[surrogate]
+kind = "chaos"
+[analysis]
+n_samples = 4096
+sensitivity = false
+"""
+COMMAND = 'command = ["sh", "solver.sh", "{a}", "{n}", "{m}"]'
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the solver is a shell script")
+
+
+@pytest.fixture
+def calls(write, folder, monkeypatch):
+    """A solver that gives `a`, logs its calls, and fails for n = 4 while `broken` exists."""
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    script = f"""
+        echo "$@" >> '{folder}/calls'
+        if [ "$2" = 4 ] && [ -e '{folder}/broken' ]; then echo no licence >&2; exit 1; fi
+        echo "$1"
+    """
+    write(script, name="solver.sh")
+    write(STUDY)
+    return lambda: Path("calls").read_text().splitlines()
+
+
+def unfinish(rows):
+    """Leave the store as a driver does that is killed before these rows end."""
+    with closing(sqlite3.connect("study.sqlite")) as store, store:
+        store.executemany("UPDATE runs SET outputs = NULL WHERE id = ?", [[k] for k in rows])
+
+
+@pytest.mark.parametrize("method", ["lhs", "sobol"])
+def test_more_runs_reuse_the_earlier_ones(cli, write, calls, method):
+    write(STUDY + f'[design]\nmethod = "{method}"')
+    planned = pd.read_csv(io.StringIO(cli("design study.toml -n 8").stdout))
+    cli("run study.toml -n 8")
+    np.testing.assert_allclose(stored_runs("study.sqlite").X["a"], planned["a"])
+    assert planned["n"].dtype == int
+    assert "Of 12 runs, 8 came from the store" in cli("run study.toml -n 12 -j 2").stdout
+    cli("run study.toml -n 5")
+    assert len(calls()) == len(set(calls())) == 12
+
+
+@pytest.mark.parametrize("again", ["", "-n 12", "-n 15"])
+def test_an_unfinished_extension_resumes_the_same_rows(cli, calls, again):
+    cli("run study.toml -n 8")
+    cli("run study.toml -n 12")
+    unfinish([10, 12])
+    assert "10 succeeded, 0 failed, 2 pending" in cli("status study.toml").stdout
+    cli(f"run study.toml {again}")
+    assert calls()[12:14] == [calls()[9], calls()[11]]
+
+
+def test_a_changed_law_keeps_finished_runs_and_drops_the_plan(cli, write, calls):
+    cli("run study.toml -n 8")
+    unfinish(range(3, 9))
+    write(STUDY, {"mean = 10": "mean = 100"})
+    assert "8 succeeded, 0 failed, 0 pending" in cli("run study.toml -n 8").stdout
+    assert [float(call.split()[0]) > 50 for call in calls()[8:]] == [True] * 6
+
+
+def test_failed_runs_are_shown_kept_and_retried(cli, calls):
+    Path("broken").touch()
+    assert "6 succeeded, 2 failed" in cli("run study.toml -n 8").stdout
+    assert "no licence" in cli("status study.toml -o all.csv").stdout
+    every = pd.read_csv("all.csv")
+    assert (every["y"].isna() == (every["n"] == 4)).all() and len(every) == 8
+    Path("broken").unlink()
+    assert "2 failed" in cli("run study.toml").stdout
+    assert "8 succeeded, 0 failed" in cli("run study.toml --retry-failed").stdout
+    assert len(calls()) == 10
+
+
+def test_a_changed_simulator_is_refused_until_accepted(cli, refused, calls):
+    cli("run study.toml -n 8")
+    with open("solver.sh", "a") as file:
+        file.write("# a remark\n")
+    for line in ("run study.toml -n 9", "analyze study.toml"):
+        assert "solver.sh" in (message := refused(line)) and "--accept-changed" in message
+    cli("run study.toml -n 9 --accept-changed")
+    cli("analyze study.toml")
+    assert len(calls()) == 9
+
+
+def test_a_solver_that_never_works_stops_early_and_can_be_mended(cli, write, calls):
+    good = Path("solver.sh").read_text()
+    write("echo no mesh >&2; exit 1", name="solver.sh")
+    shown = cli("run study.toml -n 20", status=1).stderr
+    assert "no mesh" in shown and "stop_after = 0" in shown
+    write(good, name="solver.sh")
+    assert "20 succeeded, 0 failed" in cli("run study.toml -n 20").stdout
+
+
+def test_mistakes_come_before_any_run(refused, write, calls):
+    assert "-n 40" in refused("analyze study.toml")
+    assert "-n 40" in refused("run study.toml")
+    write(STUDY, {"[simulator]": '[simulator]\noutputs = ["z"]'})
+    assert "no column 'y'" in refused("run study.toml -n 4")
+    write(STUDY, {'"sh"': '"./absent"'})
+    assert "no executable" in refused("run study.toml -n 4")
+    assert not Path("calls").exists()
+
+
+def test_a_table_and_a_simulator_add_up(cli, write, calls, analysed, refused):
+    write(STUDY + '[runs]\ntable = "old.csv"')
+    cli("design study.toml -n 8 -o old.csv")
+    old = pd.read_csv("old.csv")
+    old.assign(y=old["a"]).to_csv("old.csv", index=False)
+    assert "own files" in refused("design study.toml -n 8 -o old.csv --force")
+    more = pd.read_csv(io.StringIO(cli("design study.toml -n 8").stdout))
+    assert not set(more["a"].round(9)) & set(old["a"].round(9))
+    cli("run study.toml -n 12")
+    assert len(calls()) == 4
+    assert "from 12 runs" in cli("analyze study.toml").stdout
+    assert analysed()["outputs"]["y"]["mean"]["value"] == pytest.approx(10, abs=0.01)
+
+
+def test_a_python_function(cli, write, calls, analysed, refused):
+    source = "print('loading')\nSCALE = 2\ndef f(m, n, a):\n    return SCALE * a\n"
+    write(source, name="model.py")
+    write(STUDY, {COMMAND: 'function = "model.py:f"'})
+    cli("run study.toml -n 10")
+    assert analysed()["outputs"]["y"]["mean"]["value"] == pytest.approx(20, abs=0.01)
+    write(source, {"SCALE = 2": "SCALE = 3", "print('loading')": ""}, name="model.py")
+    assert "another simulator" in refused("analyze study.toml")
+
+
+@pytest.mark.parametrize("simulator", [COMMAND, 'function = "model.py:f"'])
+def test_a_tolerance_makes_run_refine(cli, write, calls, simulator):
+    write("def f(a, n, m):\n    return a\n", name="model.py")
+    write(STUDY + "[refine]\nrtol = 0.02\ntarget = ['mean']", {COMMAND: simulator})
+    assert cli("run study.toml -n 40").stdout.startswith("Converged")
+    made = store_status("study.sqlite").succeeded
+    assert cli("run study.toml -n 40").stdout.startswith(f"Converged after {made} runs")
+    assert store_status("study.sqlite").succeeded == made < 40
