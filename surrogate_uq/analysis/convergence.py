@@ -47,8 +47,10 @@ def tail_alarms(names: Sequence[str], index: Array) -> list[TrustWarning]:
     what = "mean and variance do" if unsettled(index, 1).any() else "variance does"
     return [
         TrustWarning(
-            f"The {what} not settle for {', '.join(repr(names[j]) for j in heavy[:4])}: heavy tails "
-            f"(tail index about {index.min():.1f}). Use quantiles and probabilities, or truncate the laws."
+            f"The {what} not settle for "
+            f"{', '.join(repr(names[j]) for j in heavy[:4])}: heavy tails "
+            f"(tail index about {index.min():.1f}). Use quantiles and "
+            "probabilities, or truncate the laws."
         )
     ]
 
@@ -114,10 +116,19 @@ def verdict_text(words: Array) -> str:
     if not runs and not samples:
         return "Convergence: both errors are negligible."
     if samples > 2 * runs:
-        return "Convergence: sampling error dominates; more samples (n_samples=) would narrow the intervals."
+        return (
+            "Convergence: sampling error dominates; more samples (n_samples=) "
+            "would narrow the intervals."
+        )
     if runs > 2 * samples:
-        return "Convergence: the surrogate's error dominates; more simulator runs would narrow the intervals."
-    return "Convergence: both more simulator runs and more samples (n_samples=) would narrow the intervals."
+        return (
+            "Convergence: the surrogate's error dominates; more simulator runs "
+            "would narrow the intervals."
+        )
+    return (
+        "Convergence: both more simulator runs and more samples "
+        "(n_samples=) would narrow the intervals."
+    )
 
 
 def observed_rate(history: pd.DataFrame) -> float:

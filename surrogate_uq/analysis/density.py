@@ -26,7 +26,7 @@ class Density:
         levels = [0.02, 0.5, 0.98]
         a, middle, b = np.quantile(values, levels, weights=weights, method="inverted_cdf")
         a, b = (a, b) if a < middle < b else (middle - (high - low), middle + (high - low))
-        # asinh((y - origin) / scale) is a logarithm far from the origin, which sits on the short side.
+        # asinh((y - origin) / scale) is a logarithm far from the origin, on the short side.
         short, long = sorted((middle - a, b - middle))
         scale = max(short, 1e-3 * long) * (2.0 if long < 1.5 * short else 0.5 * short / long + 0.02)
         origin = middle if long < 1.5 * short else a if b - middle == long else b
@@ -48,11 +48,11 @@ class Density:
         return np.asarray(np.interp(y, self.grid, self.heights, left=0.0, right=0.0))
 
 
-def mode(values: Array, weights: Array) -> float:
+def mode(values: Array, weights: Array, rate: float = 1 / 7) -> float:
     """The heaviest repeated value, or else the peak of the density."""
     distinct, index, repeats = np.unique(values, return_inverse=True, return_counts=True)
     mass = np.bincount(index, weights) * (repeats > 1)
     if mass.max() > 0.02:
         return float(distinct[mass.argmax()])
-    density = Density.of(values, weights, rate=1 / 7)
+    density = Density.of(values, weights, rate)
     return float(density.grid[density.heights.argmax()])

@@ -64,9 +64,12 @@ class Evidence:
     starts, joint_starts
         Where each replicate begins in `part.values` and in `part.joint`.
     outside, failing : array (probe rows,)
-        Whether each probe row lies outside the support, and the chance that the simulator fails there.
+        Whether each row lies outside the support, and the chance that the simulator fails there.
     bound : array (m,)
         How far the simulator's own error may move each output.
+    jitter : array (functions, probe rows), optional
+        Bootstrap weights. Where all functions share one large error, as against a foreign
+        regressor, their spread would not otherwise show the probe's own sampling error.
     """
 
     part: Part
@@ -77,6 +80,7 @@ class Evidence:
     outside: Array
     failing: Array
     bound: Array
+    jitter: Array | None = None
     _latest: dict[tuple[str, int, int], object] = field(default_factory=dict, repr=False)
 
     def chunks(self, columns: range) -> Iterator[slice]:
@@ -114,10 +118,17 @@ class Evidence:
         moves = self.errors @ self.decoder.matrix[: self.errors.shape[2], chunk]
         return np.asarray(self.decoder(self.part.probe_values, chunk) + moves)
 
+    def _per_function(self, values: Array) -> Weighted:
+        """Values `(functions, columns, probe rows)` as one sample each."""
+        weights = self.part.probe_weights
+        if self.jitter is not None:
+            weights = np.repeat(weights * self.jitter, values.shape[1], axis=0)
+        return Weighted.of(values.reshape(-1, values.shape[2]), weights)
+
     def _draws(self, chunk: slice) -> Weighted:
         def make() -> Weighted:
             values = self._drawn(chunk).transpose(0, 2, 1)
-            return Weighted.of(values.reshape(-1, values.shape[2]), self.part.probe_weights)
+            return self._per_function(values)
 
         return self._cached("draws", chunk, make)  # type: ignore[return-value]
 
@@ -147,7 +158,7 @@ class Evidence:
                 (len(part.probe_values), part.probe_values.shape[1] - self.errors.shape[2])
             )
             drawn = [marks(part.probe_values + np.hstack([error, added])) for error in self.errors]
-            draws = Weighted.of(np.vstack(drawn), part.probe_weights)
+            draws = self._per_function(np.array(drawn))
         slack = np.zeros((2, 1))
         if bound.any():  # a row is in doubt if any common shift within the bound changes its mark
             moved = np.vstack([marks(part.joint, move) for move in np.linspace(-1, 1, 9)])
@@ -169,7 +180,10 @@ class Evidence:
         shifts = np.full((1, len(value)), np.nan) if self.unknown else None
         if draws is not None:
             drawn = statistic.sensitive_value(draws).reshape(-1, len(value))
-            shifts = drawn - statistic.sensitive_value(probe)
+            base = probe
+            if self.jitter is not None:
+                base = self._per_function(np.tile(probe.values, (len(drawn), 1, 1)))
+            shifts = drawn - statistic.sensitive_value(base).reshape(-1, len(value))
         room = np.zeros((2, len(value))) + slack
         if own.failed.any():
             room += statistic.without(own.sample, value, own.failed)
@@ -191,7 +205,7 @@ class Evidence:
         )
 
     def prefix(self, share: float) -> "Evidence":
-        """As if each replicate had stopped after this share of its whole rows; without the surrogate's error."""
+        """As if each replicate had stopped after this share of its rows; sampling error only."""
         sizes = np.maximum(
             np.diff(self.joint_starts, append=len(self.part.joint)) * share, 1
         ).astype(int)

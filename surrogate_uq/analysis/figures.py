@@ -132,7 +132,7 @@ def plot_results(
     kind: str = "density",
     ax: Any = None,
 ) -> Any:
-    """Several results on the same axes: `{label: result}`, as densities or, with `kind="cdf"`, CDFs."""
+    """Overlay `{label: result}` as densities or, with `kind="cdf"`, as CDFs."""
     choice("kind", kind, ("density", "cdf"))
     labelled = (
         results

@@ -15,7 +15,8 @@ Reach: TypeAlias = Callable[[float], tuple[Any, Any]]  # a normal score to dista
 FUNCTIONS = 200  # how many of a surrogate's functions an analysis draws by default
 # The functions are calibrated run by run. Over a statistic, real errors cancel less than theirs do,
 # and the tails hold errors that no run shows.
-MARGIN = 1.5
+MARGIN = 1.8
+_BEYOND_BIAS = 1.15  # the functions' common shift is itself an estimate
 _LEVELS = np.array([0.9, 0.95, 0.975])
 
 
@@ -82,8 +83,20 @@ def combine(
 
     def ends(z: float) -> tuple[Array, Array]:
         below, above = reach(z)
-        low = value + np.minimum(bias, 0) - slack[0] - np.hypot(below, z * down) - rounding
-        high = value + np.maximum(bias, 0) + slack[1] + np.hypot(above, z * up) + rounding
+        low = (
+            value
+            + _BEYOND_BIAS * np.minimum(bias, 0)
+            - slack[0]
+            - np.hypot(below, z * down)
+            - rounding
+        )
+        high = (
+            value
+            + _BEYOND_BIAS * np.maximum(bias, 0)
+            + slack[1]
+            + np.hypot(above, z * up)
+            + rounding
+        )
         return np.maximum(low, limits[0]), np.minimum(high, limits[1])
 
     return Estimate.from_ends(value, ends, sampling_error, error)

@@ -112,6 +112,7 @@ def propagate(
     del parts
     checked = replace(check_support(response), moved=part.moved / part.seen)
     errors = response.errors(functions, drawing, widen=bool(checked.faults))
+    foreign = response.kind == "regressor"
     evidence = Evidence(
         part,
         starts[0],
@@ -121,6 +122,7 @@ def propagate(
         is_outside(response, part.probe_X),
         response.failure_chance(part.probe_X),
         additions.bound,
+        drawing.exponential(size=(functions, len(part.probe_X))) if foreign else None,
     )
     failed, tails = _screen(evidence, response.names)
     alarms = [
@@ -161,7 +163,8 @@ def _failure_alarms(failed: Array) -> list[TrustWarning]:
         return []
     return [
         FailedRunsWarning(
-            f"The model gave NaN or infinity for {100 * failed.max():.3g}% of the samples. The figures "
+            f"The model gave NaN or infinity for {100 * failed.max():.3g}% "
+            "of the samples. The figures "
             "describe the rest; intervals of probabilities and quantiles allow for any value there."
         )
     ]

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ..core.arrays import Array, Seed, count, generator
-from ..core.estimate import FIELDS, Estimate
+from ..core.estimate import Estimate
 from ..core.result import LEFT_OUT, Result, Summary
 from ..inputs.law import Law
 from ..inputs.tabulated import Atoms, Tabulated
@@ -156,7 +156,7 @@ class PushForward(Result, figures.Figures):
         below: float | None = None,
         where: Callable[[Array], Any] | None = None,
     ) -> ProbabilityEstimate:
-        """The chance of an output `above` a value, `below` one, between both, or `where` a test holds."""
+        """The chance of lying `above` a value, `below` one, between, or `where` a test holds."""
         return self._probability(Probability(above=above, below=below, where=where))
 
     def _probability(self, statistic: Probability) -> ProbabilityEstimate:
@@ -169,9 +169,7 @@ class PushForward(Result, figures.Figures):
         if self.response.surrogate is not None:
             marks = statistic.marks(self.response.surrogate.validation_.actual[:, self._slice])
             passed, total = int(marks.sum()), len(marks)
-        return ProbabilityEstimate(
-            *(getattr(found, name) for name in FIELDS), passed, total, ends=found.ends
-        )
+        return ProbabilityEstimate(**vars(found), runs_passed=passed, runs=total)
 
     @cached_property
     def nominal(self) -> Any:
@@ -180,7 +178,7 @@ class PushForward(Result, figures.Figures):
 
     @property
     def failed_fraction(self) -> float:
-        """The share of samples without an output, or of inputs where the simulator is expected to fail."""
+        """The share of samples without an output, or of inputs where runs are expected to fail."""
         region = self.response.surrogate and self.response.surrogate.failures_
         learned = (
             0.0 if not region else self.checked.fraction_failing or region.failed / region.total
@@ -189,7 +187,7 @@ class PushForward(Result, figures.Figures):
 
     @property
     def model_error_share(self) -> Any:
-        """The share of each output's variance that is `model_error`; an Interval's half-width squared."""
+        """The share of the variance that is `model_error` (an Interval's half-width squared)."""
         variance, bound = self._compute([Variance()])[0].value, self.additions.bound[self._slice]
         return self._shaped(
             (self.additions.variance[self._slice] + bound**2)
@@ -248,7 +246,7 @@ class PushForward(Result, figures.Figures):
         if len(distinct) <= min(len(values) / 10, 1000):
             return Atoms(distinct, np.bincount(index, weights))
         grid = np.r_[0, ndtr(np.linspace(-5, 5, 2001)), 1]
-        return Tabulated(np.interp(grid, levels, ordered), grid)
+        return Tabulated(np.asarray(np.interp(grid, levels, ordered)), grid)
 
     def _shown(self) -> list["PushForward"]:
         """Each output of a few; of a field, some that are spread along it."""
@@ -323,10 +321,12 @@ class PushForward(Result, figures.Figures):
         if (added.variance + added.bound)[self._slice].any():
             most = "up to " if len(self) > 1 else ""
             lines.append(
-                f"Model error: included as stated; it makes {most}{np.max(self.model_error_share):.1%} of the variance."
+                "Model error: included as stated; it makes "
+                f"{most}{np.max(self.model_error_share):.1%} of the variance."
             )
             lines.append(
-                "The intervals leave out errors of the input laws, and of the simulator beyond those stated."
+                "The intervals leave out errors of the input laws, and of the "
+                "simulator beyond those stated."
             )
         else:
             lines.append(LEFT_OUT)
@@ -353,7 +353,8 @@ def _noise_note(response: Response, columns: slice, noise: Array, included: bool
         return f"Noise: left out (standard deviation {size}); include_noise=True adds it."
     if (noise > 0.03 * response.surrogate.validation_.actual[:, columns].std(0)).any():
         return (
-            "Noise: left out. Scatter that the fit cannot explain may be noise or real structure, so it "
+            "Noise: left out. Scatter that the fit cannot explain may be "
+            "noise or real structure, so it "
             "widens the intervals; declare noise= or repeat runs to tell."
         )
     return ""

@@ -67,14 +67,14 @@ class Response:
             outside,
         )
         self.names: list[str] = []
-        self.single, self.decoder, self.n_jobs = True, Decoder(), n_jobs or 1
+        self.single, self.decoder, self.n_jobs = True, Decoder(), n_jobs
         self.surrogate: Surrogate | None = None
         self._named_outputs = False
         if isinstance(last, Surrogate):
             check_is_fitted(last, "fitted_")
             self.kind, self.surrogate, self.decoder = "surrogate", last, last.fitted_.decoder
             self.names, self.single = last.validation_.names, last.validation_.single
-            self.n_jobs = n_jobs or last.n_jobs or 1
+            self.n_jobs = n_jobs or last.n_jobs
         elif hasattr(model, "predict"):
             self.kind, steps = "unknown" if runs is None else "regressor", ()
             if runs is not None:
@@ -83,7 +83,8 @@ class Response:
             self.kind, steps = "exact", ()
         else:
             raise TypeError(
-                f"A model is a fitted regressor or a function of (n, d) rows, got {type(model).__name__}."
+                "A model is a fitted regressor or a function of (n, d) rows, "
+                f"got {type(model).__name__}."
             )
         self._route = None if self.surrogate is None else Route.of(inputs, steps, self.surrogate)
         self._set_support(support)
@@ -115,7 +116,8 @@ class Response:
             )
         if self.support is None and self.outside != "use":
             raise ValueError(
-                f'outside="{self.outside}" needs to know the support: give support={{name: (low, high)}}'
+                f'outside="{self.outside}" needs to know the support: give '
+                f"support={{name: (low, high)}}"
                 ", or runs= for a regressor."
             )
 

@@ -45,7 +45,7 @@ class Stream:
 def admitted_rows(
     response: Response, draw: Callable[[int], Array], n: int
 ) -> tuple[Array, int, int]:
-    """`n` rows that the `outside=` policy keeps, how many it moved or removed, and how many it saw."""
+    """`n` rows that the `outside=` policy keeps, and how many it moved or removed of how many."""
     X = draw(n)
     if response.outside == "clip" and response.support is not None:
         rows = response.view(X)
@@ -54,7 +54,8 @@ def admitted_rows(
     while (found := sum(map(len, kept))) < n:
         if seen > 20 / _LEAST_ACCEPTED and found < _LEAST_ACCEPTED * seen:
             raise OutsideSupportError(
-                f"Only {found} of {seen:,} samples fall inside the support of the runs, so redrawing "
+                f"Only {found} of {seen:,} samples fall inside the support "
+                "of the runs, so redrawing "
                 "would describe another law altogether. Add runs where the inputs lie."
             )
         X = draw(int(np.clip(1.2 * (n - found) * seen / max(found, 1), 256, 2**16)))

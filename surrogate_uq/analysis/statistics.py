@@ -24,7 +24,7 @@ class Statistic(ABC):
     moment: ClassVar[int] = 0  # the order of the highest moment that it needs
 
     def __call__(self, result: Any) -> Estimate:
-        return result.estimate(self)  # type: ignore[no-any-return]
+        return result.estimate(self)
 
     @property
     def label(self) -> str:
@@ -54,7 +54,7 @@ class Statistic(ABC):
         return self.value(sample)
 
     def without(self, sample: Weighted, value: Array, failed: Array) -> tuple[Array, Array]:
-        """How far down and up a `failed` share of unknown outputs can move it, where that is bounded."""
+        """How far down and up a `failed` share of unknown outputs can move it, if bounded."""
         return 0 * value, 0 * value
 
     def within(self, sample: Weighted, value: Array, bound: Array) -> tuple[Array, Array]:
@@ -211,7 +211,7 @@ class Quantile(Statistic):
 
 
 def _share_error(share: Array, error: Array, freedom: int, n: Array) -> tuple[Array, Reach]:
-    """The error of a share of points: from the replicates, or binomial where too few are in a tail."""
+    """The error of a share of points: from the replicates, or binomial in a thin tail."""
     few = np.minimum(share, 1 - share) * n < _FEW
     error = np.where(few, np.sqrt(share * (1 - share) / n), np.maximum(error, 0.5 / n))
     usual, exact = student_reach(error, freedom), binomial_reach(share[few], n[few])
@@ -330,6 +330,15 @@ class Mode(Statistic):
     def value(self, sample: Weighted) -> Array:
         weights = np.broadcast_to(sample.weights, sample.values.shape)
         return np.array([mode(*pair) for pair in zip(sample.values, weights)])
+
+    def sampling(
+        self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
+    ) -> tuple[Array, Reach]:
+        """Smoothing moves a skewed peak. How far shows in the peak of a sharper density."""
+        weights = np.broadcast_to(sample.weights, sample.values.shape)
+        sharper = np.array([mode(*pair, 1 / 4.5) for pair in zip(sample.values, weights)])
+        error = np.hypot(error, value - sharper)
+        return error, student_reach(error, freedom)
 
 
 @dataclass(frozen=True)

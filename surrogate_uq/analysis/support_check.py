@@ -76,11 +76,14 @@ class SupportCheck(Result):
             text += f" The simulator is expected to fail for {self.fraction_failing:.1%}."
         if self.policy in ("clip", "redraw"):
             verb = "Clipping moved" if self.policy == "clip" else "Redrawing removed"
-            text += f" {verb} {self.moved:.1%} of the probability; the figures are for that altered law."
+            text += (
+                f" {verb} {self.moved:.1%} of the probability; the figures "
+                "are for that altered law."
+            )
         return text
 
     def to_frame(self) -> pd.DataFrame:
-        """For each input: the runs' range, the probability below and above it, and its relevance."""
+        """For each input: the runs' range, the probability on each side, and its relevance."""
         return self.by_input
 
     def summary(self) -> Summary:

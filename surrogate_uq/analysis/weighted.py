@@ -91,7 +91,7 @@ def _tails(n: int) -> Array:
 
 
 def thin_rows(values: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """About `size` rows of `(rows, columns)` and their weights, unbiased, with every column's tails.
+    """About `size` rows of `(rows, columns)` and their weights; every column keeps its tails.
 
     The rows are taken evenly along the first column's order.
     """
@@ -107,7 +107,7 @@ def thin_rows(values: Array, size: int, rng: np.random.Generator) -> tuple[Array
 
 
 def thin_columns(values: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """About `size` values of each column on its own, and their weights: one from each rank stratum."""
+    """About `size` values of each column on its own, one per rank stratum, and their weights."""
     n = len(values)
     if size >= n:
         return values, np.ones(n)

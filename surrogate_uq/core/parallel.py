@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from operator import call
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -54,7 +55,8 @@ def each(
         results: Iterable[T] = map(function, items)
         if len(items) > 1 and n_jobs != 1:
             workers = Parallel(n_jobs, prefer="threads", return_as="generator" if label else "list")
-            results = workers(delayed(function)(item) for item in items)
+            # Through `call`, since joblib's Dask backend hashes the function that it is given.
+            results = workers(delayed(call)(function, item) for item in items)
         return list(progress(results, label, len(items)) if label else results)
 
 

@@ -38,7 +38,7 @@ def plot_support(
 
 
 def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any:
-    """For each output, the sampling errors against the sample count, over the surrogate's errors."""
+    """For each output, sampling errors against the sample count, over the surrogate's errors."""
     outputs = list(history.groupby("output", sort=False))
     grid = panels(ax, len(outputs))
     for panel, (output, rows) in zip(grid, outputs):
@@ -66,7 +66,7 @@ def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any
 
 
 def plot_history(history: pd.DataFrame, counted: str, ax: Any) -> Any:
-    """A panel for each output and statistic: its value and interval against the column `counted`."""
+    """A panel per output and statistic: value and interval against the column `counted`."""
     groups = list(history.groupby(["output", "statistic"], sort=False))
     grid = panels(ax, len(groups))
     for panel, ((output, statistic), rows) in zip(grid, groups):

@@ -92,7 +92,7 @@ def plot_cdf(
 
 def plot_joint(points: Array, names: Sequence[str], ax: Axes | None) -> Axes:
     ax = axes(ax)
-    ax.scatter(*points.T, s=5, color=BLUE, alpha=0.35, linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], s=5, color=BLUE, alpha=0.35, linewidths=0)
     ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
     return ax
 

@@ -89,7 +89,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         rng = generator(self.random_state)
         template = _template(merged, schema, rng)
         with serial_blas():
-            fitted = self._fit_outputs(replace(template, laws=inputs and inputs.laws), merged, rng)
+            fitted = self._fit_outputs(
+                replace(template, laws=inputs.laws if inputs else None), merged, rng
+            )
             failures = None
             if failed is not None and len(failed):
                 failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
@@ -116,7 +118,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         bad = np.flatnonzero(~np.isfinite(Y.reshape(len(Y), -1)).all(1))
         if len(bad):
             raise ValueError(
-                f"y contains NaN or infinity in {len(bad)} rows, first in row {bad[0]}. Leave those "
+                f"y contains NaN or infinity in {len(bad)} rows, first in "
+                f"row {bad[0]}. Leave those "
                 "runs out of X and y, and pass their inputs as fit(X, y, failed=...)."
             )
         labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from .calibration import Calibration
 from .distances import relevance
+from .grids import BetweenLevels
 from .member import Draws, Member
 from .table import Table
 
@@ -20,7 +21,7 @@ def mixture(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Ranked:
-    """A candidate's record. Its `weight` is NaN if it was dropped after a first, flattering look."""
+    """A candidate's record. Its `weight` is NaN if it was dropped after a first look."""
 
     family: str
     description: str
@@ -43,6 +44,7 @@ class Blend:
     weights: Array
     relevance: Array
     calibration: Calibration
+    between: BetweenLevels
     held_mean: Array
     held_std: Array
     ranking: tuple[Ranked, ...] = ()
@@ -63,6 +65,7 @@ class Blend:
             np.ones(1) if weights is None else weights,
             shares,
             calibration,
+            BetweenLevels.of(table, members[0].predict),
             mean,
             std,
         )
@@ -78,9 +81,8 @@ class Blend:
 
     def std(self, X: Array) -> Array:
         means, stds = map(np.array, zip(*(member.predict_with_std(X) for member in self.members)))
-        return np.asarray(
-            mixture(self.weights[:, None], means, stds)[1] * self.calibration(X, self.relevance)
-        )
+        own = mixture(self.weights[:, None], means, stds)[1] * self.calibration(X, self.relevance)
+        return np.hypot(own, np.sqrt(self.between.variance(X)))
 
     def functions(self, n: int, rng: np.random.Generator) -> Draws:
         """Each function comes from one member, chosen by weight."""
@@ -91,13 +93,14 @@ class Blend:
             (owner == k, self.members[k].functions(int((owner == k).sum()), rng))
             for k in np.unique(owner)
         ]
-        scales = self.calibration.scales(n, rng)[:, None]
+        scales, between = self.calibration.scales(n, rng)[:, None], self.between.errors(n, rng)
 
         def draws(X: Array) -> Array:
             mean, values = self.predict(X), np.empty((n, len(X)))
             for chosen, part in parts:
                 values[chosen] = part(X)
-            return np.asarray(mean + scales * self.calibration(X, self.relevance) * (values - mean))
+            errors = scales * self.calibration(X, self.relevance) * (values - mean)
+            return np.asarray(mean + errors + between(X))
 
         return draws
 

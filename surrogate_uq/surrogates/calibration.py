@@ -38,7 +38,7 @@ class Calibration:
 
     @staticmethod
     def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:
-        """From held-out predictions. Also gives each run's calibrated `std`, blind to its own miss."""
+        """From held-out predictions. Also each run's calibrated `std`, blind to its own miss."""
         residual = table.y - mean
         factor = spread_factor(residual, std**2, table.noise)
         total = np.maximum((factor * std) ** 2 + table.noise, 1e-300)
@@ -77,7 +77,7 @@ class Calibration:
 
 
 def _nearby(distances: Array, reach: Array, misses: Array, relevance: Array) -> Array:
-    """A mean of the misses, weighted steeply enough that the many far runs do not swamp the near."""
+    """A mean of the misses, weighted so steeply that the many far runs do not swamp the near."""
     weights = np.asarray(distances + reach / 2, dtype=np.float32)
     weights = weights.min(1, keepdims=True) / weights
     weights **= np.float32(1.5 + min(1 / (relevance @ relevance), 8))

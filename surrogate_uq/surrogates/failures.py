@@ -16,7 +16,7 @@ from .table import Table
 class FailureRegion:
     """A Gaussian process of the labels -1 and 1, turned into a probability on unseen runs.
 
-    Failures that no input explains, such as lost cluster nodes, give the same probability everywhere.
+    Failures that no input explains, such as lost nodes, give the same probability everywhere.
     """
 
     labels: Member

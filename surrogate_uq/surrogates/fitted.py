@@ -55,4 +55,8 @@ def validate(
     means = np.vstack([*(blend.held_mean for blend in fitted.blends), 0 * extra]).T[merged.source]
     stds = np.vstack([*(blend.held_std for blend in fitted.blends), extra]).T[merged.source]
     predicted, std = fitted.decoder(means), fitted.decoder.std(stds)
-    return Validation(names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise)
+    unseen = np.array([blend.between.unseen for blend in fitted.blends] + [0.0] * fitted.truncated)
+    between = fitted.decoder.std(np.sqrt(unseen)) ** 2
+    return Validation(
+        names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise, between
+    )

@@ -32,13 +32,23 @@ class Network:
         return np.asarray(T @ self.weights[-1][:, 0] + self.biases[-1][0])
 
 
+def _tails(latent: Array) -> Array:
+    """`(2, rows)`: how far into its upper and its lower tail a standardised output is."""
+    return np.asarray(np.maximum([latent, -latent], 0) ** 2 / 3)
+
+
 @dataclass(frozen=True)
 class Ensemble:
-    """The networks' average. Its error is their disagreement, and a remainder that all share."""
+    """The networks' average.
+
+    Its error is their disagreement, a remainder that all share, and a term of size `miss` that
+    grows towards extreme outputs, where every network levels off too early.
+    """
 
     coordinates: Coordinates
     networks: tuple[Network, ...]
     remainder: Remainder
+    miss: float
 
     def _each(self, X: Array) -> Array:
         T = self.coordinates(X).T
@@ -48,13 +58,21 @@ class Ensemble:
         return np.asarray(self._each(X).mean(0))
 
     def variance(self, X: Array) -> Array:
-        return np.asarray(self._each(X).var(0) + self.remainder.variance(X))
+        each = self._each(X)
+        tails = _tails(each.mean(0)) ** 2
+        return np.asarray(each.var(0) + self.remainder.variance(X) + self.miss**2 * tails.sum(0))
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
         mix = rng.standard_normal((n, len(self.networks))) / np.sqrt(len(self.networks))
         mix -= mix.mean(1, keepdims=True)
         shared = self.remainder.errors(n, rng)
-        return lambda X: mix @ self._each(X) + shared(X)
+        ends = self.miss * rng.standard_normal((n, 2))
+
+        def draws(X: Array) -> Array:
+            each = self._each(X)
+            return np.asarray(mix @ each + shared(X) + ends @ _tails(each.mean(0)))
+
+        return draws
 
 
 @dataclass(frozen=True)
@@ -115,6 +133,7 @@ def fit_ensemble(
     residual = latent - held_mean
     total = max(float(np.mean(residual**2)), 1e-31)
     noise = float(np.mean(table.noise * warp.slope(table.y) ** 2))
+    unexplained = max(total - noise, total / np.sqrt(len(table)) / 4)
     polynomials = Polynomials.of(table, 6, coordinates.floors)
     constant = np.zeros((1, table.X.shape[1]), dtype=np.int16)
     remainder = Remainder.of(
@@ -123,17 +142,19 @@ def fit_ensemble(
         limits_for(polynomials, table, 4),
         table.X[:SELECTION_RUNS],
         residual[:SELECTION_RUNS],
-        max(total - noise, total / np.sqrt(len(table)) / 4) / 2,
+        unexplained / 2,
     )
     # The spread of all networks at a run holds that run's own miss, so it is no forecast of it.
     claimed = each.var(0).mean() + remainder.variance(table.X)
+    claimed += unexplained * (_tails(held_mean) ** 2).sum(0)
     sizes = " x ".join(map(str, training.layers))
     return Member.calibrated(
-        Ensemble(coordinates, networks, remainder),
+        Ensemble(coordinates, networks, remainder, np.sqrt(unexplained)),
         warp,
         table,
         [(np.arange(len(table)), warp, held_mean, claimed)],
         "neural network",
-        f"{len(networks)} neural networks ({sizes} units) of {warp.describe()}, on {coordinates.describe()}",
+        f"{len(networks)} neural networks ({sizes} units) of "
+        f"{warp.describe()}, on {coordinates.describe()}",
         np.sqrt(max(total - noise, 0)) * table.scatter,
     )

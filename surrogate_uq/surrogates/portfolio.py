@@ -92,7 +92,8 @@ class Portfolio:
         return list(map(candidate, self.selections, self.folds))
 
     def processes(self) -> list[Candidate]:
-        table, recipes = self.table, {}
+        table = self.table
+        recipes: dict[Recipe, bool] = {}
         roomy = len(table) >= 3 * (table.X.shape[1] + table.levels.sum() + 1)
         for recipe, ridges in _RECIPES[: 2 if self.minor else None]:
             plain = not self.can_warp or (recipe.output == "power" and table.noise.any())

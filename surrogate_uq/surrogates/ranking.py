@@ -13,11 +13,10 @@ from .table import Table
 
 _POPULATION = 1024
 _MOST_MEMBERS = 4
-TUNE = dict(mix=(0.5, 0.2, 0.3), sharp=5.0)
 
 
 def population(table: Table, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Weighted points where the surrogate will be asked, their tails sampled more than their due."""
+    """Weighted points where the surrogate will be asked, with more than their due in the tails."""
     d = table.X.shape[1]
     scores = ndtri(qmc.Sobol(d, rng=rng).random(_POPULATION).clip(1e-9, 1 - 1e-9))
     # Each point reaches further out in one input; the weights undo that.
@@ -66,14 +65,14 @@ def score(
     density = np.mean(np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / 2.5))
     rms = np.sqrt(np.mean(miss**2)) + floor
     ahead = np.sqrt(expected**2 + noise.mean()) + floor if expected else rms
-    total = np.dot(TUNE["mix"], [density, np.log(rms), np.log(ahead)])
+    total = 0.5 * density + 0.3 * np.log(rms) + 0.2 * np.log(ahead)
     return float(total) if np.isfinite(total) else np.inf
 
 
 def weights_of(scores: Sequence[float], runs: int) -> Array:
     """Weights that fall off with the score, more steeply where more runs tell the scores apart."""
     gaps = np.array(scores) - min(scores)
-    weights = np.exp(-TUNE["sharp"] * max(1.0, np.sqrt(runs / 100)) * gaps)
+    weights = np.exp(-3.5 * max(1.0, np.sqrt(runs / 100)) * gaps)
     weights[np.argsort(gaps, kind="stable")[_MOST_MEMBERS:]] = 0
     weights[weights < 0.06 * weights.sum()] = 0
     return np.asarray(weights / weights.sum())

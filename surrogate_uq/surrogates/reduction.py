@@ -15,7 +15,7 @@ _MOST_COMPONENTS = 24
 
 @dataclass(frozen=True)
 class Decoder:
-    """Outputs from components: `offset + components @ matrix`. Without a matrix they are the same."""
+    """Outputs from components: `offset + components @ matrix`. With no matrix, the same."""
 
     offset: Array | None = None
     matrix: Array | None = None

@@ -140,7 +140,7 @@ class Support:
             if np.shape(pair) != (2,) or not pair[0] <= pair[1]:
                 raise ValueError(f"support[{name!r}] must be (low, high), got {pair!r}.")
             j = list(names).index(name)
-            low[j], high[j], counts[j] = *pair, np.inf
+            low[j], high[j], counts[j] = pair[0], pair[1], np.inf
         return replace(base, low=low, high=high, counts=counts, cloud=None)
 
     @property

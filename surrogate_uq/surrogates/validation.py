@@ -28,6 +28,8 @@ class Validation(Result):
         The runs' outputs, their predictions, and the standard errors that were claimed for those.
     noise : array (runs, m)
         The variance that was declared, or seen in replicates.
+    between : array (m,)
+        For a grid of runs, the error variance expected between its levels, which counts against Q².
     rows : list
         The label of each run in the table that was fitted.
     """
@@ -40,6 +42,7 @@ class Validation(Result):
     predicted: Array
     std: Array
     noise: Array
+    between: Array
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if self.single else values
@@ -52,7 +55,9 @@ class Validation(Result):
         error = np.mean((self.actual - self.predicted) ** 2, axis=0) - noise
         error = np.maximum(error, np.minimum(np.mean(self.std**2, axis=0), doubt))
         signal = np.maximum(spread - noise, doubt)
-        return np.asarray(error / np.where(is_constant(self.actual), np.inf, signal))
+        return np.asarray(
+            (error + self.between) / np.where(is_constant(self.actual), np.inf, signal)
+        )
 
     @property
     def q2(self) -> Any:
@@ -97,7 +102,7 @@ class Validation(Result):
         return pd.DataFrame(figures, index=pd.Index(self.names, name="output"))
 
     def summary(self) -> Summary:
-        table = self.to_frame().assign(q2=[q2_text(value) for value in 1 - self._unexplained])
+        table = self.to_frame().assign(q2=[q2_text(value) for value in np.atleast_1d(self.q2)])
         note = "coverage is the share of runs inside their 95% prediction interval."
         return Summary(f"Validation on {len(self.actual)} unseen runs", table, [note])
 

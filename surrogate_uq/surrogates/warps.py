@@ -7,6 +7,8 @@ import numpy as np
 from ..core.arrays import Array
 from .table import Table
 
+_LONGEST_TAIL = 7.0  # in standard deviations of the runs' logarithms
+
 
 def bend(t: Array, amount: Array | float) -> Array:
     """(exp(a t) - 1) / a, which is t at a = 0. Of a logarithm, this is the Box-Cox transform."""
@@ -25,16 +27,17 @@ def bend_slope(t: Array, amount: Array | float) -> Array:
 def log_floors(table: Table, *, daring: bool = False) -> Array:
     """For each input, the value below which its logarithm goes on as a straight line.
 
-    NaN where the input stays as it is: the runs or its law come too near to zero, unless `daring`.
+    NaN where the input stays as it is: where it is not positive or, unless `daring`, where the
+    logarithm would stretch the lower tail of its law far beyond the runs.
     """
     least = table.X.min(0)
     usable = (least > 0) & (table.levels == 0) & (table.X.max(0) > least)
-    floors = least * (1e-9 if daring else 1 / 30)
-    for j in np.flatnonzero(usable & (not daring)):
-        x = table.X[:, j]
-        rare = table.laws[j].ppf(1e-5) if table.laws else least[j] - _gap_below(x)
-        usable[j] = rare > least[j] / 300
-        floors[j] = min(floors[j], rare / 30)
+    floors = least * 1e-9
+    for j in np.flatnonzero(usable & (not daring)).tolist():
+        logs = np.log(table.X[:, j])
+        rare = table.laws[j].ppf(1e-5) if table.laws else least[j] - _gap_below(table.X[:, j])
+        usable[j] = rare > np.exp(logs.mean() - _LONGEST_TAIL * logs.std())
+        floors[j] = min(least[j], rare) / 30
     return np.where(usable, floors, np.nan)
 
 
@@ -76,7 +79,7 @@ class Coordinates:
         X = table.X
         floors = log_floors(table) if logs else np.full(X.shape[1], np.nan)
         pairs = [
-            (j, label)
+            (int(j), label)
             for j in np.flatnonzero(np.ptp(X, axis=0) > 0)
             for label in (np.unique(X[:, j]) if table.levels[j] > 2 else [-1])
         ]

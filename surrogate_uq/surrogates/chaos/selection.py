@@ -38,7 +38,7 @@ class Limits:
 
     def price(self, indices: Array) -> Array:
         """About the log of the number of terms that are as simple."""
-        d, rank = max(np.count_nonzero(self.highest), 1), np.count_nonzero(indices, axis=1)
+        d, rank = max(int(np.count_nonzero(self.highest)), 1), (indices > 0).sum(1)
         ways = gammaln(d + 1) - gammaln(rank + 1) - gammaln(np.maximum(d - rank, 0) + 1)
         simple = np.where(2 * rank > d, gammaln(d + 1) - 2 * gammaln(d / 2 + 1), ways)
         return np.asarray(0.6 * simple + 0.45 * self.degrees(indices) * np.sqrt(rank))
@@ -97,7 +97,7 @@ def _forward(
         length = np.sqrt(q @ q)
         Q[k] = q = q / length
         inverse[:k, k], inverse[k, k] = -(inverse[:k, :k] @ along) / length, 1 / length
-        trace += inverse[: k + 1, k] @ inverse[: k + 1, k]
+        trace += float(inverse[: k + 1, k] @ inverse[: k + 1, k])
         step, shared = q @ residual, basis @ q
         residual -= step * q
         leverage += q * q
@@ -106,7 +106,7 @@ def _forward(
         chosen.append(pick)
         spent += price[pick]
         misses = residual / np.maximum(1 - leverage, 1e-12)
-        error = misses @ misses * (1 + trace) / max(n - k - 1, 1e-9)
+        error = float(misses @ misses) * (1 + trace) / max(n - k - 1, 1e-9)
         score = n / 2 * np.log(max(error, _EXACT)) + spent
         if score < best:
             best, best_size = score, k + 1
@@ -123,7 +123,7 @@ def _forward(
 
 
 def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
-    """Drop terms that later ones have made needless. Gives the rows kept, by weight, and a score."""
+    """Drop terms that later ones made needless. Gives the rows kept, by weight, and a score."""
     n, kept = len(y), np.arange(len(basis))
     Q, R = np.linalg.qr(basis.T)
     root = solve_triangular(R, np.eye(len(R)), check_finite=False)

@@ -125,7 +125,8 @@ class PolynomialChaosSurrogate(Surrogate):
             and all(np.isfinite(law.std()) for law in inputs.laws)
         ):
             raise AttributeError(
-                "The coefficients give moments only for independent laws of finite variance. Use propagate."
+                "The coefficients give moments only for independent laws of "
+                "finite variance. Use propagate."
             )
         return self._terms()[2]
 

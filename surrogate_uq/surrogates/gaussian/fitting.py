@@ -141,4 +141,7 @@ def _describe(settings: Settings, trend: Trend) -> str:
         else "constant"
     )
     inputs = "warped inputs" if len(settings.bends) else settings.coordinates.describe()
-    return f"Gaussian process ({kernels} kernel, {shape} trend) of {settings.warp.describe()}, on {inputs}"
+    return (
+        f"Gaussian process ({kernels} kernel, {shape} trend) of "
+        f"{settings.warp.describe()}, on {inputs}"
+    )

@@ -1,8 +1,8 @@
 """The restricted likelihood, and its maximum by average-information steps.
 
 Gilmour, Thompson and Cullis (1995): with P the inverse covariance after the trend is projected out
-and alpha = P y, the matrix (dK_i alpha)ᵀ P (dK_j alpha) / 2 is close to the Hessian, and costs no more than
-the gradient. Newton steps with it need a fraction of the evaluations of a quasi-Newton method.
+and alpha = P y, the matrix (dK_i alpha)ᵀ P (dK_j alpha) / 2 is close to the Hessian, and costs
+no more than the gradient. Newton steps with it need a fraction of a quasi-Newton method's.
 """
 
 from dataclasses import replace
@@ -85,7 +85,9 @@ class Likelihood:
         found = [k.slopes(self.U, moved, K, alpha, P) for k, K in zip(settings.kernels, self.parts)]
         parts = [own for own, _ in found]
         if bending:
-            parts.append(Slopes(*map(sum, zip(*(bent for _, bent in found)))))
+            parts.append(
+                Slopes(*(np.sum(each, axis=0) for each in zip(*(bent for _, bent in found))))
+            )
         if settings.scatter:
             parts.append(Slopes(settings.scatter * alpha[None], settings.scatter * P.trace()[None]))
         if settings.tune_power:

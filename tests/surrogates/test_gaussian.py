@@ -1,0 +1,98 @@
+"""The Gaussian process against plain numpy, finite differences and scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+
+from surrogate_uq.surrogates.gaussian import fitting
+from surrogate_uq.surrogates.gaussian.kernels import Kernel
+from surrogate_uq.surrogates.gaussian.likelihood import Likelihood
+from surrogate_uq.surrogates.gaussian.posterior import Posterior
+from surrogate_uq.surrogates.table import Table
+
+PROFILES = {
+    -1: lambda r: 1 / (1 + r**2 / 2),
+    0: lambda r: np.exp(-(r**2) / 2),
+    1: lambda r: np.exp(-r),
+    3: lambda r: (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r),
+    5: lambda r: (1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r),
+}
+
+
+def table(noise=0.0):
+    X = np.random.default_rng(0).uniform(1, 2, (24, 3))
+    y, groups = np.exp(np.sin(3 * X[:, 0])) + X[:, 1] * X[:, 2], np.arange(24) // 2
+    return Table(X, y, np.full(24, noise), True, groups, groups % 4, np.zeros(3, int))
+
+
+def state(settings, trend, runs):
+    return Likelihood(settings, runs, settings.coordinates(runs.X), trend.matrix(runs.X))
+
+
+@pytest.mark.parametrize("order", PROFILES)
+@pytest.mark.parametrize("d", [1, 4, 7])
+def test_compiled_loops_match_numpy(order, d):
+    rng = np.random.default_rng(d)
+    A, B, alpha = rng.normal(size=(d, 20)), rng.normal(size=(d, 700)), rng.normal(size=20)
+    B[:, :50] *= 100
+    rates, weights = rng.uniform(0.1, 2, (2, d))
+    gaps = rates[:, None, None] * abs(A[:, :, None] - B[:, None])
+    radial = replace(Kernel.radial(order, d), rates=rates)
+    product = replace(Kernel.product(order, d), rates=rates, weights=weights)
+    for kernel, plain in (
+        (radial, PROFILES[order](np.linalg.norm(gaps, axis=0))),
+        (product, np.prod(1 + weights[:, None, None] * PROFILES[order](gaps), axis=0) - 1),
+    ):
+        np.testing.assert_allclose(kernel.matrix(A, B), plain, rtol=1e-13, atol=2e-15)
+        np.testing.assert_allclose(kernel.sums(A, alpha, B), alpha @ plain, atol=1e-12)
+
+
+@pytest.mark.parametrize("order", PROFILES)
+@pytest.mark.parametrize("noise", [0.0, 1e-3])
+def test_gradient_matches_finite_differences(order, noise):
+    runs = table(noise)
+    recipe = fitting.Recipe("product+radial", (order, order), True, True, "power", True)
+    settings, trend = fitting.start(recipe, runs)
+    ridged = replace(settings.kernels[1], ridges=np.array([[0.2, -0.1, 0.3]]))
+    here = state(replace(settings, kernels=(settings.kernels[0], ridged)), trend, runs)
+    vector = here.settings.vector
+    losses = [
+        [state(here.settings.with_vector(vector + h * step), trend, runs).loss for h in (-1, 1)]
+        for step in 1e-5 * np.eye(len(vector))
+    ]
+    np.testing.assert_allclose(here.derivatives()[0], np.diff(losses)[:, 0] / 2e-5, atol=1e-5)
+
+
+def test_closed_form_held_out_matches_refits():
+    runs = table()
+    settings, trend = fitting.start(fitting.Recipe(linear=True), runs)
+    whole = state(settings, trend, runs)
+    mean, variance = whole.held_out(np.arange(24))
+    for group in range(12):
+        out = runs.groups == group
+        refit = Posterior.of(state(settings, trend, runs.rows(~out)), trend)
+        scale = whole.settings.variance / refit.settings.variance
+        np.testing.assert_allclose(mean[out], refit.mean(runs.X[out]), rtol=1e-8)
+        np.testing.assert_allclose(variance[out], scale * refit.variance(runs.X[out]), rtol=1e-7)
+
+
+def test_posterior_and_its_paths_match_scikit_learn():
+    runs, new = table(), np.random.default_rng(1).uniform(0.8, 2.2, (12, 3))
+    settings, trend = fitting.start(fitting.Recipe(), runs)
+    fitted = state(replace(settings, scatter=0.0), trend, runs)
+    ours = Posterior.of(fitted, trend)
+    # A very wide constant kernel is the limit that an estimated constant trend stands for.
+    kernel = Matern(1 / settings.kernels[0].rates, nu=2.5) + 1e6
+    peer = GaussianProcessRegressor(kernel, alpha=1e-12, optimizer=None).fit(
+        fitted.T.T, fitted.latent
+    )
+    mean, covariance = peer.predict(settings.coordinates(new).T, return_cov=True)
+    covariance *= fitted.settings.variance
+    np.testing.assert_allclose(ours.mean(new), mean, atol=1e-4)
+    np.testing.assert_allclose(ours.variance(new), np.diag(covariance), rtol=1e-3)
+    std = np.sqrt(np.diag(covariance))
+    paths = ours.errors(20_000, np.random.default_rng(2))(new)
+    np.testing.assert_allclose(np.cov((paths / std).T), covariance / np.outer(std, std), atol=0.08)
