@@ -54,9 +54,17 @@ class Figures:
             marks = one.to_frame([Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95)])[
                 "value"
             ]
-            curve = law.nodes if law.discrete else (y, one.pdf(y))
+            x, heights = law.nodes if law.discrete else (y, one.pdf(y))
             plot_density(
-                *curve, law.discrete, tuple(marks), one.names[0], threshold, normal, label, panel
+                x,
+                heights,
+                law.discrete,
+                tuple(marks),
+                one.names[0],
+                threshold,
+                normal,
+                label,
+                panel,
             )
         return grid[0] if len(grid) == 1 else grid
 
@@ -74,9 +82,12 @@ class Figures:
         for one, panel in zip(result, grid):  # type: ignore[call-overload]
             y = _grid(one, 80, threshold)
             band = one.to_frame([Probability(below=float(value)) for value in y])
+            value, low, high = band[["value", "low", "high"]].to_numpy().T
             plot_cdf(
                 y,
-                *band[["value", "low", "high"]].to_numpy().T,
+                value,
+                low,
+                high,
                 one.names[0],
                 threshold,
                 label,

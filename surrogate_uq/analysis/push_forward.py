@@ -299,8 +299,9 @@ class PushForward(Result, figures.Figures):
         table = pd.concat([one.to_frame() for one in self._shown()])
         spread = table["value"].abs().groupby(level="output", sort=False).transform("max")
         errors = table[["sampling_error", "surrogate_error"]]
+        sampling, surrogate = errors.to_numpy().T
         return errors.assign(
-            narrowed_by=convergence.verdict(*errors.to_numpy().T, spread.to_numpy())
+            narrowed_by=convergence.verdict(sampling, surrogate, spread.to_numpy())
         )
 
     def to_frame(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:

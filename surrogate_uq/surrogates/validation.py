@@ -119,7 +119,7 @@ class Validation(Result):
         return plot_validation(self.actual[:, chosen], self.predicted[:, chosen], bars, titles, ax)
 
 
-def q2_text(q2: float) -> str:
+def q2_text(q2: Any) -> str:
     """Q² with enough digits to show how far it is from 1."""
     digits = int(np.clip(1 - np.floor(np.log10(max(1 - q2, 1e-9))), 2, 8))
     return f"{q2:.{digits}f}"

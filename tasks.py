@@ -1,0 +1,53 @@
+"""Run a task in the project's own environment, `.venv`, which is set up on first use.
+
+python3 tasks.py demo    analyse the finite-element cantilever's runs
+python3 tasks.py test    run the tests
+python3 tasks.py lint    ruff on all code, mypy on the source
+python3 tasks.py docs    run the notebooks and build the manual into docs/_build
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+# Each task: the extras that it needs, and its commands.
+TASKS = {
+    "demo": ("", ["surrogate-uq analyze examples/cantilever/study.toml"]),
+    "test": ("[test]", ["pytest -q -n auto --maxprocesses 4"]),
+    "lint": ("[test]", ["ruff check .", "ruff format --check .", "mypy"]),
+    "docs": ("[docs]", ["sphinx-build -W --keep-going -q docs docs/_build"]),
+}
+
+
+def set_up(extras: str) -> None:
+    """Install the project, unless that was done for these extras and this setup.cfg."""
+    stamp, wanted = BIN.parent / f"installed{extras}", (ROOT / "setup.cfg").read_bytes()
+    if stamp.exists() and stamp.read_bytes() == wanted:
+        return
+    print(f"Installing surrogate_uq{extras} into .venv", file=sys.stderr)
+    venv.create(BIN.parent, with_pip=True)
+    install = ["install", "-q", "--disable-pip-version-check", "-e", f".{extras}"]
+    subprocess.run([BIN / "python", "-m", "pip", *install], cwd=ROOT, check=True)
+    stamp.write_bytes(wanted)
+
+
+def main(name: str = "", *arguments: str) -> int:
+    if name not in TASKS:
+        print(__doc__, file=sys.stderr)
+        return 2
+    extras, commands = TASKS[name]
+    set_up(extras)
+    environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    for program, *options in map(str.split, commands):
+        done = subprocess.run([BIN / program, *options, *arguments], cwd=ROOT, env=environment)
+        if done.returncode:
+            return done.returncode
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
