@@ -62,8 +62,9 @@ class Odds:
         borne_out = missed <= _BORNE_OUT**2 * missed[0]
         whole[0] = max(whole[0], (self.gaps - whole)[borne_out].max())
         # On a level that is no kin, a link is one more fit of the same few runs, and among many
-        # such fits one looks better by chance. It has to win by a margin.
-        margin = _BORNE_OUT ** (2 * (1 - self.kinship))
+        # such fits one looks better by chance. It has to win by a margin, unless a field's earlier
+        # components have shown the kinship already.
+        margin = _BORNE_OUT ** (2 * np.minimum(1 - self.kinship, self.prior))
         among_sources, among_links = self._log_odds(whole * margin), self._log_odds(error)
         among_sources[0] += np.log(self.prior)
         weights = np.empty(len(error))
