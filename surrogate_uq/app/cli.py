@@ -74,7 +74,7 @@ def _write_rows(rows: Any, output: Path | None) -> None:
     from ..core.export import csv_text, write_csv
 
     if output is None:
-        click.echo(csv_text(rows), nl=False)
+        click.echo(csv_text(rows).encode(), nl=False)
     else:
         write_csv(rows, output)
         say(f"Wrote {len(rows)} rows to {output}.")

@@ -1,6 +1,8 @@
 """How the commands speak to their user, and how they keep from overwriting files."""
 
+import io
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -27,6 +29,8 @@ class Commands(click.Group):
         return list(self.commands)  # in the order of the work
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a Greek name must not cost the whole result
+            sys.stdout.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings():
             warnings.showwarning = _show  # type: ignore[assignment]
             try:

@@ -103,15 +103,15 @@ def test_outside_and_support(linear, analysed, refused):
 
 
 def test_a_field_by_pattern(linear, table):
-    field = {f"u{k}": k * table.a + table.b for k in range(20)}
+    field = {f"u{k}": k * table.a + table.b for k in range(14)}
     table.assign(**field).to_csv("runs.csv", index=False)
     linear({"y = { above = 28 }": '"u*" = {}\nu2 = { above = 28 }'})
     findings = analyze(Study.read("study.toml"))
     found = json.loads(findings.to_json())["outputs"]
     assert list(found) == list(field)
-    near(found["u19"]["mean"], 195)
+    near(found["u13"]["mean"], 135)
     near(found["u2"]["probability"], Y.sf(28), 0.02)
-    assert "20 outputs (6 shown" in str(findings)
+    assert "14 outputs (6 shown" in str(findings)
 
 
 def test_a_fidelity_column(linear, table, analysed, refused):

@@ -44,6 +44,7 @@ def test_a_study_from_the_answer_to_the_record(linear, table, cli):
     assert page.text.index("are assumed") < page.text.index(f"The chance that {name} is above 28")
     assert not {"b", "script", "link"} & set(page.tags) and page.tags.count("img") == 5
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
+    assert "may matter as much" in page.text  # a and b have equal shares
     assert "line 5" in page.text and "normal(mean=5, std=2)" in page.text
     assert hashlib.sha256(Path("runs.csv").read_bytes()).hexdigest() in page.text
     assert "licence-1234" not in page.text and str(Path.cwd()) not in page.text
@@ -65,6 +66,7 @@ def model():
         (lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0), "is from 10."),
         (lambda m: suq.approximate_moments(m, INPUTS), "10.5"),
         (lambda m: suq.tolerance_bound(np.arange(59.0)), "58"),
+        (lambda m: suq.refine(np.sum, INPUTS, target=suq.Mean(), random_state=0), "Converged"),
         (lambda m: m.validation_, "20 unseen runs"),
     ],
 )

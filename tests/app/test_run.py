@@ -1,5 +1,8 @@
 import io
+import json
+import socket
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -144,6 +147,40 @@ def test_a_python_function(cli, write, calls, analysed, refused):
     assert analysed()["outputs"]["y"]["mean"]["value"] == pytest.approx(20, abs=0.01)
     write(source, {"SCALE = 2": "SCALE = 3", "print('loading')": ""}, name="model.py")
     assert "another simulator" in refused("analyze study.toml")
+
+
+SERVER = """
+import functools, sys, umbridge
+from aiohttp import web
+
+class Model(umbridge.Model):
+    def get_input_sizes(self, config): return [3]
+    def get_output_sizes(self, config): return [1]
+    def supports_evaluate(self): return True
+    def __call__(self, vectors, config): return [[config["scale"] * vectors[0][0]]]
+
+web.run_app = functools.partial(web.run_app, host="127.0.0.1", print=lambda _: print(flush=True))
+umbridge.serve_models([Model("forward")], int(sys.argv[1]))
+"""
+
+
+def test_a_um_bridge_server_that_is_gone_by_the_analysis(cli, write, refused, monkeypatch):
+    pytest.importorskip("umbridge")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f'umbridge = {{ url = "http://127.0.0.1:{port}", config = {{ scale = 3 }} }}'
+    write(STUDY, {COMMAND: address})
+    argv = [sys.executable, "-c", SERVER, str(port)]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline()
+            cli("run study.toml -n 8")
+        finally:
+            server.kill()
+    assert "--accept-changed" in refused("analyze study.toml")
+    found = json.loads(cli("analyze study.toml --json --accept-changed").stdout)
+    assert found["outputs"]["y"]["mean"]["value"] == pytest.approx(30, abs=0.03)
 
 
 @pytest.mark.parametrize("simulator", [COMMAND, 'function = "model.py:f"'])

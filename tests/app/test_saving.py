@@ -3,7 +3,9 @@ import json
 import pickle
 import sys
 import zipfile
+from dataclasses import is_dataclass
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from sklearn.linear_model import Ridge
 
 import surrogate_uq as suq
 from surrogate_uq.app.saving.archive import VERSION
-from surrogate_uq.app.saving.types import SURROGATES
+from surrogate_uq.app.saving.types import RECORDS, SURROGATES
 from surrogate_uq.inputs.chaospy_import import import_chaospy
 from surrogate_uq.surrogates.base import Surrogate
 
@@ -55,6 +57,16 @@ def test_every_surrogate_has_a_name():
     public = [getattr(suq, name) for name in suq.__all__]
     ours = {kind for kind in public if isinstance(kind, type) and issubclass(kind, Surrogate)}
     assert ours == set(SURROGATES.values())
+
+
+def test_every_class_that_a_record_may_hold_has_a_name():
+    def classes(hint):
+        return (
+            [hint] if is_dataclass(hint) else [c for part in get_args(hint) for c in classes(part)]
+        )
+
+    hints = [hint for kind in RECORDS.values() for hint in get_type_hints(kind).values()]
+    assert {kind for hint in hints for kind in classes(hint)} <= set(RECORDS.values())
 
 
 @pytest.mark.parametrize("kind", FITS)

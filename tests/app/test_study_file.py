@@ -89,6 +89,7 @@ def test_as_windows_saves_it(folder, encoding):
         ("mean = 10", 'mean = "10"', "[inputs] a.mean: expected a number"),
         ("mean = 10", "mean = nan", "a.mean: expected a finite number"),
         ("mean = 10", "mean = { interval = [9] }", "a.mean.interval: expected at least 2 items"),
+        ("mean = 10", "mean =\u00a010", "no-break space"),
         ("mean = 10", "mean = 10,5", "decimal point"),
         ('"runs.csv"', "runs.csv", "Put text in quotes"),
         ('"runs.csv"', '"C:\\Users\\runs.csv"', "Write paths with /"),

@@ -48,9 +48,18 @@ def of_range(name: str, lower: Estimate, upper: Estimate) -> str:
     )
 
 
-def _driver(subject: str, name: str, share: Estimate) -> str:
-    part = f"which has a part in {share.value:.0%} of its variance"
-    return f"{subject} depends most on {name}, {part}."
+def _driver(subject: str, ranked: list[tuple[str, Estimate]]) -> str:
+    """The leading input, and those that the intervals cannot tell from it."""
+    (name, share), *others = ranked
+    tied = [other for other, estimate in others if estimate.high >= share.low]
+    if not tied:
+        part = f"which has a part in {share.value:.0%} of its variance"
+        return f"{subject} depends most on {name}, {part}."
+    rivals = ", ".join(tied[:3]) + f" and {len(tied) - 3} more" * (len(tied) > 3)
+    return (
+        f"{subject} depends on {name} for {share.value:.0%} of its variance; {rivals} may matter "
+        "as much."
+    )
 
 
 def of_study(findings: Findings) -> list[str]:
@@ -71,7 +80,7 @@ def of_study(findings: Findings) -> list[str]:
                 sentences.append(f"The chance that {name} is {event} is from {least} to {most}.")
             sentences.append(of_range(name, own["mean", "lower"], own["mean", "upper"]))
         if ranked := findings.drivers(name):
-            sentences.append(_driver("It", *ranked[0]))
+            sentences.append(_driver("It", ranked))
         paragraphs.append(" ".join(sentences))
     return paragraphs
 
@@ -80,8 +89,7 @@ def of_any(result: Result) -> list[str]:
     """The leading input of a sensitivity analysis, or a small table of estimates read aloud."""
     if isinstance(result, Sensitivity):
         parts = [result[name] for name in spread_along(result.outputs)]
-        ranked = [(part.outputs[0], _leading(part)) for part in parts if not part.undefined]
-        return [_driver(output, *leading) for output, leading in ranked]
+        return [_driver(part.outputs[0], _ranked(part)) for part in parts if not part.undefined]
     table = result.summary().table
     if len(table) > 4 or not {"value", "low", "high"} <= set(table.columns):
         return []
@@ -90,7 +98,6 @@ def of_any(result: Result) -> list[str]:
     return [f"{name}: {_full(Estimate(v, low, high, 0, 0))}." for name, (v, low, high) in rows]
 
 
-def _leading(part: Any) -> tuple[str, Estimate]:
+def _ranked(part: Any) -> list[tuple[str, Estimate]]:
     shares = part.total if hasattr(part, "total") else part.effects
-    place = int(np.argmax(shares.value))
-    return part.names[place], shares[place]
+    return [(part.names[k], shares[k]) for k in np.argsort(-shares.value, kind="stable")]

@@ -19,6 +19,7 @@ from ...surrogates.gaussian.kernels import Kernel
 from ...surrogates.gaussian.posterior import LinearTrend, Posterior
 from ...surrogates.gaussian.settings import Settings
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from ...surrogates.grids import BetweenLevels
 from ...surrogates.member import Member
 from ...surrogates.mlp import MLPSurrogate
 from ...surrogates.multifidelity.ladder import Ladder, Link, Stage
@@ -40,6 +41,7 @@ SURROGATES: dict[str, Any] = {
 
 RECORDS: dict[str, Any] = {
     "basis": Basis,
+    "between_levels": BetweenLevels,
     "blend": Blend,
     "calibration": Calibration,
     "cloud": Cloud,

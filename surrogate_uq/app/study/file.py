@@ -23,6 +23,7 @@ from .section import explain
 
 MOST_BYTES = 10_000_000
 _SLIPS = (
+    (r"[^\S \t]", "Replace the no-break space with a plain one."),
     (r"[“”‘’„]", 'Use straight quotes (").'),
     (r'"[^"]*\\', "Write paths with / or in 'single quotes'."),
     (r"= *-?\d+,\d", "Write numbers with a decimal point."),

@@ -1,5 +1,6 @@
 """The surrogate of a study's runs."""
 
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -55,6 +56,8 @@ def fit_study(study: Study, accept_changed: bool = False) -> Fit:
         )
         note = f"Levels of {study.fidelity}, of which the last is predicted: {counts}."
         runs = replace(runs, notes=(note, *runs.notes))
+    if sys.stderr.isatty():  # the bar of a fit moves only as each output ends
+        print(f"Fitting {len(outputs)} output(s) to {len(runs)} runs ...", file=sys.stderr)
     with study.about("fitting the runs"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The highest fidelity")  # `_levels` has seen to that
         return Fit(model.fit(runs.X[study.inputs.names], runs.y, **options), runs, outputs)

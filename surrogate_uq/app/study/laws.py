@@ -15,6 +15,7 @@ from ...inputs.law import Law
 from ...inputs.tabulated import Atoms, Categorical, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 from ..tables import read_table
+from ..tables.table import LABELS_FIX
 from .section import Section, near_match
 
 Pair: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -159,9 +160,9 @@ class Observed(Stated, TableFormat):
         try:
             table = read_table(path, [str(column) for column in columns], **self.format)
         except ValueError as error:
-            if self.column is None and "no column" in str(error):
-                raise ValueError(f'{error} Name the column with column = "...".') from None
-            raise
+            text = str(error).replace(f"{LABELS_FIX}, or the word in missing=", "remove the line")
+            unnamed = self.column is None and "no column" in text
+            raise ValueError(text + ' Name the column with column = "...".' * unnamed) from None
         if table.shape[1] != len(columns):
             raise ValueError(f"{path}: expected one column for each of {columns}.")
         for column, cells in table.items():

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from joblib import effective_n_jobs
 
 from ...analysis.statistics import Mean, Probability, Quantile, Statistic, Std
 from ...core.alarms import TrustWarning
 from ...core.runs import Runs
 from ...simulation.stored import store_status
-from ...studies.refinement.loop import refine
+from ...studies.refinement.loop import MOST_BATCH, refine
 from ...studies.refinement.result import Refinement
 from ...studies.refinement.suggestion import suggest
 from .file import Study
@@ -106,11 +107,12 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
     with placed(study, placement) as options, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrustWarning)  # each is in the result's `.warnings`
         del options["stop_after"], options["retry_failed"]
+        workers = effective_n_jobs(options["n_jobs"] or -1)  # on Dask, those that have joined
         return refine(
             simulator,
             study.inputs,
             target=target,
-            batch_size=settings.batch_size or max(options["n_jobs"] or 1, 1),
+            batch_size=settings.batch_size or min(max(workers, 1), MOST_BATCH),
             runs=given,
             surrogate=unfitted(study),
             random_state=study.seed,
