@@ -1,11 +1,14 @@
 """Where a surrogate's functions and its mean disagree about failure."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.arrays import Array
+from ...surrogates.failures import FailureRegion
+from ..response import Response
 from .limit_state import LimitState
 from .mixture import Mixture, fit_mixture
 from .search import WIDE, Search, cross_entropy
@@ -15,7 +18,7 @@ _BLOCK_VALUES = 2**22
 
 @dataclass(frozen=True)
 class Doubt:
-    """Weighted rows; whether the mean `fails` at each, and whether each function does (`drawn`)."""
+    """Weighted rows; whether the mean `fails` at each, and each function (`drawn`)."""
 
     X: Array
     weights: Array
@@ -33,6 +36,15 @@ class Doubt:
         return np.asarray(self.weights * (self.drawn != self.fails).mean(0))
 
 
+def with_crashes(response: Response, region: FailureRegion | None) -> Response:
+    """A copy that takes the simulator to give no output in `region`, and nowhere else."""
+    assert response.surrogate is not None
+    other = copy(response)
+    other.surrogate = copy(response.surrogate)
+    other.surrogate.failures_ = region
+    return other
+
+
 def find_doubt(
     state: LimitState,
     functions: Callable[[Array], Array],
@@ -42,8 +54,8 @@ def find_doubt(
 ) -> Doubt:
     """Try the functions on `n` rows that cover their failure regions, which the mean may lack.
 
-    The rows come from a cross-entropy search of their own. It starts where the mean fails, where it
-    comes close, and far out in all directions.
+    The rows come from a cross-entropy search of their own. It starts where the mean fails, where
+    it comes close, and far out in all directions.
     """
 
     def judge(scores: Array) -> tuple[Array, Array, Array]:

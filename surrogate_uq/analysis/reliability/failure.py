@@ -16,7 +16,7 @@ from ..response import Response
 from ..statistics import Probability
 from ..support_check import SupportCheck
 from .biasing import Source, given_source, mixture_source, plain_source
-from .doubt import Doubt, find_doubt
+from .doubt import Doubt, find_doubt, with_crashes
 from .limit_state import LimitState
 from .points import first_order, likeliest_points
 from .reliance import check_failures
@@ -156,7 +156,8 @@ def assess(
     shifts, doubt = np.full(1, np.nan) if response.kind == "unknown" else None, None
     blind = tally.lost * np.array([tally.value, 1 - tally.value])
     if found and response.surrogate is not None:
-        functions = response.functions(FUNCTIONS, rng, widen=bool(stretched))
+        # Where the simulator gives no output is counted whole below, so the functions leave it out.
+        functions = with_crashes(response, None).functions(FUNCTIONS, rng, widen=bool(stretched))
         assert functions is not None
         doubt = find_doubt(state, functions, found, effort.probe, rng)
         shifts, crashing = doubt.shifts, doubt.weights * (response.failure_chance(doubt.X) > 0.5)

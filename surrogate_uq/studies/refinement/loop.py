@@ -1,12 +1,10 @@
 """`refine`: buy runs until a figure is known well enough."""
 
 import os
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ...analysis.response import Response
 from ...analysis.statistics import Probability, Quantile
@@ -18,16 +16,18 @@ from ...inputs.joint import Inputs, as_inputs
 from ...simulation.ledger import SimulatorError
 from ...surrogates.auto import AutoSurrogate
 from ...surrogates.base import Surrogate
-from ...surrogates.validation import LEAST_RUNS
+from ...surrogates.validation import LEAST_RUNS, q2_text
 from .campaign import Campaign
 from .goals import Goal, goals_of
 from .narrowing import narrowing_runs
 from .probes import probing_runs, unseen_share
+from .readers import Readers
 from .reading import Reader, Reading
 from .result import Refinement, history_of
 
 MOST_BATCH = 1000
-_PACE = 0.06  # of the runs so far are added before the next fit, for each halving still needed
+_PACE = 0.07  # of the runs so far are added before the next fit, for each halving still needed
+_LEAST_PACE = 0.06
 _NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
 _STEADY = 1.5  # how far, in tolerances, the last tenth of the runs may have moved the figure
 
@@ -121,7 +121,7 @@ def refine(
             campaign.run(X)
 
     readings, response = verdict.readings, verdict.reader.response
-    alarms = [*response.alarms(), *(alarm for each in readings for alarm in each.alarms)]
+    alarms = [alarm for each in readings for alarm in (*each.response.alarms(), *each.alarms)]
     if not verdict.converged:
         alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign))))
     return Refinement(
@@ -132,7 +132,7 @@ def refine(
         history_of(steps, campaign.names),
         campaign.made,
         unseen_share(campaign.sites, max(each.frontier for each in readings)),
-        response.describe(),
+        _describe(response, readings),
         sound({str(alarm): alarm for alarm in alarms}.values()),
     )
 
@@ -193,25 +193,21 @@ class Study:
                 f"needs {LEAST_RUNS}. Mend the cause, or raise max_runs. The last failure: {reason}"
             )
 
-    def _fit(self, n: int | None = None) -> Reader:
-        runs, inputs = self.campaign.runs(n), self.campaign.inputs
-        model = clone(self.template).set_params(inputs=inputs, random_state=self.seed % 2**31)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
-            y = runs.y.iloc[:, 0] if runs.y.shape[1] == 1 else runs.y
-            model.fit(runs.X, y, failed=runs.failed)
-        return Reader(model, Response(model, inputs, self._rng(1)))
+    def _fits(self, n: int | None = None) -> Readers:
+        campaign = self.campaign
+        return Readers(self.template, campaign.inputs, campaign.runs(n), self.seed % 2**31)
 
     def judge(self, *, last: bool) -> Verdict:
         """Fit, read the goals, and decide whether the study is done."""
-        reader, rng, sites = self._fit(), self._rng(2), self.campaign.sites
-        readings = [reader.read(goal, rng) for goal in self.goals]
-        owed = probing_runs(reader.response, readings, sites)
+        fits, rng, sites = self._fits(), self._rng(2), self.campaign.sites
+        reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
+        readings = [own.read(goal, rng) for own, goal in pairs]
+        owed = probing_runs(readings, sites)
         nearly = not len(owed) and all(r.open_ratio <= _NEARLY or r.empty for r in readings)
         if not (nearly or last):
             return Verdict(reader, readings, owed, False)
-        readings = [reader.read_closely(goal, rng) for goal in self.goals]
-        owed = probing_runs(reader.response, readings, sites)
+        readings = [own.read_closely(goal, rng) for own, goal in pairs]
+        owed = probing_runs(readings, sites)
         verdict, unmet = (
             Verdict(reader, readings, owed, False),
             [r for r in readings if r.ratio > 1],
@@ -228,9 +224,9 @@ class Study:
         n = len(self.campaign) - max(len(self.campaign) // 10, 2)
         if (~self.campaign.sites.failed[:n]).sum() < LEAST_RUNS:
             return False
-        earlier, rng = self._fit(n), self._rng(3)
+        earlier, rng = self._fits(n), self._rng(3)
         for reading in readings:
-            then = earlier.read(reading.goal, rng).estimate
+            then = earlier.of(reading.goal).read(reading.goal, rng).estimate
             moved = np.maximum(
                 abs(then.value - reading.estimate.value) - 2 * then.sampling_error, 0
             )
@@ -240,13 +236,13 @@ class Study:
 
     def _obstacle(self, reading: Reading) -> str:
         campaign = self.campaign
-        if len(campaign) < 4 * first_size(campaign.inputs, len(campaign.space.varying)):
+        if len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying)):
             return ""
         if reading.empty:
             return "no failure was found, and a probability of 0 meets no rtol; give an atol above its bound"
         if reading.open_ratio > 1:
             return ""
-        if reading.goal.ratios(reading.estimate, reading.blind).max() > 1:
+        if reading.blind_ratio > 0.9:
             return "the simulator gives no output for too large a share of the inputs"
         if reading.sampling_ratio > 1:
             return "the tolerance is finer than the surrogate can be sampled; loosen it"
@@ -256,19 +252,29 @@ class Study:
         """The probes that are owed, and more runs the further the goals are from their tolerance."""
         readings, owed, made = verdict.readings, verdict.owed, len(self.campaign)
         halvings = np.log2(np.clip(max(each.open_ratio for each in readings), 1, 8))
-        n = max(int(made * max(_PACE * halvings, 0.025)), len(owed), 1)
+        n = max(int(made * max(_PACE * halvings, _LEAST_PACE)), len(owed), 1)
         if halvings >= 3:  # the frontier is not known yet, so the probes could be wasted
             owed = owed[: (n + 1) // 2]
         n = -(-n // batch) * batch - len(owed)
         if not n:
             return owed
-        sites, response = self.campaign.sites.adding(owed), verdict.reader.response
-        return np.vstack([owed, narrowing_runs(response, readings, sites, n, self._rng(4))])
+        sites = self.campaign.sites.adding(owed)
+        return np.vstack([owed, narrowing_runs(readings, sites, n, self._rng(4))])
 
 
 def first_size(inputs: Inputs, d: int) -> int:
     """Enough for a slope along each input and label, with runs to check it on."""
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
+
+
+def _describe(plain: Response, readings: list[Reading]) -> str:
+    others = [
+        f" {each.goal.label} is read from a fit to the output compressed about the threshold, "
+        f"with Q² {q2_text(each.response.q2()[0])}."
+        for each in readings
+        if each.response is not plain
+    ]
+    return "".join([plain.describe(), *others])
 
 
 def _shortfall(verdict: Verdict, runs: int) -> str:

@@ -1,10 +1,9 @@
 """The runs that narrow the intervals most, by the surrogate's own account."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...analysis.response import Response
 from ...core.arrays import Array
 from ...surrogates.distances import squared_distances
 from .reading import Reading
@@ -12,22 +11,24 @@ from .sites import Sites
 
 _CANDIDATES = 640
 _FUNCTIONS = 400
+_MOST_GOALS = 4
 _NUGGET = 0.02  # no run is trusted to settle its neighbours' error wholly
 _APART = 0.15  # in normal scores: a run nearer than this to another tells little
 
 
 def narrowing_runs(
-    response: Response, readings: Sequence[Reading], sites: Sites, n: int, rng: np.random.Generator
+    readings: Sequence[Reading], sites: Sites, n: int, rng: np.random.Generator
 ) -> Array:
     """Up to `n` new rows, each of which explains most of the doubt that those before it leave.
 
     This is integrated variance reduction (Sacks et al. 1989), weighted by each row's part in the
     target's error. The correlations come from the surrogate's functions, so any surrogate serves.
     """
+    readings = sorted(readings, key=lambda reading: -reading.open_ratio)[:_MOST_GOALS]
     urgency = np.array([np.clip(reading.open_ratio, 0.1, 10) ** 2 for reading in readings])
-    size = max(_CANDIDATES, 4 * n)
+    response, size = readings[0].response, max(_CANDIDATES, 4 * n)
     drawn = [
-        _by_doubt(response, reading, int(np.ceil(size * share)), rng)
+        _by_doubt(reading, int(np.ceil(size * share)), rng)
         for reading, share in zip(readings, urgency / urgency.sum())
     ]
     X = np.vstack([rows for rows, _ in drawn])
@@ -35,22 +36,11 @@ def narrowing_runs(
     mass = np.concatenate([mass for _, mass in drawn])
     scores = sites.scores_of(X)
     gaps = squared_distances(scores, scores)
-    errors = response.errors(_FUNCTIONS, rng)
-    assert errors is not None
-    moves, decoder = errors(X), response.decoder
-
-    # One covariance for each output that a goal is about.
-    masses: dict[int, Array] = {}
+    masses, covariances = [], []
     for k, reading in enumerate(readings):
-        every = np.unique(np.linspace(0, len(response.names) - 1, 4).astype(int)).tolist()
-        columns = every if reading.column is None else [reading.column]
-        for column in columns:
-            masses[column] = masses.get(column, 0) + mass * (owner == k) / len(columns)
-    covariances = []
-    for column in masses:
-        chosen = slice(column, column + 1)
-        own = (decoder(moves, chosen) - decoder(0 * moves[:1], chosen))[..., 0]
-        covariances.append(_correlation(own, gaps, scores.shape[1]))
+        for C in _correlations(reading, X, gaps / max(scores.shape[1], 1), rng):
+            covariances.append(C)
+            masses.append(mass * (owner == k))
 
     worth = (1 - response.failure_chance(X)) ** 3 * sites.is_new(X)
     worth *= -np.expm1(-sites.gaps(scores) / _APART**2) + 1e-6
@@ -60,7 +50,7 @@ def narrowing_runs(
     while len(picked) < n and worth.any():
         gain = sum(
             weights @ C**2 / (np.maximum(np.diag(C), 0) + _NUGGET)
-            for weights, C in zip(masses.values(), covariances)
+            for weights, C in zip(masses, covariances)
         )
         picked.append(best := int(np.argmax(worth * (gain + 1e-300))))
         worth *= (-np.expm1(-gaps[best] / _APART**2) + 1e-6) * (X[best] != X).any(1)
@@ -69,11 +59,9 @@ def narrowing_runs(
     return X[picked]
 
 
-def _by_doubt(
-    response: Response, reading: Reading, n: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
+def _by_doubt(reading: Reading, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """At most `n` distinct rows, drawn by their doubt, and how often each was drawn."""
-    doubt = reading.doubt * np.maximum(1 - 2 * response.failure_chance(reading.X), 1e-9)
+    doubt = reading.doubt * np.maximum(1 - 2 * reading.response.failure_chance(reading.X), 1e-9)
     # A little of every row, so that a large batch finds enough of them.
     levels = np.cumsum(0.9 * doubt / (doubt.sum() or 1.0) + 0.1 / len(doubt))
     rows = np.unique(np.searchsorted(levels, levels[-1] * (np.arange(n) + rng.random()) / n))
@@ -83,9 +71,21 @@ def _by_doubt(
     return reading.X[rows], n * mass
 
 
-def _correlation(errors: Array, gaps: Array, d: int) -> Array:
-    """Of errors `(functions, rows)`, with some by plain distance, for a fit that claims none."""
-    errors = errors / np.maximum(abs(errors).max(0), 1e-300)
-    errors = errors / np.maximum(np.sqrt((errors**2).mean(1, keepdims=True)), 1e-150)
-    errors = errors / np.maximum(np.linalg.norm(errors, axis=0), 1e-150)
-    return np.asarray(0.95 * errors.T @ errors + 0.05 * np.exp(-gaps / max(d, 1)))
+def _correlations(
+    reading: Reading, X: Array, gaps: Array, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Of the errors of the goal's output, or of a few for a predicate on all.
+
+    A little goes by plain distance, for a fit that claims no error.
+    """
+    response, draws = reading.response, reading.response.errors(_FUNCTIONS, rng)
+    assert draws is not None
+    moves, few = draws(X), np.unique(np.linspace(0, len(response.names) - 1, 4).astype(int))
+    for column in few if reading.column is None else [reading.column]:
+        matrix = response.decoder.matrix
+        errors = moves[..., column] if matrix is None else moves @ matrix[:, column]
+        errors = errors / np.maximum(abs(errors).max(0), 1e-300)
+        # One wild function must not decide them.
+        errors = errors / np.maximum(np.sqrt((errors**2).mean(1, keepdims=True)), 1e-150)
+        errors = errors / np.maximum(np.linalg.norm(errors, axis=0), 1e-150)
+        yield 0.95 * errors.T @ errors + 0.05 * np.exp(-gaps)

@@ -14,23 +14,28 @@ from ...core.arrays import Array
 from ...surrogates.distances import squared_distances
 from .reading import Reading
 from .sites import FURTHEST, Sites
+from .strays import following_runs
 
 _SUSPECTS = 1536
-_CANDIDATES = 512
-_WORTH = 0.04  # the least share of the hiding places that a run must rule out
-_CAP = 0.08  # the share of oblique directions that one run is placed to see
+_STARTS = 48
+_WORTH = 0.015  # the least share of the hiding places that a run must rule out
+_CAP = 0.12  # the share of oblique directions that one run is placed to see
+_SAME = 0.3  # in normal scores
 _BEYOND = 0.75  # how far past the frontier a single input may go, in normal scores
 
 
-def probing_runs(response: Response, readings: Sequence[Reading], sites: Sites) -> Array:
+def probing_runs(readings: Sequence[Reading], sites: Sites) -> Array:
     """The runs still owed before the goals' intervals can be believed; often none."""
     if not sites.space.varying:
         return sites.X[:0]
-    frontier = max(reading.frontier for reading in readings)
+    response, frontier = readings[0].response, max(reading.frontier for reading in readings)
     X = _behind_planes(response, sites, frontier)
     for reading in readings:
+        X = np.vstack([X, following_runs(reading, sites)])
         for landmark in reading.landmarks:
             X = np.vstack([X, _witness(response, sites.adding(X), landmark)])
+        if reading.blind_ratio > 0.5:
+            X = np.vstack([X, _crash_edge(response, sites.adding(X), reading.X)])
     return X
 
 
@@ -53,23 +58,44 @@ def _directions(d: int) -> Array:
 
 def _behind_planes(response: Response, sites: Sites, frontier: float) -> Array:
     """A greedy cover of the half-spaces beyond the frontier that hold no run yet."""
-    d = len(sites.space.varying)
+    d, rng = len(sites.space.varying), np.random.default_rng(len(sites.X))
     normals = _directions(d)
     unseen = normals[(normals @ sites.scores.T).max(1, initial=0) < frontier]
-    if len(unseen) < _WORTH * _SUSPECTS:
-        return sites.X[:0]
     cosine = np.sqrt(stats.beta.isf(2 * _CAP, 0.5, (d - 1) / 2)) if d > 1 else 1.0
     radius, limit = frontier * max(1.25, 1 / cosine), min(frontier + _BEYOND, FURTHEST)
-    rng = np.random.default_rng(len(sites.X))
-    sums = unseen[rng.integers(len(unseen), size=(_CANDIDATES, max(d // 2, 1)))].sum(1)
-    scores = radius * sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
-    X = sites.rows_at(scores.clip(-limit, limit))
-    X = X[response.failure_chance(X) <= 0.5]
-    sees, picked = sites.scores_of(X) @ unseen.T >= frontier, []
-    while len(X) and (counts := sees.sum(1)).max() >= _WORTH * _SUSPECTS:
-        picked.append(best := int(counts.argmax()))
-        sees = sees[:, ~sees[best]]
-    return np.asarray(X[picked])
+
+    def placed(sums: Array) -> Array:
+        lengths = np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
+        return np.asarray((radius * sums / lengths).clip(-limit, limit))
+
+    picked = [sites.X[:0]]
+    while len(unseen) >= _WORTH * _SUSPECTS:
+        tries = [placed(unseen[rng.integers(len(unseen), size=(_STARTS, max(d // 2, 1)))].sum(1))]
+        for _ in range(5):  # towards the boundaries that it nearly sees
+            near = np.exp(-2 * (tries[-1] @ unseen.T - frontier) ** 2)
+            tries.append(placed(tries[-1] + 0.25 * placed(near @ unseen)))
+        X = sites.rows_at(np.vstack(tries))
+        sees = sites.scores_of(X) @ unseen.T >= frontier
+        counts = sees.sum(1) * (response.failure_chance(X) <= 0.5)
+        if counts[best := int(counts.argmax())] < _WORTH * _SUSPECTS:
+            break
+        picked.append(X[[best]])
+        unseen = unseen[~sees[best]]
+    return np.vstack(picked)
+
+
+def _crash_edge(response: Response, sites: Sites, X: Array) -> Array:
+    """The likeliest of the rows that are expected to crash, unless one about as likely did.
+
+    A few crashes far out are learned as a region that reaches halfway to the good runs.
+    """
+    X = X[(response.failure_chance(X) > 0.5) & sites.is_new(X)]
+    if not len(X) or not sites.failed.any():
+        return X[:0]
+    distances = np.linalg.norm(sites.scores_of(X), axis=1)
+    nearest = X[[distances.argmin()]]
+    proven = np.linalg.norm(sites.scores[sites.failed], axis=1).min() < distances.min() + _SAME
+    return X[:0] if proven or sites.gaps(sites.scores_of(nearest))[0] < _SAME**2 else nearest
 
 
 def _witness(response: Response, sites: Sites, landmark: Array) -> Array:

@@ -1,6 +1,7 @@
 """What a surrogate says about a goal, and where its doubt about it lies."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...analysis.propagation import propagate
+from ...analysis.reliability.doubt import with_crashes
 from ...analysis.reliability.failure import Effort, assess
 from ...analysis.reliability.limit_state import LimitState, output_column
 from ...analysis.response import Response
@@ -25,6 +27,8 @@ _SAMPLING_SHARE = 0.25  # of the tolerance; more samples cost far less than more
 # The search for unseen regions looks for those of this probability, or of two tolerances.
 _HIDDEN = 0.02
 _LEAST_HIDDEN = 1e-12
+_NEGLIGIBLE = 1e-7  # how deep the search goes where no failure is found
+_SHARPER = 4
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,13 @@ class Reading:
     blind
         The half-width that is due to inputs at which the simulator gives no output.
     empty
-        Whether neither the surrogate nor any of its functions ever fails.
+        Whether the surrogate never fails, and its functions hardly ever.
+    margin
+        For a probability, the surrogate's margin at rows: negative where it fails.
     """
 
     goal: Goal
+    response: Response
     estimate: Estimate
     X: Array
     doubt: Array
@@ -55,8 +62,9 @@ class Reading:
     frontier: float
     alarms: list[TrustWarning]
     landmarks: list[Array] = field(default_factory=list)
-    blind: float = 0.0
+    blind: Array | float = 0.0
     empty: bool = False
+    margin: Callable[[Array], Array] | None = None
 
     @property
     def ratio(self) -> float:
@@ -66,6 +74,10 @@ class Reading:
     @property
     def sampling_ratio(self) -> float:
         return float(self.goal.ratios(self.estimate, _STUDENT * self.estimate.sampling_error).max())
+
+    @property
+    def blind_ratio(self) -> float:
+        return float(self.goal.ratios(self.estimate, self.blind).max())
 
     @property
     def open_ratio(self) -> float:
@@ -78,15 +90,31 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reader:
-    """A model with what `propagate` needs besides."""
+    """A model, and its `event` where it was fitted to a margin in place of the goal's output."""
 
     model: Any
     response: Response
+    event: Probability | None = None
 
     def read(self, goal: Goal, rng: np.random.Generator, n: int = QUICK) -> Reading:
         if isinstance(goal.statistic, Probability):
             return self._probability(goal, goal.statistic, rng, n)
-        return self._statistic(goal, rng, n)
+        surrogate = self.response.surrogate
+        region = surrogate and surrogate.failures_
+        if not region or not region.slope or self.model is not surrogate:
+            return self._statistic(goal, rng, n)
+        # The learned chance of a crash levels off at a few per cent, even among runs that all
+        # succeeded. No number of runs would remove that from the interval.
+        sharp = replace(
+            region, slope=_SHARPER * region.slope, intercept=_SHARPER * region.intercept
+        )
+        seed = rng.integers(2**62)
+        whole, clear = (
+            Reader(other.surrogate, other)._statistic(goal, np.random.default_rng(seed), n)
+            for other in (with_crashes(self.response, each) for each in (sharp, None))
+        )
+        wider = np.subtract(*(r.estimate.high - r.estimate.low for r in (whole, clear)))
+        return replace(clear, estimate=whole.estimate, blind=np.fmax(wider / 2, 0))
 
     def read_closely(self, goal: Goal, rng: np.random.Generator) -> Reading:
         """With so many samples that their error takes little of the tolerance."""
@@ -94,6 +122,8 @@ class Reader:
         while True:
             reading = self.read(goal, rng, n)
             excess = reading.sampling_ratio / (_SAMPLING_SHARE * max(reading.open_ratio, 1))
+            if reading.empty:  # the bound on a probability of 0 falls as 1 / n
+                excess = np.sqrt(reading.ratio)
             if not 1 < excess < np.inf or n >= _MOST_SAMPLES // len(self.response.names):
                 return reading
             n = min(n * 2 ** int(np.ceil(2 * np.log2(excess))), 16 * n, _MOST_SAMPLES)
@@ -101,7 +131,9 @@ class Reader:
     def _probability(
         self, goal: Goal, event: Probability, rng: np.random.Generator, n: int
     ) -> Reading:
-        state = LimitState(self.response, event, goal.output, rng)
+        state = LimitState(
+            self.response, self.event or event, None if self.event else goal.output, rng
+        )
         found = assess(state, rng, Effort(n, 512, 2, 2048) if n <= QUICK else Effort(n, 2048, 3))
         assert found.doubt is not None and found.found is not None
         estimate, failures = found.estimate, found.found.failures
@@ -116,9 +148,10 @@ class Reader:
         if failures is not None and estimate.value < 0.5:
             pairs = zip(failures.parts, failures.shares)
             landmarks = [part.mean for part, share in pairs if share > 0.06]
-        hidden = max(2 * float(goal.tolerance(estimate)), 0 if estimate.value else 1e-7)
+        hidden = max(2 * float(goal.tolerance(estimate)), 0 if estimate.value else _NEGLIGIBLE)
         return Reading(
             goal,
+            self.response,
             estimate,
             X,
             doubt,
@@ -127,7 +160,8 @@ class Reader:
             found.alarms,
             landmarks,
             sum(found.blind) / 2,
-            failures is None and not found.doubt.drawn.any(),
+            failures is None and np.quantile(found.doubt.shifts, 0.975) < _NEGLIGIBLE,
+            state.at,
         )
 
     def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:
@@ -151,7 +185,7 @@ class Reader:
         doubt = probe.weights[0] * _sway(statistic, probe, drawn)
         alarms: list[TrustWarning] = [*whole.checked.alarms()]
         reading = Reading(
-            goal, estimate, part.probe_X, doubt, column, _frontier(0.3 * tail), alarms
+            goal, response, estimate, part.probe_X, doubt, column, _frontier(0.3 * tail), alarms
         )
         return reading if doubt.any() else replace(reading, doubt=probe.weights[0])
 

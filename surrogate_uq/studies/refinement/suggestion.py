@@ -79,12 +79,10 @@ def suggest(
         response = Response(model, inputs, rng)
     sites = _sites(response, None if runs is None else as_runs(runs, inputs))
     readings = [Reader(model, response).read(goal, rng) for goal in goals]
-    owed = probing_runs(response, readings, sites)
+    owed = probing_runs(readings, sites)
     # Once the surrogate is sure, only the probes can tell anything new.
     owed = owed[: n if all(each.open_ratio <= 1 for each in readings) else n // 2]
-    X = np.vstack(
-        [owed, narrowing_runs(response, readings, sites.adding(owed), n - len(owed), rng)]
-    )
+    X = np.vstack([owed, narrowing_runs(readings, sites.adding(owed), n - len(owed), rng)])
     return inputs.to_frame(X) if as_frame else X
 
 

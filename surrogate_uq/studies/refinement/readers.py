@@ -1,0 +1,101 @@
+"""Fitting the surrogate that each goal is read from.
+
+For a threshold only the side matters. A few huge values far from it, or a steep branch, would spoil
+a fit near it. So a probability may be read from a fit to asinh((y - threshold) / scale).
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ...analysis.reliability.limit_state import output_column
+from ...analysis.response import Response
+from ...analysis.statistics import Probability
+from ...core.alarms import TrustWarning
+from ...core.arrays import Array
+from ...core.runs import Runs
+from ...inputs.joint import Inputs
+from ...surrogates.base import Surrogate
+from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from .goals import Goal
+from .reading import Reader
+
+_SCALES = 4.0 ** -np.arange(1, 9)  # of the largest distance from the threshold
+_BETTER = 0.15  # in log density per run: what the compressed fit must gain
+_SCOUTING_RUNS = 300
+
+
+@dataclass(frozen=True)
+class Readers:
+    """The fits to one set of runs, each made when it is first needed."""
+
+    template: Surrogate
+    inputs: Inputs
+    runs: Runs
+    seed: int
+
+    def _fit(self, template: Surrogate, y: pd.Series | pd.DataFrame) -> Surrogate:
+        model = clone(template).set_params(inputs=self.inputs, random_state=self.seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
+            return model.fit(self.runs.X, y, failed=self.runs.failed)  # type: ignore[no-any-return]
+
+    def _reader(self, model: Surrogate, event: Probability | None = None) -> Reader:
+        return Reader(model, Response(model, self.inputs, np.random.default_rng(0)), event)
+
+    @cached_property
+    def plain(self) -> Reader:
+        y = self.runs.y
+        return self._reader(self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 else y))
+
+    def of(self, goal: Goal) -> Reader:
+        """The plain fit, unless a compressed one predicts unseen runs clearly better."""
+        event = goal.statistic
+        if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
+            return self.plain
+        if self.template.noise not in ("auto", 0):  # it is stated in the output's own units
+            return self.plain
+        column = output_column(list(self.runs.y), goal.output, "A threshold")
+        y = self.runs.y.iloc[:, column]
+        margin = y - event.below if event.above is None else event.above - y
+        plain = _loss(self.plain.model, column)
+        validation = self.plain.model.validation_
+        exact = abs(validation.predicted - validation.actual)[:, column].max() <= 1e-6 * y.std()
+        if exact or (scale := self._scale(margin)) is None:
+            return self.plain
+        model, loss = self._compressed(self.template, margin, scale)
+        return self._reader(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
+
+    def _compressed(
+        self, template: Surrogate, margin: pd.Series, scale: float
+    ) -> tuple[Surrogate, float]:
+        """The fit, and its loss in the output's own units."""
+        model = self._fit(template, np.arcsinh(margin / scale))
+        return model, _loss(model, 0) + float(np.log(np.hypot(margin, scale)).mean())
+
+    def _scale(self, margin: pd.Series) -> float | None:
+        """The best scale for a quick Gaussian process; None where compressing does not help it."""
+        rows = margin.index[-_SCOUTING_RUNS:]
+        runs = Runs(self.runs.X.loc[rows], self.runs.y.loc[rows])
+        scout, margin = Readers(self.template, self.inputs, runs, self.seed), margin.loc[rows]
+        quick = GaussianProcessSurrogate(kernel="matern52", transforms=False)
+        losses = [_loss(scout._fit(quick, margin), 0) - _BETTER]
+        scales = abs(margin).max() * _SCALES
+        for scale in scales:
+            losses.append(scout._compressed(quick, margin, scale)[1])
+            if losses[-1] > min(losses) + _BETTER:
+                break
+        best = int(np.argmin(losses))
+        return float(scales[best - 1]) if best else None
+
+
+def _loss(model: Surrogate, column: int) -> float:
+    """Less the log density of the unseen runs; Student's t, so that one run does not decide."""
+    validation = model.validation_
+    miss: Array = (validation.actual - validation.predicted)[:, column]
+    spread = np.sqrt(validation.std**2 + validation.noise)[:, column] + 1e-300
+    return float(np.mean(np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / 2.5)))

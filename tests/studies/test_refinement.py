@@ -1,0 +1,199 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.spatial.distance import pdist
+from scipy.special import ndtr
+from sklearn.linear_model import LinearRegression
+
+import surrogate_uq as suq
+from surrogate_uq.simulation.ledger import SimulatorError
+
+INPUTS = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
+FAILS = suq.Probability(below=0)
+CALLS = []  # beside the simulators, which a store would take for changed if they held it
+
+
+def refine(simulator, inputs=INPUTS, **options):
+    options = {"surrogate": suq.GaussianProcessSurrogate(), "random_state": 0, **options}
+    return suq.refine(simulator, inputs, **options)
+
+
+def curved(X):
+    return 3 - X[:, 0] + 0.3 * np.sin(X[:, 1])
+
+
+def holds(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+CURVED = stats.norm.expect(lambda b: ndtr(-3 - 0.3 * np.sin(b)))
+
+
+def test_a_probability_to_its_tolerance():
+    result = refine(curved, target=FAILS, rtol=0.05)
+    estimate = result.estimate
+    assert result.converged and result.trusted and holds(estimate, CURVED)
+    assert (estimate.high - estimate.low) / 2 <= 0.05 * estimate.value
+    assert result.new_runs == len(result.runs) == result.history["runs"].iloc[-1] < 40
+    np.testing.assert_allclose(
+        result.surrogate.predict(result.runs.X), result.runs.y["y"], atol=0.01
+    )
+    assert "Converged after" in str(result) and result.plot().get_ylabel() == "P(< 0)"
+
+
+def test_an_exact_fit_to_one_branch_does_not_end_the_search():
+    def series(X):
+        return np.minimum(3 - X[:, 0], 30 * (3 + X[:, 1]))
+
+    X = suq.design(INPUTS, 12, random_state=0)
+    exact = suq.AutoSurrogate(INPUTS).fit(X, series(X))
+    assert exact.predict([[0, -4]], return_std=True) == pytest.approx((3, 0), abs=1e-6)
+    assert suq.suggest(exact, INPUTS, 8, target=FAILS, random_state=0)[:, 1].min() < -3
+    with pytest.warns(suq.TrustWarning):
+        result = refine(series, target=FAILS, runs=(X, series(X)), surrogate=None, max_runs=22)
+    assert not result.converged and result.estimate.high > 2 * ndtr(-3)
+
+
+def test_several_targets_and_outputs():
+    def both(X):
+        return {"size": np.exp(0.3 * X[:, 0]), "sum": 5 + X.sum(1)}
+
+    target = {"size": [suq.Mean(), suq.Quantile(0.99)], "sum": suq.Std()}
+    result = refine(both, target=target, rtol=0.02)
+    assert result.converged
+    assert list(result.to_frame().index) == ["mean of size", "q99 of size", "std of sum"]
+    truths = np.exp(0.045), np.exp(0.3 * stats.norm.ppf(0.99)), np.sqrt(2)
+    np.testing.assert_allclose(result.estimate.value, truths, rtol=0.02)
+    each = refine(both, target=suq.Mean(), runs=result.runs)
+    assert each.new_runs == 0 and each.estimate.value == pytest.approx([truths[0], 5], rel=0.01)
+    assert len(each.plot()) == 2
+    with pytest.raises(ValueError, match="output='size'"):
+        refine(both, target=FAILS, runs=result.runs)
+
+
+def test_a_spent_budget_and_batches():
+    def rough(X):
+        return curved(X) + 0.5 * np.sin(4 * X[:, 0] * X[:, 1])
+
+    with pytest.warns(suq.TrustWarning) as caught:
+        result = refine(rough, target=FAILS, max_runs=22, batch_size=4)
+    assert "budget of 22 runs" in str(caught[0].message) and not result.converged
+    assert len(result.runs) == 22 and (result.history["runs"].iloc[:-1] % 4 == 0).all()
+    assert holds(
+        result.estimate, suq.failure_probability(rough, INPUTS, below=0, random_state=0).value
+    )
+
+
+def test_a_killed_study_resumes_as_it_went(tmp_path, monkeypatch):
+    from surrogate_uq.simulation.ledger import Ledger
+
+    record = Ledger.record
+
+    def counted(self, row, outcome):
+        record(self, row, outcome)
+        CALLS.append(tuple(self.X[row]))
+        if len(CALLS) in (5, 11):  # within the first design, and within a later batch
+            raise KeyboardInterrupt
+
+    options = {"target": suq.Quantile(0.01), "rtol": 0.02, "batch_size": 4}
+    whole = refine(curved, **options)
+    monkeypatch.setattr(Ledger, "record", counted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            refine(curved, store=tmp_path / "runs.db", **options)
+    resumed = refine(curved, store=tmp_path / "runs.db", **options)
+    assert len(set(CALLS)) == len(CALLS) == len(whole.runs) == 11 + resumed.new_runs
+    pd.testing.assert_frame_equal(resumed.runs.to_frame(), whole.runs.to_frame())
+    assert resumed.estimate.value == whole.estimate.value
+    again = refine(curved, store=tmp_path / "runs.db", runs=resumed.runs, **options)
+    assert again.converged and again.new_runs == 0 and len(again.runs) == len(whole.runs)
+
+
+def test_a_region_without_output_is_avoided_and_owned_up_to():
+    def crashing(X):
+        return np.where(X[:, 1] < -1, np.nan, curved(X))
+
+    with pytest.warns(suq.TrustWarning) as caught:
+        result = refine(crashing, target=FAILS, max_runs=80)
+    assert "gives no output" in str(caught[0].message) and not result.converged
+    assert len(result.runs.failed) < len(result.runs) / 2 < 25
+    assert result.estimate.value == pytest.approx(CURVED, rel=0.15) and result.estimate.high > 0.1
+    with pytest.raises(SimulatorError, match="no licence"):
+        refine(lambda X: exec("raise OSError('no licence')"), target=FAILS)
+
+
+def test_no_failure_is_never_a_converged_zero():
+    def safe(X):
+        return 9 + np.tanh(X[:, 0] / 3)
+
+    with pytest.warns(suq.TrustWarning) as caught:
+        result = refine(safe, target=FAILS)
+    assert "no failure was found" in str(caught[0].message) and len(result.runs) < 60
+    assert not result.converged and result.estimate.value == 0 < result.estimate.high
+
+
+def test_categories_counts_and_constants():
+    kind = suq.Categorical({"steel": 0.7, "wood": 0.3})
+    inputs = suq.Inputs(
+        {"x": suq.uniform(low=1, high=2), "kind": kind, "k": stats.binom(2, 0.5), "c": 3.0}
+    )
+    model = suq.from_function(lambda x, kind, k, c: x * (2 if kind == "wood" else 1) + k + c)
+    result = refine(model, inputs, target=suq.Mean())
+    assert result.converged and result.estimate.value == pytest.approx(5.95, rel=0.01)
+    rows = suq.suggest(result.surrogate, inputs, 5, as_frame=True, random_state=0)
+    assert set(rows["kind"]) <= {"steel", "wood"} and (rows["c"] == 3).all() and len(rows) == 5
+
+
+def test_suggestions_spread_out_and_beat_a_plain_extension():
+    X = suq.design(INPUTS, 14, widen=2, random_state=0)
+
+    def width(rows):
+        model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(rows, curved(rows))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", suq.TrustWarning)
+            found = suq.failure_probability(model, INPUTS, below=0, n_samples=2**14, random_state=0)
+        return model, found.high - found.low
+
+    model, _ = width(X)
+    chosen = suq.suggest(model, INPUTS, 8, target=FAILS, random_state=0)
+    plain = suq.design(INPUTS, 8, extend=X, widen=2, random_state=0)
+    assert chosen.shape == (8, 2) and pdist(chosen).min() > 0.2
+    assert width(np.vstack([X, chosen]))[1] < width(np.vstack([X, plain]))[1] / 2
+    swapped = suq.Inputs({"b": INPUTS["b"], "a": INPUTS["a"]})
+    rows = suq.suggest(model, swapped, 8, target=FAILS, as_frame=True, random_state=0)
+    assert (abs(curved(rows[["a", "b"]].to_numpy())) < 0.5).sum() >= 4
+
+
+def test_suggest_needs_a_models_error():
+    X = suq.design(INPUTS, 12, random_state=0)
+    model = LinearRegression().fit(X, curved(X))
+    assert suq.suggest(model, INPUTS, 3, runs=(X, curved(X)), random_state=0).shape == (3, 2)
+    for unknown in (model, curved):
+        with pytest.raises(ValueError, match="needs to know the model's error"):
+            suq.suggest(unknown, INPUTS, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": suq.Mean}, "must be a statistic"),
+        ({"target": "mean"}, "must be a statistic"),
+        ({"target": []}, "empty"),
+        ({"rtol": 5}, "such as 0.05"),
+        ({"rtol": 0}, "cannot be met"),
+        ({"atol": -1}, "at least 0"),
+        ({"max_runs": 2}, "at least 5"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"surrogate": LinearRegression()}, "this package's"),
+        ({"runs": [1, 2, 3]}, "runs= must be"),
+        ({"inputs": {"a": suq.Interval(0, 1)}}, "probability_box"),
+    ],
+)
+def test_bad_options_cost_no_run(options, message):
+    calls = []
+    with pytest.raises((TypeError, ValueError), match=message):
+        refine(calls.append, **{"target": suq.Mean(), **options})
+    assert not calls
