@@ -9,7 +9,12 @@ from scipy.special import ndtr
 from sklearn.linear_model import LinearRegression
 
 import surrogate_uq as suq
-from surrogate_uq.simulation.ledger import SimulatorError
+from surrogate_uq.analysis.response import Response
+from surrogate_uq.designs.space import Space
+from surrogate_uq.simulation.ledger import Ledger, SimulatorError
+from surrogate_uq.studies.refinement.reading import Reading
+from surrogate_uq.studies.refinement.sites import Sites
+from surrogate_uq.studies.refinement.strays import following_runs
 
 INPUTS = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
 FAILS = suq.Probability(below=0)
@@ -88,8 +93,6 @@ def test_a_spent_budget_and_batches():
 
 
 def test_a_killed_study_resumes_as_it_went(tmp_path, monkeypatch):
-    from surrogate_uq.simulation.ledger import Ledger
-
     record = Ledger.record
 
     def counted(self, row, outcome):
@@ -150,21 +153,21 @@ def test_categories_counts_and_constants():
 def test_suggestions_spread_out_and_beat_a_plain_extension():
     X = suq.design(INPUTS, 14, widen=2, random_state=0)
 
-    def width(rows):
+    def error(rows):
         model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(rows, curved(rows))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", suq.TrustWarning)
             found = suq.failure_probability(model, INPUTS, below=0, n_samples=2**14, random_state=0)
-        return model, found.high - found.low
+        return model, found.surrogate_error
 
-    model, _ = width(X)
+    model, _ = error(X)
     chosen = suq.suggest(model, INPUTS, 8, target=FAILS, random_state=0)
     plain = suq.design(INPUTS, 8, extend=X, widen=2, random_state=0)
     assert chosen.shape == (8, 2) and pdist(chosen).min() > 0.2
-    assert width(np.vstack([X, chosen]))[1] < width(np.vstack([X, plain]))[1] / 2
+    assert error(np.vstack([X, chosen]))[1] < error(np.vstack([X, plain]))[1] / 2
     swapped = suq.Inputs({"b": INPUTS["b"], "a": INPUTS["a"]})
     rows = suq.suggest(model, swapped, 8, target=FAILS, as_frame=True, random_state=0)
-    assert (abs(curved(rows[["a", "b"]].to_numpy())) < 0.5).sum() >= 4
+    assert abs(curved(rows[["a", "b"]].to_numpy()))[-1] < 0.1  # the probes come first
 
 
 def test_suggest_needs_a_models_error():
@@ -197,3 +200,45 @@ def test_bad_options_cost_no_run(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         refine(calls.append, **{"target": suq.Mean(), **options})
     assert not calls
+
+
+def test_a_wrong_output_or_unit_is_refused_early():
+    calls = []
+    with pytest.raises(ValueError, match="no output 'c'"):
+        refine(lambda X: calls.append(X) or {"a": X[:, 0]}, target=FAILS, output="c")
+    X = 1e4 + INPUTS.sample(10, random_state=0)
+    with pytest.raises(ValueError, match="units"):
+        refine(calls.append, target=FAILS, runs=(X, curved(X)))
+    assert len(calls) == 1
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
+def test_heavy_tails_are_read_from_a_compressed_fit():
+    inputs = {"load": stats.lognorm(2.5), "b": stats.norm()}
+    result = refine(lambda X: X[:, 0] * np.exp(X[:, 1]), inputs, target=suq.Probability(above=1e4))
+    assert result.converged and "compressed" in str(result)
+    assert result.estimate.value == pytest.approx(ndtr(-np.log(1e4) / np.hypot(2.5, 1)), rel=0.05)
+
+
+def test_a_stray_failure_is_followed_inwards():
+    inputs = suq.Inputs({f"x{i}": stats.norm() for i in range(4)})
+    X = np.vstack([suq.design(inputs, 30, random_state=0), [[0, 4, 4, 0]]])
+    sites = Sites(Space(inputs), X, np.zeros(len(X), dtype=bool))
+
+    def island(X):
+        return np.minimum(3 - X[:, 0], 5 * (np.linalg.norm(X - [0, 4, 4, 0], axis=1) - 0.5))
+
+    response = Response(island, inputs, np.random.default_rng(0))
+    estimate, landmarks = suq.Estimate(1e-3, 1e-3, 1e-3, 0, 0), [np.array([3.3, 0, 0, 0])]
+    reading = Reading(None, response, estimate, X, X[:, 0], 0, 3.7, [], landmarks, margin=island)
+    (row,) = following_runs(reading, sites)
+    assert 3 < np.linalg.norm(row) < 5 and row[1] > 2 < row[2]
+    assert not len(following_runs(reading, Sites(Space(inputs), X[:-1], sites.failed[:-1])))
+
+
+def test_a_large_suggestion_is_whole_and_distinct():
+    X = suq.design(INPUTS, 14, widen=2, random_state=0)
+    model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(X, curved(X))
+    assert (
+        len(np.unique(suq.suggest(model, INPUTS, 200, target=FAILS, random_state=0), axis=0)) == 200
+    )

@@ -32,7 +32,7 @@ class Doubt:
 
     @property
     def disputed(self) -> Array:
-        """The probability that each row stands for, times the chance that the mean is wrong there."""
+        """Each row's probability, times the chance that the mean is wrong there."""
         return np.asarray(self.weights * (self.drawn != self.fails).mean(0))
 
 

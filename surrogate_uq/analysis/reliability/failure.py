@@ -126,7 +126,8 @@ def failure_probability(
         support=found.support,
         warnings=sound([*response.alarms(), *found.alarms]),
         state=state,
-        tally=found.tally,
+        failures=found.tally.X,
+        weights=found.tally.weights,
         ends=found.estimate.ends,
     )
 
@@ -160,9 +161,11 @@ def assess(
         functions = with_crashes(response, None).functions(FUNCTIONS, rng, widen=bool(stretched))
         assert functions is not None
         doubt = find_doubt(state, functions, found, effort.probe, rng)
-        shifts, crashing = doubt.shifts, doubt.weights * (response.failure_chance(doubt.X) > 0.5)
+        crashing = doubt.weights * (response.failure_chance(doubt.X) > 0.5)
         if response.outside != "redraw":
             blind += crashing @ doubt.fails, crashing @ ~doubt.fails
+        doubt = replace(doubt, weights=doubt.weights - crashing)
+        shifts = doubt.shifts
     if tally.lost > 1e-3 * tally.value:
         alarms.append(
             FailedRunsWarning(

@@ -94,7 +94,7 @@ class LimitState:
         )
 
     def _survey(self, outputs: Array) -> tuple[Array, Array, Array]:
-        """Try the predicate on outputs stretched ever further, and keep the nearest that it takes."""
+        """Try the predicate on outputs stretched ever further; keep the first that it takes."""
         centre, scale = np.median(outputs, axis=0), outputs.std(0)
         scale = np.where(scale > 0, scale, 1.0)
         offsets, found = (outputs[:4096] - centre) / scale, []

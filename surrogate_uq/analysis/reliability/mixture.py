@@ -16,7 +16,7 @@ _FITTED_POINTS = 4096
 
 @dataclass(frozen=True)
 class Part:
-    """A normal law with the deviations `spreads` along the rows of `axes`, and `scale` elsewhere."""
+    """A normal law with deviations `spreads` along the rows of `axes`, and `scale` elsewhere."""
 
     mean: Array
     axes: Array
@@ -115,8 +115,8 @@ def fit_mixture(
 
 def _seeds(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
     """As in k-means++, leaning further towards remote points."""
-    seeds, gaps = [], np.full(len(points), np.inf)
-    chances = weights
+    seeds: list[Array] = []
+    gaps, chances = np.full(len(points), np.inf), weights
     while len(seeds) < k and chances.any():
         seeds.append(points[rng.choice(len(points), p=chances / chances.sum())])
         gaps = np.minimum(gaps, ((points - seeds[-1]) ** 2).sum(1))

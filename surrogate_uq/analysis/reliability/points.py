@@ -70,7 +70,7 @@ def _crept(margin: Margin, points: Array, rng: np.random.Generator) -> Array:
         mean = (tried * fails[..., None]).sum(1) / np.maximum(fails.sum(1), 1)[:, None]
         best = tried[np.arange(k), np.where(fails, shorter[..., 0], np.inf).argmin(1)]
         better = np.where((margin(mean) < 0)[:, None], mean, best)
-        points = np.where(fails.any(1)[:, None], better, points)
+        points = np.where(fails.any(1, keepdims=True), better, points)
     return points
 
 

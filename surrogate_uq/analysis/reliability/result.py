@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ...core.arrays import Array
 from ...core.estimate import FIELDS, Estimate
 from ...core.result import LEFT_OUT, Result, Summary
 from ..support_check import SupportCheck
 from .limit_state import LimitState
 from .points import FailurePoints, likeliest_points
-from .tally import Tally
 
 _METHODS = {
     "monte_carlo": "Monte Carlo",
@@ -37,6 +37,8 @@ class FailureProbability(Result, Estimate):
         How many equally weighted failures say as much as those sampled.
     support : SupportCheck
         The failures, not the inputs' whole law, against the support of the runs.
+    failures, weights : array (k, d) and (k,)
+        A weighted sample of the inputs given failure.
     """
 
     method: str
@@ -45,7 +47,8 @@ class FailureProbability(Result, Estimate):
     support: SupportCheck
     warnings: list[str]
     state: LimitState
-    tally: Tally
+    failures: Array
+    weights: Array
 
     def __str__(self) -> str:
         return repr(self)
@@ -61,9 +64,9 @@ class FailureProbability(Result, Estimate):
 
     @cached_property
     def _points(self) -> FailurePoints:
-        X, rng = self.tally.X, np.random.default_rng(0)
+        X, rng = self.failures, np.random.default_rng(0)
         scores = self.state.inputs.to_normal(X) if len(X) else X
-        return likeliest_points(self.state, scores, self.tally.weights, rng)
+        return likeliest_points(self.state, scores, self.weights, rng)
 
     @property
     def failure_points(self) -> pd.DataFrame:
@@ -123,12 +126,12 @@ class FailureProbability(Result, Estimate):
         """The failures and their likeliest points, in the two inputs that matter most."""
         from ...plotting.reliability import plot_failures
 
-        inputs, rng, tally = self.state.inputs, np.random.default_rng(0), self.tally
+        inputs, rng, X = self.state.inputs, np.random.default_rng(0), self.failures
         shown = np.sort(np.argsort(-self.importance.fillna(0).to_numpy(), kind="stable")[:2])
         usual = inputs.sample(1500, random_state=rng)
         failing = points = usual[:0]
-        if len(tally.X):
-            failing = tally.X[rng.choice(len(tally.X), 1500, p=tally.weights / tally.weights.sum())]
+        if len(X):
+            failing = X[rng.choice(len(X), 1500, p=self.weights / self.weights.sum())]
             points = inputs.from_normal(self._points.scores)
         title = f"{self.state.event.label} = {Estimate.__str__(self)}"
         names = [inputs.names[j] for j in shown]

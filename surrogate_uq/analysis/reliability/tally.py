@@ -19,7 +19,7 @@ _LEVELS = 4  # that a descent is budgeted for
 
 @dataclass(frozen=True)
 class Tally:
-    """`X` and `weights` are a sample of the failures; `lost` is the probability without an output."""
+    """`X` and `weights` sample the failures; `lost` is the probability of no output."""
 
     value: float
     error: float

@@ -19,6 +19,7 @@ from ...inputs.joint import Inputs
 from ...simulation.driver import run
 from ...simulation.store import cell, opened
 from ...simulation.stored import stored_runs
+from ...surrogates.schema import check_scale
 from .sites import Sites
 
 
@@ -52,6 +53,8 @@ class Campaign:
         """Take up the user's runs and the store's, and finish a batch that was cut short."""
         if given is not None:
             self._add(as_runs(given, self.inputs))
+            if len(self):
+                check_scale(self.X, self.inputs)
         if self.store is None or not self.store.is_file() or not self.store.stat().st_size:
             return
         if not len(self._stored()):  # runs that all failed tell of the set-up; try them again

@@ -1,17 +1,19 @@
 """The figures that a study is after, and how precisely."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ...analysis.statistics import Probability, Statistic
+from ...analysis.reliability.limit_state import output_column
+from ...analysis.statistics import Probability, Quantile, Statistic
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 
 _RTOL, _RTOL_OF_PROBABILITY = 0.01, 0.05
+_LEAST_TAIL = 0.99e-5
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,18 @@ class Goal:
     output: str | int | None
     rtol: float
     atol: float
+    suffix: str = ""  # tells apart goals that would have the same label
 
     @property
     def label(self) -> str:
-        return self.statistic.label + ("" if self.output is None else f" of {self.output}")
+        output = "" if self.output is None else f" of {self.output}"
+        return self.statistic.label + output + self.suffix
+
+    def check(self, outputs: Sequence[str]) -> None:
+        """Refuse a goal that does not fit the simulator's outputs."""
+        threshold = isinstance(self.statistic, Probability) and self.statistic.where is None
+        if outputs and (threshold or self.output is not None):
+            output_column(outputs, self.output, self.statistic.label)
 
     def tolerance(self, estimate: Estimate) -> Array:
         """The half-width that will do."""
@@ -61,8 +71,20 @@ def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> li
                     "target must be a statistic such as Mean(), Quantile(0.99) or "
                     f"Probability(below=0), or a list of them; got {statistic!r}."
                 )
+            if isinstance(statistic, Quantile) and abs(statistic.p - 0.5) > 0.5 - _LEAST_TAIL:
+                raise ValueError(
+                    f"A target's quantile needs a tail of 1e-5 or more, got p={statistic.p}. "
+                    "Target the Probability of passing a threshold."
+                )
             usual = _RTOL_OF_PROBABILITY if isinstance(statistic, Probability) else _RTOL
             goals.append(Goal(statistic, name, (rtol or 0.0) if stated else usual, atol or 0.0))
     if not goals:
         raise ValueError("target is empty. Name a statistic, such as Mean().")
-    return list(dict.fromkeys(goals))
+    goals = list(dict.fromkeys(goals))
+    labels = [goal.label for goal in goals]
+    return [
+        replace(goal, suffix=f" #{labels[: k + 1].count(label)}")
+        if labels.count(label) > 1
+        else goal
+        for k, (goal, label) in enumerate(zip(goals, labels))
+    ]

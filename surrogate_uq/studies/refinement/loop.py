@@ -172,6 +172,7 @@ class Study:
         tails = any(isinstance(goal.statistic, Probability | Quantile) for goal in self.goals)
         size = min(first_size(campaign.inputs, len(campaign.space.varying)), most)
         widen = 1.6 if tails else 1.2
+        self._check()
         while len(campaign) < most and (
             len(campaign) < size or campaign.succeeded < LEAST_RUNS + 1
         ):
@@ -185,7 +186,11 @@ class Study:
                 widen=widen if len(campaign) < size else 1,
                 random_state=self._rng(0),
             )
-            campaign.run(X)
+            # Without a store an error loses the runs, so one batch shows the outputs first.
+            for rows in np.split(X, [len(X) if campaign.store or campaign.names else batch]):
+                if len(rows):
+                    campaign.run(rows)
+                    self._check()
         if campaign.succeeded < LEAST_RUNS:
             reason = next(filter(None, reversed(campaign.reasons)))
             raise SimulatorError(
@@ -193,13 +198,18 @@ class Study:
                 f"needs {LEAST_RUNS}. Mend the cause, or raise max_runs. The last failure: {reason}"
             )
 
-    def _fits(self, n: int | None = None) -> Readers:
+    def _check(self) -> None:
+        for goal in self.goals:
+            goal.check(self.campaign.names)
+
+    def fits(self, n: int | None = None) -> Readers:
+        """Of the first `n` runs, by default all."""
         campaign = self.campaign
         return Readers(self.template, campaign.inputs, campaign.runs(n), self.seed % 2**31)
 
     def judge(self, *, last: bool) -> Verdict:
         """Fit, read the goals, and decide whether the study is done."""
-        fits, rng, sites = self._fits(), self._rng(2), self.campaign.sites
+        fits, rng, sites = self.fits(), self._rng(2), self.campaign.sites
         reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
         readings = [own.read(goal, rng) for own, goal in pairs]
         owed = probing_runs(readings, sites)
@@ -215,16 +225,16 @@ class Study:
         if len(owed):
             return verdict
         if not unmet:
-            return replace(verdict, converged=self._steady(readings))
+            return replace(verdict, converged=self.steady(readings))
         obstacles = [self._obstacle(reading) for reading in unmet]
         return replace(verdict, obstacle=obstacles[0] if all(obstacles) else "")
 
-    def _steady(self, readings: list[Reading]) -> bool:
+    def steady(self, readings: list[Reading]) -> bool:
         """Whether a fit without the latest runs gives the same figures."""
         n = len(self.campaign) - max(len(self.campaign) // 10, 2)
         if (~self.campaign.sites.failed[:n]).sum() < LEAST_RUNS:
             return False
-        earlier, rng = self._fits(n), self._rng(3)
+        earlier, rng = self.fits(n), self._rng(3)
         for reading in readings:
             then = earlier.of(reading.goal).read(reading.goal, rng).estimate
             moved = np.maximum(
@@ -239,7 +249,7 @@ class Study:
         if len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying)):
             return ""
         if reading.empty:
-            return "no failure was found, and a probability of 0 meets no rtol; give an atol above its bound"
+            return "no failure was found; to accept 0, give an atol as large as its upper bound"
         if reading.open_ratio > 1:
             return ""
         if reading.blind_ratio > 0.9:
@@ -249,7 +259,7 @@ class Study:
         return ""
 
     def next_runs(self, verdict: Verdict, batch: int) -> Array:
-        """The probes that are owed, and more runs the further the goals are from their tolerance."""
+        """The probes that are owed, and more runs the further the goals are from being met."""
         readings, owed, made = verdict.readings, verdict.owed, len(self.campaign)
         halvings = np.log2(np.clip(max(each.open_ratio for each in readings), 1, 8))
         n = max(int(made * max(_PACE * halvings, _LEAST_PACE)), len(owed), 1)

@@ -10,6 +10,7 @@ from .reading import Reading
 from .sites import Sites
 
 _CANDIDATES = 640
+_BATCH = 64  # are chosen from one set of candidates
 _FUNCTIONS = 400
 _MOST_GOALS = 4
 _NUGGET = 0.02  # no run is trusted to settle its neighbours' error wholly
@@ -25,15 +26,26 @@ def narrowing_runs(
     target's error. The correlations come from the surrogate's functions, so any surrogate serves.
     """
     readings = sorted(readings, key=lambda reading: -reading.open_ratio)[:_MOST_GOALS]
+    X = sites.X[:0]
+    while len(X) < n:
+        if not len(more := _batch(readings, sites.adding(X), min(n - len(X), _BATCH), rng)):
+            break
+        X = np.vstack([X, more])
+    return X
+
+
+def _batch(readings: Sequence[Reading], sites: Sites, n: int, rng: np.random.Generator) -> Array:
     urgency = np.array([np.clip(reading.open_ratio, 0.1, 10) ** 2 for reading in readings])
-    response, size = readings[0].response, max(_CANDIDATES, 4 * n)
+    response = readings[0].response
     drawn = [
-        _by_doubt(reading, int(np.ceil(size * share)), rng)
+        _by_doubt(reading, sites, int(np.ceil(_CANDIDATES * share)), rng)
         for reading, share in zip(readings, urgency / urgency.sum())
     ]
     X = np.vstack([rows for rows, _ in drawn])
     owner = np.concatenate([np.full(len(rows), k) for k, (rows, _) in enumerate(drawn)])
     mass = np.concatenate([mass for _, mass in drawn])
+    if not len(X):
+        return X
     scores = sites.scores_of(X)
     gaps = squared_distances(scores, scores)
     masses, covariances = [], []
@@ -42,7 +54,7 @@ def narrowing_runs(
             covariances.append(C)
             masses.append(mass * (owner == k))
 
-    worth = (1 - response.failure_chance(X)) ** 3 * sites.is_new(X)
+    worth = (1 - response.failure_chance(X)) ** 3
     worth *= -np.expm1(-sites.gaps(scores) / _APART**2) + 1e-6
     if sites.failed.any() and response.failure_chance(X).any():
         worth *= -np.expm1(-squared_distances(scores, sites.scores[sites.failed]).min(1))
@@ -59,16 +71,20 @@ def narrowing_runs(
     return X[picked]
 
 
-def _by_doubt(reading: Reading, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """At most `n` distinct rows, drawn by their doubt, and how often each was drawn."""
-    doubt = reading.doubt * np.maximum(1 - 2 * reading.response.failure_chance(reading.X), 1e-9)
-    # A little of every row, so that a large batch finds enough of them.
-    levels = np.cumsum(0.9 * doubt / (doubt.sum() or 1.0) + 0.1 / len(doubt))
+def _by_doubt(
+    reading: Reading, sites: Sites, n: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """At most `n` rows that have not been run, drawn by their doubt, and the doubt of each."""
+    new = sites.is_new(reading.X)
+    X, doubt = reading.X[new], reading.doubt[new]
+    if not len(X):
+        return X, doubt
+    doubt = doubt * np.maximum(1 - 2 * reading.response.failure_chance(X), 1e-9)
+    doubt = doubt / (doubt.sum() or 1.0)
+    chances = 0.9 * doubt + 0.1 / len(X)  # a little of every row, which a large batch needs
+    levels = np.cumsum(chances)
     rows = np.unique(np.searchsorted(levels, levels[-1] * (np.arange(n) + rng.random()) / n))
-    mass = np.maximum(doubt[rows] / (doubt.sum() or 1.0), 0) / np.minimum(
-        np.diff(levels, prepend=0)[rows] * n, 1
-    )
-    return reading.X[rows], n * mass
+    return X[rows], n * doubt[rows] / np.minimum(n * chances[rows], 1)
 
 
 def _correlations(

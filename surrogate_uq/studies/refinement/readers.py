@@ -21,6 +21,7 @@ from ...core.runs import Runs
 from ...inputs.joint import Inputs
 from ...surrogates.base import Surrogate
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from ...surrogates.schema import check_scale
 from .goals import Goal
 from .reading import Reader
 
@@ -38,11 +39,20 @@ class Readers:
     runs: Runs
     seed: int
 
+    @cached_property
+    def _laws(self) -> Inputs | None:
+        """None where runs far into a heavy tail would be taken for runs in other units."""
+        try:
+            check_scale(self.inputs.to_array(self.runs.X), self.inputs)
+        except ValueError:
+            return None
+        return self.inputs
+
     def _fit(self, template: Surrogate, y: pd.Series | pd.DataFrame) -> Surrogate:
-        model = clone(template).set_params(inputs=self.inputs, random_state=self.seed)
+        model = clone(template).set_params(inputs=self._laws, random_state=self.seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
-            return model.fit(self.runs.X, y, failed=self.runs.failed)  # type: ignore[no-any-return]
+            return model.fit(self.runs.X, y, failed=self.runs.failed)
 
     def _reader(self, model: Surrogate, event: Probability | None = None) -> Reader:
         return Reader(model, Response(model, self.inputs, np.random.default_rng(0)), event)

@@ -33,7 +33,8 @@ def suggest(
 ) -> Any:
     """The `n` runs that would narrow the target's interval most, spread so that all are useful.
 
-    Up to half of them look for regions that the surrogate does not suspect, as in `refine`.
+    The first rows look for regions that the surrogate does not suspect, as in `refine`: up to half
+    of them, or as many as that takes once the interval is narrow.
 
     Parameters
     ----------

@@ -1,0 +1,106 @@
+"""`refine` at 1% against growing a Sobol design, and the time to choose a point.
+
+Usage: python benchmarks/refinement.py [SEEDS [PROBLEM...]]
+
+Both stop by the same rule: the half-width meets the tolerance, and a fit without the latest runs
+agrees. Only `refine` also pays for a search for unseen regions. A seed takes several minutes.
+"""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import surrogate_uq as suq
+from surrogate_uq.studies.refinement.campaign import Campaign
+from surrogate_uq.studies.refinement.goals import goals_of
+from surrogate_uq.studies.refinement.loop import Study, first_size
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared" / "scoreboard"))
+from problems import Problem
+
+TARGETS = (suq.Mean(), suq.Std(), suq.Quantile(0.99))
+RTOL, MOST = 0.01, 300
+
+
+def inputs_of(problem):
+    return suq.Inputs({f"x{i}": law for i, law in enumerate(problem.laws)})
+
+
+def by_sobol(problem, seed):
+    """For each target, the runs and the estimate when it first meets the rule."""
+    inputs, found = inputs_of(problem), {}
+    X = suq.design(inputs, MOST, method="sobol", random_state=seed)
+    campaign, n = Campaign(problem.function, inputs, None), first_size(inputs, len(inputs))
+    while len(found) < len(TARGETS):
+        campaign.run(X[len(campaign) : n])
+        study = Study(campaign, [], suq.AutoSurrogate(), seed)
+        reader, rng = study.fits().plain, np.random.default_rng([seed, n])
+        for goal in goals_of([t for t in TARGETS if t not in found], None, RTOL):
+            if reader.read(goal, rng).open_ratio <= 1.1 or n == MOST:
+                reading = reader.read_closely(goal, rng)
+                if n == MOST or (reading.ratio <= 1 and study.steady([reading])):
+                    found[goal.statistic] = n, reading.estimate
+        n = min(n + max(int(0.06 * n), 1), MOST)
+    return [found[target] for target in TARGETS]
+
+
+def by_refining(problem, seed):
+    options = {"rtol": RTOL, "max_runs": MOST, "random_state": seed}
+    results = [
+        suq.refine(problem.function, inputs_of(problem), target=target, **options)
+        for target in TARGETS
+    ]
+    return [(result.new_runs, result.estimate) for result in results]
+
+
+def compare(names, seeds):
+    ratios, covered = [], []
+    for name in names:
+        problem = Problem(name)
+        y = np.concatenate([problem.reference(18, seed)[1] for seed in range(8)])
+        truths = y.mean(), y.std(), np.quantile(y, 0.99)
+        trials = [[way(problem, seed) for seed in range(seeds)] for way in (by_refining, by_sobol)]
+        runs = np.median([[[n for n, _ in trial] for trial in way] for way in trials], axis=1)
+        hits = np.array(
+            [
+                [
+                    [e.low <= truth <= e.high for (_, e), truth in zip(trial, truths)]
+                    for trial in way
+                ]
+                for way in trials
+            ]
+        )
+        for k, target in enumerate(TARGETS):
+            print(
+                f"{name:9} {target.label:5} refine {runs[0, k]:4.0f} runs, covered "
+                f"{hits[0, :, k].sum()}/{seeds}; Sobol {runs[1, k]:4.0f}, "
+                f"{hits[1, :, k].sum()}/{seeds}",
+                flush=True,
+            )
+        ratios.append(runs[0] / runs[1])
+        covered.append(hits[0])
+    for target, ratio in zip(TARGETS, np.exp(np.log(ratios).mean(0))):
+        print(f"{target.label}: {ratio:.2f} of the Sobol design's runs")
+    print(f"The truth lies in {np.mean(covered):.0%} of refine's final intervals.")
+
+
+def choosing_time():
+    problem = Problem("WingWeight")
+    inputs = inputs_of(problem)
+    X, y = problem.runs(100, 0)
+    start = time.perf_counter()
+    model = suq.AutoSurrogate(inputs, random_state=0).fit(X, y)
+    print(f"Fitting 100 runs of {len(inputs)} inputs: {time.perf_counter() - start:.2f} s")
+    for target in (*TARGETS, suq.Probability(above=float(y.max()))):
+        start = time.perf_counter()
+        suq.suggest(model, inputs, 1, target=target, random_state=0)
+        print(f"Choosing a point for {target.label}: {time.perf_counter() - start:.2f} s")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", suq.TrustWarning)
+    compare(sys.argv[2:] or ["Borehole", "Piston", "Ishigami"], int((sys.argv[1:] or [1])[0]))
+    choosing_time()
