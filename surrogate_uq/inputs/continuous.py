@@ -96,7 +96,8 @@ class ScipyLaw(SplinedLaw):
         return self.moments or (float(self.frozen.mean()), float(self.frozen.std()))
 
     def draw(self, u: Array) -> Array:
-        match self.frozen.dist.name:
+        family = self.frozen.dist  # a user's own law may bear the name of one of scipy's
+        match family.name if type(family) is type(getattr(stats, family.name, None)) else "":
             case "uniform":
                 low, high = self.support()
                 return low + (high - low) * u

@@ -17,7 +17,7 @@ from .portfolio import Portfolio, exact_law
 from .ranking import blend, expected_error, population, score
 from .table import Table
 
-_FINALISTS = 7
+_FINALISTS = 8
 _HOPELESS = 0.7  # a first score this far behind the best validated one cannot earn a weight
 _ROUGH = 0.1  # above this relative error, the networks get a try
 
@@ -76,21 +76,9 @@ class AutoSurrogate(Surrogate):
         # Small fits spend their time in Python, where threads only take turns.
         n_jobs = self.n_jobs if len(table) >= 250 else 1
         portfolio = Portfolio(table, minor, n_jobs)
-        candidates = portfolio.expansions()
-        if exact := exact_law(table, candidates):
+        if exact := exact_law(table, portfolio.selections):
             return replace(Blend.of(table, [exact]), ranking=(Ranked.of(exact, table, 1.0),))
-        candidates += portfolio.processes()
-        candidates.sort(key=lambda candidate: score(candidate.first_look, table))
-        members: list[Member] = []
-        for start in range(0, min(len(candidates), _FINALISTS + 3), 2):
-            pair, best = (
-                candidates[start : start + 2],
-                min((score(m, table) for m in members), default=np.inf),
-            )
-            margin = _HOPELESS if len(members) < _FINALISTS else 0.0
-            pair = [c for c in pair if score(c.first_look, table) < best + margin or not members]
-            members += each(lambda candidate: candidate.validated(), pair, n_jobs)
-        dropped = [Ranked.of(c.first_look, table, np.nan) for c in candidates[len(members) :]]
+        members, dropped = _finalists(portfolio, n_jobs)
         error = min(np.mean((m.held_mean - table.y) ** 2) - table.noise.mean() for m in members)
         rough = error > _ROUGH**2 * table.y.var() and len(table) >= 30
         if not minor and (rough or len(table) > 2 * TUNING_RUNS):
@@ -121,3 +109,23 @@ class AutoSurrogate(Surrogate):
         ]
         columns = ["output", "family", "rmse", "q2", "weight", "finalist", "description"]
         return pd.DataFrame(rows, columns=columns)
+
+
+def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], list[Ranked]]:
+    """Validate the candidates in full, best first look first, for as long as one might win."""
+    table, glimpse = portfolio.table, portfolio.glimpse
+    candidates = [*portfolio.expansions(), *portfolio.processes()]
+    waiting = sorted(
+        ((score(c.first_look, glimpse), c) for c in candidates), key=lambda pair: pair[0]
+    )
+    members: list[Member] = []
+    bar, most = np.inf, _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS // 2
+    while batch := [candidate for first, candidate in waiting[:2] if first <= bar]:
+        members += each(lambda candidate: candidate.validated(), batch, n_jobs)
+        waiting = waiting[len(batch) :]
+        bar = min(score(member, table) for member in members) + _HOPELESS * (len(members) < most)
+        if glimpse is not table:  # first looks at fewer runs compare only with each other
+            bar = min(score(c.first_look, glimpse) for c in candidates) + _HOPELESS * (
+                len(members) < most
+            )
+    return members, [Ranked.of(candidate.first_look, glimpse, np.nan) for _, candidate in waiting]

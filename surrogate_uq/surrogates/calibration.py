@@ -10,6 +10,7 @@ from .member import spread_factor
 from .table import Table
 
 _MOST_RUNS = 1000
+_OPTIMISM = 1.2
 _LOCAL_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 
@@ -37,7 +38,9 @@ class Calibration:
     reach: Array
 
     @staticmethod
-    def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:
+    def of(
+        table: Table, mean: Array, std: Array, relevance: Array, tuned: float
+    ) -> tuple["Calibration", Array]:
         """From held-out predictions. Also each run's calibrated `std`, blind to its own miss."""
         residual = table.y - mean
         factor = spread_factor(residual, std**2, table.noise)
@@ -62,6 +65,9 @@ class Calibration:
             best = int(np.argmin(losses + np.array(_LOCAL_SHARES) * 6 / len(rows)))
             local = _LOCAL_SHARES[best]
             adjusted[rows] *= np.sqrt(scales[best])
+        # The folds start from the whole table's choices, and the blend is the best of many. The
+        # more choices per run, the more the misses flatter.
+        factor /= (1 - min(tuned / len(table), 0.8)) ** _OPTIMISM
         return Calibration(factor, freedom, local, centre, rates, points, misses, reach), adjusted
 
     def __call__(self, X: Array, relevance: Array) -> Array | float:

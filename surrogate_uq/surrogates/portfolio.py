@@ -51,11 +51,11 @@ def _terms(member: Member) -> int:
     return len(cast(Expansion, member.latent).coefficients)
 
 
-def exact_law(table: Table, found: list[Candidate]) -> Member | None:
+def exact_law(table: Table, selections: list[chaos.Selected]) -> Member | None:
     """A polynomial or a power law that the runs follow exactly, with runs to spare."""
     if table.noise.any():
         return None
-    members = [candidate.first_look for candidate in found]
+    members = [chaos.finish(selected, table) for selected in selections]
     if OutputWarp.possible(table) and np.isfinite(floors := log_floors(table, daring=True)).any():
         warp = OutputWarp.of(table.y, 0.0, exact=True)
         members.append(
@@ -70,6 +70,9 @@ class Portfolio:
 
     def __init__(self, table: Table, minor: bool, n_jobs: int | None) -> None:
         self.table, self.minor, self.n_jobs = table, minor, n_jobs
+        # Candidates are tuned on the scouts, and first judged on the glimpse.
+        self.scouts = table.at_most(min(max(300, 15 * table.X.shape[1]), gaussian.TUNING_RUNS))
+        self.glimpse = table.at_most(2 * gaussian.TUNING_RUNS)
         self.can_log = bool(np.isfinite(log_floors(table)).any())
         self.can_warp = OutputWarp.possible(table)
         kinds = (False, True) if (self.can_log or self.can_warp) and not minor else (False,)
@@ -85,7 +88,7 @@ class Portfolio:
     def expansions(self) -> list[Candidate]:
         def candidate(selected: chaos.Selected, folds: Callable[[], list[Basis]]) -> Candidate:
             return Candidate(
-                chaos.finish(selected, self.table),
+                chaos.finish(selected, self.glimpse),
                 lambda: chaos.finish(selected, self.table, folds()),
             )
 
@@ -120,16 +123,22 @@ class Portfolio:
             candidate for found in each(lambda job: job(), jobs, self.n_jobs) for candidate in found
         ]
 
-    def _candidate(self, tuned: gaussian.Tuned) -> Candidate:
-        first = gaussian.finish(tuned, self.table, quick=True)
-        large = len(self.table) > 2 * gaussian.TUNING_RUNS
-        return Candidate(first, lambda: first if large else gaussian.finish(tuned, self.table))
+    def _candidate(
+        self, tuned: gaussian.Tuned, trends: Callable[[], list[Basis] | None] = lambda: None
+    ) -> Candidate:
+        def validated() -> Member:
+            whole = tuned
+            if len(self.scouts) < len(self.table):
+                whole = gaussian.tune(tuned.settings, tuned.trend, self.table, steps=12)
+            return gaussian.finish(whole, self.table, trends())
+
+        return Candidate(gaussian.finish(tuned, self.glimpse, quick=True), validated)
 
     def _process(self, recipe: Recipe, ridges: bool) -> list[Candidate]:
-        found = [gaussian.tune(*gaussian.start(recipe, self.table), self.table)]
+        found = [gaussian.tune(*gaussian.start(recipe, self.table), self.scouts)]
         if ridges:
-            settings = gaussian.with_ridges(found[0], self.table)
-            found.append(gaussian.tune(settings, found[0].trend, self.table))
+            settings = gaussian.with_ridges(found[0], self.scouts)
+            found.append(gaussian.tune(settings, found[0].trend, self.scouts))
         return list(map(self._candidate, found))
 
     def _on_chaos(
@@ -141,19 +150,15 @@ class Portfolio:
             return []
 
         def heaviest(basis: Basis) -> Basis:
-            return replace(
-                basis, indices=basis.indices[: min(len(table), gaussian.TUNING_RUNS) // 3]
-            )
+            return replace(basis, indices=basis.indices[: len(self.scouts) // 3])
 
         logs = bool(np.isfinite(selected.basis.polynomials.floors).any())
         recipe = Recipe(
             "radial", (-1,), logs, output="plain" if selected.warp.power is None else "log"
         )
-        tuned = gaussian.tune(gaussian.start(recipe, table)[0], heaviest(selected.basis), table)
-        first = gaussian.finish(tuned, table, quick=True)
-        return [
-            Candidate(first, lambda: gaussian.finish(tuned, table, list(map(heaviest, folds()))))
-        ]
+        settings = gaussian.start(recipe, table)[0]
+        tuned = gaussian.tune(settings, heaviest(selected.basis), self.scouts)
+        return [self._candidate(tuned, lambda: list(map(heaviest, folds())))]
 
     def networks(self, rng: np.random.Generator) -> Member:
         large = len(self.table) > 2 * gaussian.TUNING_RUNS

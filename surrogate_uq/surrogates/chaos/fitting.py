@@ -118,4 +118,6 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
     degree = selected.limits.degrees(basis.indices).max()
     words = f"sparse chaos ({len(R)} terms, degree {degree}) of {warp.describe()}, on {inputs}"
     scatter = np.sqrt(max(total - noise, 0)) * table.scatter
-    return Member.calibrated(expansion, warp, table, held_out, "polynomial chaos", words, scatter)
+    return Member.calibrated(
+        expansion, warp, table, held_out, "polynomial chaos", words, scatter, len(R) / 4
+    )

@@ -77,6 +77,11 @@ def neighbours(indices: Array, limits: Limits) -> Array:
     return limits.allowed(around[(around >= 0).all(1)])
 
 
+def _crowding(terms: int, n: int) -> float:
+    """The mean of n / (n - k) over the terms: the fewer runs are spare, the more luck can gain."""
+    return float(np.mean(n / (n - np.arange(terms))))
+
+
 def _forward(
     basis: Array, y: Array, price: Array, most: int, thrift: float, forced: int
 ) -> tuple[Array, int]:
@@ -107,7 +112,7 @@ def _forward(
         spent += price[pick]
         misses = residual / np.maximum(1 - leverage, 1e-12)
         error = float(misses @ misses) * (1 + trace) / max(n - k - 1, 1e-9)
-        score = n / 2 * np.log(max(error, _EXACT)) + spent
+        score = n / 2 * np.log(max(error, _EXACT)) + spent * _crowding(k + 1, n)
         if score < best:
             best, best_size = score, k + 1
         squares = residual @ residual
@@ -131,7 +136,7 @@ def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
     squares = max(float(np.sum((y - Q @ (Q.T @ y)) ** 2)), n * _EXACT)
     while len(kept) > 1:
         rise = coefficients**2 / np.maximum(np.diag(inverse), 1e-300)
-        worth = n / 2 * np.log1p(rise / squares) - price[kept] - n / (n - len(kept) + 1)
+        worth = n / 2 * np.log1p(rise / squares) - (price[kept] + 1) * n / (n - len(kept) + 1)
         j = 1 + int(np.argmin(worth[1:]))
         if worth[j] > 0:
             break
@@ -143,7 +148,7 @@ def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
         Q = np.linalg.qr(basis[kept].T)[0]
     misses = (y - Q @ (Q.T @ y)) / np.maximum(1 - (Q**2).sum(1), 1e-12)
     error = misses @ misses * (1 + abs(np.trace(inverse))) / max(n - len(kept), 1e-9)
-    score = n / 2 * np.log(max(error, _EXACT)) + price[kept].sum()
+    score = n / 2 * np.log(max(error, _EXACT)) + price[kept].sum() * _crowding(len(kept), n)
     return kept[np.r_[0, 1 + np.argsort(-abs(coefficients[1:]))].astype(int)], float(score)
 
 

@@ -41,6 +41,7 @@ class Tuned:
     settings: Settings
     trend: Trend
     loss: float
+    determined: float
     fold_steps: int = 6
 
 
@@ -77,8 +78,8 @@ def _independent(T: Array) -> Array:
 
 def tune(settings: Settings, trend: Trend, table: Table, steps: int = 40) -> Tuned:
     part = table.at_most(TUNING_RUNS)
-    settings, loss = maximise(settings, part, trend.matrix(part.X), steps)
-    return Tuned(settings, trend, loss)
+    settings, loss, determined = maximise(settings, part, trend.matrix(part.X), steps)
+    return Tuned(settings, trend, loss, determined)
 
 
 def with_ridges(tuned: Tuned, table: Table, count: int = 2) -> Settings:
@@ -89,9 +90,8 @@ def with_ridges(tuned: Tuned, table: Table, count: int = 2) -> Settings:
     gradients = np.array(
         [state.alpha @ (settings.matrix(U, U + h) - settings.matrix(U, U - h)) for h in steps]
     )
-    directions = np.linalg.svd(gradients - gradients.mean(1, keepdims=True), full_matrices=False)[
-        0
-    ].T[:count]
+    gradients -= gradients.mean(1, keepdims=True)
+    directions = np.linalg.svd(gradients, full_matrices=False).U.T[:count]
     *others, last = settings.kernels
     last = replace(last, rates=last.rates / 2, ridges=0.5 * directions)
     return replace(
@@ -105,14 +105,15 @@ def finish(
     """Condition on the runs, and predict each with settings that were tuned without its fold.
 
     Leave-one-out with settings tuned on the same runs is optimistic. It stands in where `quick`,
-    and where most runs had no part in the tuning.
+    and where the runs far outnumber the settings.
     """
     used = np.arange(len(table)) if len(table) <= MOST_RUNS else table.first_rows(MOST_RUNS // 2)
     part, settings = table.rows(used), tuned.settings
     T = settings.coordinates(part.X)
     state = Likelihood(settings, part, T, tuned.trend.matrix(part.X))
     posterior, held_out = Posterior.of(state, tuned.trend), []
-    if quick or len(table) > 2 * TUNING_RUNS or table.groups.max() < 3:
+    ample = len(table) > 2 * TUNING_RUNS or table.groups.max() > max(300, 15 * tuned.determined)
+    if quick or ample or table.groups.max() < 3:
         held_out.append((used, settings.warp, *state.held_out(np.arange(len(used)))))
         others = np.setdiff1d(np.arange(len(table)), used)
         for rows in np.array_split(others, len(others) // 2000 + 1) if len(others) else []:
@@ -127,19 +128,22 @@ def finish(
     scatter = np.sqrt(settings.scatter * state.settings.variance)
     words = _describe(settings, tuned.trend)
     return Member.calibrated(
-        posterior, settings.warp, table, held_out, "Gaussian process", words, scatter
+        posterior,
+        settings.warp,
+        table,
+        held_out,
+        "Gaussian process",
+        words,
+        scatter,
+        tuned.determined + len(posterior.beta) / 4,
     )
 
 
 def _describe(settings: Settings, trend: Trend) -> str:
     kernels = " + ".join(kernel.describe() for kernel in settings.kernels)
-    shape = (
-        "chaos"
-        if not isinstance(trend, LinearTrend)
-        else "linear"
-        if len(trend.kept)
-        else "constant"
-    )
+    shape = "chaos"
+    if isinstance(trend, LinearTrend):
+        shape = "linear" if len(trend.kept) else "constant"
     inputs = "warped inputs" if len(settings.bends) else settings.coordinates.describe()
     return (
         f"Gaussian process ({kernels} kernel, {shape} trend) of "

@@ -123,8 +123,11 @@ class Likelihood:
 
 def maximise(
     settings: Settings, table: Table, trend: Array, steps: int = 40
-) -> tuple[Settings, float]:
-    """The most probable settings near these, and their negative log posterior."""
+) -> tuple[Settings, float, float]:
+    """The most probable settings near these.
+
+    Also their negative log posterior, and how many of them the runs, not the prior, determine.
+    """
     T = settings.coordinates(table.X)
     mean, precision, longest = settings.prior()
 
@@ -160,4 +163,5 @@ def maximise(
         stalled = stalled + 1 if gain < _SETTLED else 0
         if stalled == 2:
             break
-    return state.settings, float(loss)
+    determined = np.trace(np.linalg.solve(information + precision, information))
+    return state.settings, float(loss), float(determined)
