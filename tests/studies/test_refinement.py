@@ -212,7 +212,6 @@ def test_a_wrong_output_or_unit_is_refused_early():
     assert len(calls) == 1
 
 
-@pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
 def test_heavy_tails_are_read_from_a_compressed_fit():
     inputs = {"load": stats.lognorm(2.5), "b": stats.norm()}
     result = refine(lambda X: X[:, 0] * np.exp(X[:, 1]), inputs, target=suq.Probability(above=1e4))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...analysis.response import Response
 from ...analysis.statistics import Probability, Quantile
-from ...core.alarms import TrustWarning, sound
+from ...core.alarms import PoorSurrogateWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.progress import progress
 from ...designs.plan import design
@@ -121,7 +121,7 @@ def refine(
             campaign.run(X)
 
     readings, response = verdict.readings, verdict.reader.response
-    alarms = [alarm for each in readings for alarm in (*each.response.alarms(), *each.alarms)]
+    alarms = [alarm for each in readings for alarm in _alarms(each, verdict.converged)]
     if not verdict.converged:
         alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign))))
     return Refinement(
@@ -275,6 +275,17 @@ class Study:
 def first_size(inputs: Inputs, d: int) -> int:
     """Enough for a slope along each input and label, with runs to check it on."""
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
+
+
+def _alarms(reading: Reading, converged: bool) -> list[TrustWarning]:
+    """Q² does not speak against a probability that has converged.
+
+    Most of its runs lie on the threshold, so the lone probes far from it decide Q².
+    """
+    alarms = [*reading.response.alarms(), *reading.alarms]
+    if converged and isinstance(reading.goal.statistic, Probability):
+        return [alarm for alarm in alarms if not isinstance(alarm, PoorSurrogateWarning)]
+    return alarms
 
 
 def _describe(plain: Response, readings: list[Reading]) -> str:
