@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/refinement.py [SEEDS [PROBLEM...]]
 
-Both stop by the same rule: the half-width meets the tolerance, and a fit without the latest runs
-agrees. Only `refine` also pays for a search for unseen regions. A seed takes several minutes.
+The Sobol design is counted twice: until the half-width meets the tolerance and a fit without the
+latest runs agrees, and until it also passes the check for unseen regions, which is the whole of
+`refine`'s rule. Neither grows beyond 300 runs. A seed takes several minutes.
 """
 
 import sys
@@ -17,6 +18,8 @@ import surrogate_uq as suq
 from surrogate_uq.studies.refinement.campaign import Campaign
 from surrogate_uq.studies.refinement.goals import goals_of
 from surrogate_uq.studies.refinement.loop import Study, first_size
+from surrogate_uq.studies.refinement.probes import probing_runs
+from surrogate_uq.studies.refinement.sites import Sites
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared" / "scoreboard"))
 from problems import Problem
@@ -30,7 +33,7 @@ def inputs_of(problem):
 
 
 def by_sobol(problem, seed):
-    """For each target, the runs and the estimate when it first meets the rule."""
+    """For each target, the runs and estimate at the tolerance, and the runs by the whole rule."""
     inputs, found = inputs_of(problem), {}
     X = suq.design(inputs, MOST, method="sobol", random_state=seed)
     campaign, n = Campaign(problem.function, inputs, None), first_size(inputs, len(inputs))
@@ -42,9 +45,17 @@ def by_sobol(problem, seed):
             if reader.read(goal, rng).open_ratio <= 1.1 or n == MOST:
                 reading = reader.read_closely(goal, rng)
                 if n == MOST or (reading.ratio <= 1 and study.steady([reading])):
-                    found[goal.statistic] = n, reading.estimate
+                    found[goal.statistic] = n, reading.estimate, searched(reading, campaign, X)
         n = min(n + max(int(0.06 * n), 1), MOST)
     return [found[target] for target in TARGETS]
+
+
+def searched(reading, campaign, X):
+    """How many of the rows `X` it takes until no probe is owed."""
+    for n in range(len(campaign), MOST, 4):
+        if not len(probing_runs([reading], Sites(campaign.space, X[:n], np.zeros(n, dtype=bool)))):
+            return n
+    return MOST
 
 
 def by_refining(problem, seed):
@@ -53,7 +64,7 @@ def by_refining(problem, seed):
         suq.refine(problem.function, inputs_of(problem), target=target, **options)
         for target in TARGETS
     ]
-    return [(result.new_runs, result.estimate) for result in results]
+    return [(result.new_runs, result.estimate, result.new_runs) for result in results]
 
 
 def compare(names, seeds):
@@ -63,27 +74,26 @@ def compare(names, seeds):
         y = np.concatenate([problem.reference(18, seed)[1] for seed in range(8)])
         truths = y.mean(), y.std(), np.quantile(y, 0.99)
         trials = [[way(problem, seed) for seed in range(seeds)] for way in (by_refining, by_sobol)]
-        runs = np.median([[[n for n, _ in trial] for trial in way] for way in trials], axis=1)
+        runs = np.median([[[(n, whole) for n, _, whole in t] for t in way] for way in trials], 1)
         hits = np.array(
             [
-                [
-                    [e.low <= truth <= e.high for (_, e), truth in zip(trial, truths)]
-                    for trial in way
-                ]
+                [[e.low <= truth <= e.high for (_, e, _), truth in zip(t, truths)] for t in way]
                 for way in trials
             ]
         )
         for k, target in enumerate(TARGETS):
             print(
-                f"{name:9} {target.label:5} refine {runs[0, k]:4.0f} runs, covered "
-                f"{hits[0, :, k].sum()}/{seeds}; Sobol {runs[1, k]:4.0f}, "
-                f"{hits[1, :, k].sum()}/{seeds}",
+                f"{name:9} {target.label:5} refine {runs[0, k, 0]:4.0f} runs, covered "
+                f"{hits[0, :, k].sum()}/{seeds}; Sobol {runs[1, k, 0]:4.0f}, covered "
+                f"{hits[1, :, k].sum()}/{seeds}; by the whole rule {runs[1, k, 1]:4.0f}",
                 flush=True,
             )
         ratios.append(runs[0] / runs[1])
         covered.append(hits[0])
-    for target, ratio in zip(TARGETS, np.exp(np.log(ratios).mean(0))):
-        print(f"{target.label}: {ratio:.2f} of the Sobol design's runs")
+    for target, (bare, whole) in zip(TARGETS, np.exp(np.log(ratios).mean(0))):
+        print(
+            f"{target.label}: {bare:.2f} of the Sobol design's runs, {whole:.2f} by the whole rule"
+        )
     print(f"The truth lies in {np.mean(covered):.0%} of refine's final intervals.")
 
 
