@@ -75,6 +75,12 @@ class MLPSurrogate(Surrogate):
                 "Fit a random part of the runs."
             )
 
+    @property
+    def n_iter_(self) -> int:
+        """The most optimiser steps that a network took."""
+        latents = (blend.members[0].latent for blend in self.fitted_.blends)
+        return max((n.steps for each in latents for n in getattr(each, "networks", ())), default=1)
+
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         layers = tuple(
             count("hidden_layer_sizes", k) for k in np.atleast_1d(self.hidden_layer_sizes)

@@ -13,7 +13,7 @@ from .chaos.fitting import SELECTION_RUNS, limits_for
 from .chaos.polynomials import Polynomials
 from .member import Draws, Member
 from .table import Table
-from .warps import Coordinates, OutputWarp
+from .warps import Coordinates, OutputWarp, snapped
 
 _FULL_BATCH_RUNS = 4000
 _PENALTIES = (1.0, 1e-1, 1e-2, 1e-3)
@@ -25,6 +25,7 @@ class Network:
 
     weights: tuple[Array, ...]
     biases: tuple[Array, ...]
+    steps: int
 
     def __call__(self, T: Array) -> Array:
         for weights, biases in zip(self.weights[:-1], self.biases):
@@ -99,7 +100,7 @@ class Training:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the held-out runs judge the fit
             network.fit(T, latent)
-        return Network(tuple(network.coefs_), tuple(network.intercepts_))
+        return Network(tuple(network.coefs_), tuple(network.intercepts_), int(network.n_iter_))
 
 
 def fit_ensemble(
@@ -112,7 +113,7 @@ def fit_ensemble(
 ) -> Member:
     """Train each network without one fold, and judge it on that fold."""
     coordinates, warp = Coordinates.of(table, logs=logs), OutputWarp.of(table.y, power)
-    T, latent = coordinates(table.X).T, warp.forward(table.y)
+    T, latent = snapped(coordinates(table.X).T, 28), snapped(warp.forward(table.y), 28)
     masks = [table.groups % training.members == k for k in range(training.members)]
 
     def train(k: int, penalty: float) -> tuple[Network, float]:

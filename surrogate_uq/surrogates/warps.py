@@ -1,6 +1,6 @@
 """Transforms of inputs and outputs. Each is defined on the whole real line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,15 @@ from ..core.arrays import Array
 from .table import Table
 
 _LONGEST_TAIL = 7.0  # in standard deviations of the runs' logarithms
+
+
+def snapped(values: Array, bits: int = 33) -> Array:
+    """Values of order one on a grid of 2^-bits.
+
+    A change of units moves standardised values in their last digits, and an optimiser can amplify
+    that into another fit. On this grid, far below any fit's error, they are the same to the bit.
+    """
+    return np.asarray(np.round(np.multiply(values, 2.0**bits)) / 2.0**bits)
 
 
 def bend(t: Array, amount: Array | float) -> Array:
@@ -169,6 +178,17 @@ class OutputWarp:
         ratio = sign * np.exp(np.minimum(t, 300.0))
         beyond = (v - inside) * np.exp(min((1 - power) * ceiling, 300.0))
         return self.pivot * (ratio + beyond)
+
+    def without_units(self, table: Table) -> tuple["OutputWarp", Table, float]:
+        """A warp and a table with the same latent values, which any units of y lead to; the unit."""
+        if self.power is None:
+            warp, y, unit = OutputWarp(0.0, 1.0), snapped(self.forward(table.y)), self.scale
+        else:
+            warp = OutputWarp(1.0, float(np.float32(self.scale)), self.power)
+            y = np.exp(snapped(self.log_ratio(table.y) / self.scale) * warp.scale)
+            unit = abs(self.pivot)
+        noise = (table.noise / unit / unit).astype(np.float32).astype(float)
+        return warp, replace(table, y=y, noise=noise), unit
 
     def describe(self) -> str:
         if self.power is None:

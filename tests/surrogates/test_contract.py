@@ -67,7 +67,7 @@ def test_functions_match_the_claimed_error(make):
     assert mean[:, 1].std() / mean[:, 0].std() == pytest.approx(1000, rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["gp", "chaos", "auto"])
+@pytest.mark.parametrize("name", QUICK)
 def test_units_order_and_threads_change_nothing(name):
     def fitted(X, y, new, **options):
         return QUICK[name](random_state=0, **options).fit(X, y).predict(new, return_std=True)
@@ -75,11 +75,12 @@ def test_units_order_and_threads_change_nothing(name):
     y, rows, units = truth(X), np.random.default_rng(0).permutation(30), np.array([1e-9, 1e7])
     mean, std = fitted(X, y, NEW)
     np.testing.assert_array_equal(fitted(X[rows], y[rows], NEW, n_jobs=1), (mean, std))
-    for other in (
-        fitted(X * units, 1e12 * y, NEW * units)[0] / 1e12,
-        fitted(X[:, ::-1], y, NEW[:, ::-1])[0],
-    ):
-        assert (abs(other - mean) <= 0.1 * std + 1e-9).all()
+    scaled = np.array(fitted(X * units, 1e12 * y, NEW * units)) / 1e12
+    assert (abs(scaled[0] - mean) <= 0.01 * std + 1e-12).all()
+    np.testing.assert_allclose(scaled[1], std, rtol=0.01)
+    # Another order of the columns rounds sums differently, and may tune another, equal fit.
+    swapped = fitted(X[:, ::-1], y, NEW[:, ::-1])[0]
+    assert np.mean(abs(swapped - mean) <= std + 1e-9) > 0.9
 
 
 def test_pickle_keeps_predictions_and_functions():

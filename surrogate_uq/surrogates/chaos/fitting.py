@@ -12,7 +12,7 @@ from ..table import Table
 from ..warps import OutputWarp, describe_inputs
 from .expansion import Basis, Expansion, Remainder
 from .polynomials import Polynomials
-from .selection import Limits, rescore, select
+from .selection import Limits, distinct, rescore, select
 
 DEFAULT_DEGREE = 20
 SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to all
@@ -90,12 +90,29 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
     basis, warp = selected.basis, selected.warp
     latent, weights = warp.forward(table.y), _weights(table, warp)
     target = weights * latent
-    Q, R = np.linalg.qr(weights[:, None] * basis.matrix(table.X))
+    others = [own for own in bases or () if own is not basis]
+    every = Basis(basis.polynomials, distinct(np.vstack([b.indices for b in (basis, *others)])))
+    places = {index.tobytes(): k for k, index in enumerate(every.indices)}
+    matrix = weights[:, None] * every.matrix(table.X)
+
+    def solve(own: Basis) -> tuple[Array, Array, Array]:
+        """The factors of some terms, and their coefficients among those of every term."""
+        columns, coefficients = (
+            [places[index.tobytes()] for index in own.indices],
+            np.zeros(len(places)),
+        )
+        Q, R = np.linalg.qr(matrix[:, columns])
+        coefficients[columns] = solve_triangular(R, Q.T @ target)
+        return Q, R, coefficients
+
+    Q, R, coefficients = solve(basis)
     misses, inflation = np.empty((2, len(table)))
+    departures = []
     for mask, own in zip(table.fold_masks(), bases or repeat(basis)):
-        q = Q if own is basis else np.linalg.qr(weights[:, None] * own.matrix(table.X))[0]
+        q, _, other = (Q, R, coefficients) if own is basis else solve(own)
         residual = target - q @ (q.T @ target)
         misses[mask], inflation[mask] = _left_out(q[mask], residual[mask], table.groups[mask])
+        departures.append(other - coefficients)
     total = max(float(np.mean(misses**2 / inflation)), 1e-31)
     noise = float(np.mean(table.noise * (weights * warp.slope(table.y)) ** 2))
     unexplained = max(total - noise, total / np.sqrt(len(table)) / 4)
@@ -108,11 +125,14 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
         residual,
         unexplained,
     )
-    inverse = solve_triangular(R, np.eye(len(R)))
-    expansion = Expansion(
-        basis, solve_triangular(R, Q.T @ target), np.sqrt(total) * inverse, remainder
-    )
-    claimed = total * (inflation - 1) / weights**2 + remainder.variance(table.X)
+    own_root = np.sqrt(total) * solve_triangular(R, np.eye(len(R)))
+    between = np.transpose(departures) / np.sqrt(len(departures))
+    root = np.hstack([np.pad(own_root, ((0, len(places) - len(R)), (0, 0))), between])
+    expansion = Expansion(basis, coefficients[: len(R)], every, root, remainder)
+    claimed = (
+        total * (inflation - 1) + np.mean((matrix @ between) ** 2, axis=0).sum()
+    ) / weights**2
+    claimed += remainder.variance(table.X)
     held_out = [(np.arange(len(table)), warp, latent - misses / weights, claimed)]
     inputs = describe_inputs(basis.polynomials.floors)
     degree = selected.limits.degrees(basis.indices).max()

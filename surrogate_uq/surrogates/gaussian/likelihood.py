@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dtrtri
 
 from ...core.arrays import Array
 from ..table import Table
-from ..warps import bend_slope
+from ..warps import bend_slope, snapped
 from .kernels import Slopes, joined
 from .settings import Settings
 
@@ -42,8 +42,8 @@ class Likelihood:
     """The runs' covariance under some settings, factored. `trend` is `(n, terms)`."""
 
     def __init__(self, settings: Settings, table: Table, T: Array, trend: Array) -> None:
-        self.table, self.T, self.trend = table, T, trend
-        self.U = settings.bent(T)
+        self.table, self.T, self.trend = table, snapped(T), trend
+        self.U = settings.bent(self.T)
         self.parts = [kernel.matrix(self.U, self.U) for kernel in settings.kernels]
         self.latent, slope = settings.warp.forward(table.y), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
@@ -128,8 +128,10 @@ def maximise(
 
     Also their negative log posterior, and how many of them the runs, not the prior, determine.
     """
-    T = settings.coordinates(table.X)
-    mean, precision, longest = settings.prior()
+    given, T, trend = settings.warp, settings.coordinates(table.X), snapped(trend)
+    mean, precision, longest = (snapped(part, 20) for part in settings.prior())
+    warp, table, unit = given.without_units(table)
+    settings = replace(settings, warp=warp).with_vector(snapped(settings.vector, 14))
 
     def evaluate(trial: Settings) -> tuple[Likelihood, Array, float]:
         state = Likelihood(trial, table, T, trend)
@@ -164,4 +166,5 @@ def maximise(
         if stalled == 2:
             break
     determined = np.trace(np.linalg.solve(information + precision, information))
-    return state.settings, float(loss), float(determined)
+    found = replace(state.settings, warp=replace(given, power=state.settings.warp.power))
+    return found, float(loss + state.freedom * np.log(unit)), float(determined)

@@ -9,7 +9,7 @@ from ...core.arrays import Seed, choice
 from ..base import Surrogate
 from ..blend import Blend
 from ..table import Table
-from .fitting import MOST_RUNS, Recipe, Tuned, finish, start, tune
+from .fitting import MOST_RUNS, TUNING_RUNS, Recipe, Tuned, finish, start, tune
 from .kernels import ORDERS
 
 _SCOUTING_RUNS = 80
@@ -105,4 +105,5 @@ class GaussianProcessSurrogate(Surrogate):
 
 def _explains_little(tuned: Tuned, table: Table) -> bool:
     """Whether the runs are hardly more probable than as independent values."""
-    return bool(tuned.loss / len(table.at_most(600)) > np.log(table.y.std()) - 1)
+    freedom = min(len(table), TUNING_RUNS) - len(tuned.trend.matrix(table.X[:1]).T)
+    return bool(tuned.loss / max(freedom, 1) > np.log(table.y.std()) - 1)

@@ -1,0 +1,36 @@
+"""Sphinx settings. The build runs the notebooks, and needs no network."""
+
+import os
+import shutil
+import sys
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+project = "surrogate_uq"
+copyright = "2027, the surrogate_uq developers"
+release = installed_version(project)
+
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build", "**/.ipynb_checkpoints", "**.ipynb"]
+html_theme = "furo"
+html_title = project
+myst_heading_anchors = 3
+
+default_role = "literal"  # docstrings put code in single backticks
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True, "undoc-members": True}
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
+
+# Sphinx reads only its own folder. Fresh copies also make each build run the notebooks again.
+shutil.rmtree(HERE / "examples", ignore_errors=True)
+shutil.copytree(HERE.parent / "examples", HERE / "examples", copy_function=shutil.copy)
+# A notebook calls this environment's `surrogate-uq`.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+nb_execution_mode = "force"
+nb_execution_timeout = 600
+nb_execution_raise_on_error = True
+nb_merge_streams = True
