@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, panels, text
+from .style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, legend_below, panels, text
 
 _MARKERS = "os^Dvx+"
 _MOST_BARS = 25
@@ -40,7 +40,7 @@ def plot_support(
 def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any:
     """For each output, sampling errors against the sample count, over the surrogate's errors."""
     outputs = list(history.groupby("output", sort=False))
-    grid = panels(ax, len(outputs))
+    grid = panels(ax, len(outputs), height=3.7)
     for panel, (output, rows) in zip(grid, outputs):
         for k, (statistic, line) in enumerate(
             rows[rows["sampling_error"] > 0].groupby("statistic", sort=False)
@@ -61,7 +61,7 @@ def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any
             panel.plot([], [], color=GREY, linestyle=":", label="surrogate's error")
         panel.set(xlabel="samples", ylabel="standard error", title=text(output))
         if panel.lines:
-            panel.legend(frameon=False, fontsize="x-small")
+            legend_below(panel, column_inches=1.3)
     return grid[0] if len(grid) == 1 else grid
 
 
@@ -77,7 +77,7 @@ def plot_history(history: pd.DataFrame, counted: str, ax: Any) -> Any:
             color=BLUE,
             alpha=0.2,
             linewidth=0,
-            label="95% interval",
+            label="95% sampling interval" if counted == "samples" else "95% interval",
         )
         panel.plot(rows[counted], rows["value"], "o-", color=BLUE, markersize=3.5, label="value")
         wide = rows[counted].max() > 30 * rows[counted].min()

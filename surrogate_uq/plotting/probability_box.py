@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from ..core.arrays import Array
-from .style import BLUE, DARK, GREEN, ORANGE, PURPLE, RED, text
+from .style import BLUE, DARK, GREEN, ORANGE, PURPLE, RED, legend_below, text
 
 Query = tuple[str, Array, Array, Array]  # a label, its two bounds, and their places x and y
 
@@ -43,4 +43,4 @@ def plot_box(
             ax.plot([left, x, x], [y, y, 0], "--", color=colour, linewidth=1.2, label=note)
     ax.set(xlabel=text(name), ylabel="cumulative probability", ylim=(-0.01, 1.01))
     ax.set_xlim(left, shown.max() + margin)
-    ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    legend_below(ax, column_inches=1.6)

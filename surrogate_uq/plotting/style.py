@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 # The palette of Okabe and Ito, whose colours stay apart under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -21,7 +22,7 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def panels(ax: Any, n: int, columns: int = 3) -> list[Axes]:
+def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]:
     """`n` axes: the given ones, or a grid in a new figure."""
     if ax is not None:
         given = [ax] if isinstance(ax, Axes) else list(getattr(ax, "flat", ax))
@@ -32,11 +33,25 @@ def panels(ax: Any, n: int, columns: int = 3) -> list[Axes]:
         return [axes(None)]
     columns = 2 if n == 4 else min(n, columns)
     rows = -(-n // columns)
-    figure = plt.figure(figsize=(3.8 * columns, 2.9 * rows), layout="constrained")
+    figure = plt.figure(figsize=(3.8 * columns, height * rows), layout="constrained")
     grid = [figure.add_subplot(rows, columns, k + 1) for k in range(n)]
     for each in grid:
         each.spines[["top", "right"]].set_visible(False)
     return grid
+
+
+def legend_below(ax: Axes, *, column_inches: float) -> None:
+    """A legend under the axis label, where it hides neither curves nor a title."""
+    figure = ax.figure
+    ax.legend(
+        frameon=False,
+        fontsize="small",
+        ncols=max(1, int(ax.bbox.width / figure.dpi / column_inches)),
+        columnspacing=1,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=ax.transAxes + ScaledTranslation(0, -0.42, figure.dpi_scale_trans),
+    )
 
 
 def text(label: Any) -> str:
