@@ -21,8 +21,15 @@ myst_heading_anchors = 3
 default_role = "literal"  # docstrings put code in single backticks
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-autodoc_default_options = {"members": True, "undoc-members": True}
-napoleon_use_ivar = True
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    # scikit-learn adds these to every estimator, with links into its own manual.
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
+# Types are prose, such as "(X, y)", and must not become links.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
 
 # Sphinx reads only its own folder. Fresh copies also make each build run the notebooks again.

@@ -32,7 +32,7 @@ class ImportanceMean(Result, Estimate):
     Attributes
     ----------
     effective_sample_size : float
-        Of the terms |weight × output|, as Owen (2013, section 9.3) advises: the weights alone are
+        Of the terms `|weight × output|`, as Owen (2013, section 9.3) advises: the weights alone are
         uneven under every good biasing law for a rare event.
     support : SupportCheck
         The inputs, weighted by what they add to the mean, against the support of the runs.
