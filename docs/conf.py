@@ -13,7 +13,7 @@ copyright = "2027, the surrogate_uq developers"
 release = installed_version(project)
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build", "**/.ipynb_checkpoints", "**.ipynb"]
+exclude_patterns = ["_build", "jupyter_execute", "**.ipynb_checkpoints", "**.ipynb"]
 html_theme = "furo"
 html_title = project
 myst_heading_anchors = 3
