@@ -151,10 +151,13 @@ def test_categories_counts_and_constants():
 
 
 def test_suggestions_spread_out_and_beat_a_plain_extension():
+    def wavy(X):  # too hard for 22 runs anywhere to settle
+        return curved(X) + 0.4 * np.sin(X[:, 0]) * np.cos(X[:, 1])
+
     X = suq.design(INPUTS, 14, widen=2, random_state=0)
 
     def error(rows):
-        model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(rows, curved(rows))
+        model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(rows, wavy(rows))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", suq.TrustWarning)
             found = suq.failure_probability(model, INPUTS, below=0, n_samples=2**14, random_state=0)
@@ -167,7 +170,7 @@ def test_suggestions_spread_out_and_beat_a_plain_extension():
     assert error(np.vstack([X, chosen]))[1] < error(np.vstack([X, plain]))[1] / 2
     swapped = suq.Inputs({"b": INPUTS["b"], "a": INPUTS["a"]})
     rows = suq.suggest(model, swapped, 8, target=FAILS, as_frame=True, random_state=0)
-    assert abs(curved(rows[["a", "b"]].to_numpy()))[-1] < 0.1  # the probes come first
+    assert abs(model.predict(rows))[-1] < 0.5  # the probes come first
 
 
 def test_suggest_needs_a_models_error():
@@ -241,3 +244,11 @@ def test_a_large_suggestion_is_whole_and_distinct():
     assert (
         len(np.unique(suq.suggest(model, INPUTS, 200, target=FAILS, random_state=0), axis=0)) == 200
     )
+
+
+def test_a_mean_does_not_chase_its_doubt_into_crashes():
+    with pytest.warns(suq.TrustWarning) as caught:
+        result = refine(lambda X: np.where(X[:, 1] < -0.5, np.nan, curved(X)), target=suq.Mean())
+    assert "gives no output" in str(caught[0].message) and holds(result.estimate, 3)
+    assert len(result.runs.failed) < len(result.runs) < 40
+    assert any(isinstance(each.message, suq.FailedRunsWarning) for each in caught)

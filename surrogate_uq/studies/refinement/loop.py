@@ -29,6 +29,7 @@ MOST_BATCH = 1000
 _PACE = 0.07  # of the runs so far are added before the next fit, for each halving still needed
 _LEAST_PACE = 0.06
 _NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
+_SWAMPED = 0.02  # beside what crashes leave open, so small an error is not worth more runs
 _STEADY = 1.5  # how far, in tolerances, the last tenth of the runs may have moved the figure
 
 
@@ -213,7 +214,9 @@ class Study:
         reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
         readings = [own.read(goal, rng) for own, goal in pairs]
         owed = probing_runs(readings, sites)
-        nearly = not len(owed) and all(r.open_ratio <= _NEARLY or r.empty for r in readings)
+        nearly = not len(owed) and all(
+            r.open_ratio <= max(_NEARLY, _SWAMPED * r.blind_ratio) or r.empty for r in readings
+        )
         if not (nearly or last):
             return Verdict(reader, readings, owed, False)
         readings = [own.read_closely(goal, rng) for own, goal in pairs]
@@ -225,6 +228,11 @@ class Study:
         if len(owed):
             return verdict
         if not unmet:
+            poor = any(
+                isinstance(a, PoorSurrogateWarning) for r in readings for a in _alarms(r, True)
+            )
+            if poor and self._young():  # later, noise is the likelier cause
+                return verdict
             return replace(verdict, converged=self.steady(readings))
         obstacles = [self._obstacle(reading) for reading in unmet]
         return replace(verdict, obstacle=obstacles[0] if all(obstacles) else "")
@@ -244,13 +252,16 @@ class Study:
                 return False
         return True
 
-    def _obstacle(self, reading: Reading) -> str:
+    def _young(self) -> bool:
         campaign = self.campaign
-        if len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying)):
+        return len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying))
+
+    def _obstacle(self, reading: Reading) -> str:
+        if self._young():
             return ""
         if reading.empty:
             return "no failure was found; to accept 0, give an atol as large as its upper bound"
-        if reading.open_ratio > 1:
+        if reading.open_ratio > max(1, _SWAMPED * reading.blind_ratio):
             return ""
         if reading.blind_ratio > 0.9:
             return "the simulator gives no output for too large a share of the inputs"

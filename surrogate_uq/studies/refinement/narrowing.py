@@ -74,8 +74,8 @@ def _batch(readings: Sequence[Reading], sites: Sites, n: int, rng: np.random.Gen
 def _by_doubt(
     reading: Reading, sites: Sites, n: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """At most `n` rows that have not been run, drawn by their doubt, and the doubt of each."""
-    new = sites.is_new(reading.X)
+    """At most `n` rows that are new and should run, drawn by their doubt, and the doubt of each."""
+    new = sites.is_new(reading.X) & (reading.response.failure_chance(reading.X) <= 0.5)
     X, doubt = reading.X[new], reading.doubt[new]
     if not len(X):
         return X, doubt

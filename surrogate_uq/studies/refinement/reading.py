@@ -113,8 +113,10 @@ class Reader:
             Reader(other.surrogate, other)._statistic(goal, np.random.default_rng(seed), n)
             for other in (with_crashes(self.response, each) for each in (sharp, None))
         )
-        wider = np.subtract(*(r.estimate.high - r.estimate.low for r in (whole, clear)))
-        return replace(clear, estimate=whole.estimate, blind=np.fmax(wider / 2, 0))
+        reachable = _shares(clear.doubt) @ (self.response.failure_chance(clear.X) <= 0.5)
+        full, least = ((r.estimate.high - r.estimate.low) / 2 for r in (whole, clear))
+        blind = np.fmax(full - reachable * least, 0)
+        return replace(clear, response=self.response, estimate=whole.estimate, blind=blind)
 
     def read_closely(self, goal: Goal, rng: np.random.Generator) -> Reading:
         """With so many samples that their error takes little of the tolerance."""
