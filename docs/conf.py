@@ -39,5 +39,5 @@ shutil.copytree(HERE.parent / "examples", HERE / "examples", copy_function=shuti
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 nb_execution_mode = "force"
 nb_execution_timeout = 600
-nb_execution_raise_on_error = True
+nb_execution_show_tb = True  # a failing cell is a warning, and so an error of the build
 nb_merge_streams = True
