@@ -69,6 +69,7 @@ class Response:
         self.names: list[str] = []
         self.single, self.decoder, self.n_jobs = True, Decoder(), n_jobs
         self.surrogate: Surrogate | None = None
+        self.seed = rng.bit_generator.seed_seq  # for the report
         self._named_outputs = False
         if isinstance(last, Surrogate):
             check_is_fitted(last, "fitted_")
