@@ -285,3 +285,19 @@ def test_the_size_limit_holds_for_packed_files_too(saved, monkeypatch):
     for content in (large, gzip.compress(large)):
         with pytest.raises(ValueError, match="larger than the limit"):
             suq.read_runs(saved(content), "y")
+
+
+def test_results_that_are_not_listed_as_outputs(saved):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (40, 3)), columns=["a", "b", "c"])
+    table = table.assign(y=table.a + table.c, mass=table.a * table.b, seconds=np.arange(40) % 7)
+    table.loc[5, ["y", "seconds"]] = np.nan
+
+    def read(*columns):
+        runs = suq.read_runs(saved(table[list(columns)].to_csv(index=False)), "y")
+        return list(runs.X), " ".join(runs.notes)
+
+    inputs, notes = read("a", "b", "y", "c", "mass", "seconds")
+    assert inputs == ["a", "b", "c"] and "Left out 'mass'" in notes and "out 'seconds'" in notes
+    inputs, notes = read("a", "b", "c", "mass", "y")
+    assert inputs == ["a", "b", "c", "mass"] and "'mass' as input, though it follows" in notes
+    assert read("y", "a", "b", "c") == (["a", "b", "c"], "")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
+from scipy.stats import beta, rankdata, zscore
 
 from .columns import Table
 from .names import folded
@@ -16,6 +17,8 @@ IDENTIFIER = re.compile(
     r"|id|idx|index|no\.?|nr\.?|unnamed(1|: 0)|index level \d+|"
 )
 DAKOTA_RESPONSE = re.compile(r"(response_fn|obj_fn|least_sq_term|nln_(in)?eq_con)(_\d+)?")
+_CLOSELY = 0.8  # of the variance of its ranks, about what a correlation of 0.9 explains
+_MOST_ROWS, _MOST_COLUMNS = 2000, 200  # that are searched for results
 
 
 def is_identifier(name: str) -> bool:
@@ -37,6 +40,11 @@ def infer_inputs(
             left_out[why].append(name)
         else:
             inputs[column] = name
+    dependent = _dependent(table, list(inputs), succeeded)
+    if inputs and min(inputs) < first_output:
+        for column in [c for c in dependent if c > first_output and c not in declared]:
+            why = "it stands after an output and follows from earlier columns, like a result"
+            left_out[why].append(inputs.pop(column))
     notes = [
         f"Left out {listing(names, 50)}: {why}. To use such a column, name it in inputs=."
         for why, names in left_out.items()
@@ -51,7 +59,34 @@ def infer_inputs(
             f"Took {listing(later)} as input, though it stands after an output. If it is a "
             "result of the runs, name the real inputs in inputs=."
         )
+    if close := [inputs[c] for c, share in dependent.items() if c in inputs and share > _CLOSELY]:
+        notes.append(
+            f"Took {listing(close)} as input, though it follows closely from earlier columns. If "
+            "it is a result of the runs, name the real inputs in inputs=."
+        )
     return inputs, notes
+
+
+def _dependent(table: Table, columns: list[int], succeeded: np.ndarray) -> dict[int, float]:
+    """The columns that earlier ones explain beyond chance, each with the share explained.
+
+    A design varies its inputs apart. This is the F test of a regression on ranks, which one QR
+    factorisation gives for all columns at once.
+    """
+    rows = np.flatnonzero(succeeded)
+    rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+    columns = [c for c in columns[:_MOST_COLUMNS] if np.isfinite(table.numbers[rows, c]).all()]
+    columns = [c for c in columns if np.ptp(table.numbers[rows, c]) > 0][: max(len(rows) - 5, 0)]
+    if len(columns) < 2:
+        return {}
+    ranks = zscore(rankdata(table.numbers[rows[:, None], columns], axis=0))
+    left = np.diag(np.linalg.qr(ranks, mode="r"))[1:] ** 2 / len(rows)
+    earlier = np.arange(1, len(columns))
+    free = len(rows) - 1 - earlier
+    chance = beta.cdf(left, free / 2, earlier / 2)
+    share = 1 - left * (len(rows) - 1) / free
+    found = zip(columns[1:], share, chance)
+    return {column: part for column, part, p in found if p < 1e-4 and part > 0.5}
 
 
 def _counts(values: np.ndarray) -> bool:
@@ -83,6 +118,8 @@ def _reason(table: Table, column: int, first_output: int, succeeded: np.ndarray)
         return "the same in every run" if len(set(labels)) == 1 < len(labels) else None
     if not has_words and np.isnan(values).all():
         return "empty"
+    if not succeeded.all() and (np.isnan(values) == ~succeeded).all() and column > first_output:
+        return "it is missing just where the outputs are, like a result"
     if len(values) > 1 and (values == values[0]).all():
         return "the same in every run"
     if column == 0 and _counts(values) and first_output != 1:
