@@ -1,4 +1,5 @@
 import hashlib
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -80,3 +81,26 @@ def test_only_results_are_taken(folder, model):
     with pytest.raises(TypeError, match="result of an analysis"):
         suq.report(model, "r.html")
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("seed", [7, None])
+@pytest.mark.parametrize(
+    ("analysis", "options"),
+    [
+        ("propagate", {"n_samples": 1024}),
+        ("sobol_indices", {"n_samples": 1024}),
+        ("shapley_effects", {"n_samples": 1024}),
+        ("failure_probability", {"above": 12}),
+        ("probability_box", {"n_aleatory": 256}),
+    ],
+)
+def test_the_seed_on_the_page_repeats_the_figures(folder, monkeypatch, analysis, options, seed):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+
+    def result(seed):
+        return getattr(suq, analysis)(lambda X: X.sum(1), INPUTS, random_state=seed, **options)
+
+    suq.report(first := result(seed), "r.html")
+    shown = int(re.search(r"random_state=(\d+) or", Page("r.html").text)[1])
+    assert seed in (None, shown)
+    pd.testing.assert_frame_equal(result(shown).to_frame(), first.to_frame(), check_exact=True)

@@ -38,8 +38,23 @@ def of_result(response: Any, surrogate: Any) -> Section:
         facts["SHA-256 of the runs' outputs"] = hashlib.sha256(outputs.data).hexdigest()
     inputs = response.inputs if response else surrogate and surrogate.inputs
     laws = [] if inputs is None else _laws(as_inputs(inputs), [])
-    sentence = "The result does not keep the analysis's random_state; take it from the script."
+    if (seed := _seed(response)) is None:
+        sentence = "The result does not keep the analysis's random_state; take it from the script."
+    else:
+        facts = {"Seed": str(seed), **facts}
+        sentence = (
+            f"Give the analysis random_state={seed} or, if it had a generator, the same generator "
+            "in the same state."
+        )
     return Section("To repeat this", [sentence], [*laws, _facts(facts)])
+
+
+def _seed(response: Any) -> int | None:
+    """The analysis's `random_state`, or the number that numpy drew in place of None."""
+    sequence = response and response.seed
+    # A response gets the first generator that the analysis spawns; any other has a history.
+    first = sequence and sequence.spawn_key == (0,)
+    return int(sequence.entropy) if first and np.ndim(sequence.entropy) == 0 else None
 
 
 def _name(path: Path, folder: Path) -> str:

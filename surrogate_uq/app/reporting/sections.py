@@ -1,5 +1,6 @@
 """The sections that results of the library give."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from ...surrogates.validation import LEAST_Q2
 from .blocks import Grid, Picture, Section
 
 _WORST = 5
+_FOLDER = re.compile(r"(?<= \(see ).*[/\\](?=run-\d+-\w+\))")  # a reviewer needs no local path
 
 
 def plain(result: Result, heading: str) -> Section:
@@ -134,7 +136,9 @@ def runs_to_check(surrogate: Any, shown: Sequence[str], runs: Runs | None) -> Se
     failed = "No run failed." if not region else f"{region.failed} of {region.total} runs failed."
     if runs is not None and len(runs.failed):
         why = pd.Series(
-            [reason[-400:] for reason in runs.reasons], runs.failed.index, name="reason"
+            [_FOLDER.sub("", reason)[-400:] for reason in runs.reasons],
+            runs.failed.index,
+            name="reason",
         )
         grids.append(Grid.of(pd.concat([why, runs.failed], axis=1).rename_axis("run"), "Failed"))
     for name in shown:
