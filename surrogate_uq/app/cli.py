@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .terminal import UNTRUSTED, Commands, say, writable
+from .terminal import UNTRUSTED, Commands, advice_as_options, say, writable
 
 if TYPE_CHECKING:
     from .study.file import Study
@@ -124,7 +124,7 @@ def init(
     from .tables.notes import listing
 
     options = _stated(options)
-    with warnings.catch_warnings():
+    with advice_as_options(), warnings.catch_warnings():
         warnings.simplefilter("ignore", TableWarning)  # the notes follow the list of columns
         runs = read_runs(
             table,
@@ -254,6 +254,8 @@ def analyze(
     from .study.analysis import analyze
 
     study = _read(path)
+    if page and saved and page.resolve() == saved.resolve():
+        raise click.ClickException(f"--report and --save both name {page}. Give each its own file.")
     writable(page, force, study.files, is_report)
     writable(saved, force, study.files, is_saved_model)
     with redirect_stdout(sys.stderr):  # a simulator's file may print as it is loaded
@@ -310,4 +312,6 @@ def predict(
     writable(output, force, [path, table, *(study.files if study else ())])
     with redirect_stdout(sys.stderr):
         model = fit_study(study, accept_changed).model if study else load(path)
-    _write_rows(predictions(model, table, **_stated(options)), output)
+    with advice_as_options():
+        rows = predictions(model, table, **_stated(options))
+    _write_rows(rows, output)

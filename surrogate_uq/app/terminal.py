@@ -4,7 +4,8 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ class Commands(click.Group):
             except (ValueError, OSError) as error:
                 if ctx.params["traceback"] or isinstance(error, BrokenPipeError):
                     raise
-                raise click.ClickException(_spelt(_line(error), ctx)) from None
+                raise click.ClickException(_line(error)) from None
 
 
 def _line(error: Exception) -> str:
@@ -48,15 +49,14 @@ def _line(error: Exception) -> str:
     return " ".join(str(error).splitlines())
 
 
-def _spelt(text: str, ctx: click.Context) -> str:
-    """The table readers' advice, such as `decimal=`, as the options of the command in use."""
-    command = isinstance(ctx.command, click.Group) and ctx.command.commands.get(
-        ctx.invoked_subcommand or ""
-    )
-    if not command or command.name != "init":
-        return text
-    keys = "|".join(str(parameter.name) for parameter in command.params)
-    return re.sub(rf"\b({keys})=(?=([\"'\w])?)", _as_option, text)
+@contextmanager
+def advice_as_options() -> Iterator[None]:
+    """Spell the table readers' advice, such as `decimal=`, as options of the command in use."""
+    try:
+        yield
+    except ValueError as error:
+        keys = "|".join(click.get_current_context().params)
+        raise ValueError(re.sub(rf"\b({keys})=(?=([\"'\w])?)", _as_option, str(error))) from error
 
 
 def _as_option(match: re.Match[str]) -> str:

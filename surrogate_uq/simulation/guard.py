@@ -43,7 +43,10 @@ def _guard(parent: int, argv: list[str]) -> int:
     try:
         child = subprocess.Popen(argv)
     except OSError as error:
-        print(f"Cannot start {argv[0]}: {error.strerror}.", file=sys.stderr)
+        cause = error.strerror
+        if isinstance(error, FileNotFoundError) and os.path.isfile(argv[0]):
+            cause = "the interpreter on its #! line is missing, or the line has a Windows ending"
+        print(f"Cannot start {argv[0]}: {cause}.", file=sys.stderr)
         return 127
     threading.Thread(target=_watch, args=(parent, child), daemon=True).start()
     if sys.platform == "linux":

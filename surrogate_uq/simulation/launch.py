@@ -119,7 +119,7 @@ class Launch:
             # A cluster's nodes may have their own build of the program, or have it elsewhere.
             ours = path.is_relative_to(self.command.directory)
             if ours and file_digest(path) != self.digests[part]:
-                raise RuntimeError(
+                raise ValueError(
                     f"{path} changed while the runs were under way, so no more were started. If "
                     "the simulator writes to it, list it in files=, which gives each run a copy."
                 )

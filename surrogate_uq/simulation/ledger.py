@@ -34,7 +34,7 @@ class Ledger:
         self.outcomes = {
             row: outcome
             for row, outcome in found.items()
-            if outcome and not outcome.again and not (retry_failed and outcome.reason)
+            if outcome and outcome.stands(retry_failed)
         }
         self.reused = len(self.outcomes)
         self.missing = [row for row in range(len(X)) if row not in self.outcomes]

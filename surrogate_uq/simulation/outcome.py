@@ -32,6 +32,10 @@ class Outcome:
     again: bool = False
     seconds: float = 0.0
 
+    def stands(self, retry_failed: bool) -> bool:
+        """Whether a later call takes this outcome, in place of making the run again."""
+        return not (self.again or (retry_failed and self.reason))
+
     @property
     def explanation(self) -> str:
         """The reason on the first line, then the end of stderr."""

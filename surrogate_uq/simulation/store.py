@@ -123,6 +123,10 @@ class Store:
         """Drop the runs that gave no output."""
         self._write("DELETE FROM runs WHERE outputs IS NULL", [()])
 
+    def forget_pending(self) -> None:
+        """Drop the runs that were asked for and have not finished."""
+        self._write("DELETE FROM runs WHERE outputs IS NULL AND reason = ''", [()])
+
     def _write(self, statement: str, rows: Sequence[Any]) -> None:
         header = {name: json.dumps(value) for name, value in self.header.items()}
         precious = self.header.get("seconds", 0) >= _WORTH_SYNCING

@@ -191,3 +191,58 @@ def test_a_tolerance_makes_run_refine(cli, write, calls, simulator):
     made = store_status("study.sqlite").succeeded
     assert cli("run study.toml -n 40").stdout.startswith(f"Converged after {made} runs")
     assert store_status("study.sqlite").succeeded == made < 40
+
+
+@pytest.mark.parametrize("first", ["run study.toml -n 2", "status study.toml"])
+def test_refining_drops_the_plan_of_an_earlier_law(cli, write, calls, first):
+    cli("run study.toml -n 8")
+    unfinish(range(3, 9))
+    write(STUDY, {"mean = 10": "mean = 14"})
+    cli(first)
+    write(STUDY + "[refine]\nrtol = 0.02\ntarget = ['mean']", {"mean = 10": "mean = 14"})
+    cli("run study.toml -n 12")
+    assert len(calls()) == len(set(calls())) > 8
+    assert store_status("study.sqlite").pending == 0
+
+
+@pytest.mark.parametrize(("option", "size"), [("", 1), ("-j 3", 3)])
+def test_a_batch_is_as_large_as_the_jobs(cli, write, calls, monkeypatch, option, size):
+    def refine(*arguments, batch_size, **options):
+        raise ValueError(f"batches of {batch_size}")
+
+    monkeypatch.setattr("surrogate_uq.app.study.refining.refine", refine)
+    write(STUDY + "[refine]\nrtol = 0.02")
+    assert f"batches of {size}" in cli(f"run study.toml {option}", status=1).stderr
+
+
+def test_a_solver_that_changes_midway_or_cannot_start(cli, refused, write, calls):
+    write('echo "#" >> "$0"; echo 1', name="solver.sh")
+    assert "changed while" in refused("run study.toml -n 4")
+    Path("solver").write_bytes(b"#!/bin/sh\r\necho 1\r\n")
+    Path("solver").chmod(0o700)
+    write(STUDY, {'"sh"': '"./solver"'}, name="other.toml")
+    assert "Windows ending" in cli("run other.toml -n 5", status=1).stderr
+
+
+def test_a_scheduler_file(cli, refused, calls):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with distributed.Client(n_workers=1, processes=False, **options) as client:
+        client.write_scheduler_file("cluster.json")
+        with distributed.get_task_stream(client) as stream:
+            assert "4 succeeded" in cli("run study.toml -n 4 --scheduler cluster.json").stdout
+    assert sum(str(task["key"]).startswith("run-") for task in stream.data) == 4
+    Path("cluster.json").write_text("{}")
+    assert "holds no address" in refused("run study.toml --scheduler cluster.json")
+
+
+def test_from_failed_runs_to_a_report_and_predictions(cli, refused, calls):
+    Path("broken").touch()
+    cli("run study.toml -n 12")
+    assert "12 came from the store" in cli("run study.toml").stdout
+    assert "its own file" in refused("analyze study.toml --report m.suq --save m.suq")
+    cli("analyze study.toml --report r.html --save m.suq")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "(see run-" in page and str(Path.cwd()) not in page
+    Path("points.csv").write_text("a;n;m\n10,250;1;two\n")
+    assert '--decimal ","' in refused("predict m.suq points.csv")

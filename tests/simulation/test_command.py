@@ -133,7 +133,7 @@ def test_a_study_can_move_but_not_change(edited):
 
 def test_a_solver_edited_midway_stops_the_runs():
     Path("solver.sh").write_text('echo $1; echo "#" >> "$0"\n')
-    with pytest.raises(RuntimeError, match="changed while"):
+    with pytest.raises(ValueError, match="changed while"):
         suq.run(suq.Command(["sh", "solver.sh", "{load}"], outputs=["y"]), ROWS)
 
 

@@ -17,7 +17,7 @@ from ...studies.refinement.suggestion import suggest
 from .file import Study
 from .fitting import fit_study, unfitted
 from .gathering import store_runs, table_runs
-from .running import Placement, placed, run_study
+from .running import Placement, placed, planned, run_study
 from .schema import Output
 from .section import near_match
 from .simulator import simulator_of
@@ -94,7 +94,8 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
         )
     simulator, settings = simulator_of(study), study.document.refine
     assert study.store is not None
-    if placement.retry_failed and study.store.exists() and store_status(study.store).failed:
+    planned(study, simulator, placement)  # or `refine` would finish the rows of an earlier law
+    if placement.retry_failed and store_status(study.store).failed:
         run_study(study, None, placement)
     given = table_runs(study) if study.tables else None
     names = getattr(simulator, "outputs", None) or (None if given is None else list(given.y))
@@ -107,7 +108,8 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
     with placed(study, placement) as options, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrustWarning)  # each is in the result's `.warnings`
         del options["stop_after"], options["retry_failed"]
-        workers = effective_n_jobs(options["n_jobs"] or -1)  # on Dask, those that have joined
+        # On Dask, all the workers that have joined.
+        workers = effective_n_jobs(options["n_jobs"] or (-1 if placement.scheduler else 1))
         return refine(
             simulator,
             study.inputs,

@@ -1,9 +1,11 @@
 """Which rows a study runs, and running them."""
 
+import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -16,7 +18,7 @@ from ...simulation.driver import run
 from ...simulation.identity import compare
 from ...simulation.rows import layout_of
 from ...simulation.simulators import Simulator
-from ...simulation.store import Store, opened
+from ...simulation.store import opened
 from ...simulation.stored import store_status
 from ..tables.notes import listing
 from .file import Study
@@ -76,7 +78,7 @@ def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, 
     """Bring the study to `n` runs, or finish those planned. Also gives how many were there."""
     simulator = simulator_of(study)
     tabled = rows_of(study, table_runs(study)) if study.tables else pd.DataFrame()
-    rows, done = _planned(study, simulator, placement.accept_changed)
+    rows, done = planned(study, simulator, placement)
     wanted = len(rows) if n is None else n - len(tabled)
     if n is None and not wanted:
         raise ValueError("No runs are planned yet. Say how many to make, as in -n 40.")
@@ -95,8 +97,8 @@ def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([rows for rows in (first, second) if len(rows)] or [second], ignore_index=True)
 
 
-def _planned(study: Study, simulator: Any, accept_changed: bool) -> tuple[pd.DataFrame, list[bool]]:
-    """The store's rows in the order in which they were asked for, and which have succeeded.
+def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.DataFrame, list[bool]]:
+    """The store's rows in the order in which they were asked for, and which need no run.
 
     The store is the plan: an optimised Latin hypercube could not be made again from `n` alone.
     Finished rows stay whatever the laws become. Unfinished ones are dropped when the laws or the
@@ -106,28 +108,18 @@ def _planned(study: Study, simulator: Any, accept_changed: bool) -> tuple[pd.Dat
     path, layout = study.store.resolve(), layout_of(study.inputs)
     basis = repr((study.inputs, study.inputs.nominal.round(12), study.document.design, study.seed))
     with opened(path, write=True) as file:
-        foreign = compare(file, Simulator(simulator, layout, path), accept_changed)
-        changed = file.header.get(_PLAN, {"basis": basis})["basis"] != basis
+        foreign = compare(file, Simulator(simulator, layout, path), placement.accept_changed)
+        changed = file.header.get(_PLAN, basis) != basis
+        file.header[_PLAN] = basis
         if foreign or (changed and "outputs" not in file.header):  # it holds no result
             file.forget_failures()
-        if changed or foreign or _PLAN not in file.header:
-            file.header[_PLAN] = {"basis": basis, "from": len(file.everything()) * changed}
-            file.save()
-        kept = _live(file)
+        elif changed:
+            file.forget_pending()
+        file.save()
+        kept = file.everything()
         rows = pd.DataFrame([values for values, _ in kept], columns=file.header["inputs"])
-    return rows[study.inputs.names], [bool(o and not o.reason) for _, o in kept]
-
-
-def _live(file: Store) -> list[tuple[list[Any], Any]]:
-    first = file.header.get(_PLAN, {}).get("from", 0)
-    return [run for row, run in enumerate(file.everything()) if run[1] or row >= first]
-
-
-def pending(study: Study) -> int:
-    """How many planned runs `run` would still make."""
-    assert study.store is not None
-    with opened(study.store.resolve()) as file:
-        return sum(outcome is None for _, outcome in _live(file))
+    done = [bool(o and o.stands(placement.retry_failed)) for _, o in kept]
+    return rows[study.inputs.names], done
 
 
 @contextmanager
@@ -136,7 +128,7 @@ def placed(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
     settings = settings_of(study)
     options = {
         "store": study.store,
-        "n_jobs": placement.n_jobs or settings.n_jobs,
+        "n_jobs": settings.n_jobs if placement.n_jobs is None else placement.n_jobs,
         "timeout": settings.timeout,
         "retries": settings.retries,
         "stop_after": settings.stop_after or None,
@@ -152,11 +144,21 @@ def placed(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
             from distributed import Client
         except ImportError:
             raise ValueError('--scheduler needs Dask: pip install "dask[distributed]".') from None
-        key = "scheduler_file" if placement.scheduler.endswith(".json") else "address"
-        if key == "scheduler_file":
-            open(placement.scheduler).close()  # Dask would wait for the file for ever
-        with Client(**{key: placement.scheduler}), joblib.parallel_config(backend="dask"):
+        with Client(_address(placement.scheduler)), joblib.parallel_config(backend="dask"):
             yield options | {"n_jobs": placement.n_jobs}
+
+
+def _address(scheduler: str) -> str:
+    """A scheduler file is read here, since Dask would wait for a missing one for ever."""
+    if not scheduler.endswith(".json"):
+        return scheduler
+    try:
+        return str(json.loads(Path(scheduler).read_bytes())["address"])
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(
+            f"{scheduler} holds no address. Give the file that `dask scheduler --scheduler-file` "
+            "wrote."
+        ) from None
 
 
 def status_text(study: Study, most: int = 10) -> str:
@@ -173,7 +175,7 @@ def status_text(study: Study, most: int = 10) -> str:
     finished = status.succeeded + status.failed
     lines.append(
         f"{study.store}: {status.succeeded} succeeded, {status.failed} failed, "
-        f"{pending(study)} pending."
+        f"{status.pending} pending."
         + (f" A run takes {status.seconds / finished:.3g} s on average." if finished else "")
     )
     for row, (reason, stderr) in status.failures.head(most).iterrows():
