@@ -51,6 +51,21 @@ def test_a_worker_killed_midway_loses_nothing(client, tmp_path, until, gone):
     until(lambda: gone(solver), 10)
 
 
+def test_propagate_outlives_a_worker(client, tmp_path):
+    def square(X, fatal=False):
+        if fatal and len(X) > 16 and os.system(f"mkdir '{tmp_path}/killed' 2>/dev/null") == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return X[:, 0] ** 2
+
+    inputs, options = {"x": suq.normal(mean=0, std=1)}, {"n_samples": 4096, "random_state": 0}
+    driver = os.getpid()
+    client.wait_for_workers(2)  # with one thread, joblib works in the driver
+    with joblib.parallel_config(backend="dask"):
+        spread = suq.propagate(lambda X: square(X, os.getpid() != driver), inputs, **options)
+    assert (tmp_path / "killed").exists()
+    assert spread.to_frame().equals(suq.propagate(square, inputs, **options).to_frame())
+
+
 def test_a_crash_or_a_hang_spares_the_workers(client):
     def simulator(x):
         if x[0, 0] == 1:
