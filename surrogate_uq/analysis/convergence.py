@@ -24,13 +24,22 @@ def tail_index(sample: Weighted, n: Array) -> Array:
         sample.values
         - np.median(sample.values[:, :: -(-sample.values.shape[1] // 501)], axis=1)[:, None]
     )
+    # Of an output that is mostly zero, the tail is the top twentieth of the other values.
+    counts = np.minimum(np.rint(n * sample.average(distance > 0)) // 20, count).astype(int)
+    distance /= np.maximum(distance.max(1, keepdims=True), np.finfo(float).tiny)
     top = np.argpartition(distance, -count - 1, axis=1)[:, -count - 1 :]
+    top = np.take_along_axis(top, np.argsort(-np.take_along_axis(distance, top, axis=1)), axis=1)
     far = np.take_along_axis(distance, top, axis=1)
     weights = np.take_along_axis(np.broadcast_to(sample.weights, distance.shape), top, axis=1)
+    start = np.take_along_axis(far, counts[:, None], axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        index = weights[:, 1:].sum(1) / (weights[:, 1:] * np.log(far[:, 1:] / far[:, :1])).sum(1)
+        logs = np.log(np.maximum(far / start, 1))
+        index = (weights * (np.arange(count + 1) < counts[:, None])).sum(1) / (weights * logs).sum(
+            1
+        )
         carried = np.sort(weights * far**2, axis=1)[:, -10:].sum(1) / sample.average(distance**2)
-    return np.where((far[:, 0] > 0) & (carried > max(0.05, 150 / n.min())), index, np.inf)
+    told = (counts >= 10) & (start[:, 0] > 0) & (carried > max(0.05, 150 / n.min()))
+    return np.where(told, index, np.inf)
 
 
 def unsettled(index: Array, order: int) -> Array:

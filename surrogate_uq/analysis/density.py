@@ -45,7 +45,9 @@ class Density:
         return Density(grid, smooth / (scale * np.cosh(points)))
 
     def __call__(self, y: Array) -> Array:
-        return np.asarray(np.interp(y, self.grid, self.heights, left=0.0, right=0.0))
+        unit = np.ldexp(1.0, np.frexp(np.ptp(self.grid))[1])  # so that no slope overflows
+        shape = np.interp(y / unit, self.grid / unit, self.heights * unit, left=0.0, right=0.0)
+        return np.asarray(shape / unit)
 
 
 def mode(values: Array, weights: Array, rate: float = 1 / 7) -> float:

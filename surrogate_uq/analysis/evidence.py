@@ -42,7 +42,7 @@ class Replicated:
         influence = statistic.influence(sample, value)
         if influence is not None:
             parts = np.add.reduceat(influence * sample.weights, self.starts, axis=1)
-            error = np.sqrt((parts**2).sum(1) * count / (count - 1))
+            error = np.hypot.reduce(parts, axis=1) * np.sqrt(count / (count - 1))
         else:  # the delete-a-replicate jackknife
             owner = (
                 np.searchsorted(self.starts, np.arange(sample.values.shape[1]), side="right") - 1
@@ -51,7 +51,8 @@ class Replicated:
                 Weighted.of(sample.values[:, owner != k], sample.weights[:, owner != k])
                 for k in range(count)
             )
-            error = np.std([statistic.value(each) for each in others], axis=0) * np.sqrt(count - 1)
+            values = np.array([statistic.value(each) for each in others])
+            error = np.hypot.reduce(values - values.mean(0)) * np.sqrt((count - 1) / count)
         return value, *statistic.sampling(sample, value, error, count - 1, np.maximum(self.n, 1))
 
 
@@ -70,6 +71,8 @@ class Evidence:
     jitter : array (functions, probe rows), optional
         Bootstrap weights. Where all functions share one large error, as against a foreign
         regressor, their spread would not otherwise show the probe's own sampling error.
+    unseen : array (m,), optional
+        For an output that was the same in every run, the share of inputs where it may yet differ.
     """
 
     part: Part
@@ -81,6 +84,7 @@ class Evidence:
     failing: Array
     bound: Array
     jitter: Array | None = None
+    unseen: Array | None = None
     _latest: dict[tuple[str, int, int], object] = field(default_factory=dict, repr=False)
 
     def chunks(self, columns: range) -> Iterator[slice]:
@@ -140,7 +144,8 @@ class Evidence:
         """Arrays with one entry per column."""
         own, probe = self.sample(chunk), self.probe(chunk)
         draws = None if self.errors is None or self.unknown else self._draws(chunk)
-        return self._combined(statistic, own, probe, draws, self.bound[chunk])
+        unseen = 0.0 if self.unseen is None else self.unseen[chunk]
+        return self._combined(statistic, own, probe, draws, self.bound[chunk], unseen)
 
     def of_set(self, statistic: Probability, columns: slice) -> Estimate:
         """The probability of `statistic.where`, which sees whole rows."""
@@ -165,7 +170,8 @@ class Evidence:
             extremes = Weighted.of(np.array([moved.min(0), moved.max(0)])).mean
             slack = abs(extremes[:, None] - own.sample.mean)
         probe = Weighted.of(marks(part.probe_values), part.probe_weights)
-        return self._combined(statistic, own, probe, draws, np.zeros(1), slack)
+        unseen = 0.0 if self.unseen is None else self.unseen[columns].min()
+        return self._combined(statistic, own, probe, draws, np.zeros(1), unseen, slack)
 
     def _combined(
         self,
@@ -174,6 +180,7 @@ class Evidence:
         probe: Weighted,
         draws: Weighted | None,
         bound: Array,
+        unseen: Array | float,
         slack: Array | float = 0.0,
     ) -> Estimate:
         value, error, reach = own.measure(statistic)
@@ -189,6 +196,8 @@ class Evidence:
             room += statistic.without(own.sample, value, own.failed)
         if bound.any():
             room += statistic.within(own.sample, value, bound)
+        if isinstance(statistic, Probability):
+            room += statistic.without(own.sample, value, np.asarray(unseen))
         if self.failing.any() and isinstance(statistic, Probability):
             hits = statistic.holds(probe.values)
             room += [probe.average(hits * self.failing), probe.average(~hits * self.failing)]

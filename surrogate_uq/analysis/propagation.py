@@ -123,6 +123,7 @@ def propagate(
         response.failure_chance(part.probe_X),
         additions.bound,
         drawing.exponential(size=(functions, len(part.probe_X))) if foreign else None,
+        response.unseen(),
     )
     failed, tails = _screen(evidence, response.names)
     alarms = [

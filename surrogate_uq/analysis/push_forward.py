@@ -84,6 +84,10 @@ class PushForward(Result, figures.Figures):
     def __getitem__(self, output: str | int) -> "PushForward":
         if isinstance(output, str) and output not in self.names:
             raise KeyError(f"There is no output {output!r}; the outputs are {self.names[:20]}.")
+        if not isinstance(output, str | int | np.integer):
+            raise TypeError(f"Select one output, by its name or its position; got {output!r}.")
+        if not isinstance(output, str) and not -len(self) <= output < len(self):
+            raise IndexError(f"There is no output {output}; positions end at {len(self) - 1}.")
         column = self.columns[self.names.index(output) if isinstance(output, str) else output]
         return replace(self, columns=range(column, column + 1), single=True)
 
@@ -219,7 +223,7 @@ class PushForward(Result, figures.Figures):
             order = np.argsort(values)
             steps = np.r_[0, np.cumsum(weights[order])]
             shares.append((steps / steps[-1])[np.searchsorted(values[order], y, side="right")])
-        return self._shaped(np.stack(shares, axis=-1))
+        return self._shaped(np.stack([np.where(np.isnan(y), np.nan, s) for s in shares], axis=-1))
 
     def sample(self, n: int, *, random_state: Seed = None) -> Array:
         """`n` joint draws of all outputs, from the kept samples in which none of them failed."""

@@ -18,6 +18,7 @@ from ..core.runs import Runs
 from ..inputs.joint import Inputs
 from ..surrogates.auto import AutoSurrogate
 from ..surrogates.base import Surrogate
+from ..surrogates.constant import is_constant
 from ..surrogates.member import Draws
 from ..surrogates.reduction import Decoder
 from ..surrogates.support import Support
@@ -60,6 +61,10 @@ class Response:
         n_jobs: int | None = None,
     ) -> None:
         choice("outside", outside, POLICIES)
+        if isinstance(model, type):
+            raise TypeError(
+                f"Expected a fitted model, got the class itself. Use {model.__name__}().fit(X, y)."
+            )
         steps, last = see_through(model)
         self.model, self.inputs, self.outside = (
             with_names(model, inputs.names, inputs.categories),
@@ -252,6 +257,20 @@ class Response:
             q2 = q2 - np.mean(gap**2, axis=0) / np.where(spread > 0, spread, np.inf)
         return np.asarray(q2)
 
+    def unseen(self) -> Array:
+        """For each output that was the same in every run, the share of inputs where it may differ.
+
+        n runs all miss a share f with probability (1 - f)^n. The fixed end of a field that varies
+        elsewhere is taken as known.
+        """
+        if self.surrogate is None:
+            return np.zeros(len(self.names))
+        validation = self.surrogate.validation_
+        still = is_constant(validation.actual)
+        if self.surrogate.fitted_.truncated:
+            still &= still.all()
+        return np.asarray(still * (1 - 0.025 ** (1 / validation.distinct)))
+
     def alarms(self) -> list[TrustWarning]:
         """What speaks against the model itself, whatever is asked of it."""
         if self.kind == "unknown":
@@ -290,4 +309,10 @@ class Response:
         q2, runs = self.q2()[columns], len(self.surrogate.validation_.actual)
         name = type(see_through(self.model)[1]).__name__
         least = "at least " if len(q2) > 1 else ""
-        return f"Surrogate: {name} on {runs} runs; Q² on unseen runs {least}{q2_text(q2.min())}."
+        text = f"Surrogate: {name} on {runs} runs; Q² on unseen runs {least}{q2_text(q2.min())}."
+        if (unseen := self.unseen()[columns]).any():
+            text += (
+                f" {self.names[columns][int(unseen.argmax())]!r} was the same in every run; "
+                f"it may still differ for up to {100 * unseen.max():.2g}% of the inputs."
+            )
+        return text

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -82,11 +83,11 @@ class Std(Statistic):
     limits, moment = (0.0, np.inf), 2
 
     def value(self, sample: Weighted) -> Array:
-        return np.sqrt(sample.variance)
+        return sample.std
 
     def influence(self, sample: Weighted, value: Array) -> Array:
-        excess = sample.centred**2 - sample.variance[:, None]
-        return np.asarray(excess / (2 * np.where(value > 0, value, 1.0))[:, None])
+        z = sample.centred / np.where(value > 0, value, 1.0)[:, None]
+        return np.asarray((z * z - 1) * value[:, None] / 2)
 
 
 @dataclass(frozen=True)
@@ -114,10 +115,7 @@ class Skewness(Statistic):
     of_normal: ClassVar[int] = 0
 
     def _standardised(self, sample: Weighted) -> Array:
-        return np.asarray(
-            sample.centred
-            / np.sqrt(np.where(sample.variance > 0, sample.variance, np.nan))[:, None]
-        )
+        return np.asarray(sample.centred / np.where(sample.std > 0, sample.std, np.nan)[:, None])
 
     def value(self, sample: Weighted) -> Array:
         z = self._standardised(sample)
@@ -134,7 +132,7 @@ class Skewness(Statistic):
         # To first order, each value moves the figure by the slope of its influence.
         z, k, own = self._standardised(sample), self.moment, value[:, None] + self.of_normal
         slope = k * (z ** (k - 1) - sample.average(z ** (k - 1))[:, None] - own * z)
-        distance = sample.average(abs(slope)) * bound / np.sqrt(sample.variance)
+        distance = sample.average(abs(slope)) * bound / sample.std
         return distance, distance
 
 
@@ -246,7 +244,7 @@ class Probability(Statistic):
         bounds = [bound for bound in (self.above, self.below) if bound is not None]
         if bool(bounds) == (self.where is not None):
             raise ValueError("A probability needs above=, below= or both; or else where=.")
-        if any(np.ndim(bound) or np.isnan(bound) for bound in bounds):
+        if any(not isinstance(bound, Real) or np.isnan(bound) for bound in bounds):
             raise ValueError(f"above= and below= must be single numbers, got {bounds}.")
         if len(bounds) == 2 and not bounds[0] < bounds[1]:
             raise ValueError(

@@ -42,6 +42,13 @@ class Weighted:
         return self.average(self.centred**2)
 
     @cached_property
+    def std(self) -> Array:
+        """Right even where the variance is too large or too small for a float."""
+        centred = self.centred
+        unit = np.ldexp(1.0, np.frexp(abs(centred).max(1))[1] - 1)
+        return np.asarray(unit * np.sqrt(self.average((centred / unit[:, None]) ** 2)))
+
+    @cached_property
     def ordered(self) -> tuple[Array, Array]:
         """The sorted values, and the probability up to the middle of each."""
         if len(self.weights) == 1 and np.ptp(self.weights) == 0:

@@ -122,6 +122,11 @@ class Estimate:
         value, low, high = rounded(self.value, self.low, self.high)
         return f"{value} (95%: {low} to {high})" if low != "nan" else f"{value} (no interval)"
 
+    def __format__(self, spec: str) -> str:
+        if not spec or np.ndim(self.value):
+            return super().__format__(spec)
+        return f"{self.value:{spec}} (95%: {self.low:{spec}} to {self.high:{spec}})"
+
     def __repr__(self) -> str:
         return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in FIELDS)})"
 

@@ -126,7 +126,10 @@ def observed(values: Any, *, cumulative: Any = None) -> Law:
     >>> round(observed([9.5, 10.0, 11.1]).mean(), 6)
     10.2
     """
-    values = np.squeeze(np.asarray(values, dtype=float))
+    try:
+        values = np.squeeze(np.asarray(values, dtype=float))
+    except ValueError as error:
+        raise ValueError(f"observed needs numbers ({error}). For labels use Categorical.") from None
     if values.ndim != 1 or len(values) < 2 or not np.isfinite(values).all():
         raise ValueError(
             "observed needs one column of at least two finite values, got shape "

@@ -13,6 +13,7 @@ from ..analysis.push_forward import PushForward
 from ..analysis.statistics import Mean, Quantile, Statistic, Std
 from ..core.alarms import TrustWarning
 from ..core.arrays import Array
+from ..core.columns import column_names, output_names
 from ..inputs.joint import Inputs
 from ..surrogates.auto import AutoSurrogate
 from ..surrogates.grouping import distinct_rows, related_rows
@@ -33,10 +34,10 @@ class RunTable:
 
     @staticmethod
     def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "RunTable":
-        rows, checker = Schema.of(X, inputs).array(X, owner), AutoSurrogate()
-        values = checker._outputs(X, y)
+        schema, checker = Schema.of(X, inputs), AutoSurrogate()
+        rows, values = schema.array(X, owner), checker._outputs(X, y)
         Y = values.reshape(len(values), -1)
-        checker._check_table(rows, Y)
+        checker._check_table(rows, Y, schema.names, column_names(y) or output_names(Y.shape[1]))
         source = distinct_rows(rows)
         groups = related_rows(rows[np.unique(source, return_index=True)[1]])[source]
         X = X if isinstance(X, pd.DataFrame) else rows

@@ -17,14 +17,14 @@ from ..core.parallel import by_rows, serial_blas
 from ..core.progress import progress
 from ..inputs.joint import as_inputs
 from .blend import Blend
-from .constant import fit_constant, is_constant
+from .constant import check_range, fit_constant, is_constant
 from .failures import FailureRegion
 from .fitted import Fitted, validate
 from .functions import Functions
 from .grouping import related_rows, shuffled
-from .reduction import SEPARATE_OUTPUTS, Decoder, fit_components
+from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
 from .replicates import Merged, declared_variance, merge
-from .schema import Schema, check_scale
+from .schema import Schema, check_scale, is_text
 from .support import Support
 from .table import Table
 from .validation import LEAST_RUNS
@@ -81,7 +81,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         schema = Schema.of(X, inputs)
         rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
         single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
-        self._check_table(rows, Y)
+        names = column_names(y) or output_names(Y.shape[1])
+        self._check_table(rows, Y, schema.names, names)
         if inputs is not None:
             check_scale(rows, inputs)
         merged = merge(rows, Y, declared_variance(self.noise, noise_std, Y.shape))
@@ -95,7 +96,6 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             failures = None
             if failed is not None and len(failed):
                 failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
-        names = column_names(y) or output_names(Y.shape[1])
         labels = list(X.index) if isinstance(X, pd.DataFrame) else list(range(len(Y)))
         self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
         self.validation_ = validate(fitted, merged, Y, names, single, labels)
@@ -112,6 +112,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if isinstance(y, pd.DataFrame):
+            for name, _ in filter(lambda item: is_text(item[1]), y.items()):
+                raise ValueError(f"Output {name!r} holds text or categories; y must be numbers.")
         Y = check_array(
             y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"
         )
@@ -129,7 +132,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             )
         return np.array(Y)
 
-    def _check_table(self, X: Array, Y: Array) -> None:
+    def _check_table(self, X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> None:
         if len(X) != len(Y):
             raise ValueError(f"X has {len(X)} rows but y has {len(Y)}; each run needs one of both.")
         if len(X) < 2:
@@ -140,6 +143,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         ):
             if size > limit:
                 raise ValueError(f"Got {size:,} {what}; the limit is {limit:,}. Are rows the runs?")
+        check_range(X, inputs, "Input")
+        check_range(Y, outputs, "Output", field=len(outputs) > SEPARATE_OUTPUTS)
 
     def _fit_outputs(self, template: Table, merged: Merged, rng: np.random.Generator) -> Fitted:
         seed = int(rng.integers(2**62))  # shared, so that an output's fit ignores its neighbours
@@ -154,9 +159,11 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
                 else self._fit_output(table, np.random.default_rng(seed), minor)
             )
 
-        if merged.Y.shape[1] > SEPARATE_OUTPUTS:
+        apart = merged.Y.shape[1] <= SEPARATE_OUTPUTS
+        if not apart:
             blends, decoder = fit_components(merged.Y, merged.noise, fit)
-        else:
+            apart = better_apart(merged.Y, merged.noise, fit, blends, decoder)
+        if apart:
             columns = progress(list(zip(merged.Y.T, merged.noise.T, merged.scatter)), "Fitting")
             blends, decoder = [fit(y, noise, False, bool(s)) for y, noise, s in columns], Decoder()
         spread = merged.X.std(0)

@@ -1,5 +1,6 @@
 """The model of an output that does not vary, or whose inputs do not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from .blend import Blend
 from .member import Draws, Member
 from .table import Table
 from .warps import OutputWarp
+
+LEAST_RANGE, MOST_RANGE = 1e-120, 1e120  # beyond these, the squares of errors leave floating point
 
 
 @dataclass(frozen=True)
@@ -37,5 +40,18 @@ def fit_constant(table: Table) -> Blend:
 
 
 def is_constant(y: Array) -> Array:
-    """Whether each column varies by no more than rounding."""
-    return np.asarray(np.ptp(y, axis=0) <= 16 * np.spacing(abs(y).max(0)))
+    """Whether each column varies by no more than rounding, or is a field's vanishing tail."""
+    return np.asarray(np.ptp(y, axis=0) <= np.maximum(16 * np.spacing(abs(y).max(0)), LEAST_RANGE))
+
+
+def check_range(values: Array, names: Sequence[str], what: str, *, field: bool = False) -> None:
+    """Refuse columns too large or small to fit. A `field` may fade away in some of its columns."""
+    with np.errstate(over="ignore"):
+        spans = np.ptp(values, axis=0)
+    tiny = (spans > 0) & (spans <= LEAST_RANGE) & (not field or spans.max() <= LEAST_RANGE)
+    for j in np.flatnonzero(tiny | (spans > MOST_RANGE))[:1]:
+        raise ValueError(
+            f"{what} {names[j]!r} spans {spans[j]:.3g} over the runs; a surrogate needs a span "
+            f"between {LEAST_RANGE:g} and {MOST_RANGE:g}. Change its units or take its logarithm. "
+            "If such a value marks a failed run, pass that run's inputs as failed=."
+        )

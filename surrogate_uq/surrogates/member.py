@@ -109,4 +109,6 @@ class Member:
 def _spread(warp: OutputWarp, mean: Array, std: Array) -> Array:
     if warp.power is None:
         return std * warp.scale
-    return abs(warp.inverse(mean + std) - warp.inverse(mean - std)) / 2
+    # Beside a large offset the two ends may round to one number, which is no certainty.
+    high = warp.inverse(mean + std)
+    return np.maximum(abs(high - warp.inverse(mean - std)) / 2, np.spacing(abs(high)))

@@ -43,7 +43,9 @@ class Candidate:
 
 def _exact(member: Member, table: Table) -> bool:
     """Whether every left-out run is predicted to rounding."""
-    size = abs(table.y) if member.warp.power is not None else table.y.std() + 1e-4 * abs(table.y)
+    size = table.y.std() + 1e-4 * abs(table.y)
+    if member.warp.power is not None:  # relative, but a large offset must not excuse a miss
+        size = np.minimum(abs(table.y), size + 100 * table.y.std())
     return bool((abs(member.held_mean - table.y) <= _ROUNDING * size).all())
 
 

@@ -11,6 +11,7 @@ from .constant import is_constant
 
 SEPARATE_OUTPUTS = 12  # up to this many outputs get a model each
 _MOST_COMPONENTS = 24
+_MOST_APART = 50  # up to this many get a model each after all, where they prove unrelated
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,27 @@ def fit_components(
     dropped = energy[k:] @ modes[k:] ** 2 * scale**2 * (n / max(n - k - 1, 1)) ** 2
     truncation = np.sqrt(np.maximum(dropped - noise.mean(0), dropped / n))
     return blends, Decoder(offset, np.vstack([modes[:k] * scale, truncation]))
+
+
+def better_apart(
+    Y: Array,
+    noise: Array,
+    fit: Callable[[Array, Array, bool], Blend],
+    blends: list[Blend],
+    decoder: Decoder,
+) -> bool:
+    """Whether the outputs are no field: mixed into components, simple ones can become hard.
+
+    Of the outputs that the components miss by over a tenth of their spread, the worst and a typical
+    one are fitted alone. That must cut the miss to a third.
+    """
+    if Y.shape[1] > _MOST_APART:
+        return False
+    held = decoder(np.column_stack([*(blend.held_mean for blend in blends), np.zeros(len(Y))]))
+    misses = np.mean((Y - held) ** 2, axis=0)
+    shares = misses / np.where(is_constant(Y), np.inf, (Y - Y[0]).var(0))
+    poor = [j for j in np.argsort(-shares) if shares[j] > 0.01]
+    return any(
+        np.mean((Y[:, j] - fit(Y[:, j], noise[:, j], True).held_mean) ** 2) < misses[j] / 9
+        for j in dict.fromkeys(poor[:1] + poor[len(poor) // 2 :][:1])
+    )

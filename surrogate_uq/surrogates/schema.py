@@ -30,7 +30,7 @@ class Schema:
         if given is None:
             d = check_array(X, dtype=None, ensure_all_finite=False).shape[1]
             return Schema([f"x{j}" for j in range(d)], False, {})
-        text = [name for name in given if _is_text(X[name])]
+        text = [name for name in given if is_text(X[name])]
         labels = {name: tuple(sorted(X[name].dropna().unique().tolist(), key=str)) for name in text}
         return Schema(given, True, labels)
 
@@ -47,7 +47,7 @@ class Schema:
             if X.shape[1] == len(self.names):
                 X = X.set_axis(self.names, axis=1)
                 X = X.assign(**{n: label_positions(n, X[n], c) for n, c in self.categories.items()})
-                for name in filter(lambda name: _is_text(X[name]), self.names):
+                for name in filter(lambda name: is_text(X[name]), self.names):
                     raise ValueError(f"Input {name!r} holds text, but is not declared Categorical.")
         array = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
         if array.shape[1] != len(self.names):
@@ -67,7 +67,7 @@ class Schema:
         return np.asarray(array)
 
 
-def _is_text(column: pd.Series) -> bool:
+def is_text(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
     return not pd.api.types.is_numeric_dtype(column) and any(isinstance(v, str) for v in column)

@@ -151,7 +151,8 @@ class Support:
     def beyond(self, X: Array) -> Array:
         """`(rows, d)`: how far each value lies past the box, in ranges; negative below it."""
         width, gap = self.high - self.low, X - self.clip(X)
-        gap[abs(gap) <= 1e-12 * abs(X)] = 0
+        rounding = np.minimum(1e-12 * abs(X), np.where(width > 0, 1e-3 * width, np.inf))
+        gap[abs(gap) <= rounding] = 0
         ranges = gap / np.where((width > 0) & np.isfinite(width), width, np.inf)
         ranges = np.where((ranges == 0) & (gap != 0), 0.3 * np.sign(gap), ranges)
         for j, seen in enumerate(self.seen):

@@ -61,6 +61,8 @@ class MultiFidelitySurrogate(Surrogate):
         The region that the runs of all levels cover.
     levels_ : dict
         The number of runs of each level, coarsest first.
+    finest_rows_ : array (n, d)
+        The distinct inputs at which the finest level was run.
 
     Examples
     --------
@@ -123,12 +125,14 @@ class MultiFidelitySurrogate(Surrogate):
         if numbers is None or len(labels) < 2:
             super().fit(X, y, noise_std=noise_std, failed=failed)
             self.levels_ = {labels[0]: len(self.validation_.actual)}
+            self.finest_rows_ = np.unique(self._rows(X), axis=0)
             return self
         inputs = None if self.inputs is None else as_inputs(self.inputs)
         schema = Schema.of(X, inputs)
         rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
         single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
-        self._check_table(rows, Y)
+        names = column_names(y) or output_names(Y.shape[1])
+        self._check_table(rows, Y, schema.names, names)
         if inputs is not None:
             check_scale(rows, inputs)
         _check_columns(rows, numbers, schema)
@@ -143,11 +147,11 @@ class MultiFidelitySurrogate(Surrogate):
             fitted, failures = self._fit_levels(levels, int(rng.integers(2**62))), None
             if failed is not None and len(failed):
                 failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
-        names = column_names(y) or output_names(Y.shape[1])
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
         self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
         self.levels_ = {label: int(mask.sum()) for label, mask in zip(labels, masks)}
         finest, distinct = masks[-1], levels.distinct
+        self.finest_rows_ = merged[-1].X
         self.validation_ = validate(
             fitted, merged[-1], Y[finest], names, single, list(index[finest])
         )
