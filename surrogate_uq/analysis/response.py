@@ -251,7 +251,7 @@ class Response:
         validation = self.surrogate.validation_
         q2 = np.atleast_1d(validation.q2)
         if self.kind == "regressor":
-            X = self.inputs.from_unit(qmc.Sobol(len(self.inputs), rng=0).random(256))
+            X = self.inputs.from_unit(qmc.Sobol(len(self.inputs), rng=0).random(2048))
             fitted, spread = self.surrogate.fitted_, validation.actual.var(0)
             gap = self.components(X) - fitted.decoder(fitted.components(self._for_surrogate(X)))
             q2 = q2 - np.mean(gap**2, axis=0) / np.where(spread > 0, spread, np.inf)

@@ -97,7 +97,8 @@ class ScipyLaw(SplinedLaw):
 
     def draw(self, u: Array) -> Array:
         family = self.frozen.dist  # a user's own law may bear the name of one of scipy's
-        match family.name if type(family) is type(getattr(stats, family.name, None)) else "":
+        is_scipys = type(family).__module__.startswith("scipy.stats._continuous_distns")
+        match family.name if is_scipys else "":
             case "uniform":
                 low, high = self.support()
                 return low + (high - low) * u

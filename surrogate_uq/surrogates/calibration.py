@@ -70,12 +70,17 @@ class Calibration:
         factor /= (1 - min(tuned / len(table), 0.8)) ** _OPTIMISM
         return Calibration(factor, freedom, local, centre, rates, points, misses, reach), adjusted
 
-    def __call__(self, X: Array, relevance: Array) -> Array | float:
-        if not self.local:
-            return self.factor
-        distances = squared_distances((X - self.centre) * self.rates, self.points)
-        nearby = _nearby(distances, self.reach, self.misses, relevance)
-        return np.asarray(self.factor * np.sqrt(1 - self.local + self.local * nearby))
+    def __call__(self, X: Array, relevance: Array) -> Array:
+        rows = (X - self.centre) * self.rates
+        # No held-out run vouches for the claimed error beyond the runs' range.
+        beyond = np.linalg.norm(rows - rows.clip(self.points.min(0), self.points.max(0)), axis=1)
+        factor = self.factor * (1 + np.minimum(beyond, 3))
+        if self.local:
+            nearby = _nearby(
+                squared_distances(rows, self.points), self.reach, self.misses, relevance
+            )
+            factor *= np.sqrt(1 - self.local + self.local * nearby)
+        return np.asarray(factor)
 
     def scales(self, n: int, rng: np.random.Generator) -> Array:
         """A multiplier for each function, for what the runs leave open about the factor itself."""

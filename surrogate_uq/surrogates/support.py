@@ -114,7 +114,7 @@ class Support:
         varies = np.ptp(X, axis=0) > 0
         columns = np.flatnonzero(varies & (levels == 0))
         cloud = (
-            Cloud.of(X, columns, relevance, groups) if len(columns) and groups.max() > 6 else None
+            Cloud.of(X, columns, relevance, groups) if len(columns) and groups.max() > 3 else None
         )
         seen = tuple(np.unique(x) if level else np.empty(0) for x, level in zip(X.T, levels))
         counts = np.where(varies & (levels == 0), groups.max() + 1.0, np.inf)
