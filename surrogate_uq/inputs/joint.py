@@ -88,7 +88,7 @@ class Inputs:
 
     @property
     def nominal(self) -> Array:
-        """The means: for a category the likeliest label, and the median where no mean exists."""
+        """The means; for a category the likeliest label, and the median where no mean exists."""
         return np.array([_nominal(law) for law in self.laws])
 
     def require_aleatory(self, what: str) -> None:

@@ -138,7 +138,7 @@ def learning_curve(
         order = finest[np.argsort(places, kind="stable")]
         cases += [(repeat, order[:n]) for n in counts[:-1]]
 
-    def trial(case: tuple[int, Array]) -> tuple[pd.DataFrame, list[str]]:
+    def trial(case: tuple[int, Array]) -> tuple[pd.DataFrame, list[TrustWarning]]:
         rows = np.sort(np.r_[lower, case[1]])
         options: dict[str, Any] = {} if failed is None else {"failed": failed}
         if fidelity is not None:
@@ -151,7 +151,9 @@ def learning_curve(
         fitted.fit(*runs, **options)
         # One seed for all: the same samples, so that only the runs differ.
         result = propagate(fitted, inputs, n_samples=n_samples, runs=runs, random_state=seed)
-        return estimates(result, chosen).assign(runs=len(case[1]), repeat=case[0]), result.warnings
+        typed = {str(a): a for a in (*result.response.alarms(), *result.checked.alarms())}
+        alarms = [typed.get(text, TrustWarning(text)) for text in result.warnings]
+        return estimates(result, chosen).assign(runs=len(case[1]), repeat=case[0]), alarms
 
     with muted():
         frames, doubts = zip(*each(trial, cases, n_jobs, "Refitting"))
@@ -160,7 +162,7 @@ def learning_curve(
     curves = {key: rows for key, rows in history.groupby(_KEYS, sort=False)}  # noqa: C416
     index = pd.MultiIndex.from_tuples(list(curves), names=_KEYS)
     verdicts = pd.DataFrame([_outlook(rows) for rows in curves.values()], index)
-    alarms = [*map(TrustWarning, doubts[0]), *_drifts(curves)]
+    alarms = [*doubts[0], *_drifts(curves)]
     return LearningCurve(history, verdicts, sound(alarms))
 
 

@@ -64,3 +64,13 @@ def test_the_trailer(fitted):
     assert_holds(result["amplitude"].mean(), 3.9255, 4)
     assert_holds(result["amplitude"].std(), 3.7600, 4)
     assert_holds(result["amplitude"].quantile(0.95), 11.330, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_power_law_has_no_surrogate_error_to_speak_of(seed):
+    """Claimed errors that round to zero must not blow the calibration up."""
+    inputs = suq.Inputs({"v": suq.uniform(low=80, high=150), "L": suq.uniform(low=1, high=2)})
+    X = suq.design(inputs, 60, random_state=seed)
+    model = suq.AutoSurrogate(inputs, random_state=0).fit(X, 2 * np.pi * X[:, 0] / 3.6 / X[:, 1])
+    mean = suq.propagate(model, inputs, n_samples=4096, random_state=0).mean()
+    assert mean.value == pytest.approx(139.124, abs=0.05) and mean.surrogate_error < 1e-9
