@@ -21,7 +21,7 @@ from .constant import check_range, fit_constant, is_constant
 from .failures import FailureRegion
 from .fitted import Fitted, validate
 from .functions import Functions
-from .grouping import related_rows, shuffled
+from .given import Given, template_of
 from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
 from .replicates import Merged, declared_variance, merge
 from .schema import Schema, check_scale, is_text
@@ -77,6 +77,17 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         failed : array or DataFrame (k, d), optional
             The inputs of runs that gave no output.
         """
+        given = self._checked(X, y)
+        merged = merge(given.X, given.Y, declared_variance(self.noise, noise_std, given.Y.shape))
+        self._check_size(*merged.X.shape)
+        rng = generator(self.random_state)
+        template = template_of(merged, given.schema, rng)
+        with serial_blas():
+            fitted = self._fit_outputs(replace(template, laws=given.laws), merged, rng)
+            failures = given.failures(failed, rng)
+        return self._adopt(given, merged, template, fitted, failures)
+
+    def _checked(self, X: Any, y: Any) -> Given:
         inputs = None if self.inputs is None else as_inputs(self.inputs)
         schema = Schema.of(X, inputs)
         rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
@@ -85,26 +96,29 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         self._check_table(rows, Y, schema.names, names)
         if inputs is not None:
             check_scale(rows, inputs)
-        merged = merge(rows, Y, declared_variance(self.noise, noise_std, Y.shape))
-        self._check_size(*merged.X.shape)
-        rng = generator(self.random_state)
-        template = _template(merged, schema, rng)
-        with serial_blas():
-            fitted = self._fit_outputs(
-                replace(template, laws=inputs.laws if inputs else None), merged, rng
-            )
-            failures = None
-            if failed is not None and len(failed):
-                failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
-        labels = list(X.index) if isinstance(X, pd.DataFrame) else list(range(len(Y)))
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
+        return Given(rows, Y, index, schema, inputs.laws if inputs else None, names, single)
+
+    def _adopt(
+        self,
+        given: Given,
+        merged: Merged,
+        covered: Table,
+        fitted: Fitted,
+        failures: FailureRegion | None,
+    ) -> Self:
+        """Keep a fit. The `given` runs, also `merged`, validate it; `covered` is its support."""
+        schema = given.schema
         self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
-        self.validation_ = validate(fitted, merged, Y, names, single, labels)
+        self.validation_ = validate(
+            fitted, merged, given.Y, given.names, given.single, list(given.index)
+        )
         relevance = np.max([blend.relevance for blend in fitted.blends], axis=0)
         self.support_ = Support.of(
-            merged.X, schema.names, schema.levels, relevance, template.groups
+            covered.X, schema.names, schema.levels, relevance, covered.groups
         )
         if len(merged.X) < LEAST_RUNS:
-            warnings.warn(self.validation_.alarms()[0], stacklevel=2)
+            warnings.warn(self.validation_.alarms()[0], stacklevel=3)
         return self
 
     def _outputs(self, X: Any, y: Any) -> Array:
@@ -162,7 +176,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         apart = merged.Y.shape[1] <= SEPARATE_OUTPUTS
         if not apart:
             blends, decoder = fit_components(merged.Y, merged.noise, fit)
-            apart = better_apart(merged.Y, merged.noise, fit, blends, decoder)
+            apart = better_apart(
+                merged.Y, lambda j: fit(merged.Y[:, j], merged.noise[:, j], True), blends, decoder
+            )
         if apart:
             columns = progress(list(zip(merged.Y.T, merged.noise.T, merged.scatter)), "Fitting")
             blends, decoder = [fit(y, noise, False, bool(s)) for y, noise, s in columns], Decoder()
@@ -240,26 +256,3 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _template(merged: Merged, schema: Schema, rng: np.random.Generator) -> Table:
-    """The distinct rows with their groups and folds, and the first output."""
-    X = merged.X
-    ranks = np.array([np.unique(x, return_inverse=True)[1] for x in X.T], dtype=float)
-    # Keyed on the ranks, the folds are the same in any units and any order of rows or columns.
-    groups = shuffled(
-        related_rows(X),
-        np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X),
-        rng,
-    )
-    folds = groups % (10 if groups.max() < 50 else 5)
-    return Table(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)
-
-
-def _fit_failures(
-    good: Array, failed: Array, schema: Schema, rng: np.random.Generator
-) -> FailureRegion:
-    labels = np.r_[-np.ones(len(good)), np.ones(len(failed))][:, None]
-    merged = merge(np.vstack([good, failed]), labels, None)
-    table = replace(_template(merged, schema, rng), noise=np.zeros(len(merged.X)))
-    return FailureRegion.of(table, len(failed), len(labels))

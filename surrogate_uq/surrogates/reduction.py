@@ -63,16 +63,12 @@ def fit_components(
 
 
 def better_apart(
-    Y: Array,
-    noise: Array,
-    fit: Callable[[Array, Array, bool], Blend],
-    blends: list[Blend],
-    decoder: Decoder,
+    Y: Array, alone: Callable[[int], Blend], blends: list[Blend], decoder: Decoder
 ) -> bool:
     """Whether the outputs are no field: mixed into components, simple ones can become hard.
 
     Of the outputs that the components miss by over a tenth of their spread, the worst and a typical
-    one are fitted alone. That must cut the miss to a third.
+    one are fitted by `alone(column)`. That must cut the miss to a third.
     """
     if Y.shape[1] > _MOST_APART:
         return False
@@ -81,6 +77,6 @@ def better_apart(
     shares = misses / np.where(is_constant(Y), np.inf, (Y - Y[0]).var(0))
     poor = [j for j in np.argsort(-shares) if shares[j] > 0.01]
     return any(
-        np.mean((Y[:, j] - fit(Y[:, j], noise[:, j], True).held_mean) ** 2) < misses[j] / 9
+        np.mean((Y[:, j] - alone(j).held_mean) ** 2) < misses[j] / 9
         for j in dict.fromkeys(poor[:1] + poor[len(poor) // 2 :][:1])
     )

@@ -51,8 +51,15 @@ def model():
     return fit(*runs([coarse, fine], [60, 10]), failed=np.ones((1, 3)))
 
 
+class Plain(MultiFidelitySurrogate):
+    """The contract is about `fit` and `predict`, so it can do without the search for a kernel."""
+
+    def _family(self):
+        return GaussianProcessSurrogate(kernel="matern52", transforms=False, n_jobs=self.n_jobs)
+
+
 @quiet
-@parametrize_with_checks([MultiFidelitySurrogate(family="gaussian", random_state=0)])
+@parametrize_with_checks([Plain(random_state=0)])
 def test_estimator_contract(estimator, check):
     check(estimator)
 
@@ -146,6 +153,17 @@ def test_a_field_from_three_fine_runs_is_close_and_not_trusted():
     mean, std = field.predict(X, return_std=True)
     assert np.std(mean - high(X)) < 0.1 * high(X).std(0).mean()
     assert np.mean(abs(mean - high(X)) < 1.96 * std) > 0.9
+
+
+def test_many_unrelated_outputs_are_not_taken_for_a_field():
+    inputs = suq.Inputs({name: suq.uniform(low=0, high=1) for name in "abcdefg"})
+
+    def high(X):
+        return np.c_[np.sin(5 * X), (X[:, :6] - 0.5) ** 2]
+
+    model = fit(*runs([lambda X: 0.9 * high(X) + 0.1, high], [24, 8], inputs=inputs))
+    X = inputs.sample(100, random_state=1)
+    assert np.mean((model.predict(X) - high(X)).std(0) / high(X).std(0)) < 0.05
 
 
 @quiet

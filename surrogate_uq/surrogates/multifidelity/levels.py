@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ..base import _template
+from ..given import template_of
 from ..grouping import distinct_rows
 from ..replicates import Merged, merge
 from ..schema import Schema
@@ -74,8 +74,8 @@ class Levels:
                 )
         X = np.vstack([level.X for level in merged])
         places = np.split(distinct_rows(X), np.cumsum([len(level.X) for level in merged])[:-1])
-        distinct = _template(merge(X, np.zeros((len(X), 1)), None), schema, rng)
-        templates = [replace(_template(level, schema, rng), laws=laws) for level in merged]
+        distinct = template_of(merge(X, np.zeros((len(X), 1)), None), schema, rng)
+        templates = [replace(template_of(level, schema, rng), laws=laws) for level in merged]
         return Levels(labels, merged, templates, distinct, places)
 
     @property

@@ -6,24 +6,20 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ...core.arrays import Array, Seed, choice, generator
-from ...core.columns import column_names, output_names
 from ...core.parallel import serial_blas
 from ...core.progress import progress
-from ...inputs.joint import as_inputs
 from ..auto import AutoSurrogate
-from ..base import Surrogate, _fit_failures
+from ..base import Surrogate
 from ..blend import Blend
 from ..constant import fit_constant, is_constant
-from ..fitted import Fitted, validate
+from ..fitted import Fitted
 from ..gaussian.fitting import MOST_RUNS
 from ..gaussian.surrogate import GaussianProcessSurrogate
-from ..reduction import SEPARATE_OUTPUTS, Decoder
+from ..reduction import SEPARATE_OUTPUTS, Decoder, better_apart
 from ..replicates import declared_variance, merge
-from ..schema import Schema, check_scale
-from ..support import Support
+from ..schema import Schema
 from ..table import Table
 from ..validation import LEAST_RUNS
 from .fields import fit_shared_components
@@ -127,41 +123,23 @@ class MultiFidelitySurrogate(Surrogate):
             self.levels_ = {labels[0]: len(self.validation_.actual)}
             self.finest_rows_ = np.unique(self._rows(X), axis=0)
             return self
-        inputs = None if self.inputs is None else as_inputs(self.inputs)
-        schema = Schema.of(X, inputs)
-        rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
-        single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
-        names = column_names(y) or output_names(Y.shape[1])
-        self._check_table(rows, Y, schema.names, names)
-        if inputs is not None:
-            check_scale(rows, inputs)
-        _check_columns(rows, numbers, schema)
-        declared = declared_variance(self.noise, noise_std, Y.shape)
+        given = self._checked(X, y)
+        _check_columns(given.X, numbers, given.schema)
+        declared = declared_variance(self.noise, noise_std, given.Y.shape)
         masks = [numbers == level for level in range(len(labels))]
-        merged = [merge(rows[m], Y[m], None if declared is None else declared[m]) for m in masks]
+        merged = [
+            merge(given.X[m], given.Y[m], None if declared is None else declared[m]) for m in masks
+        ]
         self._check_size(*merged[0].X.shape)
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
-        levels = Levels.of(labels, merged, schema, inputs and inputs.laws, rng)
+        levels = Levels.of(labels, merged, given.schema, given.laws, rng)
         with serial_blas():
-            fitted, failures = self._fit_levels(levels, int(rng.integers(2**62))), None
-            if failed is not None and len(failed):
-                failures = _fit_failures(rows, schema.array(failed, "failed="), schema, rng)
-        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
-        self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
+            fitted = self._fit_levels(levels, int(rng.integers(2**62)))
+            failures = given.failures(failed, rng)
         self.levels_ = {label: int(mask.sum()) for label, mask in zip(labels, masks)}
-        finest, distinct = masks[-1], levels.distinct
         self.finest_rows_ = merged[-1].X
-        self.validation_ = validate(
-            fitted, merged[-1], Y[finest], names, single, list(index[finest])
-        )
-        relevance = np.max([blend.relevance for blend in fitted.blends], axis=0)
-        self.support_ = Support.of(
-            distinct.X, schema.names, schema.levels, relevance, distinct.groups
-        )
-        if len(merged[-1].X) < LEAST_RUNS:
-            warnings.warn(self.validation_.alarms()[0], stacklevel=2)
-        return self
+        return self._adopt(given.rows(masks[-1]), merged[-1], levels.distinct, fitted, failures)
 
     def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
         def fit_table(family: Surrogate, minor: bool, table: Table) -> Blend:
@@ -173,14 +151,21 @@ class MultiFidelitySurrogate(Surrogate):
             own, plain = (partial(fit_table, f, minor) for f in (self, GaussianProcessSurrogate()))
             return fit_ladder(levels, tables, own, plain, earlier)
 
-        merged, X = levels.merged, levels.distinct.X
-        if merged[0].Y.shape[1] > SEPARATE_OUTPUTS:
+        def fit_column(j: int, minor: bool = False) -> Blend:
+            values, noises = zip(*((m.Y[:, j], m.noise[:, j]) for m in levels.merged))
+            return fit(levels.tables(list(values), list(noises), j), minor)
+
+        X, Y = levels.distinct.X, levels.merged[-1].Y
+        apart = Y.shape[1] <= SEPARATE_OUTPUTS
+        if not apart:
             blends, decoder = fit_shared_components(levels, fit)
-        else:
-            blends, decoder = [], Decoder()
-            for j in progress(range(merged[0].Y.shape[1]), "Fitting"):
-                values, noises = [m.Y[:, j] for m in merged], [m.noise[:, j] for m in merged]
-                blends.append(fit(levels.tables(values, noises, j)))
+            # Too few fine runs cannot tell which way is better.
+            apart = len(Y) >= LEAST_RUNS and better_apart(
+                Y, partial(fit_column, minor=True), blends, decoder
+            )
+        if apart:
+            blends = [fit_column(j) for j in progress(range(Y.shape[1]), "Fitting")]
+            decoder = Decoder()
         return Fitted(tuple(blends), decoder, X.mean(0), np.where(X.std(0) > 0, X.std(0), 1.0))
 
 

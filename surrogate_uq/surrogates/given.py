@@ -1,0 +1,54 @@
+"""The runs that a fit is given, once they are checked."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from .failures import FailureRegion
+from .grouping import related_rows, shuffled
+from .replicates import Merged, merge
+from .schema import Schema
+from .table import Table
+
+
+@dataclass(frozen=True)
+class Given:
+    """`Y` is `(n, m)`, its columns have `names`, and `single` says that it came as `(n,)`."""
+
+    X: Array
+    Y: Array
+    index: pd.Index
+    schema: Schema
+    laws: Any
+    names: list[str]
+    single: bool
+
+    def rows(self, mask: Array) -> "Given":
+        return replace(self, X=self.X[mask], Y=self.Y[mask], index=self.index[mask])
+
+    def failures(self, failed: Any, rng: np.random.Generator) -> FailureRegion | None:
+        """Where the simulator fails, from these runs and the inputs of those that `failed`."""
+        if failed is None or not len(failed):
+            return None
+        failed = self.schema.array(failed, "failed=")
+        labels = np.r_[-np.ones(len(self.X)), np.ones(len(failed))][:, None]
+        merged = merge(np.vstack([self.X, failed]), labels, None)
+        table = replace(template_of(merged, self.schema, rng), noise=np.zeros(len(merged.X)))
+        return FailureRegion.of(table, len(failed), len(labels))
+
+
+def template_of(merged: Merged, schema: Schema, rng: np.random.Generator) -> Table:
+    """The distinct rows with their groups and folds, and the first output."""
+    X = merged.X
+    ranks = np.array([np.unique(x, return_inverse=True)[1] for x in X.T], dtype=float)
+    # Keyed on the ranks, the folds are the same in any units and any order of rows or columns.
+    groups = shuffled(
+        related_rows(X),
+        np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X),
+        rng,
+    )
+    folds = groups % (10 if groups.max() < 50 else 5)
+    return Table(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)
