@@ -252,3 +252,31 @@ def test_a_mean_does_not_chase_its_doubt_into_crashes():
     assert "gives no output" in str(caught[0].message) and holds(result.estimate, 3)
     assert len(result.runs.failed) < len(result.runs) < 40
     assert any(isinstance(each.message, suq.FailedRunsWarning) for each in caught)
+
+
+def test_a_rare_label_is_tried_before_stopping():
+    kind = suq.Categorical({"steel": 0.5, "flawed": 0.01, "never": 0, "alloy": 0.49})
+    inputs = {"a": stats.norm(), "kind": kind}
+    model = suq.from_function(lambda a, kind: 3 - a * (4 if kind == "flawed" else 1))
+    result = refine(model, inputs, target=FAILS, rtol=0.2)
+    assert result.converged and "never" not in set(result.runs.X["kind"])
+    assert result.estimate.value == pytest.approx(0.99 * ndtr(-3) + 0.01 * ndtr(-0.75), rel=0.2)
+
+
+def test_an_error_carries_the_runs_that_no_store_has():
+    with pytest.raises(ValueError, match="kernel") as caught:
+        refine(curved, target=FAILS, surrogate=suq.GaussianProcessSurrogate(kernel="typo"))
+    runs = caught.value.runs
+    assert len(runs) == 8 and "8 runs so far" in caught.value.__notes__[-1]
+    np.testing.assert_allclose(runs.y["y"], curved(runs.X.to_numpy()))
+
+
+def test_a_coarse_run_does_not_stand_for_a_fine_one():
+    inputs = {"a": stats.randint(0, 6), "b": stats.randint(0, 4)}
+    grid = np.indices((6, 4)).reshape(2, -1).T.astype(float)
+    fine = grid[[0, 7, 10, 13, 20, 23]]
+    model = suq.MultiFidelitySurrogate(inputs, family="gaussian", random_state=0).fit(
+        np.r_[grid, fine], np.r_[curved(grid) ** 2, curved(fine)], np.repeat([0, 1], [24, 6])
+    )
+    rows = suq.suggest(model, inputs, 4, random_state=0)
+    assert len(np.unique(np.r_[fine, rows], axis=0)) == 10

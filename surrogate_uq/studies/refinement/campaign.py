@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,6 +50,20 @@ class Campaign:
     @property
     def succeeded(self) -> int:
         return sum(y is not None for y in self.outputs)
+
+    @contextmanager
+    def keeping_runs(self) -> Iterator[None]:
+        """Where no store has the runs, an error or an interrupt carries them out."""
+        try:
+            yield
+        except BaseException as error:
+            if self.store is None and self.made and self.succeeded:
+                vars(error)["runs"] = self.runs()
+                error.add_note(
+                    f"The {len(self)} runs so far are in this error's .runs (at a prompt, "
+                    "sys.last_value.runs). Pass them as runs= to go on; store= keeps them on disk."
+                )
+            raise
 
     def resume(self, given: Any, most: int) -> None:
         """Take up the user's runs and the store's, and finish a batch that was cut short."""

@@ -104,27 +104,15 @@ def refine(
         raise ValueError("Every input is a constant, so there is nothing to refine.")
     seed = int(generator(random_state).integers(2**62))
     study = Study(campaign, goals, AutoSurrogate() if surrogate is None else surrogate, seed)
-    campaign.resume(runs, most)
-    study.begin(most, batch)
-
-    steps: list[tuple[int, list[Reading]]] = []
-    with progress(None, "Refining", most) as bar:
-        while True:
-            bar.update(len(campaign) - bar.n)
-            verdict = study.judge(last=len(campaign) >= most)
-            steps.append((len(campaign), verdict.readings))
-            if verdict.converged or verdict.obstacle or len(campaign) >= most:
-                break
-            X = study.next_runs(verdict, batch)[: most - len(campaign)]
-            if not len(X):
-                verdict = replace(verdict, obstacle="every row that matters has been run")
-                break
-            campaign.run(X)
+    with campaign.keeping_runs():
+        campaign.resume(runs, most)
+        study.begin(most, batch)
+        verdict, steps = _advance(study, most, batch)
 
     readings, response = verdict.readings, verdict.reader.response
     alarms = [alarm for each in readings for alarm in _alarms(each, verdict.converged)]
     if not verdict.converged:
-        alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign))))
+        alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign), most)))
     return Refinement(
         {each.goal.label: each.estimate for each in readings},
         verdict.converged,
@@ -283,6 +271,24 @@ class Study:
         return np.vstack([owed, narrowing_runs(readings, sites, n, self._rng(4))])
 
 
+def _advance(
+    study: Study, most: int, batch: int
+) -> tuple[Verdict, list[tuple[int, list[Reading]]]]:
+    """Judge and run in turn. Gives the last verdict, and the readings at each number of runs."""
+    campaign, steps = study.campaign, []
+    with progress(None, "Refining", most) as bar:
+        while True:
+            bar.update(len(campaign) - bar.n)
+            verdict = study.judge(last=len(campaign) >= most)
+            steps.append((len(campaign), verdict.readings))
+            if verdict.converged or verdict.obstacle or len(campaign) >= most:
+                return verdict, steps
+            X = study.next_runs(verdict, batch)[: most - len(campaign)]
+            if not len(X):
+                return replace(verdict, obstacle="every row that matters has been run"), steps
+            campaign.run(X)
+
+
 def first_size(inputs: Inputs, d: int) -> int:
     """Enough for a slope along each input and label, with runs to check it on."""
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
@@ -309,7 +315,7 @@ def _describe(plain: Response, readings: list[Reading]) -> str:
     return "".join([plain.describe(), *others])
 
 
-def _shortfall(verdict: Verdict, runs: int) -> str:
+def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
     worst = max(verdict.readings, key=lambda reading: reading.ratio)
     if verdict.obstacle:
         return f"Stopped short of the tolerance after {runs} runs: {verdict.obstacle}."
@@ -319,6 +325,9 @@ def _shortfall(verdict: Verdict, runs: int) -> str:
         state = f"the half-width for {worst.goal.label} is {worst.ratio:.2g} times the tolerance"
     else:
         state = f"the half-width for {worst.goal.label} is far from the tolerance"
-    near_zero = np.any((worst.estimate.low <= 0) & (worst.estimate.high >= 0))
+    near_zero = bool(np.any((worst.estimate.low <= 0) & (worst.estimate.high >= 0)))
+    if isinstance(worst.goal.statistic, Probability):  # a wide interval of one always reaches 0
+        near_zero = worst.empty
+    above = f" above the {runs} runs at hand" if runs > most else ""
     advice = " A figure near 0 needs atol." if near_zero and not worst.goal.atol else ""
-    return f"The budget of {runs} runs is spent: {state}. Raise max_runs to go on.{advice}"
+    return f"The budget of {most} runs is spent: {state}. Raise max_runs{above} to go on.{advice}"

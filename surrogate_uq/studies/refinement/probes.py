@@ -11,6 +11,7 @@ from scipy import stats
 
 from ...analysis.response import Response
 from ...core.arrays import Array
+from ...inputs.tabulated import Categorical
 from ...surrogates.distances import squared_distances
 from .reading import Reading
 from .sites import FURTHEST, Sites
@@ -20,6 +21,7 @@ _SUSPECTS = 1536
 _STARTS = 48
 _WORTH = 0.015  # the least share of the hiding places that a run must rule out
 _CAP = 0.12  # the share of oblique directions that one run is placed to see
+_DECISIVE = 16  # the rows of most doubt, among which a label's second run is chosen
 _SAME = 0.3  # in normal scores
 _BEYOND = 0.75  # how far past the frontier a single input may go, in normal scores
 
@@ -29,7 +31,8 @@ def probing_runs(readings: Sequence[Reading], sites: Sites) -> Array:
     if not sites.space.varying:
         return sites.X[:0]
     response, frontier = readings[0].response, max(reading.frontier for reading in readings)
-    X = _behind_planes(response, sites, frontier)
+    X = _untried_labels(max(readings, key=lambda reading: reading.frontier), sites)
+    X = np.vstack([X, _behind_planes(response, sites.adding(X), frontier)])
     for reading in readings:
         X = np.vstack([X, following_runs(reading, sites)])
         for landmark in reading.landmarks:
@@ -45,6 +48,30 @@ def unseen_share(sites: Sites, frontier: float) -> float:
         return 0.0
     normals = _directions(len(sites.space.varying))
     return float(((normals @ sites.scores[~sites.failed].T).max(1) < frontier).mean())
+
+
+def _untried_labels(reading: Reading, sites: Sites) -> Array:
+    """Rows that give each label two runs. Labels have no order, so no plane finds them.
+
+    A fit takes a label's only run for a plain shift of the others, so the second is made where the
+    goal is decided, and as far from the first as that allows.
+    """
+    inputs, picked = sites.space.inputs, sites.X[:0]
+    for j, law in enumerate(inputs.laws):
+        for label in np.flatnonzero(law.probabilities) if isinstance(law, Categorical) else []:
+            known = sites.adding(picked)
+            if len(tried := known.X[known.X[:, j] == label]) > 1:
+                continue
+            X = reading.X[np.argsort(-reading.doubt)[:_DECISIVE]]
+            if not len(tried) or not len(X):
+                X = inputs.sample(_DECISIVE, random_state=len(known.X))
+            X[:, j] = label
+            X = X[known.is_new(X)]
+            if len(tried) and len(X):
+                gaps = squared_distances(sites.scores_of(X), sites.scores_of(tried))[:, 0]
+                X = X[np.argsort(-gaps)]
+            picked = np.vstack([picked, X[:1]])
+    return picked
 
 
 def _directions(d: int) -> Array:

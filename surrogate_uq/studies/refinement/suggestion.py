@@ -11,6 +11,7 @@ from ...core.arrays import Array, Seed, generator
 from ...core.runs import Runs
 from ...designs.space import Space
 from ...inputs.joint import as_inputs
+from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
 from .campaign import as_runs
 from .goals import goals_of
 from .loop import batch_of
@@ -96,6 +97,8 @@ def _sites(response: Response, runs: Runs | None) -> Sites:
         good, failed = (space.rows("runs", X) for X in (runs.X, runs.failed))
     elif see_through(response.model)[0]:
         raise ValueError("Behind a transformer the surrogate's runs are unknown; give runs=(X, y).")
+    elif isinstance(response.surrogate, MultiFidelitySurrogate):  # a coarse run settles nothing
+        good = _declared(Route.of(inputs, (), response.surrogate), response.surrogate.finest_rows_)
     elif (cloud := response.surrogate.support_.cloud) is not None:
         good = _declared(Route.of(inputs, (), response.surrogate), cloud.runs)
     return Sites(space, np.vstack([good, failed]), np.arange(len(good) + len(failed)) >= len(good))
