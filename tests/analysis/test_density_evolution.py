@@ -277,3 +277,16 @@ def test_table_and_plots():
     assert result.plot_joint(ax=joint) is joint and joint.collections
     with pytest.raises(ValueError, match="Add it to times"):
         result.marginal("x", 0.3)
+
+
+def test_named_rates_are_matched_by_name():
+    def drift(states, t):
+        return pd.DataFrame({"v": -states[:, 0], "x": states[:, 1]})
+
+    result = evolve_density(drift, {"x": 1.0, "v": 0.0}, [np.pi])
+    np.testing.assert_allclose(result.mean, [[-1, 0]], atol=1e-3)
+
+
+def test_a_drift_written_for_solve_ivp_is_refused():
+    with pytest.raises(TypeError, match="states first"):
+        evolve_density(lambda t, x: -x, {"x": 1.0}, [1.0])

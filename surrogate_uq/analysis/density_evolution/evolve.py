@@ -69,7 +69,9 @@ def evolve_density(
     if not callable(drift):
         raise TypeError(f"drift must be a function of (x, t), got {type(drift).__name__}.")
     inputs = _start_law(inputs)
-    problem = Problem(checked(drift), inputs, _noise(noise, inputs), start, _times(times, start))
+    problem = Problem(
+        checked(drift, inputs.names), inputs, _noise(noise, inputs), start, _times(times, start)
+    )
     if not 0 < rtol < 1:
         raise ValueError(f"rtol must lie between 0 and 1, got {rtol!r}.")
     if max_refinements is None:

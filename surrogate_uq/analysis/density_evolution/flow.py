@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import isbuiltin, isroutine, signature
 
 import numpy as np
 from scipy.integrate import RK45
 
 from ...core.arrays import Array
+from ...core.columns import column_names, positions
 
 Drift = Callable[[Array, float], Array]
 ROUNDING = 1e-13  # a spread below this share of a state's size is taken as none
@@ -17,13 +19,21 @@ class Stalled(Exception):
     """The equation cannot be followed further. The text says when and why."""
 
 
-def checked(drift: Drift) -> Drift:
-    """The user's drift, given its own copy of the states and held to their shape."""
+def checked(drift: Drift, names: list[str]) -> Drift:
+    """The user's drift, given its own copy of the states and held to their shape and names."""
+    taken = list(signature(drift).parameters) if isroutine(drift) and not isbuiltin(drift) else []
+    if taken[:1] in (["t"], ["time"]) and taken[1:2] not in (["t"], ["time"]):
+        raise TypeError(
+            f"drift must take the states first and the time second, got ({', '.join(taken)}). "
+            "Swap its arguments: the order is not that of solve_ivp."
+        )
 
     def velocity(x: Array, t: float) -> Array:
-        result = np.asarray(drift(x.copy(order="K"), t), dtype=float)
+        rates = drift(x.copy(order="K"), t)
+        result = np.asarray(rates, dtype=float)
         if result.shape == x.shape:
-            return result
+            given = column_names(rates) if len(names) > 1 else None
+            return result[:, positions(given, names)] if given else result
         if x.shape[1] == 1 and result.shape == (len(x),):
             return result[:, None]
         if result.ndim == 0:

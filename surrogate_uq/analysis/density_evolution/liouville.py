@@ -46,6 +46,7 @@ class Liouville(Solution):
                 parts = ((x - cloud.mean) ** power).reshape(_SCRAMBLINGS, n, -1).mean(axis=1)
                 stepping = abs(((check - cloud.mean) ** power).mean(axis=0) - parts[0])
                 error[index] = reach * parts.std(axis=0, ddof=1) + stepping
+            self.extent[index] = np.maximum(-self.low, self.high)
             cells = int(2 * len(x) ** (1 / 3))
             self.marginals.append([marginal(cloud, k, cells) for k in range(x.shape[1])])
             self.cdf_error[index], self.lost_mass[index], self.reached = 0.0, 0.0, index + 1

@@ -39,6 +39,7 @@ class Solution(ABC):
         self.covariance = np.full((times, states, states), np.nan)
         self.mean_error, self.variance_error, self.cdf_error = np.full((3, times, states), np.nan)
         self.lost_mass = np.full(times, np.nan)
+        self.extent = np.zeros((times, states))  # how far from 0 each state has been, if known
         self.reached = 0
         self.stop = ""
 
@@ -51,7 +52,8 @@ class Solution(ABC):
         """The greatest of the mean's error in stds, the variance's relative one and the CDF's."""
         size, std = abs(self.mean), np.sqrt(self.variance)
         spread = std > 100 * ROUNDING * size + 1e-130
-        scale = np.where(spread, std, size + 1e-130)
+        # A state without spread may pass through 0, where its size is no yardstick.
+        scale = np.where(spread, std, np.maximum(size, self.extent) + 1e-130)
         errors = [self.mean_error / scale, self.variance_error / scale**2, self.cdf_error * spread]
         return np.max(errors, axis=0)
 
