@@ -1,7 +1,8 @@
 """Wilks' tolerance bounds: order statistics of random runs, with no surrogate and no law."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,7 @@ def tolerance_bound(
     """
     choice("side", side, ("upper", "lower", "both"))
     for name, share in (("content", content), ("confidence", confidence)):
-        if not 0 < share < 1:
+        if not (isinstance(share, Real) and 0 < share < 1):
             raise ValueError(f"{name} must lie strictly between 0 and 1, as 0.95; got {share!r}.")
     values, names, single = _outputs(y)
     n, failed = len(values), ~np.isfinite(values)
@@ -141,7 +142,7 @@ def tolerance_bound(
     if not order:
         raise ValueError(
             f"A tolerance bound with content {content:g}, confidence {confidence:g} and "
-            f"side={side!r} needs at least {needed} runs; got {n}. Add {needed - n} random runs."
+            f"side={side!r} needs at least {needed} runs; got {n}. Add {needed - n} more at random."
         )
     lower, upper = np.full(len(names), -np.inf), np.full(len(names), np.inf)
     if side != "upper":
@@ -176,6 +177,9 @@ def tolerance_bound(
 
 def _outputs(y: Any) -> tuple[Array, list[str], bool]:
     """The outputs as `(n, m)` with NaN for failed runs, their names, and whether y was 1-D."""
+    y = pd.DataFrame(y) if isinstance(y, Mapping) else y
+    if np.iscomplexobj(y):
+        raise ValueError("y holds complex values. Pass their parts or their modulus.")
     if isinstance(y, Runs):
         table = y.y.reset_index(drop=True).reindex(range(len(y) + len(y.failed)))
         y = table.squeeze(axis="columns")

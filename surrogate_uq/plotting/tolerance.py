@@ -20,5 +20,5 @@ def plot_tolerance(y: Array, lower: Array, upper: Array, names: Sequence[str], a
             if np.isfinite(bound):
                 panel.axvline(bound, color=RED, linestyle="--", label=f"{side} bound")
         panel.set(xlabel=text(name), ylabel="share of runs", ylim=(0, 1.02))
-    grid[0].legend(fontsize="small")
+    max(grid, key=lambda panel: len(panel.lines)).legend(fontsize="small")
     return grid[0] if len(grid) == 1 else grid

@@ -86,3 +86,10 @@ def test_several_outputs_table_and_plot():
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         tolerance_bound(range(100), **options)
+
+
+def test_outputs_in_a_dict_and_complex_outputs():
+    y = np.arange(59.0)
+    assert tolerance_bound({"a": y, "b": -y}).to_frame()["upper"].to_dict() == {"a": 58, "b": 0}
+    with pytest.raises(ValueError, match="complex"):
+        tolerance_bound(1j * y)
