@@ -42,6 +42,15 @@ def binomial_reach(share: Any, n: Any) -> Reach:
     return reach
 
 
+def jitter(functions: int, rows: int, rng: np.random.Generator) -> Array:
+    """Bootstrap weights `(functions, rows)` for a probe, to weigh each function and the model by.
+
+    Against a foreign regressor all functions share one large error, so their spread would not
+    otherwise show the probe's own sampling error.
+    """
+    return rng.exponential(size=(functions, rows))
+
+
 def combine(
     value: Any,
     sampling_error: Any,

@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...surrogates.member import Draws
 from ..evidence import Replicated
-from ..intervals import combine
+from ..intervals import combine, jitter
 from ..sampling import REPLICATES
 from ..statistics import Statistic
 from ..weighted import Weighted, thin_rows
@@ -22,7 +22,7 @@ from .nesting import Nesting
 _CONTENDERS = 4  # on each side, the best of the sampled points
 _PROBE_POINTS = 32
 _PROBE_ROWS = 2**13  # for the surrogate's functions, over all points
-_CHUNK_VALUES = 2**22
+_CHUNK_VALUES = 2**19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,6 +153,14 @@ def _shifts(
     if np.isnan(drawn[0]).all():
         return np.full((1, 1), np.nan)
     measure = statistic.sensitive_value if nesting.n > 1 else statistic.value
+    foreign = response.kind == "regressor"
+    weights = weights * jitter(len(drawn), len(rows), rng) if foreign else weights
+
+    def measured(outputs: Array) -> Array:
+        samples = samples_of(statistic, outputs)
+        each = np.repeat(weights, samples.shape[1], axis=0) if foreign else weights
+        return measure(Weighted.of(samples.reshape(-1, len(rows)), each)).reshape(len(samples), -1)
+
     step, shifts = (
         len(own) if is_set(statistic) else max(_CHUNK_VALUES // drawn[..., 0].size, 1),
         [],
@@ -161,10 +169,8 @@ def _shifts(
         part = slice(columns.start + start, min(columns.start + start + step, columns.stop))
         matrix, base = response.decoder.matrix, own[start : start + step]
         moves = drawn[..., part] if matrix is None else drawn @ matrix[:, part]
-        samples = samples_of(statistic, np.concatenate([[base], base + moves.swapaxes(1, 2)]))
-        values = measure(Weighted.of(samples.reshape(-1, len(rows)), weights))
-        values = values.reshape(len(samples), -1)
-        shifts.append(values[1:] - values[0])
+        unmoved = np.tile(base, (len(drawn) if foreign else 1, 1, 1))
+        shifts.append(measured(base + moves.swapaxes(1, 2)) - measured(unmoved))
     return np.hstack(shifts)
 
 
@@ -194,7 +200,10 @@ def _estimate(
         failed = np.maximum(failed, sample.failed)
     slack: tuple[Any, Any] = (0.0, 0.0)
     if statistic.limits == (0.0, 1.0):
-        failed = np.maximum(failed, failing)
+        unseen = nesting.response.unseen()[columns].min()
+        # What the runs of a constant output missed may all lie at one epistemic point.
+        unseen = np.ceil(unseen) if nesting.unknowns else unseen
+        failed = np.maximum(failed, np.maximum(failing, unseen))
     if failed.any():  # the point that fails most may be the one that holds the true extreme
         slack = statistic.without(sample.sample, value, np.minimum(failed, 1 - 1e-12))
         if statistic.limits != (0.0, 1.0):

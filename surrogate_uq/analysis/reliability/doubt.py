@@ -8,12 +8,14 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...surrogates.failures import FailureRegion
+from ..intervals import FUNCTIONS, jitter
 from ..response import Response
 from .limit_state import LimitState
 from .mixture import Mixture, fit_mixture
 from .search import WIDE, Search, cross_entropy
 
 _BLOCK_VALUES = 2**22
+_MAGNIFICATIONS = 8.0 ** np.arange(1, 13)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,51 @@ class Doubt:
     def disputed(self) -> Array:
         """Each row's probability, times the chance that the mean is wrong there."""
         return np.asarray(self.weights * (self.drawn != self.fails).mean(0))
+
+
+def resolved_shifts(
+    state: LimitState,
+    functions: Callable[[Array], Array],
+    doubt: Doubt,
+    rng: np.random.Generator,
+) -> Array:
+    """`doubt.shifts`, allowing for what so few rows cannot show.
+
+    A function whose boundary passes between the same rows as the mean's seems to shift nothing. A
+    small shift is linear in the error, so the error is magnified until rows change sides.
+    """
+    shifts, moved = doubt.shifts, doubt.drawn != doubt.fails
+    if state.response.kind == "regressor":
+        weights = doubt.weights * jitter(len(moved), len(doubt.X), rng)
+        shifts = ((doubt.drawn * 1.0 - doubt.fails) * weights).sum(1)
+    rarer = doubt.weights[doubt.fails == (doubt.weights @ doubt.fails < 0.5)]
+    if not rarer.sum():  # no boundary to move
+        return shifts
+    grain = rarer @ rarer / rarer.sum()  # the probability that a typical row stands for
+    if not len(still := np.flatnonzero(moved @ doubt.weights < grain)):
+        return shifts
+    response, weights = state.response, doubt.weights
+    weights = weights * response.admitted(doubt.X) if response.outside == "redraw" else weights
+    net, gross = np.zeros((2, len(_MAGNIFICATIONS), len(still)))
+    for rows in _blocks(state, np.arange(len(doubt.X))):
+        with np.errstate(all="ignore"):
+            own = response(doubt.X[rows])
+            errors, fails = functions(doubt.X[rows])[still] - own, state.fails(own)
+            for k, factor in enumerate(_MAGNIFICATIONS):
+                flips = state.fails(own + factor * errors) * 1.0 - fails
+                net[k] += flips @ weights[rows] / factor
+                gross[k] += abs(flips) @ weights[rows]
+    seen = gross >= grain
+    # By the rule of three, the rows would have shown a larger shift.
+    found = net[seen.argmax(0), np.arange(len(still))].clip(-3 * grain, 3 * grain)
+    shifts[still] = np.where(seen.any(0), found, shifts[still])
+    return shifts
+
+
+def _blocks(state: LimitState, rows: Array) -> list[Array]:
+    """The rows, so few at a time that all functions' outputs stay small."""
+    values = FUNCTIONS * len(rows) * len(state.response.names)
+    return np.array_split(rows, min(values // _BLOCK_VALUES + 1, len(rows)))
 
 
 def with_crashes(response: Response, region: FailureRegion | None) -> Response:
@@ -60,8 +107,7 @@ def find_doubt(
 
     def judge(scores: Array) -> tuple[Array, Array, Array]:
         X = state.inputs.from_normal(scores)
-        parts = np.array_split(X, 200 * len(X) * len(state.response.names) // _BLOCK_VALUES + 1)
-        drawn = np.hstack([state.fails(functions(part)) for part in parts])
+        drawn = np.hstack([state.fails(functions(part)) for part in _blocks(state, X)])
         if state.response.outside == "redraw":
             drawn &= state.response.admitted(X)
         return X, state.at(X) < 0, drawn

@@ -16,7 +16,7 @@ from ..response import Response
 from ..statistics import Probability
 from ..support_check import SupportCheck
 from .biasing import Source, given_source, mixture_source, plain_source
-from .doubt import Doubt, find_doubt, with_crashes
+from .doubt import Doubt, find_doubt, resolved_shifts, with_crashes
 from .limit_state import LimitState
 from .points import first_order, likeliest_points
 from .reliance import check_failures
@@ -165,7 +165,7 @@ def assess(
         if response.outside != "redraw":
             blind += crashing @ doubt.fails, crashing @ ~doubt.fails
         doubt = replace(doubt, weights=doubt.weights - crashing)
-        shifts = doubt.shifts
+        shifts = resolved_shifts(state, functions, doubt, rng)
     if tally.lost > 1e-3 * tally.value:
         alarms.append(
             FailedRunsWarning(
@@ -173,7 +173,8 @@ def assess(
                 "describes the rest; the interval allows for failure there."
             )
         )
-    down, up = slack + blind
+    unseen = response.unseen()[state.columns].min() * np.array([tally.value, 1 - tally.value])
+    down, up = slack + blind + unseen
     estimate = combine(
         tally.value, tally.error, shifts, reach=tally.reach, limits=(0, 1), slack=(down, up)
     )

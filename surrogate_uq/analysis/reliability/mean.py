@@ -12,7 +12,7 @@ from ...core.arrays import Array, Seed, generator
 from ...core.estimate import FIELDS, Estimate
 from ...core.result import LEFT_OUT, Result, Summary
 from ...inputs.joint import as_inputs
-from ..intervals import FUNCTIONS, combine
+from ..intervals import FUNCTIONS, combine, jitter
 from ..response import Response
 from ..sampling import REPLICATES
 from ..support_check import SupportCheck, check_support
@@ -165,5 +165,6 @@ def _probe(
     errors = response.errors(FUNCTIONS, rng, widen=bool(checked.faults))
     if errors is None:
         return own, checked, None
-    moves = np.tensordot(weights / _PROBE, errors(X), (0, 1))
+    each = jitter(FUNCTIONS, len(X), rng) if response.kind == "regressor" else np.ones((1, 1))
+    moves = ((each * weights / _PROBE)[:, None] @ errors(X))[:, 0]
     return own, checked, (response.decoder(moves) - response.decoder(0 * moves))[:, column]

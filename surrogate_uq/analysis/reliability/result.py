@@ -58,7 +58,10 @@ class FailureProbability(Result, Estimate):
         """The generalised index, -Φ⁻¹ of the probability."""
         index = -ndtri(self.value)
         slope = np.sqrt(2 * np.pi) * np.exp(index**2 / 2) if np.isfinite(index) else np.nan
-        errors = slope * self.sampling_error, slope * self.surrogate_error
+        errors = slope * np.array([self.sampling_error, self.surrogate_error])
+        # The slope holds only near the value; an error of many times the value would run far past
+        # the interval.
+        errors = np.fmin(errors, ndtri(self.high) - ndtri(self.low))
         ends = -ndtri(self._table()[..., ::-1])
         return Estimate(index, -ndtri(self.high), -ndtri(self.low), *errors, ends=ends)
 

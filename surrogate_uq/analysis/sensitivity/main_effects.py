@@ -9,7 +9,7 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.result import LEFT_OUT, Result, Summary
-from ..intervals import FUNCTIONS, combine
+from ..intervals import FUNCTIONS, combine, jitter
 from ..response import Response
 from ..sampling import REPLICATES, Stream
 from .factors import linked
@@ -63,6 +63,7 @@ def conditional_means(
     drawing, *seeds = np.random.default_rng(seed).spawn(1 + REPLICATES)
     others = [inputs.from_unit(Stream("sobol", len(inputs), rng).take(_ROWS)) for rng in seeds]
     errors = response.errors(FUNCTIONS, drawing, widen=widen)
+    weights = jitter(FUNCTIONS, _ROWS, drawing) if response.kind == "regressor" else None
     means, shifts = [], []
     for value in x:
         X = np.where(np.arange(len(inputs)) == j, value, np.vstack(others))
@@ -71,7 +72,7 @@ def conditional_means(
         means.append(outputs.mean(1))
         if errors is not None:
             drawn = response.decoder(own[:_ROWS] + errors(X[:_ROWS]), one)[..., 0]
-            shifts.append((drawn - outputs[0]).mean(1))
+            shifts.append(np.average(drawn - outputs[0], axis=1, weights=weights))
     estimate = combine(
         np.mean(means, axis=1),
         np.std(means, axis=1, ddof=1) / np.sqrt(REPLICATES),

@@ -10,7 +10,7 @@ from ...core.arrays import Array, count
 from ...core.estimate import Estimate
 from ...core.parallel import each
 from ..convergence import tail_alarms, tail_index, unsettled
-from ..intervals import FUNCTIONS, combine
+from ..intervals import FUNCTIONS, combine, jitter
 from ..response import Response
 from ..sampling import REPLICATES, Stream, admitted_rows
 from ..statistics import Kurtosis
@@ -159,7 +159,10 @@ class _Sums:
     def of_functions(
         self, drawing: np.random.Generator, probing: np.random.Generator, *, widen: bool
     ) -> Array | None:
-        """`(1 + functions, 2, figures, ...)`: the model, then its functions, on common points."""
+        """`(sums, 2, figures, ...)` on common points: the model, then its functions.
+
+        A foreign regressor comes first once for each function, under that function's weights.
+        """
         response, m = self.response, len(self.response.names)
         if response.surrogate is None:
             return None if response.kind == "exact" else np.full((2, *self._shape), np.nan)
@@ -167,13 +170,21 @@ class _Sums:
         functions = int(np.clip(affordable, 32, FUNCTIONS))
         errors = response.errors(functions, drawing, widen=widen)
         assert errors is not None
+        foreign = response.kind == "regressor"
 
         def both(X: Array) -> Array:
             own = response.components(X)
-            return np.concatenate([own[None], own + errors(X)])
+            if not foreign:
+                return np.concatenate([own[None], own + errors(X)])
+            # The sums are products of two values of one point, so each takes the weight's root.
+            roots = np.sqrt(jitter(functions, len(X) // self.scheme.rows, drawing))
+            roots = np.tile(roots, self.scheme.rows)[..., None]
+            centred = own - own[0]
+            return np.concatenate([roots * centred, roots * (centred + errors(X))])
 
         n = 2 ** int(np.clip(np.round(np.log2(_PROBE_ROWS / self.scheme.rows)), 7, 10))
-        total = sum(sums for sums, _ in self._blocks(both, n, functions + 1, probing))
+        depth = functions + (functions if foreign else 1)
+        total = sum(sums for sums, _ in self._blocks(both, n, depth, probing))
         return np.moveaxis(np.asarray(total), 2, 0)
 
     @property
@@ -266,7 +277,8 @@ def _unseen(sample: Weighted, points: int) -> Array:
 
 def _shifts(shares: Array, value: Array, kind: str) -> Array:
     """The functions' shares less the model's; anything, where it is constant on their points."""
-    shifts = shares[1:] - shares[0]
+    own = len(shares) // 2 if kind == "regressor" else 1
+    shifts = shares[own:] - shares[:own]
     blind = ~np.isfinite(shifts) & np.isfinite(value) & (kind != "unknown")
     return np.where(blind, np.resize([-1.0, 1.0], len(shifts))[:, None, None], shifts)
 
