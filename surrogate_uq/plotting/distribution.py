@@ -24,7 +24,7 @@ def _finish(ax: Axes, name: str, quantity: str, threshold: float | None) -> Axes
         )
     ax.set(xlabel=text(name), ylabel=quantity)
     ax.locator_params(axis="x", nbins=6)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(framealpha=0.9, edgecolor="none", fontsize="small")  # the marks may cross it
     return ax
 
 

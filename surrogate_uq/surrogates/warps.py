@@ -180,7 +180,7 @@ class OutputWarp:
         return self.pivot * (ratio + beyond)
 
     def without_units(self, table: Table) -> tuple["OutputWarp", Table, float]:
-        """A warp and a table with the same latent values, which any units of y lead to; the unit."""
+        """A warp and a table with the same latent values in any units of y, and the unit."""
         if self.power is None:
             warp, y, unit = OutputWarp(0.0, 1.0), snapped(self.forward(table.y)), self.scale
         else:
