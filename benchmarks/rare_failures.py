@@ -12,7 +12,7 @@ import numpy as np
 
 import surrogate_uq as suq
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared" / "scoreboard"))
+sys.path.insert(0, str(Path(__file__).with_name("scoreboard")))
 from limit_states import OPEN_SET
 
 PUBLISHED_PRECISION = 0.005  # the reference values have three or four digits

@@ -21,7 +21,7 @@ from surrogate_uq.studies.refinement.loop import Study, first_size
 from surrogate_uq.studies.refinement.probes import probing_runs
 from surrogate_uq.studies.refinement.sites import Sites
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared" / "scoreboard"))
+sys.path.insert(0, str(Path(__file__).with_name("scoreboard")))
 from problems import Problem
 
 TARGETS = (suq.Mean(), suq.Std(), suq.Quantile(0.99))

@@ -13,7 +13,7 @@ from ..inputs.joint import as_inputs
 from .additions import Additions
 from .convergence import tail_alarms, tail_index
 from .evidence import Evidence
-from .intervals import FUNCTIONS
+from .intervals import FUNCTIONS, jitter
 from .push_forward import PushForward
 from .response import Response
 from .sampling import KEPT_VALUES, REPLICATES, Pass, Stream, evaluate, joined
@@ -122,7 +122,7 @@ def propagate(
         is_outside(response, part.probe_X),
         response.failure_chance(part.probe_X),
         additions.bound,
-        drawing.exponential(size=(functions, len(part.probe_X))) if foreign else None,
+        jitter(functions, len(part.probe_X), drawing) if foreign else None,
         response.unseen(),
     )
     failed, tails = _screen(evidence, response.names)
