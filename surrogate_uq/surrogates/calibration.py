@@ -22,6 +22,8 @@ class Calibration:
 
     Attributes
     ----------
+    optimism
+        A further factor, for how much the misses flatter.
     local
         The share of the squared factor that follows the `misses` of nearby `points`.
     freedom
@@ -29,6 +31,7 @@ class Calibration:
     """
 
     factor: float
+    optimism: float
     freedom: float
     local: float
     centre: Array
@@ -67,14 +70,15 @@ class Calibration:
             adjusted[rows] *= np.sqrt(scales[best])
         # The folds start from the whole table's choices, and the blend is the best of many. The
         # more choices per run, the more the misses flatter.
-        factor /= (1 - min(tuned / len(table), 0.8)) ** _OPTIMISM
-        return Calibration(factor, freedom, local, centre, rates, points, misses, reach), adjusted
+        optimism = (1 - min(tuned / len(table), 0.8)) ** -_OPTIMISM
+        found = Calibration(factor, optimism, freedom, local, centre, rates, points, misses, reach)
+        return found, adjusted
 
     def __call__(self, X: Array, relevance: Array) -> Array:
         rows = (X - self.centre) * self.rates
         # No held-out run vouches for the claimed error beyond the runs' range.
         beyond = np.linalg.norm(rows - rows.clip(self.points.min(0), self.points.max(0)), axis=1)
-        factor = self.factor * (1 + np.minimum(beyond, 3))
+        factor = self.factor * self.optimism * (1 + np.minimum(beyond, 3))
         if self.local:
             nearby = _nearby(
                 squared_distances(rows, self.points), self.reach, self.misses, relevance

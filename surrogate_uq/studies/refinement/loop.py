@@ -310,7 +310,7 @@ def _describe(plain: Response, readings: list[Reading]) -> str:
         f" {each.goal.label} is read from a fit to the output compressed about the threshold, "
         f"with Q² {q2_text(each.response.q2()[0])}."
         for each in readings
-        if each.response is not plain
+        if each.compressed
     ]
     return "".join([plain.describe(), *others])
 

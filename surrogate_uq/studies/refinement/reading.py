@@ -51,6 +51,8 @@ class Reading:
         Whether the surrogate never fails, and its functions hardly ever.
     margin
         For a probability, the surrogate's margin at rows: negative where it fails.
+    compressed
+        Whether the surrogate is of the output compressed about the threshold.
     """
 
     goal: Goal
@@ -65,6 +67,7 @@ class Reading:
     blind: Array | float = 0.0
     empty: bool = False
     margin: Callable[[Array], Array] | None = None
+    compressed: bool = False
 
     @property
     def ratio(self) -> float:
@@ -98,7 +101,8 @@ class Reader:
 
     def read(self, goal: Goal, rng: np.random.Generator, n: int = QUICK) -> Reading:
         if isinstance(goal.statistic, Probability):
-            return self._probability(goal, goal.statistic, rng, n)
+            reading = self._probability(goal, goal.statistic, rng, n)
+            return replace(reading, compressed=self.event is not None)
         surrogate = self.response.surrogate
         region = surrogate and surrogate.failures_
         if not region or not region.slope or self.model is not surrogate:
