@@ -25,7 +25,8 @@ class Summary:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """A table of estimates with each row rounded to the width of its interval."""
-    if {"mean", "std"} <= set(table.columns):  # a mean needs the digits that its spread reaches
+    # A mean needs the digits that its spread reaches.
+    if {"mean", "std"} <= set(table.select_dtypes("number").columns):
         pairs = table[["mean", "std"]].to_numpy(dtype=float)
         table = table.assign(mean=[rounded(m, m - s / 100, m + s / 100)[0] for m, s in pairs])
     if not {"value", "low", "high"} <= set(table.columns):
