@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.alarms import TrustWarning
-from ..core.arrays import Array
+from ..core.arrays import Array, choice
 from ..core.result import Result, Summary
 from .weighted import Weighted
 
@@ -112,8 +112,7 @@ class Convergence(Result):
 
         if statistic is None:
             return plot_error_decay(self.history, self.table, ax)
-        if statistic not in (known := list(self.history["statistic"].unique())):
-            raise ValueError(f"statistic must be one of {known}, got {statistic!r}.")
+        choice("statistic", statistic, self.history["statistic"].unique())
         return plot_history(self.history[self.history["statistic"] == statistic], "samples", ax)
 
 

@@ -16,10 +16,9 @@ from .evidence import Evidence
 from .intervals import FUNCTIONS, jitter
 from .push_forward import PushForward
 from .response import Response
-from .sampling import KEPT_VALUES, REPLICATES, Pass, Stream, evaluate, joined
+from .sampling import KEPT_VALUES, MOST_SAMPLES, REPLICATES, Pass, Stream, evaluate, joined
 from .support_check import check_support, is_outside
 
-MOST_SAMPLES = 10**10
 _SAMPLES = 2**17
 _PROBE = 4096
 _FIELD_VALUES = 2**25

@@ -14,11 +14,11 @@ from ..core.estimate import Estimate
 from ..core.result import LEFT_OUT, Result, Summary
 from ..inputs.law import Law
 from ..inputs.tabulated import Atoms, Tabulated
-from ..surrogates.reduction import SEPARATE_OUTPUTS
 from . import convergence, figures
 from .additions import Additions
 from .density import Density
 from .evidence import Evidence
+from .outputs import OutputRange
 from .response import Response
 from .statistics import (
     Custom,
@@ -50,7 +50,7 @@ class ProbabilityEstimate(Estimate):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PushForward(Result, figures.Figures):
+class PushForward(Result, OutputRange, figures.Figures):
     """What `propagate` gives. Each statistic is an `Estimate`.
 
     `result["name"]` or `result[i]` is the result for one output.
@@ -70,35 +70,12 @@ class PushForward(Result, figures.Figures):
     _estimates: dict[tuple[Statistic, range], Estimate] = field(default_factory=dict)
 
     @property
-    def _slice(self) -> slice:
-        return slice(self.columns.start, self.columns.stop)
-
-    @property
     def names(self) -> list[str]:
         """The outputs."""
         return self.response.names[self._slice]
 
-    def __len__(self) -> int:
-        return len(self.columns)
-
-    def __getitem__(self, output: str | int) -> "PushForward":
-        if isinstance(output, str) and output not in self.names:
-            raise KeyError(f"There is no output {output!r}; the outputs are {self.names[:20]}.")
-        if not isinstance(output, str | int | np.integer):
-            raise TypeError(f"Select one output, by its name or its position; got {output!r}.")
-        if not isinstance(output, str) and not -len(self) <= output < len(self):
-            raise IndexError(f"There is no output {output}; positions end at {len(self) - 1}.")
-        column = self.columns[self.names.index(output) if isinstance(output, str) else output]
-        return replace(self, columns=range(column, column + 1), single=True)
-
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.single else values
-
-    def _one(self, what: str) -> None:
-        if len(self) > 1:
-            raise ValueError(
-                f"{what} needs one output. Select it first, as in result[{self.names[0]!r}]."
-            )
 
     def _compute(self, statistics: Sequence[Statistic]) -> list[Estimate]:
         """Arrays over the outputs. Each chunk of outputs is sorted once for all statistics."""
@@ -252,11 +229,6 @@ class PushForward(Result, figures.Figures):
         grid = np.r_[0, ndtr(np.linspace(-5, 5, 2001)), 1]
         return Tabulated(np.asarray(np.interp(grid, levels, ordered)), grid)
 
-    def _shown(self) -> list["PushForward"]:
-        """Each output of a few; of a field, some that are spread along it."""
-        size = len(self) if len(self) <= SEPARATE_OUTPUTS else 5
-        return [self[int(k)] for k in np.linspace(0, len(self) - 1, size)]
-
     @cached_property
     def support(self) -> SupportCheck:
         """How far the inputs leave the runs, and how much of each statistic rests on that."""
@@ -338,11 +310,8 @@ class PushForward(Result, figures.Figures):
         return [line for line in lines if line]
 
     def summary(self) -> Summary:
-        shown = self._shown()
-        table = pd.concat([one.to_frame() for one in shown])
-        what = self.names[0] if len(self) == 1 else f"{len(self)} outputs"
-        some = f" ({len(shown)} shown)" if len(shown) < len(self) else ""
-        title = f"Distribution of {what}{some}, from {self.n_samples:,} {self.method} samples"
+        table = pd.concat([one.to_frame() for one in self._shown()])
+        title = f"Distribution of {self._subject()}, from {self.n_samples:,} {self.method} samples"
         return Summary(title, table.droplevel("output") if len(self) == 1 else table, self.notes())
 
 

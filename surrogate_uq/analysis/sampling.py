@@ -14,6 +14,7 @@ from .weighted import thin_columns, thin_rows
 
 METHODS = ("sobol", "halton", "lhs", "random")
 REPLICATES = 16
+MOST_SAMPLES = 10**10
 KEPT_VALUES = 2**22  # of the outputs; a larger sample is thinned as it streams by
 _BLOCK_VALUES = 2**19
 _LEAST_ACCEPTED = 1e-3

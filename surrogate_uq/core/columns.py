@@ -35,6 +35,13 @@ def positions(given: Sequence[str], expected: Sequence[str]) -> list[int]:
     return [list(given).index(name) for name in expected]
 
 
+def check_row_order(X: Any, y: Any) -> None:
+    """Refuse tables whose labels show that their rows do not pair up by position."""
+    labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
+    if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        raise ValueError("X and y have the same row labels in another order. Use y.loc[X.index].")
+
+
 def _index(labels: Any, dtype: Any = None) -> Any:
     return pd.Index(list(labels), dtype=dtype, tupleize_cols=False)
 

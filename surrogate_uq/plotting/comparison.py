@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from .style import BLUE, CYCLE, RED, panels, text
+from .style import BLUE, CYCLE, MARKERS, RED, panels, text
 
-_MARKERS = "os^Dvx+"
 _FLOOR = 1e-16  # an error of exactly zero has no place on a logarithmic axis
 
 
@@ -44,7 +43,7 @@ def plot_designs(table: pd.DataFrame, labels: Mapping[str, str], ax: Any) -> Any
     for panel, (column, label) in zip(grid, labels.items()):
         for k, (method, rows) in enumerate(table.groupby("method", sort=False)):
             rows = rows.dropna(subset=[column])
-            style: dict[str, Any] = {"marker": _MARKERS[k], "markersize": 4, "color": CYCLE[k]}
+            style: dict[str, Any] = {"marker": MARKERS[k], "markersize": 4, "color": CYCLE[k]}
             panel.plot(rows["runs"], rows[column].clip(lower=_FLOOR), label=method, **style)
         _log_axes(panel, table["runs"])
         panel.set(ylabel="error / std", title=label)

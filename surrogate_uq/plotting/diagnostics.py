@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, legend_below, panels, text
+from .style import BLUE, CYCLE, DARK, GREY, MARKERS, ORANGE, RED, axes, legend_below, panels, text
 
-_MARKERS = "os^Dvx+"
 _MOST_BARS = 25
 
 
@@ -50,7 +49,7 @@ def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any
             panel.loglog(
                 line["samples"],
                 line["sampling_error"],
-                marker=_MARKERS[k],
+                marker=MARKERS[k],
                 markersize=3.5,
                 color=CYCLE[k],
                 label=label,

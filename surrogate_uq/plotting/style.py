@@ -12,6 +12,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )  # fmt: skip
 DARK, GREY = "#222222", "#888888"
 CYCLE = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, DARK)
+MARKERS = "os^Dvx+"  # one for each colour of the cycle
 
 
 def axes(ax: Axes | None) -> Axes:

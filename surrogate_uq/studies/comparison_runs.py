@@ -9,6 +9,7 @@ from warnings import catch_warnings
 import numpy as np
 import pandas as pd
 
+from ..analysis.outputs import shown_positions
 from ..analysis.push_forward import PushForward
 from ..analysis.statistics import Mean, Quantile, Statistic, Std
 from ..core.alarms import TrustWarning
@@ -17,7 +18,6 @@ from ..core.columns import column_names, output_names
 from ..inputs.joint import Inputs
 from ..surrogates.auto import AutoSurrogate
 from ..surrogates.grouping import distinct_rows, related_rows
-from ..surrogates.reduction import SEPARATE_OUTPUTS
 from ..surrogates.schema import Schema
 
 STATISTICS = (Mean(), Std(), Quantile(0.95))
@@ -61,11 +61,11 @@ def checked_statistics(statistics: Any) -> tuple[Statistic, ...]:
 def estimates(result: PushForward, statistics: Sequence[Statistic]) -> pd.DataFrame:
     """A row per output and statistic; of a field, five outputs that are spread along it."""
     m, frames = len(result), []
-    for j in np.linspace(0, m - 1, m if m <= SEPARATE_OUTPUTS else 5).astype(int):
+    for j in shown_positions(m):
         for statistic in statistics:
             joint = getattr(statistic, "where", None) is not None  # a test of all outputs at once
             if not (joint and j):
-                frame = (result if joint else result[int(j)]).estimate(statistic).to_frame()
+                frame = (result if joint else result[j]).estimate(statistic).to_frame()
                 frame.insert(0, "statistic", statistic.label)
                 frame.insert(0, "output", "all" if joint and m > 1 else result.names[j])
                 frames.append(frame)

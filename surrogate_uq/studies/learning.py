@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..analysis.propagation import propagate
 from ..core.alarms import TrustWarning, sound
-from ..core.arrays import Array, Seed, count, generator
+from ..core.arrays import Array, Seed, choice, count, generator
 from ..core.parallel import each
 from ..core.result import LEFT_OUT, Result, Summary
 from ..inputs.joint import as_inputs
@@ -71,8 +71,7 @@ class LearningCurve(Result):
         shown = self.history[self.history["repeat"] == 0]
         if statistic is None:
             return plot_history(shown, "runs", ax)
-        if statistic not in (known := list(shown["statistic"].unique())):
-            raise ValueError(f"statistic must be one of {known}, got {statistic!r}.")
+        choice("statistic", statistic, shown["statistic"].unique())
         return plot_history(shown[shown["statistic"] == statistic], "runs", ax)
 
 

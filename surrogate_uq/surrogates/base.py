@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, Seed, count, generator
-from ..core.columns import column_names, output_names
+from ..core.columns import check_row_order, column_names, output_names
 from ..core.parallel import by_rows, serial_blas
 from ..core.progress import progress
 from ..inputs.joint import as_inputs
@@ -139,11 +139,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
                 f"row {bad[0]}. Leave those "
                 "runs out of X and y, and pass their inputs as fit(X, y, failed=...)."
             )
-        labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
-        if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
-            raise ValueError(
-                "X and y have the same row labels in another order. Use y.loc[X.index]."
-            )
+        check_row_order(X, y)
         return np.array(Y)
 
     def _check_table(self, X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> None:

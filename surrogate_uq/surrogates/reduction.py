@@ -10,7 +10,7 @@ from .blend import Blend
 from .constant import is_constant
 
 SEPARATE_OUTPUTS = 12  # up to this many outputs get a model each
-_MOST_COMPONENTS = 24
+MOST_COMPONENTS = 24
 _MOST_APART = 50  # up to this many get a model each after all, where they prove unrelated
 
 
@@ -45,7 +45,7 @@ def fit_components(
     left, sizes, modes = np.linalg.svd((Y - offset) / unit, full_matrices=False)
     energy = sizes**2 / n
     blends, error, useless = [], 0.0, 0
-    for k in range(min(_MOST_COMPONENTS, len(sizes), max(n - 2, 1))):
+    for k in range(min(MOST_COMPONENTS, len(sizes), max(n - 2, 1))):
         if k and (energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]) or useless == 2):
             break
         # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...core.result import Result, Summary
 from ...inputs.law import Law
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..intervals import FUNCTIONS
+from ..outputs import OutputRange
 from ..statistics import Mean, Probability, Quantile, Statistic
 from ..support_check import SupportCheck
 from .bounds import Bounds, bound
@@ -28,7 +29,7 @@ _MOST_THIN_CURVES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProbabilityBox(Result):
+class ProbabilityBox(Result, OutputRange):
     """What `probability_box` gives. Each statistic is a `Bounds`.
 
     The search for a statistic's extremes runs the model when that statistic is first asked for.
@@ -61,23 +62,7 @@ class ProbabilityBox(Result):
     @property
     def names(self) -> list[str]:
         """The outputs."""
-        return self.nesting.response.names[self.columns.start : self.columns.stop]
-
-    def __len__(self) -> int:
-        return len(self.columns)
-
-    def __getitem__(self, output: str | int) -> "ProbabilityBox":
-        if isinstance(output, str) and output not in self.names:
-            raise KeyError(f"There is no output {output!r}; the outputs are {self.names[:20]}.")
-        column = self.columns[self.names.index(output) if isinstance(output, str) else output]
-        return replace(self, columns=range(column, column + 1), single=True)
-
-    def _one(self, what: str) -> int:
-        if len(self) > 1:
-            raise ValueError(
-                f"{what} needs one output. Select it first, as in result[{self.names[0]!r}]."
-            )
-        return self.columns[0]
+        return self.nesting.response.names[self._slice]
 
     def _found(self, landscape: Landscape) -> Array:
         return landscape.search() if self.search else self.family.points[:0]
@@ -183,12 +168,9 @@ class ProbabilityBox(Result):
         return table.reorder_levels(order.names).reindex(order)
 
     def summary(self) -> Summary:
-        size = len(self) if len(self) <= SEPARATE_OUTPUTS else 5
-        shown = [self[int(k)] for k in np.linspace(0, len(self) - 1, size)]
         statistics = STANDARD if self.n_aleatory > 1 else STANDARD[:1]
-        table = pd.concat([one.to_frame(statistics) for one in shown])
-        what = self.names[0] if len(self) == 1 else f"{len(self)} outputs"
-        what += f" ({size} shown)" if size < len(self) else ""
+        table = pd.concat([one.to_frame(statistics) for one in self._shown()])
+        what = self._subject()
         title = (
             f"Probability box of {what}, from {self.n_epistemic:,} epistemic points of "
             f"{self.n_aleatory:,} samples"
@@ -204,7 +186,7 @@ class ProbabilityBox(Result):
             f"Intervals: {unknowns}. {searched}."
             if unknowns
             else "No intervals: the box is one CDF.",
-            self.nesting.response.describe(slice(self.columns.start, self.columns.stop)),
+            self.nesting.response.describe(self._slice),
             self.support.describe(),
             "The 95% intervals leave out errors of the simulator itself, of the input laws and "
             "ranges, and any narrow peak that the search missed.",

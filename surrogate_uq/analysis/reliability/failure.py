@@ -11,8 +11,8 @@ from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import FIELDS, Estimate
 from ...inputs.joint import as_inputs
 from ..intervals import FUNCTIONS, combine
-from ..propagation import MOST_SAMPLES
 from ..response import Response
+from ..sampling import MOST_SAMPLES
 from ..statistics import Probability
 from ..support_check import SupportCheck
 from .biasing import Source, given_source, mixture_source, plain_source

@@ -10,6 +10,7 @@ import pandas as pd
 from ...core.estimate import Estimate
 from ...core.result import LEFT_OUT, Result, Summary
 from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..outputs import output_position
 from ..support_check import SupportCheck
 from .shares import Shares
 
@@ -47,10 +48,7 @@ class Sensitivity(Result):
         return list(names) if self.column is None else [[*names, ALL_OUTPUTS][self.column]]
 
     def __getitem__(self, output: str | int) -> Self:
-        names = self.outputs
-        if isinstance(output, str) and output not in names:
-            raise KeyError(f"There is no output {output!r}; the outputs are {names[:20]}.")
-        column = names.index(output) if isinstance(output, str) else range(len(names))[output]
+        column = output_position(self.outputs, output)
         return replace(self, column=column) if self.column is None else self
 
     @property

@@ -12,14 +12,13 @@ from ...core.parallel import each
 from ..convergence import tail_alarms, tail_index, unsettled
 from ..intervals import FUNCTIONS, combine, jitter
 from ..response import Response
-from ..sampling import REPLICATES, Stream, admitted_rows
+from ..sampling import MOST_SAMPLES, REPLICATES, Stream, admitted_rows
 from ..statistics import Kurtosis
 from ..support_check import SupportCheck, check_support
 from ..weighted import Weighted
 from .coefficients import partial_variances
 from .schemes import Scheme
 
-MOST_SAMPLES = 10**10
 MOST_FIGURES = 2_000_000  # indices times outputs
 _LEAST_POINTS = 4  # in each replicate
 _BLOCK_VALUES = 2**21

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...analysis.outputs import shown_positions
 from ...core.estimate import FIELDS, Estimate
 from ...core.result import Result, Summary, readable
 from ...surrogates.reduction import SEPARATE_OUTPUTS
@@ -18,9 +19,7 @@ _MOST_DRIVERS = 6
 
 def spread_along(names: list[str]) -> list[str]:
     """All of a few outputs, or five along a field."""
-    if len(names) <= SEPARATE_OUTPUTS:
-        return list(names)
-    return [names[int(k)] for k in np.linspace(0, len(names) - 1, 5)]
+    return [names[k] for k in shown_positions(len(names))]
 
 
 @dataclass(frozen=True)

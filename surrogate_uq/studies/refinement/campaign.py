@@ -14,7 +14,7 @@ import pandas as pd
 
 from ...core.alarms import FailedRunsWarning
 from ...core.arrays import Array
-from ...core.columns import column_names, output_names, positions
+from ...core.columns import check_row_order, column_names, output_names, positions
 from ...core.runs import Runs
 from ...designs.space import Space
 from ...inputs.joint import Inputs
@@ -160,9 +160,7 @@ def as_runs(given: Any, inputs: Inputs) -> Runs:
     X, y = given
     if len(X) != len(y):
         raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
-    labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
-    if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
-        raise ValueError("X and y have the same row labels in another order. Use y.loc[X.index].")
+    check_row_order(X, y)
     frame, values = inputs.to_frame(inputs.to_array(X)), pd.DataFrame(np.asarray(y, dtype=float))
     values = values.set_axis(column_names(y) or output_names(values.shape[1]), axis=1)
     good = np.isfinite(values).all(axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ..table import Table
-from ..warps import log_floors, with_logs
+from ..warps import with_logs
 
 
 def recurrence(t: Array, weights: Array, degree: int) -> tuple[Array, Array, int]:
@@ -60,10 +60,6 @@ class Polynomials:
             found.append((a, b, min(highest, distinct - 1)))
         a, b, top = map(np.array, zip(*found))
         return Polynomials(floors, pivots, scale, a, b, top)
-
-    @staticmethod
-    def of_logs(table: Table, degree: int, *, daring: bool = False) -> "Polynomials":
-        return Polynomials.of(table, degree, log_floors(table, daring=daring))
 
     def standardised(self, X: Array) -> Array:
         """The families' variables as rows, `(d, n)`."""

@@ -7,11 +7,9 @@ import numpy as np
 from ...core.arrays import Array
 from ..blend import Blend
 from ..constant import is_constant
-from ..reduction import Decoder
+from ..reduction import MOST_COMPONENTS, Decoder
 from ..table import Table
 from .levels import Levels
-
-_MOST_COMPONENTS = 24
 
 
 def fit_shared_components(
@@ -40,7 +38,7 @@ def fit_shared_components(
     energy = np.maximum(np.mean(own**2, axis=0), strengths**2 / len(blocks) * own.var(0).sum())
     blends: list[Blend] = []
     error = 0.0
-    for k in range(min(_MOST_COMPONENTS, len(modes))):
+    for k in range(min(MOST_COMPONENTS, len(modes))):
         # Few fine runs judge the error so far only roughly, hence the wide margin.
         if k and energy[k:].sum() <= max(error / 100, 1e-20 * energy[0]):
             break
