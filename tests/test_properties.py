@@ -114,3 +114,19 @@ def test_a_probability_box_rises_and_holds_its_members(problem):
         )
         for statistic, (low, high) in zip(statistics, bounds):
             assert low <= member.estimate(statistic).value <= high
+
+
+def test_every_result_selects_an_output_alike():
+    def pair(X):
+        return pd.DataFrame({"p": X[:, 0], "q": X.sum(1)})
+
+    inputs = {name: suq.normal(mean=0, std=1) for name in "ab"}
+    for result in (
+        suq.propagate(pair, inputs, n_samples=1024, random_state=0),
+        suq.probability_box(pair, inputs, n_aleatory=1024, random_state=0),
+        suq.sobol_indices(pair, inputs, n_samples=1024, random_state=0),
+    ):
+        assert repr(result["q"]) == repr(result[1]) == repr(result[-1]) != repr(result[0])
+        for wrong, error in ("r", KeyError), (2, IndexError), (slice(1), TypeError):
+            with pytest.raises(error, match="output"):
+                result[wrong]

@@ -40,6 +40,7 @@ def test_verdicts():
     assert _drifts({("y", "mean"): curve([1, 1, 1, 1], values=[9, 7, 1, 0])})
 
 
+@pytest.mark.filterwarnings("ignore:As runs were added")
 def test_named_outputs_and_threads():
     y = pd.DataFrame({"p": np.sin(4 * X[:24, 0]), "q": X[:24].prod(1)})
     arguments = suq.GaussianProcessSurrogate(), INPUTS.to_frame(X[:24]), y, INPUTS
