@@ -36,7 +36,10 @@ def probing_runs(readings: Sequence[Reading], sites: Sites) -> Array:
     for reading in readings:
         X = np.vstack([X, following_runs(reading, sites)])
         for landmark in reading.landmarks:
-            X = np.vstack([X, _witness(response, sites.adding(X), landmark)])
+            middle = sites.space.inputs.from_normal(landmark[None])
+            X = np.vstack([X, _witness(response, sites.adding(X), middle)])
+        for row in _before_far_failures(reading, sites):
+            X = np.vstack([X, _witness(response, sites.adding(X), row[None])])
         if reading.blind_ratio > 0.5:
             X = np.vstack([X, _crash_edge(response, sites.adding(X), reading.X)])
     return X
@@ -125,9 +128,25 @@ def _crash_edge(response: Response, sites: Sites, X: Array) -> Array:
     return X[:0] if proven or sites.gaps(sites.scores_of(nearest))[0] < _SAME**2 else nearest
 
 
-def _witness(response: Response, sites: Sites, landmark: Array) -> Array:
-    """A run in the middle of a predicted failure region, unless one is near."""
-    X = sites.space.inputs.from_normal(landmark[None])
+def _before_far_failures(reading: Reading, sites: Sites) -> Array:
+    """Rows at the frontier, on the way to each run that fails beyond it, that are predicted safe.
+
+    Such a run shows that a boundary lies somewhere before it, and only a guess says where. A curved
+    one can come much nearer between two safe runs, where no flat one could.
+    """
+    if reading.margin is None or reading.estimate.value > 0.5 or sites.failed.all():
+        return sites.X[:0]
+    scores = sites.scores[~sites.failed][reading.margin(sites.X[~sites.failed]) < 0]
+    radii = np.linalg.norm(scores, axis=1, keepdims=True)
+    far = radii[:, 0] > reading.frontier + 1
+    if not far.any():
+        return sites.X[:0]
+    X = sites.rows_at(reading.frontier * scores[far] / radii[far])
+    return np.asarray(X[reading.margin(X) >= 0])
+
+
+def _witness(response: Response, sites: Sites, X: Array) -> Array:
+    """The one row `X`, unless a run is near it."""
     point = sites.scores_of(X)
     direction = point[0] / max(float(np.linalg.norm(point)), 1e-9)
     along = (sites.scores - point) @ direction
