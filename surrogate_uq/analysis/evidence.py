@@ -45,7 +45,7 @@ class Replicated:
             error = np.hypot.reduce(parts, axis=1) * np.sqrt(count / (count - 1))
             # Sobol points leave so little error that the rare far sample decides it, and the
             # replicates then seldom show it.
-            error = np.hypot(error, abs(influence).max(1) / np.maximum(self.n, 1) / 2)
+            error = np.hypot(error, abs(influence).max(1) / np.maximum(self.n, 1))
         else:  # the delete-a-replicate jackknife
             owner = (
                 np.searchsorted(self.starts, np.arange(sample.values.shape[1]), side="right") - 1

@@ -15,7 +15,7 @@ Reach: TypeAlias = Callable[[float], tuple[Any, Any]]  # a normal score to dista
 FUNCTIONS = 200  # how many of a surrogate's functions an analysis draws by default
 # The functions are calibrated run by run. Over a statistic, real errors cancel less than theirs do,
 # and the tails hold errors that no run shows.
-MARGIN = 1.5
+MARGIN = 1.8
 _BEYOND_BIAS = 1.15  # the functions' common shift is itself an estimate
 _LEVELS = np.array([0.9, 0.95, 0.975])
 
