@@ -34,8 +34,8 @@ class Network:
 
 
 def _tails(latent: Array) -> Array:
-    """`(2, rows)`: how far into its upper and its lower tail a standardised output is."""
-    return np.asarray(np.maximum([latent, -latent], 0) ** 2 / 3)
+    """`(2, rows)`: how far a standardised output lies past two deviations, up and down."""
+    return np.asarray(np.clip([latent - 2, -latent - 2], 0, 3))
 
 
 @dataclass(frozen=True)
