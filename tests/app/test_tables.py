@@ -60,7 +60,7 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Runs of Monday, second batch, final\n\n" + CLEAN,
     "title over semicolons": "Runs of Monday, second batch\n" + GERMAN,
     "metadata": "Runs,4\nAuthor,me\n,,\n" + CLEAN,
@@ -101,7 +101,7 @@ def test_the_header_is_found_without_names_to_look_for(saved, form):
         (HEAD, {}, "no rows of data"),
         (BODY, {}, "found no header.*names="),
         (bytes(range(256)), {}, "text"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (b"PK\x03\x04 and no more", {}, "workbook"),
         (b"PAR1\0 and no more", {}, "Parquet"),
         (CLEAN, {"outputs": "lode"}, "Did you mean 'load'"),
@@ -282,7 +282,7 @@ def test_a_hundred_thousand_outputs(saved):
 def test_the_size_limit_holds_for_packed_files_too(saved, monkeypatch):
     monkeypatch.setattr(source, "MAX_BYTES", 1000)
     large = (HEAD + BODY * 100).encode()
-    for content in (large, gzip.compress(large)):
+    for content in (large, gzip.compress(large, mtime=0)):
         with pytest.raises(ValueError, match="larger than the limit"):
             suq.read_runs(saved(content), "y")
 
