@@ -119,13 +119,12 @@ def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], 
         ((score(c.first_look, glimpse), c) for c in candidates), key=lambda pair: pair[0]
     )
     members: list[Member] = []
+    leading = waiting[0][0]
     bar, most = np.inf, _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS // 2
     while batch := [candidate for first, candidate in waiting[:2] if first <= bar]:
         members += each(lambda candidate: candidate.validated(), batch, n_jobs)
         waiting = waiting[len(batch) :]
-        bar = min(score(member, table) for member in members) + _HOPELESS * (len(members) < most)
-        if glimpse is not table:  # first looks at fewer runs compare only with each other
-            bar = min(score(c.first_look, glimpse) for c in candidates) + _HOPELESS * (
-                len(members) < most
-            )
+        # First looks at fewer runs compare only with each other.
+        best = min(score(member, table) for member in members) if glimpse is table else leading
+        bar = best + _HOPELESS * (len(members) < most)
     return members, [Ranked.of(candidate.first_look, glimpse, np.nan) for _, candidate in waiting]

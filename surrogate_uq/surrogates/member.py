@@ -24,6 +24,11 @@ class Latent(Protocol):
     def errors(self, n: int, rng: np.random.Generator) -> Draws: ...
 
 
+def beyond_noise(total: float, noise: float, runs: int) -> float:
+    """The mean squared miss less known noise, which so few runs cannot show to be all of it."""
+    return float(max(total - noise, total / np.sqrt(runs) / 4))
+
+
 def spread_factor(residual: Array, variance: Array, noise: Array) -> float:
     """The c for which residuals on unseen runs have the variance c² `variance` + `noise`.
 

@@ -11,7 +11,7 @@ from ..core.arrays import Array
 from .chaos.expansion import Remainder
 from .chaos.fitting import SELECTION_RUNS, limits_for
 from .chaos.polynomials import Polynomials
-from .member import Draws, Member
+from .member import Draws, Member, beyond_noise
 from .table import Table
 from .warps import Coordinates, OutputWarp, snapped
 
@@ -134,7 +134,7 @@ def fit_ensemble(
     residual = latent - held_mean
     total = max(float(np.mean(residual**2)), 1e-31)
     noise = float(np.mean(table.noise * warp.slope(table.y) ** 2))
-    unexplained = max(total - noise, total / np.sqrt(len(table)) / 4)
+    unexplained = beyond_noise(total, noise, len(table))
     polynomials = Polynomials.of(table, 6, coordinates.floors)
     constant = np.zeros((1, table.X.shape[1]), dtype=np.int16)
     remainder = Remainder.of(

@@ -22,6 +22,7 @@ from ...core.runs import Runs
 from ...inputs.joint import Inputs
 from ...surrogates.base import Surrogate
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
+from ...surrogates.ranking import student_loss
 from ...surrogates.schema import check_scale
 from .goals import Goal
 from .reading import Reader
@@ -120,8 +121,8 @@ class Readers:
 
 
 def _loss(model: Surrogate, column: int) -> float:
-    """Less the log density of the unseen runs; Student's t, so that one run does not decide."""
+    """The `student_loss` of the unseen runs."""
     validation = model.validation_
     miss: Array = (validation.actual - validation.predicted)[:, column]
     spread = np.sqrt(validation.std**2 + validation.noise)[:, column] + 1e-300
-    return float(np.mean(np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / 2.5)))
+    return student_loss(miss, spread)

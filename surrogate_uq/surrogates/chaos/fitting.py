@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ...core.arrays import Array
-from ..member import Member
+from ..member import Member, beyond_noise
 from ..table import Table
 from ..warps import OutputWarp, describe_inputs
 from .expansion import Basis, Expansion, Remainder
@@ -115,7 +115,7 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
         departures.append(other - coefficients)
     total = max(float(np.mean(misses**2 / inflation)), 1e-31)
     noise = float(np.mean(table.noise * (weights * warp.slope(table.y)) ** 2))
-    unexplained = max(total - noise, total / np.sqrt(len(table)) / 4)
+    unexplained = beyond_noise(total, noise, len(table))
     residual = (target - Q @ (Q.T @ target))[:SELECTION_RUNS]
     remainder = Remainder.of(
         basis.polynomials,
