@@ -8,6 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from surrogate_uq.surrogates.gaussian import fitting
+from surrogate_uq.surrogates.gaussian.envelope import EnvelopedKernel
 from surrogate_uq.surrogates.gaussian.kernels import Kernel
 from surrogate_uq.surrogates.gaussian.likelihood import Likelihood
 from surrogate_uq.surrogates.gaussian.posterior import Posterior
@@ -52,11 +53,14 @@ def test_compiled_loops_match_numpy(order, d):
 
 @pytest.mark.parametrize("order", PROFILES)
 @pytest.mark.parametrize("noise", [0.0, 1e-3])
-def test_gradient_matches_finite_differences(order, noise):
+@pytest.mark.parametrize("envelope", [False, True])
+def test_gradient_matches_finite_differences(order, noise, envelope):
     runs = table(noise)
     recipe = fitting.Recipe("product+radial", (order, order), True, True, "power", True)
     settings, trend = fitting.start(recipe, runs)
     ridged = replace(settings.kernels[1], ridges=np.array([[0.2, -0.1, 0.3]]))
+    if envelope:
+        ridged = replace(EnvelopedKernel.around(ridged), growth=np.array([0.4, -0.3, 0.1]))
     here = state(replace(settings, kernels=(settings.kernels[0], ridged)), trend, runs)
     vector = here.settings.vector
     losses = [
@@ -64,6 +68,26 @@ def test_gradient_matches_finite_differences(order, noise):
         for step in 1e-5 * np.eye(len(vector))
     ]
     np.testing.assert_allclose(here.derivatives()[0], np.diff(losses)[:, 0] / 2e-5, atol=1e-5)
+
+
+def test_an_envelope_matches_plain_kriging():
+    runs = table()
+    settings, trend = fitting.start(fitting.Recipe(envelope=True), runs)
+    kernel = replace(settings.kernels[0], growth=np.array([0.4, -0.3, 0.1]))
+    here = state(replace(settings, kernels=(kernel,), scatter=0.0), trend, runs)
+    new = np.random.default_rng(1).uniform(0.8, 2.2, (30, 3))
+    T = settings.coordinates(np.vstack([runs.X, new]))
+    gaps = np.linalg.norm(kernel.rates[:, None, None] * (T[:, :, None] - T[:, None]), axis=0)
+    K = PROFILES[5](gaps) * np.exp(np.add.outer(kernel.growth @ T, kernel.growth @ T))
+    bordered = np.block([[K[:24, :24], np.ones((24, 1))], [np.ones(24), 0]])
+    right = np.vstack([K[:24, 24:], np.ones(30)])
+    weights = np.linalg.solve(bordered, right)
+    variance = here.settings.variance * (np.diag(K)[24:] - (weights * right).sum(0))
+    ours = Posterior.of(here, trend)
+    np.testing.assert_allclose(ours.mean(new), here.latent @ weights[:24], atol=1e-8)
+    np.testing.assert_allclose(ours.variance(new), variance, rtol=1e-6)
+    errors = ours.errors(4000, np.random.default_rng(0))(new)
+    np.testing.assert_allclose(errors.var(0), variance, rtol=0.15)
 
 
 def test_closed_form_held_out_matches_refits():

@@ -15,6 +15,7 @@ from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from ...surrogates.constant import Constant
 from ...surrogates.failures import FailureRegion
 from ...surrogates.fitted import Fitted
+from ...surrogates.gaussian.envelope import EnvelopedKernel
 from ...surrogates.gaussian.kernels import Kernel
 from ...surrogates.gaussian.posterior import LinearTrend, Posterior
 from ...surrogates.gaussian.settings import Settings
@@ -49,6 +50,7 @@ RECORDS: dict[str, Any] = {
     "coordinates": Coordinates,
     "decoder": Decoder,
     "ensemble": Ensemble,
+    "enveloped_kernel": EnvelopedKernel,
     "expansion": Expansion,
     "failure_region": FailureRegion,
     "fitted": Fitted,

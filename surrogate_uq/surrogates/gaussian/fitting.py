@@ -10,6 +10,7 @@ from ...core.arrays import Array
 from ..member import Member
 from ..table import Table
 from ..warps import Coordinates, OutputWarp
+from .envelope import EnvelopedKernel
 from .kernels import Kernel
 from .likelihood import Likelihood, maximise
 from .posterior import LinearTrend, Posterior, Trend
@@ -24,6 +25,7 @@ class Recipe:
     """The discrete choices of a Gaussian process.
 
     `shape` names the kernel's terms, joined by "+". `output` is "plain", "log" or "power".
+    An `envelope` goes around the last term.
     """
 
     shape: str = "radial"
@@ -32,6 +34,7 @@ class Recipe:
     bends: bool = False
     output: str = "plain"
     linear: bool = False
+    envelope: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def start(recipe: Recipe, table: Table) -> tuple[Settings, LinearTrend]:
         getattr(Kernel, shape)(order, d)
         for shape, order in zip(recipe.shape.split("+"), recipe.orders)
     ]
+    if recipe.envelope:
+        terms[-1] = EnvelopedKernel.around(terms[-1])
     kernels = (terms[0], *(replace(term, amplitude=0.1) for term in terms[1:]))
     power = {"plain": None, "log": 0.0, "power": 0.5}[recipe.output]
     if not OutputWarp.possible(table) or (power and table.noise.any()):

@@ -1,7 +1,7 @@
 """Kernels on standardised coordinates `(d, n)`, with their derivatives and priors."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Kernel:
         logs = np.log(np.concatenate([[self.amplitude], self.rates, self.weights]))
         return np.concatenate([logs, self.ridges.ravel()])
 
-    def with_parameters(self, values: Array) -> "Kernel":
+    def with_parameters(self, values: Array) -> Self:
         d, end = len(self.rates), 1 + len(self.rates) + len(self.weights)
         positive = np.exp(np.clip(values[:end], -40, 12))
         return replace(
@@ -89,6 +89,10 @@ class Kernel:
     def variance(self) -> float:
         peak = np.expm1(np.log1p(self.weights).sum()) if len(self.weights) else 1.0
         return float(self.amplitude * peak)
+
+    def diagonal(self, U: Array) -> Array:
+        """Of `matrix(U, U)`."""
+        return np.full(U.shape[1], self.variance)
 
     def _scaled(self, U: Array) -> Array:
         Z = np.multiply(U, self.rates[:, None], order="C")

@@ -81,7 +81,7 @@ class Posterior:
         """The whitened covariances with the runs, the trend's error, and the variance besides."""
         white = whiten(self.factor, self.settings.matrix(U, self.U).T)
         from_trend = whiten(self.R.T, self.trend.matrix(X).T) - self.Q.T @ white
-        left = self.settings.peak - np.einsum("ij,ij->j", white, white)
+        left = self.settings.diagonal(U) - np.einsum("ij,ij->j", white, white)
         return white, from_trend, np.maximum(left, 0) + self.jitter + self.settings.scatter
 
     def variance(self, X: Array) -> Array:

@@ -31,7 +31,7 @@ class Settings:
 
     @property
     def peak(self) -> float:
-        """The kernels' value at distance zero."""
+        """The kernels' value at distance zero, in the middle of the runs."""
         return sum(kernel.variance for kernel in self.kernels)
 
     @property
@@ -47,6 +47,9 @@ class Settings:
         inside = T.clip(-_MARGIN, _MARGIN)
         U = bend(inside, self.bends[:, None])
         return U + (1 + self.bends[:, None] * U) * (T - inside)
+
+    def diagonal(self, U: Array) -> Array:
+        return np.asarray(sum(kernel.diagonal(U) for kernel in self.kernels))
 
     def matrix(self, A: Array, B: Array) -> Array:
         first, *others = (kernel.matrix(A, B) for kernel in self.kernels)
