@@ -29,8 +29,8 @@ _RECIPES = (
     (Recipe("radial", (5,), logs=True, bends=True, output="power"), True),
     (Recipe(_BOTH, (0, -1), logs=True, output="log"), False),
     (Recipe(_BOTH, (1, 1)), False),
-    (Recipe("radial", (0,), logs=True, bends=True, output="power"), False),
-    (Recipe("radial", (0,), envelope=True), False),
+    (Recipe("radial", (0,), logs=True, bends=True, output="power", tight=True), False),
+    (Recipe("radial", (0,), envelope=True, tight=True), False),
 )
 _ROUNDING = 1e-11
 

@@ -87,6 +87,14 @@ def test_the_loaded_model_gives_the_same_figures(folder, kind):
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_damped_oscillation_keeps_its_envelope(folder):
+    t = np.linspace(0, 3, 60)[:, None]
+    y = np.exp(-t[:, 0]) * np.sin(5 * t[:, 0])
+    model = suq.AutoSurrogate(random_state=0).fit(t[::4], y[::4])
+    assert "enveloped" in model.description_
+    np.testing.assert_array_equal(reloaded(model).predict(t, True), model.predict(t, True))
+
+
 def test_the_same_intervals_and_warnings(folder):
     model = FITS["failures"]()
     first, second = (

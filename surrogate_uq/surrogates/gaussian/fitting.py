@@ -25,7 +25,8 @@ class Recipe:
     """The discrete choices of a Gaussian process.
 
     `shape` names the kernel's terms, joined by "+". `output` is "plain", "log" or "power".
-    An `envelope` goes around the last term.
+    An `envelope` goes around the last term. A `tight` process starts from shorter lengths and
+    hardly any scatter: a very smooth kernel may else take a fast oscillation for noise.
     """
 
     shape: str = "radial"
@@ -35,6 +36,7 @@ class Recipe:
     output: str = "plain"
     linear: bool = False
     envelope: bool = False
+    tight: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def start(recipe: Recipe, table: Table) -> tuple[Settings, LinearTrend]:
     coordinates = Coordinates.of(table, logs=recipe.logs)
     d = len(coordinates.source)
     terms = [
-        getattr(Kernel, shape)(order, d)
+        getattr(Kernel, shape)(order, d, 1.0 if recipe.tight else 0.5)
         for shape, order in zip(recipe.shape.split("+"), recipe.orders)
     ]
     if recipe.envelope:
@@ -68,7 +70,7 @@ def start(recipe: Recipe, table: Table) -> tuple[Settings, LinearTrend]:
         OutputWarp.of(table.y, power),
         coordinates.scale * coordinates.logged / 2 if recipe.bends else np.empty(0),
         tune_power=bool(power),
-        scatter=1e-3 * table.scatter,
+        scatter=(1e-7 if recipe.tight else 1e-3) * table.scatter,
     )
     kept = _independent(coordinates(table.X)) if recipe.linear else np.empty(0, dtype=int)
     return settings, LinearTrend(coordinates, kept)
