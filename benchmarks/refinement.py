@@ -17,9 +17,9 @@ import numpy as np
 import surrogate_uq as suq
 from surrogate_uq.studies.refinement.campaign import Campaign
 from surrogate_uq.studies.refinement.goals import goals_of
-from surrogate_uq.studies.refinement.loop import Study, first_size
 from surrogate_uq.studies.refinement.probes import probing_runs
 from surrogate_uq.studies.refinement.sites import Sites
+from surrogate_uq.studies.refinement.study import Study, first_size
 
 sys.path.insert(0, str(Path(__file__).with_name("scoreboard")))
 from problems import Problem
@@ -44,7 +44,7 @@ def by_sobol(problem, seed):
         for goal in goals_of([t for t in TARGETS if t not in found], None, RTOL):
             if reader.read(goal, rng).open_ratio <= 1.1 or n == MOST:
                 reading = reader.read_closely(goal, rng)
-                if n == MOST or (reading.ratio <= 1 and study.steady([reading])):
+                if n == MOST or (reading.ratio <= 1 and study.settled([reading])):
                     found[goal.statistic] = n, reading.estimate, searched(reading, campaign, X)
         n = min(n + max(int(0.06 * n), 1), MOST)
     return [found[target] for target in TARGETS]

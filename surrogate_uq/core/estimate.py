@@ -13,6 +13,7 @@ from .arrays import Array, choice
 Z95 = float(ndtri(0.975))
 # An interval's ends are kept at these normal scores, and interpolated between them.
 _SCORES = ndtri([0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995, 0.9995, 1 - 1e-5, 1 - 1e-9])
+_AT_95 = int(np.argmin(abs(_SCORES - Z95)))
 FIELDS = ("value", "low", "high", "sampling_error", "surrogate_error")
 
 
@@ -61,7 +62,7 @@ class Estimate:
     ) -> "Estimate":
         """Build from `ends(z)`: the bounds that each miss with probability Φ(-z)."""
         table = np.array([np.broadcast_arrays(*ends(z), value)[:2] for z in _SCORES], dtype=float)
-        low, high = table[int(np.argmin(abs(_SCORES - Z95)))]
+        low, high = table[_AT_95]
         table = np.moveaxis(table, (0, 1), (-2, -1))
         return Estimate(value, low, high, sampling_error, surrogate_error, ends=table)
 
@@ -81,6 +82,24 @@ class Estimate:
         reach = np.stack([self.low, self.high], axis=-1)[..., None, :] - value
         stretch = _SCORES[:, None] / Z95
         return value + np.where(stretch > 0, reach, 0.0) * stretch
+
+    def widened(self, factor: Any, limits: tuple[float, float]) -> "Estimate":
+        """With intervals `factor` times as wide within `limits`, on the surrogate's account."""
+        value, stretch = (np.asarray(each)[..., None, None] for each in (self.value, factor))
+        table = self._table()
+        ends = np.where(stretch > 1, np.clip(value + stretch * (table - value), *limits), table)
+        added = np.sqrt(factor**2 - 1) * np.hypot(self.sampling_error, self.surrogate_error)
+        return self._with_ends(ends, added)
+
+    def raised(self, room: float, limit: float) -> "Estimate":
+        """With `high` so much higher, up to `limit`, on the surrogate's account."""
+        ends = np.minimum(self._table() + np.outer((_SCORES / Z95).clip(max=1), [0, room]), limit)
+        return self._with_ends(ends, room / Z95)
+
+    def _with_ends(self, ends: Array, added_error: Any) -> "Estimate":
+        low, high = np.moveaxis(ends[..., _AT_95, :], -1, 0)
+        error = np.hypot(self.surrogate_error, added_error)
+        return Estimate(self.value, low, high, self.sampling_error, error, ends=ends)
 
     def interval(self, confidence: float = 0.95, side: str = "both") -> tuple[Any, Any]:
         """The interval `(low, high)` at any confidence.

@@ -12,6 +12,11 @@ import surrogate_uq as suq
 from surrogate_uq.analysis.response import Response
 from surrogate_uq.designs.space import Space
 from surrogate_uq.simulation.ledger import Ledger, SimulatorError
+from surrogate_uq.studies.refinement.closing import unflattered
+from surrogate_uq.studies.refinement.covering import Search
+from surrogate_uq.studies.refinement.goals import goals_of
+from surrogate_uq.studies.refinement.hiding import HidingPlaces
+from surrogate_uq.studies.refinement.probes import probing_runs
 from surrogate_uq.studies.refinement.reading import Reading
 from surrogate_uq.studies.refinement.sites import Sites
 from surrogate_uq.studies.refinement.strays import following_runs
@@ -236,6 +241,74 @@ def test_a_stray_failure_is_followed_inwards():
     (row,) = following_runs(reading, sites)
     assert 3 < np.linalg.norm(row) < 5 and row[1] > 2 < row[2]
     assert not len(following_runs(reading, Sites(Space(inputs), X[:-1], sites.failed[:-1])))
+
+
+ANGLES = np.linspace(0.8, 2 * np.pi - 0.8, 16)
+RING = 4.2 * np.c_[np.cos(ANGLES), np.sin(ANGLES)]  # safe, and leaving no gap
+EDGE = np.array([[3, 1.1], [3, -1.1]])
+
+
+def sure_of_a_plane(X):
+    """The reading of a fit that is certain that failure is a > 3, and its runs."""
+
+    def margin(X):
+        return 3 - X[:, 0]
+
+    response = Response(margin, INPUTS, np.random.default_rng(0))
+    estimate, landmarks = suq.Estimate(*[ndtr(-3)] * 3, 0, 0), [np.array([3.3, 0])]
+    (goal,) = goals_of(FAILS, None)
+    reading = Reading(goal, response, estimate, X, X[:, 0], 0, 3.6, [], landmarks, margin=margin)
+    return reading, Sites(Space(INPUTS), X, np.zeros(len(X), dtype=bool))
+
+
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_hiding_places_are_as_likely_as_the_frontier(d):
+    places = HidingPlaces.beyond(2.5, d)
+    z = stats.norm.ppf(stats.qmc.Sobol(d, rng=0).random_base2(13).clip(1e-9)) * 1.5
+    weights = 1.5**d * np.exp((1 / 1.5**2 - 1) * (z**2).sum(1) / 2)
+    assert np.mean(weights @ (places.depths(z) > 0)) / len(z) == pytest.approx(ndtr(-2.5), rel=0.15)
+
+
+def test_no_curved_region_of_weight_hides_between_the_probes():
+    reading, sites = sure_of_a_plane(suq.design(INPUTS, 8, random_state=0))
+    X = np.vstack([sites.X, probing_runs([reading], sites)])
+    assert len(X) < 24
+    for angle in np.linspace(0.9, 2 * np.pi - 0.9, 100):
+        along, across = (X @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).T
+        assert (along > 3.1 + 0.25 * across**2).any()
+
+
+def test_a_run_inside_a_region_does_not_vouch_for_its_edge():
+    reading, sites = sure_of_a_plane(np.vstack([RING, EDGE, [[3.4, 0]]]))
+    np.testing.assert_allclose(probing_runs([reading], sites), [[3, 0]], atol=0.02)
+    assert not len(probing_runs([reading], sites.adding(np.array([[2.95, 0.5]]))))
+
+
+def test_no_room_is_left_beyond_the_last_value_of_a_count():
+    inputs = suq.Inputs({"a": stats.randint(0, 3), "b": stats.randint(0, 2)})
+    X = np.indices((3, 2)).reshape(2, -1).T.astype(float)
+    search = Search(sure_of_a_plane(X)[0], Sites(Space(inputs), X, np.zeros(6, dtype=bool)))
+    assert search.room() == search.unseen_share() == len(search.runs()) == 0
+
+
+def test_a_run_that_fails_rules_out_nothing_before_it():
+    reading, sites = sure_of_a_plane(np.vstack([RING[2:-2], [[3, 0], [4.5, 3], [4.5, -3]]]))
+    search = Search(reading, sites)
+    rows = search.runs()
+    assert (rows[:, 0] <= 3).all() and rows[:, 1].min() < -2 < 2 < rows[:, 1].max()
+    after = Search(reading, sites.adding(rows))
+    assert search.unseen_share() > 0.05 and after.unseen_share() < 2 * 0.015  # a gap on each side
+    assert search.room() > 2 * ndtr(-3.6) > 2 * after.room()
+
+
+@pytest.mark.parametrize("earlier, half", [(0.005, 0.02), (0.04, 0.04), (1.0, 0.05)])
+def test_a_lucky_last_interval_is_widened_up_to_the_tolerance(earlier, half):
+    (goal,), now = goals_of(suq.Mean(), None, 0.05), suq.Estimate(1, 0.98, 1.02, 0, 0.01)
+    reading = Reading(goal, None, now, None, None, 0, 2.0, [])
+    found = unflattered(reading, suq.Estimate(1, 0, 2, 0, earlier))
+    assert found.interval() == pytest.approx((found.low, found.high))
+    assert (found.low, found.high) == pytest.approx((1 - half, 1 + half))
+    assert found.surrogate_error == pytest.approx(half / 2, rel=1e-4) and found.high <= 1.05
 
 
 def test_a_large_suggestion_is_whole_and_distinct():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from ...analysis.propagation import propagate
 from ...analysis.reliability.doubt import with_crashes
@@ -28,6 +28,7 @@ _SAMPLING_SHARE = 0.25  # of the tolerance; more samples cost far less than more
 _HIDDEN = 0.02
 _LEAST_HIDDEN = 1e-12
 _NEGLIGIBLE = 1e-7  # how deep the search goes where no failure is found
+_CAUTION = 0.5  # in normal scores
 _SHARPER = 4
 
 
@@ -68,6 +69,14 @@ class Reading:
     empty: bool = False
     margin: Callable[[Array], Array] | None = None
     compressed: bool = False
+
+    @property
+    def cautious_frontier(self) -> float:
+        """Where `frontier` would lie if a probability proved to be at its interval's low end."""
+        if self.margin is None or not self.estimate.value:
+            return self.frontier
+        low = ndtr(-self.frontier) * self.estimate.low / self.estimate.value
+        return min(_frontier(low), self.frontier + _CAUTION)
 
     @property
     def ratio(self) -> float:

@@ -32,7 +32,7 @@ class Refinement(Result):
     new_runs : int
         How many times this call ran the simulator.
     unseen_share : float
-        Of the flat boundaries near enough to matter, the share that no run lies behind.
+        Of the simple boundaries near enough to matter, the share that no run lies behind.
     """
 
     estimates: dict[str, Estimate]
@@ -63,7 +63,7 @@ class Refinement(Result):
         total, failed = len(self.runs) + len(self.runs.failed), len(self.runs.failed)
         title = f"{'Converged' if self.converged else 'Not converged'} after {total} runs"
         seen = (
-            f"Runs lie behind {1 - self.unseen_share:.0%} of the flat boundaries that are near "
+            f"Runs lie behind {1 - self.unseen_share:.0%} of the simple boundaries that are near "
             "enough to matter; a region that gives no sign at any run is not in the interval."
         )
         title += f", of which {failed} failed" * bool(failed)

@@ -1,0 +1,184 @@
+"""When a refinement is done, and what it runs next."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...analysis.statistics import Probability, Quantile
+from ...core.alarms import PoorSurrogateWarning, TrustWarning
+from ...core.arrays import Array
+from ...designs.plan import design
+from ...inputs.joint import Inputs
+from ...simulation.ledger import SimulatorError
+from ...surrogates.base import Surrogate
+from ...surrogates.validation import LEAST_RUNS
+from .campaign import Campaign
+from .closing import steady, unflattered, with_unseen
+from .goals import Goal
+from .narrowing import narrowing_runs
+from .probes import probing_runs
+from .readers import Readers
+from .reading import Reader, Reading
+
+_PACE = 0.045  # of the runs so far are added before the next fit, for each halving still needed
+_LEAST_PACE = 0.035
+_NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
+_SWAMPED = 0.02  # beside what crashes leave open, so small an error is not worth more runs
+_FIRST_PROBES = 4  # at a time, while no failure is in sight
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`owed` are the probes still to run. An `obstacle` says why more runs would not help."""
+
+    reader: Reader
+    readings: list[Reading]
+    owed: Array
+    converged: bool
+    obstacle: str = ""
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each decision follows from the seed and the runs so far, so a study resumes as it went."""
+
+    campaign: Campaign
+    goals: list[Goal]
+    template: Surrogate
+    seed: int
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, len(self.campaign), purpose])
+
+    def begin(self, most: int, batch: int) -> None:
+        """A small design, wider for goals in the tails; more of it while too few runs succeed."""
+        campaign = self.campaign
+        tails = any(isinstance(goal.statistic, Probability | Quantile) for goal in self.goals)
+        size = min(first_size(campaign.inputs, len(campaign.space.varying)), most)
+        widen = 2.0 if tails else 1.2
+        self._check()
+        while len(campaign) < most and (
+            len(campaign) < size or campaign.succeeded < LEAST_RUNS + 1
+        ):
+            if len(campaign) >= 2 * size and not campaign.succeeded:
+                break
+            n = size - len(campaign) if len(campaign) < size else size // 2
+            X = design(
+                campaign.inputs,
+                min(-(-n // batch) * batch, most - len(campaign)),
+                extend=campaign.X if len(campaign) else None,
+                widen=widen if len(campaign) < size else 1,
+                random_state=self._rng(0),
+            )
+            # Without a store an error loses the runs, so one batch shows the outputs first.
+            for rows in np.split(X, [len(X) if campaign.store or campaign.names else batch]):
+                if len(rows):
+                    campaign.run(rows)
+                    self._check()
+        if campaign.succeeded < LEAST_RUNS:
+            reason = next(filter(None, reversed(campaign.reasons)))
+            raise SimulatorError(
+                f"Only {campaign.succeeded} of {len(campaign)} runs succeeded, and a surrogate "
+                f"needs {LEAST_RUNS}. Mend the cause, or raise max_runs. The last failure: {reason}"
+            )
+
+    def _check(self) -> None:
+        for goal in self.goals:
+            goal.check(self.campaign.names)
+
+    def fits(self, n: int | None = None) -> Readers:
+        """Of the first `n` runs, by default all."""
+        campaign = self.campaign
+        return Readers(self.template, campaign.inputs, campaign.runs(n), self.seed % 2**31)
+
+    def judge(self, *, last: bool) -> Verdict:
+        """Fit, read the goals, and decide whether the study is done."""
+        fits, rng, sites = self.fits(), self._rng(2), self.campaign.sites
+        reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
+        readings = [own.read(goal, rng) for own, goal in pairs]
+        owed = probing_runs(readings, sites)
+        nearly = not len(owed) and all(
+            r.open_ratio <= max(_NEARLY, _SWAMPED * r.blind_ratio) or r.empty for r in readings
+        )
+        if not (nearly or last):
+            return Verdict(reader, readings, owed, False)
+        readings = [own.read_closely(goal, rng) for own, goal in pairs]
+        owed = probing_runs(readings, sites)
+        verdict, unmet = (
+            Verdict(reader, readings, owed, False),
+            [r for r in readings if r.ratio > 1],
+        )
+        if len(owed):
+            final = [with_unseen(reading, sites) for reading in readings] if last else readings
+            return replace(verdict, readings=final)
+        if not unmet:
+            poor = any(
+                isinstance(a, PoorSurrogateWarning) for r in readings for a in alarms_of(r, True)
+            )
+            if poor and self._young():  # later, noise is the likelier cause
+                return verdict
+            settled = self.settled(readings)
+            return replace(verdict, readings=settled, converged=True) if settled else verdict
+        obstacles = [self._obstacle(reading) for reading in unmet]
+        return replace(verdict, obstacle=obstacles[0] if all(obstacles) else "")
+
+    def settled(self, readings: list[Reading]) -> list[Reading]:
+        """The final readings, if a fit without the latest runs gives the same figures."""
+        n = len(self.campaign) - max(len(self.campaign) // 10, 2)
+        if (~self.campaign.sites.failed[:n]).sum() < LEAST_RUNS:
+            return []
+        earlier, rng, final = self.fits(n), self._rng(3), []
+        for reading in readings:
+            then = earlier.of(reading.goal).read(reading.goal, rng).estimate
+            if not steady(reading, then):
+                return []
+            final.append(replace(reading, estimate=unflattered(reading, then)))
+        return final
+
+    def _young(self) -> bool:
+        campaign = self.campaign
+        return len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying))
+
+    def _obstacle(self, reading: Reading) -> str:
+        if self._young():
+            return ""
+        if reading.empty:
+            return "no failure was found; to accept 0, give an atol as large as its upper bound"
+        if reading.open_ratio > max(1, _SWAMPED * reading.blind_ratio):
+            return ""
+        if reading.blind_ratio > 0.9:
+            return "the simulator gives no output for too large a share of the inputs"
+        if reading.sampling_ratio > 1:
+            return "the tolerance is finer than the surrogate can be sampled; loosen it"
+        return ""
+
+    def next_runs(self, verdict: Verdict, batch: int) -> Array:
+        """The probes that are owed, and more runs the further the goals are from being met."""
+        readings, owed, made = verdict.readings, verdict.owed, len(self.campaign)
+        halvings = np.log2(np.clip(max(each.open_ratio for each in readings), 1, 8))
+        n = max(int(made * max(_PACE * halvings, _LEAST_PACE)), 1)
+        if halvings >= 3 and any(each.margin for each in readings):
+            # The frontier is not known yet, so more probes could be wasted.
+            lost = any(each.margin and not each.estimate.value for each in readings)
+            owed = owed[: max(max(n, batch) // 3, _FIRST_PROBES * lost)]
+        n = -(-max(n, len(owed)) // batch) * batch - len(owed)
+        if not n:
+            return owed
+        sites = self.campaign.sites.adding(owed)
+        return np.vstack([owed, narrowing_runs(readings, sites, n, self._rng(4))])
+
+
+def first_size(inputs: Inputs, d: int) -> int:
+    """Enough for a slope along each input and label, with runs to check it on."""
+    return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
+
+
+def alarms_of(reading: Reading, converged: bool) -> list[TrustWarning]:
+    """Q² does not speak against a probability that has converged.
+
+    Most of its runs lie on the threshold, so the lone probes far from it decide Q².
+    """
+    alarms = [*reading.response.alarms(), *reading.alarms]
+    if converged and isinstance(reading.goal.statistic, Probability):
+        return [alarm for alarm in alarms if not isinstance(alarm, PoorSurrogateWarning)]
+    return alarms
