@@ -33,6 +33,7 @@ from .statistics import (
     Variance,
 )
 from .support_check import SupportCheck
+from .ties import MOST_TIED_OUTPUTS, untied, with_band
 
 STANDARD = (Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
 
@@ -141,11 +142,18 @@ class PushForward(Result, OutputRange, figures.Figures):
         return self._probability(Probability(above=above, below=below, where=where))
 
     def _probability(self, statistic: Probability) -> ProbabilityEstimate:
+        def chance(event: Probability) -> Estimate:
+            if event.where is None:
+                return self._compute([event])[0][0]
+            return self.evidence.of_set(event, self._slice)[0]
+
         if statistic.where is None:
             self._one("A threshold")
-            found = self._compute([statistic])[0][0]
-        else:
-            found = self.evidence.of_set(statistic, self._slice)[0]
+        blurred = self.additions.noisy or self.additions.variance[self._slice].any()
+        near, far = (statistic, None) if blurred else untied(statistic, self.response, self._slice)
+        found = chance(near)
+        if far is not None:
+            found = with_band(found, chance(far).value - found.value)
         passed = total = None
         if self.response.surrogate is not None:
             marks = statistic.marks(self.response.surrogate.validation_.actual[:, self._slice])
@@ -282,7 +290,11 @@ class PushForward(Result, OutputRange, figures.Figures):
 
     def to_frame(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
         """A row per output and statistic: by default mean, std, and the 5, 50 and 95% quantiles."""
-        estimates = Estimate.join(self._compute(statistics), lambda parts: np.stack(parts, axis=1))
+        found = self._compute(statistics)
+        for k, statistic in enumerate(statistics):
+            if isinstance(statistic, Probability) and len(self) <= MOST_TIED_OUTPUTS:
+                found[k] = Estimate.join([self[j].estimate(statistic) for j in range(len(self))])
+        estimates = Estimate.join(found, lambda parts: np.stack(parts, axis=1))
         index = pd.MultiIndex.from_product(
             [self.names, [s.label for s in statistics]], names=["output", "statistic"]
         )

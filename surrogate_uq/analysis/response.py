@@ -309,7 +309,9 @@ class Response:
         q2, runs = self.q2()[columns], len(self.surrogate.validation_.actual)
         name = type(see_through(self.model)[1]).__name__
         least = "at least " if len(q2) > 1 else ""
-        text = f"Surrogate: {name} on {runs} runs; Q² on unseen runs {least}{q2_text(q2.min())}."
+        coarser = sum(getattr(self.surrogate, "levels_", {}).values()) - runs
+        fitted = f"{runs} runs" + f" and {coarser} coarser ones" * (coarser > 0)
+        text = f"Surrogate: {name} on {fitted}; Q² on unseen runs {least}{q2_text(q2.min())}."
         if (unseen := self.unseen()[columns]).any():
             text += (
                 f" {self.names[columns][int(unseen.argmax())]!r} was the same in every run; "

@@ -91,10 +91,10 @@ class Estimate:
         added = np.sqrt(factor**2 - 1) * np.hypot(self.sampling_error, self.surrogate_error)
         return self._with_ends(ends, added)
 
-    def raised(self, room: float, limit: float) -> "Estimate":
-        """With `high` so much higher, up to `limit`, on the surrogate's account."""
-        ends = np.minimum(self._table() + np.outer((_SCORES / Z95).clip(max=1), [0, room]), limit)
-        return self._with_ends(ends, room / Z95)
+    def extended(self, down: float, up: float, limits: tuple[float, float]) -> "Estimate":
+        """With `low` and `high` so much further out within `limits`, on the surrogate's account."""
+        ends = self._table() + np.outer((_SCORES / Z95).clip(max=1), [-down, up])
+        return self._with_ends(ends.clip(*limits), max(down, up) / Z95)
 
     def _with_ends(self, ends: Array, added_error: Any) -> "Estimate":
         low, high = np.moveaxis(ends[..., _AT_95, :], -1, 0)

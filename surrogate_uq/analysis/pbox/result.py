@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..intervals import FUNCTIONS
 from ..outputs import OutputRange
 from ..statistics import Mean, Probability, Quantile, Statistic
 from ..support_check import SupportCheck
+from ..ties import untied, with_band
 from .bounds import Bounds, bound
 from .extremes import Landscape, is_set
 from .family import Family
@@ -85,10 +86,20 @@ class ProbabilityBox(Result, OutputRange):
         """The bounds of any statistic: `Mean()`, `Std()`, `Quantile(p)` or `Probability(...)`."""
         if not isinstance(statistic, Statistic):
             raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
-        if isinstance(statistic, Probability) and not is_set(statistic):
+        if not isinstance(statistic, Probability):
+            return self._compute(statistic)[0] if self.single else self._compute(statistic)
+        if not is_set(statistic):
             self._one("A threshold")
-        bounds = self._compute(statistic)
-        return bounds[0] if self.single or isinstance(statistic, Probability) else bounds
+        near, far = untied(statistic, self.nesting.response, self._slice)
+        found = self._compute(near)[0]
+        if far is None:
+            return found
+        other = self._compute(far)[0]
+        return replace(
+            found,
+            lower=with_band(found.lower, other.lower.value - found.lower.value),
+            upper=with_band(found.upper, other.upper.value - found.upper.value),
+        )
 
     def mean(self) -> Bounds:
         return self.estimate(Mean())

@@ -15,6 +15,7 @@ from ..response import Response
 from ..sampling import MOST_SAMPLES
 from ..statistics import Probability
 from ..support_check import SupportCheck
+from ..ties import with_band
 from .biasing import Source, given_source, mixture_source, plain_source
 from .doubt import Doubt, find_doubt, resolved_shifts, with_crashes
 from .limit_state import LimitState
@@ -178,6 +179,9 @@ def assess(
     estimate = combine(
         tally.value, tally.error, shifts, reach=tally.reach, limits=(0, 1), slack=(down, up)
     )
+    if state.doubled is not None and doubt is not None:
+        further = state.doubled.marks(response(doubt.X)[:, state.columns]) == 1
+        estimate = with_band(estimate, doubt.weights @ (further * 1.0 - doubt.fails))
     return Assessment(
         estimate, method, tally, found, doubt, support, [*stretched, *alarms], (blind[0], blind[1])
     )

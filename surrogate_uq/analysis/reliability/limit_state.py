@@ -9,6 +9,7 @@ from ...surrogates.distances import squared_distances
 from ..response import Response
 from ..sampling import Stream
 from ..statistics import Probability
+from ..ties import untied
 
 _LANDMARKS = 256
 
@@ -32,6 +33,8 @@ class LimitState:
 
     A predicate has no margin of its own. The distance from the nearest outputs that it is known to
     hold for stands in, which guides the search and has no part in the estimate.
+
+    Where runs tie at the threshold, `event` is moved clear of them, and `doubled` twice as far.
     """
 
     def __init__(
@@ -44,6 +47,9 @@ class LimitState:
         self.response, self.event, self.output, self.rng = response, event, output, rng
         self.inputs, self.d, self.evaluations = response.inputs, len(response.inputs), 0
         self._landmarks: tuple[Array, Array, Array] | None = None
+        self.label, self.doubled = event.label, None
+        if response.kind == "surrogate":
+            self.event, self.doubled = untied(event, response, self.columns)
         self.admitted_share = 1.0
         if response.outside in ("redraw", "raise"):
             X = self.inputs.from_unit(Stream("sobol", self.d, rng).take(2**14))
