@@ -8,6 +8,8 @@ from ...core.arrays import Array
 
 _MOST_EVIDENCE = 12  # cross-validated errors share their runs, so more runs sharpen them little
 _LEAST_WEIGHT = 0.04
+_CHANCE = 8.0  # how much smaller the misses of a link to an unrelated level can be by luck
+_FEW = 10  # spare runs; more are unlikely all to lie where the output is tame
 _BORNE_OUT = 2.0  # a few runs cannot tell apart two errors within this ratio
 
 
@@ -55,16 +57,19 @@ class Odds:
         not hide which of them is right.
         """
         missed = self.misses.mean(1)
+        # The fewer runs a link leaves spare, the more its misses flatter.
         error = (missed + np.maximum(self.own, missed)) / 2
+        error = error * max(self.spare[0], 0.5) / self.spare.clip(0.5)
         whole = np.maximum(error + np.maximum(self.inherited - self.seen, 0), self.inherited)
         # A few runs may all lie where the output is tame. If a link that they bear out departs
         # from the first elsewhere by more than its own error, the rest is the first link's error.
-        borne_out = missed <= _BORNE_OUT**2 * missed[0]
-        whole[0] = max(whole[0], (self.gaps - whole)[borne_out].max())
+        if self.spare[0] < _FEW:
+            borne_out = missed <= _BORNE_OUT**2 * missed[0]
+            whole[0] = max(whole[0], (self.gaps - whole)[borne_out].max())
         # On a level that is no kin, a link is one more fit of the same few runs, and among many
         # such fits one looks better by chance. It has to win by a margin, unless a field's earlier
         # components have shown the kinship already.
-        margin = _BORNE_OUT ** (2 * np.minimum(1 - self.kinship, self.prior))
+        margin = _CHANCE ** (2 * np.minimum(1 - self.kinship, self.prior))
         among_sources, among_links = self._log_odds(whole * margin), self._log_odds(error)
         among_sources[0] += np.log(self.prior)
         weights = np.empty(len(error))
