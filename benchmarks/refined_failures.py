@@ -4,6 +4,7 @@
 
 Those named RP are problems of TNO's black-box reliability challenge (2019). Each truth is a Sobol
 sample of 2^24 points of the true function, widened in few inputs; its error is below 1%.
+A seed takes about a quarter of an hour.
 """
 
 import sys
@@ -91,7 +92,7 @@ STATES = {
 
 def drawn_system(number):
     """A series system of 2 to 4 modes, each with its own direction, distance, bend and units."""
-    rng = np.random.default_rng([7, number])
+    rng = np.random.default_rng([8, number])
     d, modes = (2, 2, 3, 4, 6)[number % 5], rng.integers(2, 5)
     axes = np.linalg.qr(rng.standard_normal((modes, d, 2))).Q
     distances = rng.uniform(2.5, 3.5) + rng.uniform(0, 0.5, modes)
@@ -104,7 +105,7 @@ def drawn_system(number):
     return margin, [N] * d
 
 
-STATES |= {f"drawn{number}": drawn_system(number) for number in range(100)}
+STATES |= {f"drawn{number}": drawn_system(number) for number in range(20)}
 
 
 def truth(margin, laws):
@@ -119,7 +120,7 @@ def truth(margin, laws):
     return total
 
 
-def main(seeds=3, first=0, *names):
+def main(seeds=1, first=0, *names):
     trials = []
     for name in names or STATES:
         margin, laws = STATES[name]
@@ -140,7 +141,7 @@ def main(seeds=3, first=0, *names):
         seconds = (time.perf_counter() - start) / int(seeds)
         print(f"{name:12} {true:.3e} {seconds:3.0f} s:", "; ".join(words), flush=True)
     converged, held, wrong = np.sum(trials, axis=0)
-    print(f"Of {len(trials)}: {converged} converged, {held} hold the truth, {wrong} are 15% off.")
+    print(f"Of {len(trials)}: {held} hold the truth, {converged} converged, {wrong} wrongly.")
 
 
 if __name__ == "__main__":

@@ -327,6 +327,32 @@ def test_a_mean_does_not_chase_its_doubt_into_crashes():
     assert any(isinstance(each.message, suq.FailedRunsWarning) for each in caught)
 
 
+def test_a_spent_budget_allows_for_an_unseen_region_on_either_side():
+    def series(X):
+        return np.minimum(3 - X[:, 0], 30 * (2.8 + X[:, 1]))
+
+    X, safe = suq.design(INPUTS, 10, random_state=0), ndtr(3) * ndtr(2.8)
+    for target, truth in ((FAILS, 1 - safe), (suq.Probability(above=0), safe)):
+        with pytest.warns(suq.TrustWarning) as caught:
+            result = refine(series, target=target, atol=1e-4, runs=(X, series(X)), max_runs=10)
+        assert "interval allows for one" in str(caught[0].message) and holds(result.estimate, truth)
+
+
+def test_one_crash_far_out_is_followed_inwards():
+    with pytest.warns(suq.TrustWarning):
+        result = refine(lambda X: np.where(X[:, 1] > 3.2, np.nan, 3 - X[:, 0]), target=FAILS)
+    assert not result.converged and holds(result.estimate, ndtr(-3))
+    assert result.estimate.high > ndtr(-3) + ndtr(-3.2)
+
+
+def test_a_clipped_output_is_not_split_at_its_floor():
+    with pytest.warns(suq.TrustWarning) as caught:
+        result = refine(
+            lambda X: (X.sum(1) - 2).clip(0), target=suq.Probability(above=0), max_runs=20
+        )
+    assert "not clipped" in str(caught[0].message) and holds(result.estimate, ndtr(-(2**0.5)))
+
+
 def test_a_rare_label_is_tried_before_stopping():
     kind = suq.Categorical({"steel": 0.5, "flawed": 0.01, "never": 0, "alloy": 0.49})
     inputs = {"a": stats.norm(), "kind": kind}

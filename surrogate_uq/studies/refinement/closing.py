@@ -15,9 +15,11 @@ _STEADY = 1.5  # in tolerances
 
 def with_unseen(reading: Reading, sites: Sites) -> Reading:
     """A probability whose search was cut short allows for a region that is not ruled out."""
-    if reading.margin is None or reading.estimate.value > 0.5:
+    if reading.margin is None:
         return reading
-    return replace(reading, estimate=reading.estimate.raised(Search(reading, sites).room(), 1.0))
+    room, now = Search(reading, sites).room(), reading.estimate
+    down, up = (room, 0.0) if now.value > 0.5 else (0.0, room)
+    return replace(reading, estimate=now.extended(down, up, reading.goal.statistic.limits))
 
 
 def steady(reading: Reading, then: Estimate) -> bool:

@@ -1,7 +1,8 @@
 """The search for unseen regions: runs that leave no simple region of weight untried.
 
 A run that fails rules nothing out: the boundary before it may lie much nearer than the fit has it.
-So only safe runs count, and those on the predicted boundary.
+So only safe runs count, and those on the predicted boundary. For a probability above a half,
+the two outcomes change places.
 """
 
 from dataclasses import dataclass
@@ -60,12 +61,14 @@ class Search:
         return points, clear
 
     def _fails(self, points: Array, outwards: float = 0.0) -> Array:
-        """Whether failure is predicted so much further from the medians than the points."""
+        """Whether the rarer outcome is predicted so much further out than the points."""
         margin = self.reading.margin
-        if margin is None or self.reading.estimate.value > 0.5 or not len(points):
+        if margin is None or not len(points):
             return np.zeros(len(points), dtype=bool)
         moved = (points + outwards * unit(points)).clip(-FURTHEST, FURTHEST)
-        return np.asarray(margin(self.sites.rows_at(moved)) < 0)
+        return np.asarray(margin(self.sites.rows_at(moved)) < 0) != (
+            self.reading.estimate.value > 0.5
+        )
 
     def _telling(self, points: Array) -> Array:
         return ~(self._fails(points) & self._fails(points, -ON_EDGE))

@@ -16,6 +16,7 @@ from ...surrogates.auto import AutoSurrogate
 from ...surrogates.base import Surrogate
 from ...surrogates.validation import LEAST_RUNS, q2_text
 from .campaign import Campaign
+from .closing import with_unseen
 from .covering import Search
 from .goals import goals_of
 from .reading import Reading
@@ -133,13 +134,22 @@ def _advance(
         while True:
             bar.update(len(campaign) - bar.n)
             verdict = study.judge(last=len(campaign) >= most)
-            steps.append((len(campaign), verdict.readings))
             if verdict.converged or verdict.obstacle or len(campaign) >= most:
-                return verdict, steps
+                break
             X = study.next_runs(verdict, batch)[: most - len(campaign)]
             if not len(X):
-                return replace(verdict, obstacle="every row that matters has been run"), steps
+                verdict = replace(verdict, obstacle="every row that matters has been run")
+                break
+            steps.append((len(campaign), verdict.readings))
             campaign.run(X)
+    if not verdict.converged:
+        # Where the simulator crashes, the search cannot finish either.
+        readings = [
+            with_unseen(each, campaign.sites) if len(verdict.owed) or np.any(each.blind) else each
+            for each in verdict.readings
+        ]
+        verdict = replace(verdict, readings=readings)
+    return verdict, [*steps, (len(campaign), verdict.readings)]
 
 
 def _describe(plain: Response, readings: list[Reading]) -> str:
@@ -157,16 +167,20 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
     if verdict.obstacle:
         return f"Stopped short of the tolerance after {runs} runs: {verdict.obstacle}."
     if worst.ratio <= 1:
-        state = "the interval is narrow enough, but the checks for unseen regions are unfinished"
+        state = "the tolerance is met, but not confirmed"
     elif worst.ratio < np.inf:
         state = f"the half-width for {worst.goal.label} is {worst.ratio:.2g} times the tolerance"
     else:
         state = f"the half-width for {worst.goal.label} is far from the tolerance"
-    if len(verdict.owed) and worst.ratio > 1 and worst.margin and worst.estimate.value <= 0.5:
-        state += ", allowing for a failure region that the runs have not ruled out"
+    if len(verdict.owed):
+        state += ". The search for unseen regions is unfinished, and the interval " + (
+            "allows for one" if worst.margin else "does not allow for one"
+        )
     near_zero = bool(np.any((worst.estimate.low <= 0) & (worst.estimate.high >= 0)))
     if isinstance(worst.goal.statistic, Probability):  # a wide interval of one always reaches 0
         near_zero = worst.empty
     above = f" above the {runs} runs at hand" if runs > most else ""
     advice = " A figure near 0 needs atol." if near_zero and not worst.goal.atol else ""
+    if worst.tied:
+        advice += " Many runs tie at the threshold: an output that is not clipped needs far fewer."
     return f"The budget of {most} runs is spent: {state}. Raise max_runs{above} to go on.{advice}"

@@ -14,6 +14,7 @@ from ...core.arrays import Array
 from ...inputs.tabulated import Categorical
 from ...surrogates.distances import squared_distances
 from .covering import ON_EDGE, Search
+from .hiding import unit
 from .reading import Reading
 from .sites import Sites
 from .strays import following_runs
@@ -37,6 +38,8 @@ def probing_runs(readings: Sequence[Reading], sites: Sites) -> Array:
         for landmark in reading.landmarks:
             for point in _with_flanks(landmark[sites.space.varying]):
                 X = np.vstack([X, _edge_witness(reading, sites.adding(X), point)])
+        if reading.margin is not None:
+            X = np.vstack([X, _before_crash(sites.adding(X), reading.frontier)])
         if reading.blind_ratio > 0.5:
             X = np.vstack([X, _crash_edge(response, sites.adding(X), reading.X)])
     return X
@@ -78,6 +81,23 @@ def _crash_edge(response: Response, sites: Sites, X: Array) -> Array:
     nearest = X[[distances.argmin()]]
     proven = np.linalg.norm(sites.scores[sites.failed], axis=1).min() < distances.min() + _SAME
     return X[:0] if proven or sites.gaps(sites.scores_of(nearest))[0] < _SAME**2 else nearest
+
+
+def _before_crash(sites: Sites, frontier: float) -> Array:
+    """A row halfway from the good runs to the nearest crash that lies beyond all of them.
+
+    One crash far out is taken for chance, yet it may be the sign of a region that matters.
+    """
+    crashes, good = sites.scores[sites.failed], sites.scores[~sites.failed]
+    for crash in sorted(crashes, key=np.linalg.norm):
+        direction = unit(crash)
+        reached, radius = (good @ direction).max(initial=0), crash @ direction
+        row = sites.rows_at(min((reached + radius) / 2, frontier + 0.01) * direction[None])
+        if reached < min(radius - ON_EDGE, frontier) and sites.is_new(row)[0]:
+            return row
+        if reached < min(radius, frontier):  # a region that matters is known, and no run mends it
+            break
+    return sites.X[:0]
 
 
 def _with_flanks(middle: Array) -> Array:

@@ -52,6 +52,8 @@ class Reading:
         Whether the surrogate never fails, and its functions hardly ever.
     margin
         For a probability, the surrogate's margin at rows: negative where it fails.
+    tied
+        Whether runs have one output exactly, at or near the threshold.
     compressed
         Whether the surrogate is of the output compressed about the threshold.
     """
@@ -68,6 +70,7 @@ class Reading:
     blind: Array | float = 0.0
     empty: bool = False
     margin: Callable[[Array], Array] | None = None
+    tied: bool = False
     compressed: bool = False
 
     @property
@@ -177,6 +180,7 @@ class Reader:
             sum(found.blind) / 2,
             failures is None and np.quantile(found.doubt.shifts, 0.975) < _NEGLIGIBLE,
             state.at,
+            state.doubled is not None,
         )
 
     def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:

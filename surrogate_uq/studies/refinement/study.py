@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...analysis.statistics import Probability, Quantile
-from ...core.alarms import PoorSurrogateWarning, TrustWarning
+from ...core.alarms import ExtrapolationWarning, PoorSurrogateWarning, TrustWarning
 from ...core.arrays import Array
 from ...designs.plan import design
 from ...inputs.joint import Inputs
@@ -13,7 +13,7 @@ from ...simulation.ledger import SimulatorError
 from ...surrogates.base import Surrogate
 from ...surrogates.validation import LEAST_RUNS
 from .campaign import Campaign
-from .closing import steady, unflattered, with_unseen
+from .closing import steady, unflattered
 from .goals import Goal
 from .narrowing import narrowing_runs
 from .probes import probing_runs
@@ -24,6 +24,7 @@ _PACE = 0.045  # of the runs so far are added before the next fit, for each halv
 _LEAST_PACE = 0.035
 _NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
 _SWAMPED = 0.02  # beside what crashes leave open, so small an error is not worth more runs
+_CRASHES = "the simulator gives no output for too large a share of the inputs"
 _FIRST_PROBES = 4  # at a time, while no failure is in sight
 
 
@@ -109,8 +110,7 @@ class Study:
             [r for r in readings if r.ratio > 1],
         )
         if len(owed):
-            final = [with_unseen(reading, sites) for reading in readings] if last else readings
-            return replace(verdict, readings=final)
+            return verdict
         if not unmet:
             poor = any(
                 isinstance(a, PoorSurrogateWarning) for r in readings for a in alarms_of(r, True)
@@ -143,11 +143,13 @@ class Study:
         if self._young():
             return ""
         if reading.empty:
+            if np.any(reading.blind):
+                return _CRASHES
             return "no failure was found; to accept 0, give an atol as large as its upper bound"
         if reading.open_ratio > max(1, _SWAMPED * reading.blind_ratio):
             return ""
         if reading.blind_ratio > 0.9:
-            return "the simulator gives no output for too large a share of the inputs"
+            return _CRASHES
         if reading.sampling_ratio > 1:
             return "the tolerance is finer than the surrogate can be sampled; loosen it"
         return ""
@@ -176,9 +178,11 @@ def first_size(inputs: Inputs, d: int) -> int:
 def alarms_of(reading: Reading, converged: bool) -> list[TrustWarning]:
     """Q² does not speak against a probability that has converged.
 
-    Most of its runs lie on the threshold, so the lone probes far from it decide Q².
+    Most of its runs lie on the threshold, so the lone probes far from it decide Q². Nor does it
+    speak against a probability of 0 that no run comes close to failing, once the search is done.
     """
     alarms = [*reading.response.alarms(), *reading.alarms]
     if converged and isinstance(reading.goal.statistic, Probability):
-        return [alarm for alarm in alarms if not isinstance(alarm, PoorSurrogateWarning)]
+        moot = (PoorSurrogateWarning, *[ExtrapolationWarning] * bool(reading.empty))
+        return [alarm for alarm in alarms if not isinstance(alarm, moot)]
     return alarms
