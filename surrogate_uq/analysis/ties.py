@@ -65,15 +65,12 @@ def untied(
     event: Probability, response: Response, columns: slice
 ) -> tuple[Probability, Probability | None]:
     """The event as the model is to be asked, and with twice the band where there is one."""
-    if (
-        response.surrogate is None
-        or len(response.surrogate.validation_.names[columns]) > MOST_TIED_OUTPUTS
-    ):
+    if response.surrogate is None:
         return event, None
-    validation, discrete = (
-        response.surrogate.validation_,
-        all(law.discrete for law in response.inputs.laws),
-    )
+    validation = response.surrogate.validation_
+    if len(validation.names[columns]) > MOST_TIED_OUTPUTS:
+        return event, None
+    discrete = all(law.discrete for law in response.inputs.laws)
     pairs = zip(validation.actual[:, columns].T, validation.predicted[:, columns].T)
     ties = [_Ties.of(*pair, discrete=discrete) for pair in pairs]
     if not any(each.whole or each.bands for each in ties):

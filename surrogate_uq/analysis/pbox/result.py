@@ -87,7 +87,8 @@ class ProbabilityBox(Result, OutputRange):
         if not isinstance(statistic, Statistic):
             raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
         if not isinstance(statistic, Probability):
-            return self._compute(statistic)[0] if self.single else self._compute(statistic)
+            bounds = self._compute(statistic)
+            return bounds[0] if self.single else bounds
         if not is_set(statistic):
             self._one("A threshold")
         near, far = untied(statistic, self.nesting.response, self._slice)

@@ -33,6 +33,8 @@ class Search:
     def runs(self) -> Array:
         """A greedy cover of the hiding places that are still open; often no row."""
         frontier, cautious = self.reading.frontier, self.reading.cautious_frontier
+        if cautious == frontier:
+            return self._cover(frontier, most=SUSPECTS)
         if not len(self._cover(frontier, most=1)):
             return self.sites.X[:0]
         # A frontier that moves out a little must not call for the whole search again.

@@ -102,7 +102,9 @@ def _before_crash(sites: Sites, frontier: float) -> Array:
 
 def _with_flanks(middle: Array) -> Array:
     """A region's middle and, in few inputs, a point to each side of it."""
-    sides = _FLANK * null_space(middle[None]).T[: _FEW * (len(middle) <= _FEW)]
+    if len(middle) > _FEW:
+        return middle[None]
+    sides = _FLANK * null_space(middle[None]).T
     return np.vstack([middle, middle + sides, middle - sides])
 
 
@@ -114,7 +116,7 @@ def _edge_witness(reading: Reading, sites: Sites, middle: Array) -> Array:
     safe = np.flatnonzero(reading.margin(way) >= 0)
     if not len(safe) or safe[-1] == len(way) - 1:
         return _witness(reading.response, sites, way[-1:])
-    row, step = way[[safe[-1] + 1]], ON_EDGE * middle / np.linalg.norm(middle)
+    row, step = way[[safe[-1] + 1]], ON_EDGE * unit(middle)
     before, behind = (reading.margin(sites.rows_at(sites.scores + s)) < 0 for s in (-step, step))
     return _witness(reading.response, sites, row, before != behind)
 
@@ -122,7 +124,7 @@ def _edge_witness(reading: Reading, sites: Sites, middle: Array) -> Array:
 def _witness(response: Response, sites: Sites, X: Array, counted: Array | bool = True) -> Array:
     """The one row `X`, unless a run is near it: at its very depth, or one of the `counted`."""
     point = sites.scores_of(X)
-    direction = point[0] / max(float(np.linalg.norm(point)), 1e-9)
+    direction = unit(point[0])
     along = (sites.scores - point) @ direction
     across = squared_distances(sites.scores, point)[:, 0] - along**2
     beside = across <= max(2 * len(direction) - 3, 0.1)

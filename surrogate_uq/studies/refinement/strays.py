@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betaincc, betainccinv
 
 from ...core.arrays import Array
+from .hiding import unit
 from .reading import Reading
 from .sites import Sites
 
@@ -68,8 +69,7 @@ def _boundaries(strays: Array, safe: Array, frontier: float) -> tuple[Array, Arr
         squares = betainccinv(*shape, tails)[:, None]
         across = rng.standard_normal(normals.shape)
         across -= np.outer(across @ axis, axis)
-        across /= np.linalg.norm(across, axis=1, keepdims=True)
-        normals = np.sqrt(squares) * normals + np.sqrt(1 - squares) * across
+        normals = np.sqrt(squares) * normals + np.sqrt(1 - squares) * unit(across)
     kept = (normals @ safe.T < distances[:, None]).all(1)
     for k, stray in enumerate(strays):
         if (also := kept & (normals @ stray >= distances)).sum() >= _FEWEST:

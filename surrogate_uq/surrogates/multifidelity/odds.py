@@ -57,8 +57,8 @@ class Odds:
         not hide which of them is right.
         """
         missed = self.misses.mean(1)
-        # The fewer runs a link leaves spare, the more its misses flatter.
         error = (missed + np.maximum(self.own, missed)) / 2
+        # The fewer runs a link leaves spare, the more its misses flatter.
         error = error * max(self.spare[0], 0.5) / self.spare.clip(0.5)
         whole = np.maximum(error + np.maximum(self.inherited - self.seen, 0), self.inherited)
         # A few runs may all lie where the output is tame. If a link that they bear out departs
