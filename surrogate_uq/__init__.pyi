@@ -1,8 +1,11 @@
 # The public names. `__init__.py` reads this file, and loads each name on first use.
 
 from .analysis.approximate.moments import approximate_moments as approximate_moments
+from .analysis.calibration.calibrate import calibrate as calibrate
 from .analysis.control_variates.moments import multifidelity_moments as multifidelity_moments
 from .analysis.density_evolution.evolve import evolve_density as evolve_density
+from .analysis.difference.difference import difference as difference
+from .analysis.engine.statistics import ExpectedShortfall as ExpectedShortfall
 from .analysis.engine.statistics import Mean as Mean
 from .analysis.engine.statistics import Probability as Probability
 from .analysis.engine.statistics import Quantile as Quantile
@@ -17,6 +20,7 @@ from .analysis.reliability.failure import failure_probability as failure_probabi
 from .analysis.reliability.mean import importance_mean as importance_mean
 from .analysis.sensitivity.shapley import shapley_effects as shapley_effects
 from .analysis.sensitivity.sobol import sobol_indices as sobol_indices
+from .analysis.sweep.sweep import sweep as sweep
 from .analysis.tolerance.bound import tolerance_bound as tolerance_bound
 from .app.reporting.page import report as report
 from .app.saving.archive import load as load
@@ -48,12 +52,14 @@ from .inputs.families import uniform as uniform
 from .inputs.families import wald as wald
 from .inputs.families import weibull as weibull
 from .inputs.joint import Inputs as Inputs
+from .inputs.random_field import RandomField as RandomField
 from .inputs.tabulated import observed as observed
 from .simulation.commands.command import Command as Command
 from .simulation.driver import run as run
 from .studies.comparison.designs import compare_designs as compare_designs
 from .studies.comparison.learning import learning_curve as learning_curve
 from .studies.comparison.surrogates import compare_surrogates as compare_surrogates
+from .studies.refinement.crossing import Crossing as Crossing
 from .studies.refinement.loop import refine as refine
 from .studies.refinement.result import Refinement as Refinement
 from .studies.refinement.suggestion import suggest as suggest

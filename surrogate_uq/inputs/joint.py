@@ -1,5 +1,6 @@
 """The joint law of a simulator's inputs."""
 
+import copy
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
@@ -114,6 +115,36 @@ class Inputs:
     def nominal(self) -> Array:
         """The means; for a category the likeliest label, and the median where no mean exists."""
         return np.array([_nominal(law) for law in self.laws])
+
+    @property
+    def measured(self) -> list[str]:
+        """The inputs whose laws were learned from measurements, and are therefore uncertain."""
+        return [name for name, law in zip(self.names, self.laws) if law.measurements]
+
+    def plausible(
+        self, n: int, rng: np.random.Generator, names: Collection[str] | None = None
+    ) -> list["Inputs"]:
+        """Draws of the joint distribution itself, from what the measurements leave open.
+
+        Parameters
+        ----------
+        n : int
+        rng : Generator
+        names : list of str, optional
+            Vary only these inputs' laws.
+
+        Returns
+        -------
+        list of n Inputs
+        """
+        marginals = [
+            law.plausible(n, own) if names is None or name in names else [law] * n
+            for name, law, own in zip(self.names, self.laws, rng.spawn(len(self)))
+        ]
+        draws = [copy.copy(self) for _ in range(n)]
+        for draw, laws in zip(draws, zip(*marginals)):
+            draw.laws = list(laws)
+        return draws
 
     def require_aleatory(self, what: str) -> None:
         """Refuse intervals, which have no law to sample.

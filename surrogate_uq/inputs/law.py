@@ -18,6 +18,7 @@ class Law(ABC):
     discrete = False
     mixed = False  # continuous, but single values may have a probability of their own
     epistemic = False
+    measurements = 0  # that it was learned from; 0 for a law that is taken as known
 
     @abstractmethod
     def ppf(self, u: Any) -> Array:
@@ -96,6 +97,10 @@ class Law(ABC):
         """The standard deviation."""
         x, weights = self.nodes
         return float(np.sqrt(weights @ (x - self.mean()) ** 2))
+
+    def plausible(self, n: int, rng: np.random.Generator) -> list["Law"]:
+        """`n` draws of the law itself, from what its measurements leave open."""
+        return [self] * n
 
     def rvs(self, size: int = 1, random_state: Seed = None) -> Array:
         """Independent draws."""
