@@ -16,12 +16,11 @@ from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.base import Surrogate
 from ...surrogates.validation import LEAST_RUNS, q2_text
 from .campaign import Campaign
-from .exploration.covering import Search
 from .reading import Reading
 from .result import Refinement, history_of
-from .stopping import with_unseen
+from .stopping import unseen_share, with_unseen, without_guess
 from .study import Study, Verdict, alarms_of
-from .targets import goals_of
+from .targets import check_inputs, goals_of
 
 MOST_BATCH = 1000
 
@@ -52,7 +51,8 @@ def refine(
     simulator : callable, Command or UM-Bridge model
     inputs : Inputs
     target : statistic, list, or dict of these by output
-        `Mean()`, `Std()`, `Quantile(p)` or `Probability(...)`.
+        `Mean()`, `Std()`, `Quantile(p)`, `ExpectedShortfall(p)` or `Probability(...)`; or a
+        `Crossing` of one, for the value of an input at which it meets a level.
     rtol, atol : float, optional
         The 95% interval's half-width must fall to `max(atol, rtol * abs(value))`. With neither,
         `rtol` is 0.05 for a probability and 0.01 for the others.
@@ -84,7 +84,7 @@ def refine(
     (True, '2.9e-07')
     """
     inputs, goals = as_inputs(inputs), goals_of(target, output, rtol, atol)
-    inputs.require_aleatory("refine")
+    check_inputs(goals, inputs, "refine")
     most, batch = count("max_runs", max_runs, LEAST_RUNS), batch_of("batch_size", batch_size)
     if not isinstance(surrogate, Surrogate | None):
         raise TypeError(
@@ -113,7 +113,7 @@ def refine(
         campaign.runs(),
         history_of(steps, campaign.names),
         campaign.made,
-        max(Search(each, campaign.sites).unseen_share() for each in readings),
+        max(unseen_share(each, campaign.sites) for each in readings),
         _describe(response, readings),
         sound({str(alarm): alarm for alarm in alarms}.values()),
     )
@@ -148,7 +148,7 @@ def _advance(
             with_unseen(each, campaign.sites) if len(verdict.owed) or np.any(each.blind) else each
             for each in verdict.readings
         ]
-        verdict = replace(verdict, readings=readings)
+        verdict = replace(verdict, readings=list(map(without_guess, readings)))
     return verdict, [*steps, (len(campaign), verdict.readings)]
 
 
@@ -164,8 +164,8 @@ def _describe(plain: Response, readings: list[Reading]) -> str:
 
 def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
     worst = max(verdict.readings, key=lambda reading: reading.ratio)
-    if verdict.obstacle:
-        return f"Stopped short of the tolerance after {runs} runs: {verdict.obstacle}."
+    if obstacle := verdict.obstacle or (worst.place and worst.place.obstacle):
+        return f"Stopped short of the tolerance after {runs} runs: {obstacle}."
     if worst.ratio <= 1:
         state = "the tolerance is met, but not confirmed"
     elif worst.ratio < np.inf:
@@ -177,7 +177,9 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
             "allows for one" if worst.margin else "does not allow for one"
         )
     near_zero = bool(np.any((worst.estimate.low <= 0) & (worst.estimate.high >= 0)))
-    if isinstance(worst.goal.statistic, Probability):  # a wide interval of one always reaches 0
+    if worst.place:
+        near_zero &= bool(np.isfinite(worst.estimate.high - worst.estimate.low))
+    elif isinstance(worst.goal.statistic, Probability):  # a wide interval of one always reaches 0
         near_zero = worst.empty
     above = f" above the {runs} runs at hand" if runs > most else ""
     advice = " A figure near 0 needs atol." if near_zero and not worst.goal.atol else ""

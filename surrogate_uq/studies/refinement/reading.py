@@ -9,15 +9,19 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...analysis.engine.response import Response
-from ...analysis.engine.statistics import Mean, Probability, Quantile, Statistic
+from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, Quantile, Statistic
+from ...analysis.engine.support_check import check_support
 from ...analysis.engine.weighted import Weighted
 from ...analysis.propagation.propagate import propagate
 from ...analysis.reliability.disagreement import with_crashes
 from ...analysis.reliability.failure import Effort, assess
 from ...analysis.reliability.limit_state import LimitState, output_column
+from ...analysis.sweep.curve import Curve, sample_size, tail_of
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from .crossing import Crossing, Place
+from .sites import Sites
 from .targets import Goal
 
 QUICK = 2**13
@@ -29,6 +33,7 @@ _HIDDEN = 0.02
 _LEAST_HIDDEN = 1e-12
 _NEGLIGIBLE = 1e-7  # how deep the search goes where no failure is found
 _CAUTION = 0.5  # in normal scores
+_FAR_END = 8  # tolerances from a crossing
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Reading:
         Whether runs have one output exactly, at or near the threshold.
     compressed
         Whether the surrogate is of the output compressed about the threshold.
+    place, section
+        For a crossing: where it lies, and the reading of its statistic with the input held there.
     """
 
     goal: Goal
@@ -71,6 +78,14 @@ class Reading:
     margin: Callable[[Array], Array] | None = None
     tied: bool = False
     compressed: bool = False
+    place: Place | None = None
+    section: "Reading | None" = None
+
+    def searched(self, sites: Sites) -> "tuple[Reading, Sites]":
+        """The reading and the runs that the search for unseen regions goes by."""
+        return (
+            (self.section, self.place.near(sites)) if self.section and self.place else (self, sites)
+        )
 
     @property
     def cautious_frontier(self) -> float:
@@ -97,6 +112,8 @@ class Reading:
     def open_ratio(self) -> float:
         """The part of `ratio` that more runs can narrow."""
         estimate = self.estimate
+        if self.place and self.place.obstacle:
+            return 0.0
         half = np.maximum((estimate.high - estimate.low) / 2 - self.blind, 0)
         left = np.sqrt(np.maximum(half**2 - (_STUDENT * estimate.sampling_error) ** 2, 0))
         return float(self.goal.ratios(estimate, left).max())
@@ -111,6 +128,8 @@ class Reader:
     event: Probability | None = None
 
     def read(self, goal: Goal, rng: np.random.Generator, n: int = QUICK) -> Reading:
+        if goal.crossing:
+            return self._crossing(goal, goal.crossing, rng, n)
         if isinstance(goal.statistic, Probability):
             reading = self._probability(goal, goal.statistic, rng, n)
             return replace(reading, compressed=self.event is not None)
@@ -139,6 +158,47 @@ class Reader:
             if not 1 < excess < np.inf or n >= _MOST_SAMPLES // len(self.response.names):
                 return reading
             n = min(n * 2 ** int(np.ceil(2 * np.log2(excess))), 16 * n, _MOST_SAMPLES)
+
+    def _crossing(
+        self, goal: Goal, crossing: Crossing, rng: np.random.Generator, n: int
+    ) -> Reading:
+        """The interval is the curve's. The runs go where the statistic is decided at its place."""
+        response, statistic = self.response, self.event or goal.statistic
+        output, column = None if self.event else goal.output, 0
+        if not isinstance(statistic, Probability):
+            column = output_column(response.names, output, goal.label)
+        size, seed = sample_size(statistic, n if n <= QUICK else n // 4), rng.integers(2**62)
+        curve = Curve(
+            response, statistic, crossing.over, output, check_support(response), size, seed
+        )
+        place = Place.of(curve, column, crossing.level, *((3, 0.5) if n <= QUICK else (9, 0.1)))
+        estimate = place.estimate
+        tolerance = float(goal.tolerance(estimate))
+        inner = Goal(goal.statistic, goal.output, 0.0, place.change(tolerance))
+
+        def read_at(value: float) -> Reading:
+            return replace(self, response=curve.held_at(value)).read(inner, rng)
+
+        section = read_at(estimate.value)
+        # An end of the interval that lies far off is decided by the error there.
+        ends = place.clipped([estimate.low, estimate.high])
+        parts = [section, *map(read_at, ends[abs(ends - estimate.value) > _FAR_END * tolerance])]
+        half = np.ptp([section.estimate.low, section.estimate.high]) / 2
+        return replace(
+            section,
+            goal=goal,
+            response=response,
+            estimate=estimate,
+            X=np.vstack([part.X for part in parts]),
+            contributions=np.concatenate(
+                [_shares(part.contributions) * (2 if part is section else 1) for part in parts]
+            ),
+            alarms=[*section.alarms, *place.alarms],
+            blind=section.blind / (half or np.inf) * np.ptp(ends) / 2,
+            empty=False,
+            place=place,
+            section=section,
+        )
 
     def _probability(
         self, goal: Goal, event: Probability, rng: np.random.Generator, n: int
@@ -180,10 +240,8 @@ class Reader:
         )
 
     def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:
-        statistic, response, tail = goal.statistic, self.response, 1.0
-        if isinstance(statistic, Quantile):
-            tail = min(statistic.p, 1 - statistic.p)
-            n = int(min(max(n, 2 ** np.ceil(np.log2(100 / tail))), 4 * _MOST_SAMPLES))
+        statistic, response, tail = goal.statistic, self.response, tail_of(goal.statistic)
+        n = min(sample_size(statistic, n), 4 * _MOST_SAMPLES)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", TrustWarning)  # the study sounds those of its last fit
             whole = propagate(self.model, response.inputs, n_samples=n, random_state=rng)
@@ -228,6 +286,9 @@ def _sway(statistic: Statistic, probe: Weighted, drawn: Array) -> Array:
         crossing = ((drawn > value) != (own > value)).mean(0)
         near = statistic.reliance(probe)[0] * misses
         return np.asarray(sum(x / (probe.average(x)[0] or 1.0) for x in (crossing, near)))
+    if isinstance(statistic, ExpectedShortfall):  # only what lies beyond the quantile moves it
+        cut, beyond = probe.quantile(statistic.p), np.fmax if statistic.tail == "upper" else np.fmin
+        return np.asarray(abs(beyond(drawn, cut) - beyond(own, cut)).mean(0))
     influence = statistic.influence(probe, value)
     if influence is None or isinstance(statistic, Mean):
         return np.asarray(misses)

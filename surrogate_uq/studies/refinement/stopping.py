@@ -17,9 +17,27 @@ def with_unseen(reading: Reading, sites: Sites) -> Reading:
     """A probability whose search was cut short allows for a region that is not ruled out."""
     if reading.margin is None:
         return reading
-    room, now = Search(reading, sites).room(), reading.estimate
+    searched, near = reading.searched(sites)
+    if not near.space.varying:
+        return reading
+    room, now = Search(searched, near).room(), searched.estimate
     down, up = (room, 0.0) if now.value > 0.5 else (0.0, room)
+    if reading.place:
+        return replace(reading, estimate=reading.place.allowing(up - down))
     return replace(reading, estimate=now.extended(down, up, reading.goal.statistic.limits))
+
+
+def unseen_share(reading: Reading, sites: Sites) -> float:
+    """The share of the simple regions that no run has ruled out."""
+    searched, near = reading.searched(sites)
+    return Search(searched, near).unseen_share() if near.space.varying else 0.0
+
+
+def without_guess(reading: Reading) -> Reading:
+    """A level that is crossed nowhere, or several times, has no figure."""
+    if not (reading.place and reading.place.obstacle):
+        return reading
+    return replace(reading, estimate=Estimate(*[np.nan] * 5))
 
 
 def steady(reading: Reading, then: Estimate) -> bool:

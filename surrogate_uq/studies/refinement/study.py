@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...analysis.engine.statistics import Probability, Quantile
+from ...analysis.engine.statistics import Probability
+from ...analysis.sweep.curve import tail_of
 from ...core.alarms import ExtrapolationWarning, PoorSurrogateWarning, TrustWarning
 from ...core.arrays import Array
 from ...designs.plan import design
@@ -54,7 +55,9 @@ class Study:
     def begin(self, most: int, batch: int) -> None:
         """A small design, wider for goals in the tails; more of it while too few runs succeed."""
         campaign = self.campaign
-        tails = any(isinstance(goal.statistic, Probability | Quantile) for goal in self.goals)
+        tails = any(
+            isinstance(g.statistic, Probability) or tail_of(g.statistic) < 1 for g in self.goals
+        )
         size = min(first_size(campaign.inputs, len(campaign.space.varying)), most)
         widen = 2.0 if tails else 1.2
         self._check()
@@ -97,6 +100,10 @@ class Study:
         fits, rng, sites = self.fits(), self._rng(2), self.campaign.sites
         reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
         readings = [own.read(goal, rng) for own, goal in pairs]
+        if self._young():  # so few runs cannot show that a level is crossed nowhere, or twice
+            readings = [
+                replace(r, place=r.place and replace(r.place, obstacle="")) for r in readings
+            ]
         owed = probing_runs(readings, sites)
         nearly = not len(owed) and all(
             r.open_ratio <= max(_NEARLY, _SWAMPED * r.blind_ratio) or r.empty for r in readings
@@ -136,6 +143,8 @@ class Study:
     def _obstacle(self, reading: Reading) -> str:
         if self._young():
             return ""
+        if reading.place and reading.place.obstacle:
+            return reading.place.obstacle
         if reading.empty:
             if np.any(reading.blind):
                 return _CRASHES
@@ -153,7 +162,7 @@ class Study:
         readings, owed, made = verdict.readings, verdict.owed, len(self.campaign)
         halvings = np.log2(np.clip(max(each.open_ratio for each in readings), 1, 8))
         n = max(int(made * max(_PACE * halvings, _LEAST_PACE)), 1)
-        if halvings >= 3 and any(each.margin for each in readings):
+        if halvings >= 3 and any(each.margin or each.place for each in readings):
             # The frontier is not known yet, so more probes could be wasted.
             lost = any(each.margin and not each.estimate.value for each in readings)
             owed = owed[: max(max(n, batch) // 3, _FIRST_PROBES * lost)]

@@ -19,7 +19,7 @@ from .exploration.probes import probing_runs
 from .loop import batch_of
 from .reading import Reader
 from .sites import Sites
-from .targets import goals_of
+from .targets import check_inputs, goals_of
 
 
 def suggest(
@@ -45,7 +45,7 @@ def suggest(
     inputs : Inputs
     n : int
     target : statistic, list, or dict of these by output, optional
-        By default the mean and the standard deviation of every output.
+        As in `refine`. By default the mean and the standard deviation of every output.
     output : str or int, optional
         Which of several outputs the target is about.
     runs : Runs or (X, y), optional
@@ -69,8 +69,8 @@ def suggest(
     (4, 2)
     """
     inputs, n, rng = as_inputs(inputs), batch_of("n", n), generator(random_state)
-    inputs.require_aleatory("suggest")
     goals = goals_of([Mean(), Std()] if target is None else target, output)
+    check_inputs(goals, inputs, "suggest")
     response = Response(model, inputs, rng, runs=runs)
     if response.surrogate is None:
         raise ValueError(

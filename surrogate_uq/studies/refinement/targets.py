@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.engine.statistics import Probability, Quantile, Statistic
+from ...analysis.engine.statistics import Probability, Statistic
 from ...analysis.reliability.limit_state import output_column
+from ...analysis.sweep.curve import tail_of
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...inputs.joint import Inputs
+from .crossing import Crossing
 
 _RTOL, _RTOL_OF_PROBABILITY = 0.01, 0.05
 _LEAST_TAIL = 0.99e-5
@@ -18,24 +21,30 @@ _LEAST_TAIL = 0.99e-5
 
 @dataclass(frozen=True)
 class Goal:
-    """A statistic of one output, or of each where `output` is None."""
+    """A statistic of one output, or of each where `output` is None.
+
+    With a `crossing` of that statistic, the figure and its tolerance are those of the swept input.
+    """
 
     statistic: Statistic
     output: str | int | None
     rtol: float
     atol: float
     suffix: str = ""  # tells apart goals that would have the same label
+    crossing: Crossing | None = None
 
     @property
     def label(self) -> str:
         output = "" if self.output is None else f" of {self.output}"
-        return self.statistic.label + output + self.suffix
+        return (self.crossing or self.statistic).label + output + self.suffix
 
     def check(self, outputs: Sequence[str]) -> None:
         """Refuse a goal that does not fit the simulator's outputs."""
-        threshold = isinstance(self.statistic, Probability) and self.statistic.where is None
-        if outputs and (threshold or self.output is not None):
-            output_column(outputs, self.output, self.statistic.label)
+        one = self.crossing is not None
+        if isinstance(self.statistic, Probability):
+            one = self.statistic.where is None
+        if outputs and (one or self.output is not None):
+            output_column(outputs, self.output, (self.crossing or self.statistic).label)
 
     def tolerance(self, estimate: Estimate) -> Array:
         """The half-width that will do."""
@@ -47,6 +56,15 @@ class Goal:
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = np.where(distance == 0, 0.0, distance / self.tolerance(estimate))
         return np.atleast_1d(np.where(np.isnan(ratios), np.inf, ratios))
+
+
+def check_inputs(goals: Sequence[Goal], inputs: Inputs, what: str) -> None:
+    """Only the input of a crossing may be an `Interval`."""
+    for goal in goals:
+        if goal.crossing:
+            goal.crossing.check(inputs, what)
+        else:
+            inputs.require_aleatory(what)
 
 
 def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> list[Goal]:
@@ -64,19 +82,23 @@ def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> li
     goals = []
     for name, some in target.items() if isinstance(target, Mapping) else [(output, target)]:
         several = isinstance(some, Sequence) and not isinstance(some, str)
-        for statistic in some if several else [some]:
+        for each in some if several else [some]:
+            crossing, statistic = (
+                (each, each.statistic) if isinstance(each, Crossing) else (None, each)
+            )
             if not isinstance(statistic, Statistic):
                 raise TypeError(
                     "target must be a statistic such as Mean(), Quantile(0.99) or "
-                    f"Probability(below=0), or a list of them; got {statistic!r}."
+                    f"Probability(below=0), a Crossing, or a list of them; got {statistic!r}."
                 )
-            if isinstance(statistic, Quantile) and abs(statistic.p - 0.5) > 0.5 - _LEAST_TAIL:
+            if (tail := tail_of(statistic)) < _LEAST_TAIL:
                 raise ValueError(
-                    f"A target's quantile needs a tail of 1e-5 or more, got p={statistic.p}. "
+                    f"A target's quantile needs a tail of 1e-5 or more, got {tail:.2g}. "
                     "Target the Probability of passing a threshold."
                 )
-            usual = _RTOL_OF_PROBABILITY if isinstance(statistic, Probability) else _RTOL
-            goals.append(Goal(statistic, name, (rtol or 0.0) if stated else usual, atol or 0.0))
+            usual = _RTOL_OF_PROBABILITY if isinstance(each, Probability) else _RTOL
+            relative = (rtol or 0.0) if stated else usual
+            goals.append(Goal(statistic, name, relative, atol or 0.0, crossing=crossing))
     if not goals:
         raise ValueError("target is empty. Name a statistic, such as Mean().")
     goals = list(dict.fromkeys(goals))

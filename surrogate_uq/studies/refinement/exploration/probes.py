@@ -27,7 +27,15 @@ _FEW = 3  # up to so many inputs, a region is also tried at its flanks
 
 def probing_runs(readings: Sequence[Reading], sites: Sites) -> Array:
     """The runs still owed before the goals' intervals can be believed; often none."""
-    if not sites.space.varying:
+    X = _owed([each for each in readings if not each.section], sites)
+    for crossing in (each for each in readings if each.section):
+        section, near = crossing.searched(sites.adding(X))
+        X = np.vstack([X, _owed([section], near)])
+    return X
+
+
+def _owed(readings: Sequence[Reading], sites: Sites) -> Array:
+    if not readings or not sites.space.varying:
         return sites.X[:0]
     readings = sorted(readings, key=lambda reading: -reading.frontier)
     response, X = readings[0].response, _untried_labels(readings[0], sites)

@@ -1,0 +1,258 @@
+"""A statistic with one input held at a value, for any value."""
+
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...inputs.categorical import Categorical
+from ...inputs.joint import Inputs
+from ...inputs.law import Law
+from ...inputs.tabulated import constant
+from ..engine.estimator import Estimator, effort, estimate
+from ..engine.response import Response
+from ..engine.sampling import REPLICATES, Part, Stream
+from ..engine.statistics import ExpectedShortfall, Probability, Quantile, Statistic
+from ..engine.support_check import SupportCheck
+from ..engine.tails import tail_alarms, unsettled
+from ..engine.weighted import Weighted, thin_rows
+from ..propagation.evidence import Evidence
+from ..propagation.propagate import _failure_alarms, _screen
+from ..propagation.push_forward import _unbounded
+from ..reliability.failure import Assessment, Effort, assess
+from ..reliability.limit_state import LimitState
+
+_TAIL = 0.01  # of an unbounded distribution, left out at each end of the range
+_SAMPLES, _PROBE = 2**14, 1024
+_TAIL_POINTS = 100  # that a sample holds beyond a quantile
+_RARE = 0.05  # a smaller probability gets importance sampling
+_FAR = 0.25  # of `Support.excess`; the ends of a range always lie a little outside a design
+_SCAN_VALUES, _SCAN_ROWS = 65, 1024
+_MOST_VALUES = 33
+_BEND = 0.03  # of the curve's height: how far it may lie from the lines between the values
+
+
+def with_law(inputs: Inputs, name: str, law: Law) -> Inputs:
+    """The inputs with another law for one that depends on no other."""
+    other = copy(inputs)
+    other.laws = [law if own == name else kept for own, kept in zip(inputs.names, inputs.laws)]
+    return other
+
+
+def check_swept(inputs: Inputs, over: Any, what: str) -> None:
+    """Refuse an input that cannot be set to a value while the others keep their distribution."""
+    if over not in inputs.names:
+        raise ValueError(f"over={over!r} is not an input; the inputs are {inputs.names[:20]}.")
+    if isinstance(inputs[over], Categorical):
+        raise ValueError(
+            f"{over!r} is a category, and its labels lie on no axis. Compare them with difference."
+        )
+    if inputs.dependent[inputs.names.index(over)]:
+        raise ValueError(
+            f"{over!r} depends on other inputs, so choosing its value and observing it would give "
+            "different curves. State it without that dependence, as an Interval."
+        )
+    with_law(inputs, over, constant(0.0)).require_aleatory(f"Apart from {over!r}, {what}")
+
+
+def range_of(inputs: Inputs, over: str) -> tuple[float, float]:
+    """All that the input can be, or its central 98% where that has no end."""
+    low, high = inputs[over].support()
+    if not np.isfinite(high - low):
+        low, high = inputs[over].ppf(np.array([_TAIL, 1 - _TAIL]))
+    if not low < high:
+        raise ValueError(f"{over!r} has one value only. Give it a range: Interval(low, high).")
+    return float(low), float(high)
+
+
+def tail_of(statistic: Statistic) -> float:
+    """The probability of the tail that a statistic rests on; 1 for one of the whole sample."""
+    if isinstance(statistic, Quantile | ExpectedShortfall):
+        return min(statistic.p, 1 - statistic.p)
+    return 1.0
+
+
+def sample_size(statistic: Statistic, n: int = _SAMPLES) -> int:
+    """`n`, or as many more as the statistic's tail needs."""
+    return int(max(n, 2 ** np.ceil(np.log2(_TAIL_POINTS / tail_of(statistic)))))
+
+
+@dataclass(frozen=True)
+class Point:
+    """The `estimate` has an entry for each output, or one in all for a probability."""
+
+    estimate: Estimate
+    alarms: Alarms
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Every value gets the same random numbers, and the same result whenever it is asked for.
+
+    `n` is the size of each value's sample, and `support` the check of the whole range.
+    """
+
+    response: Response
+    statistic: Statistic
+    over: str
+    output: str | int | None
+    support: SupportCheck
+    n: int
+    seed: int
+    _points: dict[float, Point] = field(default_factory=dict, repr=False)
+
+    def held_at(self, value: float) -> Response:
+        """The model, with the swept input a constant."""
+        other = copy(self.response)
+        other.inputs = with_law(self.response.inputs, self.over, constant(float(value)))
+        return other
+
+    def at(self, value: float) -> Point:
+        if value not in self._points:
+            self._points[value] = self._evaluate(value)
+        return self._points[value]
+
+    def values(self, low: float, high: float, least: int) -> Array:
+        """`least` even values, and more where a quick scan of the model bends between them."""
+        scan = np.linspace(low, high, _SCAN_VALUES)
+        if (law := self.response.inputs[self.over]).discrete:
+            scan = np.unique(law.ppf(np.clip(law.cdf(scan), 1e-12, 1 - 1e-12)))
+            if len(scan) <= _MOST_VALUES:
+                return scan
+        heights = np.nan_to_num([self._sketch(value) for value in scan], posinf=0, neginf=0)
+        spans = np.maximum(np.ptp(heights, axis=0), 1e-9 * abs(heights).max(0))
+        heights = heights / np.where(spans > 0, spans, 1)
+        kept = np.linspace(0, len(scan) - 1, least).astype(int)
+        while len(kept) < _MOST_VALUES:
+            lines = np.transpose([np.interp(scan, scan[kept], h[kept]) for h in heights.T])
+            if (gaps := abs(heights - lines).max(1)).max() <= _BEND:
+                break
+            kept = np.union1d(kept, gaps.argmax())
+        return np.asarray(scan[kept])
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, purpose])
+
+    @cached_property
+    def _sample(self) -> Array:
+        inputs, size = self.response.inputs, -(-self.n // REPLICATES)
+        streams = (Stream("sobol", len(inputs), rng) for rng in self._rng(0).spawn(REPLICATES))
+        return inputs.from_unit(np.vstack([stream.take(size) for stream in streams]))
+
+    def rows(self, value: Array | float, n: int | None = None) -> Array:
+        """The first `n` rows of the sample, with the swept input at this value."""
+        X = self._sample[:n].copy()
+        X[:, self.response.inputs.names.index(self.over)] = value
+        return X
+
+    def _state(self, response: Response) -> LimitState:
+        assert isinstance(self.statistic, Probability)
+        return LimitState(response, self.statistic, self.output, self._rng(1))
+
+    @cached_property
+    def _columns(self) -> slice:
+        """The outputs that the statistic reads."""
+        if isinstance(self.statistic, Probability):
+            return self._state(self.response).columns
+        return slice(None)
+
+    @np.errstate(all="ignore")
+    def _sketch(self, value: float) -> Array:
+        """The curve's shape from a few rows. Cornell's index shows that of a rare event."""
+        outputs = self.response(self.rows(value, _SCAN_ROWS))
+        if not isinstance(self.statistic, Probability):
+            return self.statistic.value(Weighted.of(outputs[:, :: -(-outputs.shape[1] // 12)].T))
+        state = self._state(self.response)
+        if self.statistic.where is not None:
+            return np.array([state.fails(outputs).mean()])
+        margins = Weighted.of(state.of_outputs(outputs)[None])
+        return np.r_[margins.average(margins.values < 0), np.arcsinh(margins.mean / margins.std)]
+
+    def _evaluate(self, value: float) -> Point:
+        response, X = self.held_at(value), self.rows(value)
+        if isinstance(self.statistic, Probability):
+            state = self._state(response)
+            if state.fails(response(X[:_SCAN_ROWS])).mean() < _RARE:
+                return self._rare(state)
+        return self._plain(response, X)
+
+    def _plain(self, response: Response, X: Array) -> Point:
+        components, m = response.in_blocks(X), len(response.names)
+        columns = range(m)[self._columns]
+        leading = (
+            components if response.decoder.matrix is not None else components[:, self._columns]
+        )
+        rows, weights = thin_rows(leading[:, :6], max(int(_PROBE * effort(m)), 256), self._rng(2))
+        far = self._far(X[:256])
+        estimator = Estimator.of(response, self.support, self._rng(3))
+        estimator = replace(estimator, extrapolating=estimator.extrapolating or far)
+        part = Part(
+            components, components, np.ones(len(X)), X[rows], components[rows], weights, 0, len(X)
+        )
+        starts = np.arange(REPLICATES) * (len(X) // REPLICATES)
+        evidence = Evidence(
+            part,
+            starts,
+            starts,
+            estimator.probe(X[rows], weights, components[rows]),
+            np.zeros(len(rows), dtype=bool),
+            response.failure_chance(X[rows]),
+            np.zeros(m),
+            response.unseen(),
+        )
+        failed, tails = _screen(evidence, response.names)
+        chunks = (
+            [self._columns] if isinstance(self.statistic, Probability) else evidence.chunks(columns)
+        )
+        parts = [evidence.estimate(self.statistic, slice(*c.indices(m)[:2])) for c in chunks]
+        figure = Estimate.join(parts, np.concatenate)
+        if self.statistic.moment:
+            endless = (tails < self.statistic.moment) & unsettled(tails, self.statistic.moment)
+            figure = _unbounded(figure, endless, self.statistic)
+        else:
+            tails = np.full(m, np.inf)
+        return Point(figure, partial(_plain_alarms, response.names, failed, tails, far))
+
+    def _far(self, X: Array) -> bool:
+        """Whether most of the rows lie well outside the runs."""
+        support = self.response.support
+        return support is not None and bool(np.median(support.excess(self.response.view(X))) > _FAR)
+
+    def _rare(self, state: LimitState) -> Point:
+        found = assess(state, self._rng(2), Effort(self.n, 256 if state.d < 12 else 1024, 2, 512))
+        figure = found.estimate if state.inputs.measured else _bounded_by_descent(found)
+        return Point(Estimate.join([figure]), partial(_listed, found.alarms))
+
+
+def _bounded_by_descent(found: Assessment) -> Estimate:
+    """Where no failure is found, it is rarer than the last level of subset simulation.
+
+    The binomial bound of the plain sample is far higher, and would rule no small level out.
+    """
+    figure = found.estimate
+    if figure.value or not found.found or np.isnan(figure.high):
+        return figure
+    if (reached := found.found.descent.probability or found.found.descent.reached) > 1e-4:
+        return figure
+    shifts = found.disagreement.shifts if found.disagreement else None
+    return estimate(0, 0, shifts, limits=(0, 1), undetermined=(0, reached + found.blind[1]))
+
+
+def _listed(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
+    return alarms
+
+
+def _plain_alarms(
+    names: list[str], failed: Array, tails: Array, far: bool, columns: slice
+) -> list[TrustWarning]:
+    text = "Most samples lie far outside the runs, so the model extrapolates. Add runs there."
+    return [
+        *[ExtrapolationWarning(text)] * far,
+        *_failure_alarms(failed[columns]),
+        *tail_alarms(names[columns], tails[columns]),
+    ]

@@ -1,0 +1,244 @@
+"""What `sweep` gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning, sound
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ..engine.outputs import OutputRange
+from ..engine.statistics import Probability
+from ..engine.support_check import SupportCheck
+from .curve import Curve
+from .inversion import Solution, Trace, check_level, not_one_crossing
+
+_DEPTH = 1e-6  # of a curve's largest probability; `at` and `solve` warn of what lies deeper
+_DRAWN = 400
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Result, OutputRange):
+    """A statistic as a curve over one input, with a pointwise 95% band.
+
+    `result["name"]` or `result[i]` is the curve of one output.
+
+    Attributes
+    ----------
+    values : array (k,)
+        The input's values at which the curve is tabulated.
+    """
+
+    curve: Curve
+    values: Array
+    alarms: Alarms
+    warnings: list[str]
+    columns: range
+    single: bool
+
+    @property
+    def names(self) -> list[str]:
+        """The outputs."""
+        return self.curve.response.names[self._slice]
+
+    @property
+    def over(self) -> str:
+        """The input that is swept."""
+        return self.curve.over
+
+    @property
+    def support(self) -> SupportCheck:
+        """The inputs, with the whole range of the swept one, against the runs."""
+        return self.curve.support
+
+    @property
+    def estimate(self) -> Estimate:
+        """The statistic at each of `values`: arrays `(k,)`, or `(k, m)` for several outputs."""
+        return Estimate.join([self._at(value) for value in self.values])
+
+    @property
+    def _event(self) -> bool:
+        return isinstance(self.curve.statistic, Probability)
+
+    def _at(self, value: float) -> Estimate:
+        found = self.curve.at(value).estimate
+        if self._event:
+            return found[0]
+        return found[self.columns[0]] if self.single else found[self._slice]
+
+    def __getitem__(self, output: str | int) -> "Sweep":
+        if self._event and len(self) > 1:
+            raise ValueError("This probability joins all outputs; give sweep an output= for one.")
+        return super().__getitem__(output)
+
+    def at(self, value: Any) -> Estimate:
+        """The statistic with the input at a value. It is computed there, not interpolated.
+
+        Parameters
+        ----------
+        value : float or array (k,)
+
+        Returns
+        -------
+        Estimate
+            For several values, arrays along a new first axis.
+        """
+        values, law = np.asarray(value, dtype=float), self.curve.response.inputs[self.over]
+        low, high = min(law.support()[0], self.values[0]), max(law.support()[1], self.values[-1])
+        inside = np.isfinite(values) & (low <= values) & (values <= high)
+        if values.ndim > 1 or not values.size or not inside.all():
+            raise ValueError(
+                f"at takes a value of {self.over!r} from {low:.6g} to {high:.6g}, or a list of "
+                f"them; got {value!r}."
+            )
+        check_counts(law, self.over, values)
+        found = Estimate.join([self._at(each) for each in values.ravel()])
+        sound(located_alarms(self.curve, np.sort(values.ravel()), self._slice))
+        return found if values.ndim else found[0]
+
+    def solve(self, level: float, *, between: tuple[float, float] | None = None) -> Estimate:
+        """The input's value at which the statistic equals a level.
+
+        Parameters
+        ----------
+        level : float
+        between : (low, high), optional
+            Where to look, to choose one of several crossings.
+
+        Returns
+        -------
+        Estimate
+            Its interval is where the band holds the level. An end is infinite, with a warning,
+            if the band still holds it at the end of the range.
+
+        Raises
+        ------
+        ValueError
+            If the curve crosses the level nowhere, or more than once. The message says where.
+        """
+        level, trace = check_level(self.curve.statistic, level), self._trace("solve")
+        if self.curve.response.inputs[self.over].discrete:
+            raise ValueError(
+                f"{self.over!r} is discrete, so the curve steps over the level. Read the first "
+                "value that will do from to_frame()."
+            )
+        if between is not None:
+            ends = np.clip(np.asarray(between, dtype=float), *self.values[[0, -1]])
+            if ends.shape != (2,) or not ends[0] < ends[1]:
+                raise ValueError(
+                    f"between must be (low, high) and overlap the range {self.values[0]:.6g} to "
+                    f"{self.values[-1]:.6g}, got {between!r}."
+                )
+            trace = Trace(self.curve, trace.column, np.unique(np.r_[self.values, ends].clip(*ends)))
+        if len(found := trace.crossings(level)) != 1:
+            advice = "Choose one with between=(low, high)" if found else "Sweep a wider range"
+            raise ValueError(f"{not_one_crossing(trace, level)}. {advice}.")
+        solution = Solution.of(trace, level, found[0])
+        nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
+        sound([*located_alarms(self.curve, nearest, self._slice), *solution.alarms()])
+        return solution.estimate
+
+    def _trace(self, what: str) -> Trace:
+        return Trace(self.curve, 0 if self._event else self._one(what), self.values)
+
+    def _panels(self) -> list["Sweep"]:
+        return [self] if self._event else self._shown()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The curve and its band.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of `values`, and for each output if there are several.
+        """
+        index = pd.Index(self.values, name=self.over)
+        if not (self.single or self._event):
+            index = pd.MultiIndex.from_product([index, self.names], names=[self.over, "output"])
+        return self.estimate.to_frame().set_axis(index)
+
+    def summary(self) -> Summary:
+        title = f"{self.curve.statistic.label} of {self._subject()} against {self.over}"
+        notes = [self.curve.response.describe(self._slice), self.support.describe(), LEFT_OUT]
+        table = self.to_frame()
+        if table.index.nlevels > 1:
+            table = pd.concat({one.names[0]: one.to_frame() for one in self._shown()})
+        table = table.rename(index=lambda x: x if isinstance(x, str) else f"{x:.6g}")
+        return Summary(title, table, list(filter(None, notes)))
+
+    @draws_on_axes
+    def plot(
+        self,
+        *,
+        level: float | None = None,
+        log: bool | None = None,
+        label: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """The curve with its band; a panel for each of a few outputs.
+
+        Parameters
+        ----------
+        level : float, optional
+            A requirement to mark, with the interval of each crossing.
+        log : bool, optional
+            A logarithmic axis. By default for a probability, unless it is a fragility curve that
+            passes a half and no small `level` is marked.
+        label : str, optional
+            The curve's name in the legend, so that results can share axes.
+        """
+        from ...plotting import style
+        from ...plotting.sweep import plot_sweep
+
+        statistic, discrete = self.curve.statistic, self.curve.response.inputs[self.over].discrete
+        level = None if level is None else check_level(statistic, level)
+        if log is None:
+            log = self._event and (level or self.estimate.value.max() / 10) < 0.05
+        grid = style.panels(ax, len(self._panels()))
+        for one, panel in zip(self._panels(), grid):
+            trace, places = one._trace("plot"), []
+            if level is not None and not discrete:
+                solutions = [Solution.of(trace, level, k) for k in trace.crossings(level)]
+                places = [each.estimate for each in solutions]
+                trace = trace.adding([x for each in solutions for x in each.trace.values])
+            x = trace.values
+            x = x if discrete else np.union1d(x, np.linspace(x[0], x[-1], _DRAWN))
+            band = trace.estimate
+            lines = [trace.between(each, x) for each in (band.value, band.low, band.high)]
+            names = self.over, f"{statistic.label} of {one._subject()}"
+            plot_sweep(x, lines, names, level, places, panel, log=log, label=label, dots=discrete)
+        return style.unwrapped(grid)
+
+
+def check_counts(law: Any, over: str, values: Array) -> None:
+    """A function gets a count as an `int`, which would silently drop a fraction."""
+    if law.integer and (values != values.round()).any():
+        raise ValueError(f"{over!r} is a count, so its values must be whole; got {values}.")
+
+
+def located_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
+    """One alarm of each kind that sorted values raise, with the values that raise it."""
+    kinds: dict[type[TrustWarning], list[tuple[float, TrustWarning]]] = {}
+    for value in values:
+        for alarm in curve.at(value).alarms(columns):
+            kinds.setdefault(type(alarm), []).append((value, alarm))
+    found = []
+    for kind, raised in kinds.items():
+        places = [f"{value:.4g}" for value, _ in raised]
+        listed = ", ".join(places if len(places) < 6 else [*places[:2], "...", *places[-2:]])
+        found.append(kind(f"At {curve.over} = {listed}: {raised[0][1]}"))
+    return found
+
+
+def curve_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
+    """What speaks against a whole curve."""
+    own = located_alarms(curve, values, columns)
+    if isinstance(curve.statistic, Probability):
+        heights = np.array([curve.at(value).estimate.value[0] for value in values])
+        shallow = located_alarms(curve, values[heights >= _DEPTH * heights.max()], columns)
+        own = [a for a in own if not isinstance(a, ExtrapolationWarning)]
+        own += [a for a in shallow if isinstance(a, ExtrapolationWarning)]
+    return [*curve.response.alarms(columns), *curve.support.alarms(), *own]

@@ -1,0 +1,142 @@
+"""The value of one input at which a statistic meets a level, as a target."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ...analysis.engine.statistics import Statistic
+from ...analysis.sweep.curve import Curve, check_swept, range_of
+from ...analysis.sweep.inversion import (
+    Solution,
+    Trace,
+    along_input,
+    check_level,
+    not_one_crossing,
+)
+from ...core.alarms import TrustWarning
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...designs.space import Space
+from ...inputs.joint import Inputs
+from .sites import Sites
+
+_NEAR = 0.1  # of the range: a run this near to the crossing shows what the simulator does there
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """A target of `refine` and `suggest`: the value of an input at which a statistic meets a level.
+
+    Parameters
+    ----------
+    statistic
+        `Probability(...)`, `Quantile(p)`, `Mean()` and the like.
+    over : str
+        The input that is sought. It is an `Interval`, or has a distribution; see `sweep`.
+    level : float
+
+    Examples
+    --------
+    >>> from surrogate_uq import Probability
+    >>> Crossing(Probability(below=0), over="thickness", level=1e-3).label
+    'thickness for P(< 0) = 0.001'
+    """
+
+    statistic: Statistic
+    _: KW_ONLY
+    over: str
+    level: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.statistic, Statistic):
+            raise TypeError(
+                "Crossing needs a statistic such as Mean() or Probability(below=0), "
+                f"got {self.statistic!r}."
+            )
+        check_level(self.statistic, self.level)
+
+    @property
+    def label(self) -> str:
+        return f"{self.over} for {self.statistic.label} = {self.level:.10g}"
+
+    def check(self, inputs: Inputs, what: str) -> None:
+        """Refuse inputs among which the value cannot be sought.
+
+        Parameters
+        ----------
+        inputs : Inputs
+        what : str
+            The name of what seeks it, for the error message.
+        """
+        check_swept(inputs, self.over, what)
+        range_of(inputs, self.over)
+        if inputs[self.over].discrete:
+            raise ValueError(
+                f"{self.over!r} is discrete, so the statistic steps over the level. Compare its "
+                "values with sweep, or give it an Interval if the simulator takes any number."
+            )
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a surrogate's curve meets the level, or else comes nearest to it.
+
+    `obstacle` says why there is no one crossing, once the band leaves no doubt of that.
+    """
+
+    trace: Trace
+    level: float
+    estimate: Estimate
+    alarms: list[TrustWarning]
+    obstacle: str = ""
+
+    @staticmethod
+    def of(curve: Curve, column: int, level: float, least: int, close: float) -> "Place":
+        """From a curve of `least` even values; `close` as in `Solution.of`."""
+        values = curve.values(*range_of(curve.response.inputs, curve.over), least)
+        trace = Trace(curve, column, values)
+        if len(found := trace.crossings(level)) == 1:
+            solution = Solution.of(trace, level, found[0], close)
+            return Place(solution.trace, level, solution.estimate, solution.alarms())
+        nearest = values[abs(trace.scaled(trace.estimate.value) - trace.scaled(level)).argmin()]
+        estimate = along_input(trace, nearest, lambda z: (-np.inf, np.inf))
+        text = not_one_crossing(trace, level)
+        if not found and trace.holds(level).any():
+            return Place(trace, level, estimate, [TrustWarning(f"{text}.")])
+        advice = "give it a range that holds one" if found else "give it a wider range"
+        return Place(trace, level, estimate, [], f"{text}; {advice}")
+
+    def clipped(self, values: Any) -> Array:
+        """Values moved into the range."""
+        return np.clip(values, *self.trace.values[[0, -1]])
+
+    def change(self, distance: float) -> float:
+        """The least that the statistic changes over this distance from the crossing."""
+        value, trace = self.estimate.value, self.trace
+        sides = self.clipped(value + np.array([-distance, distance]))
+        heights = trace.between(trace.estimate.value, [value, *sides[sides != value]])
+        return float(abs(heights[1:] - heights[0]).min(initial=np.inf if distance else 0.0))
+
+    def allowing(self, change: float) -> Estimate:
+        """The estimate, if the statistic may lie off its band by up to this signed `change`."""
+        trace, now = self.trace, self.estimate
+        if not change or not np.isfinite(now.high - now.low):
+            return now
+        moved = np.clip(self.level + change, *trace.curve.statistic.limits)
+        rise = np.diff(trace.scaled(trace.between(trace.estimate.value, self.clipped(self._ends))))
+        slope = float(rise[0] / np.ptp(self.clipped(self._ends)))
+        shift = float(trace.scaled(self.level) - trace.scaled(moved)) / (slope or np.inf)
+        return now.extended(max(-shift, 0), max(shift, 0), (-np.inf, np.inf))
+
+    @property
+    def _ends(self) -> Array:
+        return self.estimate.value + _NEAR * np.ptp(self.trace.values) * np.array([-1, 1])
+
+    def near(self, sites: Sites) -> Sites:
+        """The runs near the crossing, in the space of the other inputs."""
+        curve, (low, high) = self.trace.curve, self._ends
+        inputs = curve.held_at(self.estimate.value).inputs
+        own = sites.X[:, inputs.names.index(curve.over)]
+        kept = (low <= own) & (own <= high)
+        return Sites(Space(inputs), sites.X[kept], sites.failed[kept])
