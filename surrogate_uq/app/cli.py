@@ -321,3 +321,16 @@ def predict(
     with advice_as_options():
         rows = predictions(model, table, **_stated(options))
     _write_rows(rows, output)
+
+
+@main.command()
+@click.argument("path", metavar="MODEL", type=EXISTING)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=4242, show_default=True)
+@click.option("--name", default="forward", show_default=True, help="What clients call the model.")
+def serve(path: Path, **options: Any) -> None:
+    """Offer a saved model to other programs, over UM-Bridge."""
+    from . import serving
+    from .saving.archive import load
+
+    serving.serve(load(path), **options)
