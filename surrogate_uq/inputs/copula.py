@@ -4,19 +4,13 @@ A copula works on rows `(n, d)` of normal scores. An input's marginal score is �
 independent scores are those of the Rosenblatt transform, in the order of the inputs.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
-import pandas as pd
-from scipy.linalg import solve_triangular
 
 from ..core.arrays import Array
-from ..core.columns import column_names, positions
-from ..core.frames import as_pandas
 from .law import Law, normal_rule
-
-_HERMITE_TERMS = 400
 
 
 class Copula:
@@ -28,11 +22,30 @@ class Copula:
         Which two inputs depend on each other.
     correlation : array (d, d) or None
         The rank correlations, if any is not zero.
+    measurements : int
+        The rows that it was learned from; 0 for a copula that is taken as known.
+    rows : int
+        The rows of a sample, if it takes no other values than those; else 0.
     """
+
+    name = "independent"
+    measurements = 0
+    rows = 0
 
     def __init__(self, d: int) -> None:
         self.pairs = np.zeros((d, d), dtype=bool)
-        self.correlation: Array | None = None
+
+    @property
+    def correlation(self) -> Array | None:
+        return None
+
+    def take(self, columns: Array) -> "Copula":
+        """The copula of some of the inputs alone."""
+        return Copula(len(columns))
+
+    def plausible(self, n: int, rng: np.random.Generator) -> list["Copula"]:
+        """`n` draws of the copula itself, from what its measurements leave open."""
+        return [self] * n
 
     def to_marginal(self, independent: Array) -> Array:
         """Marginal scores from independent ones."""
@@ -59,94 +72,122 @@ class Copula:
         """The covariance `(d, d)` of inputs that have these marginals."""
         return np.diag(std**2)
 
+    def __repr__(self) -> str:
+        return self.name
 
-class GaussianCopula(Copula):
-    """The marginal scores are jointly normal, with correlation 2 sin(π ρ / 6) for Spearman's ρ."""
 
-    def __init__(self, ranks: Array, names: Sequence[str]) -> None:
-        self.correlation, self.pairs = ranks, (ranks != 0) & ~np.eye(len(names), dtype=bool)
-        linear = 2 * np.sin(np.pi * ranks / 6)
-        np.fill_diagonal(linear, 1.0)
-        values, vectors = np.linalg.eigh(linear)
-        if values[0] < 1e-12:
-            culprits = [name for name, part in zip(names, vectors[:, 0]) if abs(part) > 0.05]
-            raise ValueError(
-                "The correlation matrix is not positive definite: the correlations among "
-                f"{culprits} contradict each other. Weaken the strongest of them."
-            )
-        self._linear, self._cholesky = linear, np.linalg.cholesky(linear)
+class Family(Copula):
+    """A copula in which every input depends on every other, with rank correlations `ranks`."""
 
-    def to_marginal(self, independent: Array) -> Array:
-        return (self._cholesky @ independent.T).T
+    ranks: Array
 
-    def to_independent(self, marginal: Array) -> Array:
-        return solve_triangular(self._cholesky, marginal.T, lower=True).T
+    def __init__(self, d: int) -> None:
+        self.pairs = ~np.eye(d, dtype=bool)
 
-    def log_density(self, marginal: Array) -> Array:
-        squares = (marginal**2 - self.to_independent(marginal) ** 2).sum(1)
-        return squares / 2 - np.log(np.diag(self._cholesky)).sum()
+    @property
+    def correlation(self) -> Array:
+        return np.where(np.eye(len(self.pairs)), 1.0, self.ranks)
+
+
+class Rosenblatt(Family):
+    """A family whose Rosenblatt transform takes the inputs in any order.
+
+    With `order` `(n, d)`, the k-th score of row i belongs to the input `order[i, k]`.
+    """
+
+    def to_marginal(self, independent: Array, order: Array | None = None) -> Array:
+        raise NotImplementedError
+
+    def to_independent(self, marginal: Array, order: Array | None = None) -> Array:
+        raise NotImplementedError
 
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
-        # The conditional mean is a regression on the exchanged scores. A Cholesky factor in the
-        # order of the turns gives it for every step at once.
-        columns = np.flatnonzero(self.pairs.any(0))
-        order = columns[turns[:, columns].argsort(1, kind="stable")]
-        rows = np.arange(len(a))[:, None]
-        roots = np.linalg.cholesky(self._linear[order[:, :, None], order[:, None, :]])
-        innovations = np.linalg.solve(roots, (b - a)[rows, order, None])
-        shifts = roots @ (innovations * (turns[rows, order, None] < np.arange(steps)))
-        scores, shifts = super().exchange(a, b, turns, steps), shifts.transpose(2, 0, 1)
-        scores[:, :, rows, order] = a[rows, order] + shifts, b[rows, order] - shifts
+        # With the inputs in the order of their turns, exchange the independent scores.
+        rows, order = np.arange(len(a))[:, None], turns.argsort(1, kind="stable")
+        first, second = (self.to_independent(each[rows, order], order) for each in (a, b))
+        mixed = super().exchange(first, second, turns[rows, order], steps)
+        scores = super().exchange(a, b, turns, steps)
+        for side, step in np.ndindex(2, steps):
+            part = np.flatnonzero((turns.min(1) < step) & (step <= turns.max(1)))
+            given = self.to_marginal(mixed[side, step, part], order[part])
+            scores[side, step][rows[part], order[part]] = given
         return scores
 
     def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
-        # Mehler's formula: with Hermite coefficients c, Pearson's correlation is Σ ρᵏ c_k c'_k.
-        linked = np.flatnonzero(self.pairs.any(0) & (std > 0))
-        z, weights = normal_rule(9, 18_001)
-        root, block = np.sqrt(weights), np.ix_(linked, linked)
-        values = np.array([(laws[j].from_normal(z) - mean[j]) / std[j] for j in linked.tolist()])
-        values, before, hermite = values.reshape(-1, len(z)) * root, 0 * z, root
-        pearson = np.zeros(self.pairs.shape)
-        for k in range(1, _HERMITE_TERMS):
-            before, hermite = hermite, (z * hermite - np.sqrt(k - 1) * before) / np.sqrt(k)
-            pearson[block] += self._linear[block] ** k * np.outer(*[values @ hermite] * 2)
-        np.fill_diagonal(pearson, 1.0)
+        # The trapezoid rule in the independent scores of each pair.
+        z, own = normal_rule(8, 161)
+        grid, weights = np.dstack(np.meshgrid(z, z)).reshape(-1, 2), np.outer(own, own).ravel()
+        pearson = np.eye(len(laws))
+        for i, j in combinations(np.flatnonzero(std > 0).tolist(), 2):
+            first, second = self.take(np.array([i, j])).to_marginal(grid).T
+            pair = np.cov(laws[i].from_normal(first), laws[j].from_normal(second), aweights=weights)
+            pearson[i, j] = pearson[j, i] = pair[0, 1] / np.sqrt(pair[0, 0] * pair[1, 1])
         return pearson * np.outer(std, std)
 
 
-def rank_matrix(correlation: Any, names: Sequence[str]) -> Array:
-    """The full matrix from a matrix, a labelled DataFrame or `{(a, b): value}`."""
-    d, correlation = len(names), as_pandas(correlation)
-    if isinstance(correlation, Mapping):
-        matrix = _from_pairs(correlation, list(names))
-    elif isinstance(correlation, pd.DataFrame) and (given := column_names(correlation)):
-        if len(given) == d + 1 and given[0] not in names:  # a frame with no index names rows so
-            correlation, given = correlation.set_index(given[0]), given[1:]
-        columns = positions(given, names)
-        rows = positions(labels, names) if (labels := column_names(correlation.T)) else columns
-        matrix = correlation.to_numpy(dtype=float)[np.ix_(rows, columns)]
-    else:
-        matrix = np.array(correlation, dtype=float)
-    if matrix.shape != (d, d):
-        raise ValueError(f"correlation must be {d} x {d}, for {list(names)}; got {matrix.shape}.")
-    diagonal = np.eye(d, dtype=bool)
-    for faulty, rule in (
-        (diagonal & ~np.isclose(matrix, 1), "must be 1"),
-        (~diagonal & ~(abs(matrix) < 1), "must lie strictly between -1 and 1"),
-        (~np.isclose(matrix, matrix.T), "must be the same both ways round"),
-    ):
-        for i, j in np.argwhere(faulty)[:1]:
-            raise ValueError(
-                f"The correlation of {names[i]!r} and {names[j]!r} {rule}, got {matrix[i, j]:g}."
-            )
-    return (matrix + matrix.T) / 2
+class Blocks(Copula):
+    """Groups of inputs that are independent of each other: `(columns, copula)` for each."""
 
+    def __init__(self, d: int, blocks: Sequence[tuple[Array, Copula]] = ()) -> None:
+        super().__init__(d)
+        self.blocks = list(blocks)
+        for columns, part in self.blocks:
+            self.pairs[np.ix_(columns, columns)] = part.pairs
+        self.rows = min((part.rows for _, part in self.blocks if part.rows), default=0)
 
-def _from_pairs(pairs: Mapping[Any, float], names: list[str]) -> Array:
-    matrix = np.eye(len(names))
-    for pair, value in pairs.items():
-        if not (isinstance(pair, tuple) and len(pair) == 2 and set(pair) <= set(names)):
-            raise ValueError(f"correlation: {pair!r} is not a pair of the inputs {names}.")
-        i, j = map(names.index, pair)
-        matrix[i, j], matrix[j, i] = value, pairs.get(pair[::-1], value)
-    return matrix
+    @property
+    def correlation(self) -> Array | None:
+        if not self.pairs.any():
+            return None
+        matrix = np.eye(len(self.pairs))
+        for columns, part in self.blocks:
+            if (own := part.correlation) is not None:
+                matrix[np.ix_(columns, columns)] = own
+        return matrix
+
+    def take(self, columns: Array) -> "Blocks":
+        places = np.full(len(self.pairs), -1)
+        places[columns] = np.arange(len(columns))
+        return Blocks(len(columns), self.moved(places))
+
+    def moved(self, places: Array) -> list[tuple[Array, Copula]]:
+        """The blocks, with input j in column `places[j]`, or left out where that is -1."""
+        blocks = []
+        for columns, part in self.blocks:
+            if len(kept := np.flatnonzero(places[columns] >= 0)) > 1:
+                whole = len(kept) == len(columns)
+                blocks.append((places[columns[kept]], part if whole else part.take(kept)))
+        return blocks
+
+    def to_marginal(self, independent: Array) -> Array:
+        marginal = np.array(independent, dtype=float)
+        for columns, part in self.blocks:
+            marginal[:, columns] = part.to_marginal(marginal[:, columns])
+        return marginal
+
+    def to_independent(self, marginal: Array) -> Array:
+        independent = np.array(marginal, dtype=float)
+        for columns, part in self.blocks:
+            independent[:, columns] = part.to_independent(independent[:, columns])
+        return independent
+
+    def log_density(self, marginal: Array) -> Array:
+        parts = (part.log_density(marginal[:, columns]) for columns, part in self.blocks)
+        return sum(parts, np.zeros(len(marginal)))
+
+    def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
+        scores = super().exchange(a, b, turns, steps)
+        for own, part in self.blocks:
+            if np.ptp(turns[:, own], axis=1).any():  # else the block changes sides as a whole
+                scores[..., own] = part.exchange(a[:, own], b[:, own], turns[:, own], steps)
+        return scores
+
+    def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
+        matrix = super().covariance(laws, mean, std)
+        for own, part in self.blocks:
+            some = [laws[j] for j in own.tolist()]
+            matrix[np.ix_(own, own)] = part.covariance(some, mean[own], std[own])
+        return matrix
+
+    def __repr__(self) -> str:
+        return ", ".join(repr(part) for _, part in self.blocks) or self.name

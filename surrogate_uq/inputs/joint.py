@@ -1,7 +1,8 @@
 """The joint law of a simulator's inputs."""
 
 import copy
-from collections.abc import Collection, Hashable, Mapping
+import warnings
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,28 +16,45 @@ from ..core.frames import as_pandas
 from ..core.result import draws_on_axes
 from .adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from .categorical import Categorical
-from .copula import Copula, GaussianCopula, rank_matrix
+from .copula import Blocks
+from .copulas.empirical import EmpiricalCopula
+from .copulas.stated import rank_matrix, stated_copula
 from .epistemic import Interval
 from .law import EDGE, Law
+from .table import as_table, own_law
 from .tabulated import observed
 
+_FEWEST_SAMPLES = 100
 
-class Inputs:
+
+class Inputs(Mapping[str, Law]):
     """The uncertain inputs of a simulator: a law for each, and their dependence.
+
+    It is a mapping from names to laws. `a | b` joins two, or one and a dict, and keeps the
+    dependence of each. A name in both takes its law from `b`; it keeps its links to the inputs of
+    `a`, unless `b` links it too or makes it a constant, an `Interval` or a `Categorical`.
 
     Parameters
     ----------
-    mapping : dict or chaospy joint distribution
+    mapping : dict, Inputs or chaospy joint distribution
         For each name: one of this package's laws, a scipy or chaospy distribution, a number,
         `Interval`, `Categorical` or `observed(values)`.
     correlation : array (d, d), DataFrame or dict, optional
-        Rank (Spearman) correlations, joined by a Gaussian copula. A dict lists the pairs that are
-        not zero: `{("a", "b"): 0.5}`.
+        Rank (Spearman) correlations. A dict lists the pairs that are not zero:
+        `{("a", "b"): 0.5}`.
+    copula : {"gaussian", "student", "clayton", "gumbel", "frank"}
+        What joins each group of correlated inputs. Extremes come together in both tails with
+        "student", in the lower with "clayton", and in the upper with "gumbel".
+    degrees_of_freedom : float, optional
+        Of the Student copula, 4 by default. With fewer, extremes come together more often.
+    units, descriptions : dict, optional
+        Text for some of the inputs, by name. They change no number.
 
     Attributes
     ----------
     names, laws : list
         Each input's name and marginal distribution.
+    units, descriptions : dict
     copula : Copula or None
         None where the joint distribution was given whole, as a dependent one of chaospy is.
 
@@ -48,7 +66,20 @@ class Inputs:
     (100, 2)
     """
 
-    def __init__(self, mapping: Any, correlation: Any = None) -> None:
+    # A Mapping would compare the laws alone, whatever their dependence, and could not be hashed.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __init__(
+        self,
+        mapping: Any,
+        correlation: Any = None,
+        *,
+        copula: str = "gaussian",
+        degrees_of_freedom: float | None = None,
+        units: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+    ) -> None:
         self._joint: Any = None  # a chaospy distribution whose parts depend on each other
         self.named = not is_chaospy(mapping)
         if not self.named:
@@ -59,26 +90,86 @@ class Inputs:
         check_unshared(mapping)
         self.names: list[str] = list(mapping)
         self.laws: list[Law] = [_named_law(name, value) for name, value in mapping.items()]
-        self.copula = Copula(len(self)) if self._joint is None else None
-        if correlation is not None:
-            self._correlate(rank_matrix(correlation, self.names))
+        self.copula: Blocks | None = Blocks(len(self)) if self._joint is None else None
+        self.units = _texts("units", units, self.names)
+        self.descriptions = _texts("descriptions", descriptions, self.names)
+        if isinstance(mapping, Inputs):
+            self._joint, self.named, self.copula = mapping._joint, mapping.named, mapping.copula
+            self.units = mapping.units | self.units
+            self.descriptions = mapping.descriptions | self.descriptions
+        if correlation is not None or copula != "gaussian" or degrees_of_freedom is not None:
+            ranks = rank_matrix({} if correlation is None else correlation, self.names)
+            self._correlate(ranks, copula, degrees_of_freedom)
 
-    def _correlate(self, ranks: Array) -> None:
+    def _correlate(self, ranks: Array, family: str, freedom: float | None) -> None:
         if self.copula is None:
             raise ValueError("This chaospy distribution has its own dependence; drop correlation=.")
-        for j in np.flatnonzero(linked := np.count_nonzero(ranks, axis=0) > 1):
+        for j in np.flatnonzero(np.count_nonzero(ranks, axis=0) > 1):
             if isinstance(law := self.laws[j], Categorical | Interval):
                 raise ValueError(
                     f"Input {self.names[j]!r} is {law!r}, which has no rank correlation."
                 )
-        if linked.any():
-            self.copula = GaussianCopula(ranks, self.names)
+        self.copula = stated_copula(ranks, self.names, family, freedom)
+
+    @classmethod
+    def from_samples(
+        cls,
+        table: Any,
+        *,
+        units: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+    ) -> "Inputs":
+        """A large sample, such as a posterior from MCMC, taken as the joint distribution itself.
+
+        Every draw is one of its rows, so curves, modes and bounds are kept exactly. It says nothing
+        of events rarer than one row, and its own sampling error is in no interval.
+
+        Parameters
+        ----------
+        table : DataFrame, dict of columns or array (n, d)
+            At least 100 equally likely rows. A column of labels becomes a `Categorical`.
+        units, descriptions : dict, optional
+
+        Returns
+        -------
+        Inputs
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).normal(size=1000)
+        >>> a, b = Inputs.from_samples({"a": x, "b": x**2}).sample(50, random_state=0).T
+        >>> np.allclose(b, a**2)
+        True
+        """
+        advice = "For a few measurements, use Inputs.from_data."
+        frame, named = as_table(table, "Inputs.from_samples", _FEWEST_SAMPLES, advice)
+        laws, values = zip(*(own_law(column) for _, column in frame.items()))
+        inputs = cls(dict(zip(frame.columns, laws)), units=units, descriptions=descriptions)
+        X, inputs.named = np.column_stack(values), named
+        if len(varying := np.flatnonzero(np.ptp(X, axis=0))) > 1:
+            inputs.copula = Blocks(len(laws), [(varying, EmpiricalCopula.of(X[:, varying]))])
+        return inputs
 
     def __len__(self) -> int:
         return len(self.names)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
     def __getitem__(self, name: str) -> Law:
-        return dict(zip(self.names, self.laws))[name]
+        if name not in self.names:
+            raise KeyError(name)
+        return self.laws[self.names.index(name)]
+
+    def __or__(self, other: Mapping[str, Any]) -> "Inputs":
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        return _joined(self, as_inputs(other)) if other else Inputs(self)
+
+    def __ror__(self, other: Mapping[str, Any]) -> "Inputs":
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        return _joined(as_inputs(other), self) if other else Inputs(self)
 
     @property
     def correlation(self) -> Array | None:
@@ -229,6 +320,7 @@ class Inputs:
         X : array (n, d)
         names : list of str, optional
             Count only these inputs' marginals beside the copula, as where others cancel in a ratio.
+            A sample that holds none of them cancels too.
 
         Returns
         -------
@@ -240,9 +332,15 @@ class Inputs:
         for name, law, x in zip(self.names, self.laws, X.T):
             if names is None or name in names:
                 total += np.log(law.pdf(x))
-        return (
-            total if self.independent else total + self.copula.log_density(self._marginal_scores(X))
-        )
+        scores = X if self.independent else self._marginal_scores(X)
+        for own, part in self.copula.blocks:
+            cancels = part.rows and names is not None and set(self._named(own)).isdisjoint(names)
+            if part.pairs.any() and not cancels:
+                total += part.log_density(scores[:, own])
+        return total
+
+    def _named(self, columns: Array) -> list[str]:
+        return [self.names[j] for j in columns]
 
     def to_unit(self, X: Any) -> Array:
         """The inverse of `from_unit`.
@@ -324,13 +422,57 @@ class Inputs:
         if self.copula is None:
             return f"Inputs({self._joint})"
         laws = ", ".join(f"{name!r}: {law!r}" for name, law in zip(self.names, self.laws))
-        linked = "" if self.correlation is None else f", correlation={self.correlation.tolist()}"
+        linked = ""
+        if self.correlation is not None and not self.copula.rows:
+            linked = f", correlation={self.correlation.round(12).tolist()}"
+        if any(part.name != "gaussian" for _, part in self.copula.blocks):
+            linked += f", copula={self.copula!r}"
         return f"Inputs({{{laws}}}{linked})"
 
 
 def as_inputs(inputs: Any) -> Inputs:
     """`inputs` itself, or the `Inputs` of a mapping or a chaospy joint distribution."""
     return inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+
+
+def _joined(a: Inputs, b: Inputs) -> Inputs:
+    if a.copula is None or b.copula is None:
+        raise ValueError(
+            "A dependent chaospy distribution cannot be joined with |. Join a large sample of it: "
+            "Inputs.from_samples(inputs.sample(100_000, as_frame=True))."
+        )
+    joined = Inputs(
+        {**a, **b}, units=a.units | b.units, descriptions=a.descriptions | b.descriptions
+    )
+    joined.named = a.named or b.named
+    linked = {name for own, _ in b.copula.blocks for name in b._named(own)}
+    unranked = {
+        name
+        for name, law in b.items()
+        if law is not a.get(name)
+        and (isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0)
+    }
+    taken = np.array([name in linked for name in a])
+    stays = ~taken & np.array([name not in unranked for name in a])
+    for i, j in np.argwhere(a.copula.pairs & taken[:, None] & stays)[:1]:
+        warnings.warn(
+            f"{a.names[i]!r} takes its dependence from the right side of |, and so no longer "
+            f"depends on {a.names[j]!r}.",
+            stacklevel=3,
+        )
+    blocks = a.copula.moved(np.where(stays, np.arange(len(a)), -1))
+    blocks += b.copula.moved(np.array([joined.names.index(name) for name in b]))
+    joined.copula = Blocks(len(joined), blocks)
+    return joined
+
+
+def _texts(what: str, given: Any, names: list[str]) -> dict[str, str]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
+        raise TypeError(f"{what} must be a dict of text by input name, got {given!r:.80}.")
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"{what} names {unknown}, but the inputs are {names}.")
+    return dict(given)
 
 
 def _named_law(name: Any, value: Any) -> Law:

@@ -8,6 +8,10 @@ from scipy.special import ndtr
 
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
+from ...inputs.copula import Blocks, Copula, Family
+from ...inputs.copulas.archimedean import ARCHIMEDEAN, Archimedean
+from ...inputs.copulas.elliptical import GaussianCopula, StudentCopula
+from ...inputs.copulas.empirical import EmpiricalCopula
 from ...inputs.epistemic import ImpreciseLaw, Interval
 from ...inputs.families import FAMILIES
 from ...inputs.joint import Inputs, as_inputs
@@ -28,13 +32,64 @@ def inputs_data(given: Any) -> dict[str, Any] | None:
         )
         return None
     laws = {name: _law_data(law) for name, law in zip(inputs.names, inputs.laws)}
-    return {"laws": laws, "correlation": inputs.correlation, "named": inputs.named}
+    return {
+        "laws": laws,
+        "copula": _copula_data(inputs.copula),
+        "named": inputs.named,
+        "units": inputs.units,
+        "descriptions": inputs.descriptions,
+    }
 
 
 def inputs_from(data: dict[str, Any]) -> Inputs:
-    inputs = Inputs({name: _law(*law) for name, law in data["laws"].items()}, data["correlation"])
+    inputs = Inputs(
+        {name: _law(*law) for name, law in data["laws"].items()},
+        data.get("correlation"),  # older files hold this in place of the copula
+        units=data.get("units"),
+        descriptions=data.get("descriptions"),
+    )
+    if "correlation" not in data:
+        copula = _copula(*data["copula"])
+        if not isinstance(copula, Blocks) or len(copula.pairs) != len(inputs):
+            raise ValueError("its copula is not that of its inputs")
+        inputs.copula = copula
     inputs.named = data["named"]
     return inputs
+
+
+def _copula_data(copula: Copula) -> list[Any]:
+    match copula:
+        case Blocks():
+            parts = [[columns, _copula_data(part)] for columns, part in copula.blocks]
+            return ["blocks", len(copula.pairs), parts]
+        case GaussianCopula():
+            return ["gaussian", copula.linear, copula.ranks]
+        case StudentCopula():
+            return ["student", copula.linear, copula.freedom, copula.ranks]
+        case Archimedean():
+            return [copula.name, copula.theta, copula.signs, copula.ranks]
+        case EmpiricalCopula():
+            return ["empirical", copula.scores]
+    raise TypeError(f"Cannot save this model: its inputs have a {type(copula).__name__}.")
+
+
+def _copula(kind: str, *parts: Any) -> Copula:
+    copula: Family
+    match kind, parts:
+        case "blocks", (d, blocks):
+            return Blocks(d, [(columns, _copula(*part)) for columns, part in blocks])
+        case "empirical", (scores,):
+            return EmpiricalCopula(scores)
+        case "gaussian", (linear, ranks):
+            copula = GaussianCopula(linear)
+        case "student", (linear, freedom, ranks):
+            copula = StudentCopula(linear, freedom)
+        case _, (theta, signs, ranks) if kind in ARCHIMEDEAN:
+            copula = ARCHIMEDEAN[kind](theta, signs)
+        case _:
+            raise ValueError(f"it holds an unknown kind of copula, {kind!r:.60}")
+    copula.ranks = ranks
+    return copula
 
 
 def _law_data(law: Any) -> list[Any]:

@@ -1,0 +1,101 @@
+"""The copula of a large sample: every draw is one of its rows, so any shape is kept exactly."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
+
+from ...core.arrays import Array
+from ..copula import Copula, Family
+from ..law import EDGE, Law
+
+
+class EmpiricalCopula(Family):
+    """The rows' marginal `scores` `(n, d)`, equally likely.
+
+    A k-d tree halves the rows again and again, and the unit cube alongside. Each row so owns a cell
+    of volume 1/n, near those of similar rows, and points that fill the cube evenly pick rows that
+    fill the sample evenly.
+    """
+
+    def __init__(self, scores: Array) -> None:
+        super().__init__(scores.shape[1])
+        self.scores, self.rows = scores, len(scores)
+
+    @classmethod
+    def of(cls, values: Array) -> "EmpiricalCopula":
+        return cls(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
+
+    @cached_property
+    def ranks(self) -> Array:
+        return np.corrcoef(ndtr(self.scores).T)
+
+    def take(self, columns: Array) -> Copula:
+        return EmpiricalCopula(self.scores[:, columns])
+
+    @cached_property
+    def _tree(self) -> tuple[Array, Array]:
+        """The rows in the order of the leaves, and the column that parts leaf i from leaf i - 1."""
+        n, ranks = self.rows, rankdata(self.scores, "min", axis=0).astype(np.int64)
+        order, parting, starts = np.arange(n), np.zeros(n, dtype=int), np.zeros(1, dtype=int)
+        while len(starts) < n:
+            sizes, own = np.diff(starts, append=n), ranks[order]
+            widest = (np.maximum.reduceat(own, starts) - np.minimum.reduceat(own, starts)).argmax(1)
+            keys = starts.repeat(sizes) * (n + 1) + own[np.arange(n), widest.repeat(sizes)]
+            order, middles = order[keys.argsort(kind="stable")], (starts + sizes // 2)[sizes > 1]
+            parting[middles], starts = widest[sizes > 1], np.sort(np.r_[starts, middles])
+        return order, parting
+
+    def _descend(self, n: int, unit: Array | None, leaves: Array | None) -> tuple[Array, ...]:
+        """The leaves of points of the cube, or given leaves, with their cells' corner and size."""
+        rows, low, size = (
+            np.arange(n),
+            np.zeros((n, len(self.pairs))),
+            np.ones((n, len(self.pairs))),
+        )
+        start, count = np.zeros(n, dtype=int), np.full(n, self.rows)
+        for _ in range((self.rows - 1).bit_length()):
+            half = count // 2  # at a leaf it is 0, and the step to the right changes nothing
+            at = rows, self._tree[1][start + half]
+            corner, whole = low[at], size[at]
+            left = whole * half / count
+            right = start + half <= leaves if unit is None else unit[at] >= corner + left
+            low[at], size[at] = corner + right * left, np.where(right, whole - left, left)
+            start, count = start + right * half, np.where(right, count - half, half)
+        return start, low, size
+
+    def to_marginal(self, independent: Array) -> Array:
+        leaves = self._descend(len(independent), ndtr(independent), None)[0]
+        return self.scores[self._tree[0][leaves]]
+
+    @cached_property
+    def _neighbours(self) -> KDTree:
+        return KDTree(self.scores[self._tree[0]])
+
+    def to_independent(self, marginal: Array) -> Array:
+        """A point in the cell of the nearest row."""
+        _, low, size = self._descend(len(marginal), None, self._neighbours.query(marginal)[1])
+        return ndtri(np.clip(low + size * ndtr(marginal.clip(-5, 5)), EDGE, 1 - EDGE))
+
+    def log_density(self, marginal: Array) -> Array:
+        raise ValueError(
+            "Inputs.from_samples gives a sample's own rows, which have no density. Use a method "
+            "that only samples the inputs, or learn a smooth distribution with Inputs.from_data."
+        )
+
+    def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
+        raise ValueError(
+            "Shapley effects need each input's distribution given the others, which the rows of "
+            "Inputs.from_samples do not give. Put the sample's inputs in one of groups=, or learn "
+            "a smooth distribution with Inputs.from_data."
+        )
+
+    def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
+        values = np.array([law.from_normal(z) for law, z in zip(laws, self.scores.T)])
+        return np.corrcoef(values) * np.outer(std, std)
+
+    def __repr__(self) -> str:
+        return f"a sample of {self.rows:,} rows"
