@@ -202,7 +202,11 @@ class Frank(Archimedean):
     def _terms(self, m: int, log_s: Array) -> tuple[Array, Array, Array]:
         # The terms are bₖ qᵏ / θ, with q = y / (1 - y).
         k, log_q = np.arange(1.0, m + 1)[:, None], -_log_expm1(self._minus_log_y(log_s))
-        return _frank_coefficients(m)[:, None] - np.log(self.theta) + k * log_q, k, 0 * log_q
+        return (
+            _frank_coefficients(m)[:, None] - np.log(self.theta) + k * log_q,
+            k,
+            np.zeros(len(log_q)),
+        )
 
     def _step(self, log_s: Array, log_t: Array) -> Array:
         return softplus(_log_expm1(np.exp(log_t)) - _log1mexp(self._minus_log_y(log_s)))
