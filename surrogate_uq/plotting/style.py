@@ -1,9 +1,14 @@
 """Colours, axes and labels that all figures share."""
 
+import re
+import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 from matplotlib.transforms import ScaledTranslation
 
 # The palette of Okabe and Ito, whose colours stay apart under colour blindness.
@@ -12,6 +17,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )  # fmt: skip
 DARK, GREY = "#222222", "#888888"
 CYCLE = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, DARK)
+_LETTERS_PER_INCH = 12  # at 10 points
+_MOST_LINES = 3
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -70,7 +77,56 @@ def legend_below(ax: Axes, *, column_inches: float) -> None:
     )
 
 
-def text(label: Any) -> str:
-    """A user's name as a label: never mathtext, and never hidden from a legend."""
-    plain = str(label).replace("$", r"\$")
+def text(label: Any, width: int = 60) -> str:
+    """A user's name as a label: never mathtext, never hidden from a legend, and wrapped if long."""
+    plain = _wrapped(str(label), width).replace("$", r"\$")
     return f" {plain}" if plain.startswith("_") else plain
+
+
+def _wrapped(label: str, width: int) -> str:
+    """Broken after spaces and underscores. Too long a label keeps its start and its end."""
+    if len(label) <= width:
+        return label
+    lines = [""]
+    for word in re.findall(rf"[^ _]{{1,{width}}}[ _]*|[ _]+", label):
+        if len(lines[-1] + word.rstrip()) > width and lines[-1]:
+            lines.append("")
+        lines[-1] += word
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = [f"…{label[1 - width :]}"]
+    return "\n".join(lines)
+
+
+def fit_labels(figure: Figure, describe: Callable[[str], tuple[str, str]]) -> None:
+    """Wrap the labels to their panels, and make the figure as tall as its named rows need.
+
+    `describe` gives an axis's label anew, such as with its unit, and a remark to stand below it.
+    """
+    grids = [ax for ax in figure.axes if ax.get_subplotspec() is not None]
+    if not grids:
+        return
+    rows, columns = grids[0].get_subplotspec().get_topmost_subplotspec().get_geometry()[:2]  # type: ignore[union-attr]
+    width, height = figure.get_size_inches() / (columns, rows)
+    letters, needed = _LETTERS_PER_INCH * 10 / plt.rcParams["font.size"], height
+    for ax in grids:
+        across = width - 0.7
+        if isinstance(ax.yaxis.get_major_locator(), FixedLocator) and ax.get_yticklabels():
+            most = int(0.42 * width * letters)
+            names = [text(_plain(tick.get_text()), most) for tick in ax.get_yticklabels()]
+            ax.set_yticks(ax.get_yticks(), names)
+            lines = [line for name in names for line in name.splitlines()]
+            across = width - 0.3 - max(map(len, lines), default=0) / letters
+            tallest = max(name.count("\n") for name in names) + 1
+            needed = max(needed, 1.1 + len(names) * (0.04 + 0.155 * tallest))
+        for label, inches in ((ax.xaxis.label, across), (ax.yaxis.label, height - 0.6)):
+            most = int(inches * letters)
+            words, remark = describe(_plain(label.get_text()))
+            remark = textwrap.shorten(remark, most, placeholder="…")
+            label.set_text("\n".join(text(part, most) for part in (words, remark) if part))
+        ax.title.set_text(text(_plain(ax.get_title()), int(across * letters / 1.15)))
+    figure.set_size_inches(width * columns, needed * rows)
+
+
+def _plain(label: str) -> str:
+    """The inverse of `text`."""
+    return re.sub(r"^ (?=_)|(?<=[ _])\n", "", label).replace(r"\$", "$")

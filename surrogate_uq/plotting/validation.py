@@ -12,6 +12,7 @@ def plot_validation(
 ) -> Any:
     """A panel per column. Runs outside their bar stand out."""
     grid = panels(ax, len(titles))
+    size = min(1.0, (100 / len(actual)) ** 0.3)  # so that many runs do not merge into a blot
     for panel, title, y, guess, bar in zip(grid, titles, actual.T, predicted.T, bars.T):
         missed = abs(y - guess) > bar + 1e-12 * abs(y)
         panel.axline((y.mean(), y.mean()), slope=1, color=GREY, linewidth=1)
@@ -21,9 +22,9 @@ def plot_validation(
         ):
             if rows.any():
                 panel.errorbar(
-                    y[rows], guess[rows], bar[rows], fmt=marker, color=colour, markersize=3.5,
-                    elinewidth=0.6, alpha=0.8, label=label,
+                    y[rows], guess[rows], bar[rows], fmt=marker, color=colour, ms=3.5 * size,
+                    elinewidth=0.6 * size**2, alpha=0.8, label=label,
                 )  # fmt: skip
-        panel.set(xlabel="actual", ylabel="predicted without the run", title=text(title))
+        panel.set(xlabel="actual", ylabel="predicted, unseen", title=text(title))
     grid[0].legend(frameon=False, fontsize="small")
     return unwrapped(grid)

@@ -68,4 +68,4 @@ def test_killed_halfway_and_resumed(cli, analysed, on_dask):
     assert all(old == new for (_, old), (_, new) in zip(before, after) if old)  # timings too
     cli("analyze simulator.toml --report report.html")
     page = Path("report.html").read_text(encoding="utf-8")
-    assert f"from {RUNS} runs" in page and "The mean of deflection is 3.2" in page
+    assert f"from {RUNS} runs" in page and "Mean of deflection" in page and ">3.2" in page

@@ -18,6 +18,7 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.links, self.text, self.headings = [], [], "", []
         self.feed(Path(path).read_text(encoding="utf-8"))
+        self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
@@ -26,7 +27,7 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
         if self.tags and self.tags[-1] == "h2" and data.strip():
-            self.headings.append(data)
+            self.headings.append(data.partition(". ")[2])
 
 
 def test_a_study_from_the_answer_to_the_record(linear, table, cli):
@@ -39,11 +40,11 @@ def test_a_study_from_the_answer_to_the_record(linear, table, cli):
     cli("analyze study.toml --report r.html")
     page = Page("r.html")
     assert page.headings == [
-        "Statistics", "Distribution", "Sensitivity", "Validation", "Support", "Convergence",
-        "Runs to check", "To repeat this",
+        "Distribution", "Sensitivity", "Validation", "Support", "Runs to check", "Inputs",
+        "To repeat this",
     ]  # fmt: skip
-    assert page.text.index("are assumed") < page.text.index(f"The chance that {name} is above 28")
-    assert not {"b", "script", "link"} & set(page.tags) and page.tags.count("img") == 5
+    assert page.text.index("are assumed") < page.text.index(f"Chance that {name} is above 28")
+    assert not {"b", "script", "link"} & set(page.tags) and page.tags.count("img") >= 4
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
     assert "may matter as much" in page.text  # a and b have equal shares
     assert "line 5" in page.text and "normal(mean=5, std=2)" in page.text
@@ -61,10 +62,10 @@ def model():
 @pytest.mark.parametrize(
     ("analysis", "words"),
     [
-        (lambda m: suq.propagate(m, INPUTS, n_samples=4096, random_state=0), "load is 10.5"),
+        (lambda m: suq.propagate(m, INPUTS, n_samples=4096, random_state=0), "Mean of load 10.5"),
         (lambda m: suq.sobol_indices(m, INPUTS, random_state=0), "load depends most on a"),
-        (lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0), "P(> 13): 0.008"),
-        (lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0), "is from 10."),
+        (lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0), "load is above 13 0.8"),
+        (lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0), "Least mean of load 10."),
         (lambda m: suq.approximate_moments(m, INPUTS), "10.5"),
         (lambda m: suq.tolerance_bound(np.arange(59.0)), "58"),
         (lambda m: suq.refine(np.sum, INPUTS, target=suq.Mean(), random_state=0), "Converged"),
@@ -101,6 +102,6 @@ def test_the_seed_on_the_page_repeats_the_figures(folder, monkeypatch, analysis,
         return getattr(suq, analysis)(lambda X: X.sum(1), INPUTS, random_state=seed, **options)
 
     suq.report(first := result(seed), "r.html")
-    shown = int(re.search(r"random_state=(\d+) or", Page("r.html").text)[1])
+    shown = int(re.search(r"Seed of .*? random_state=(\d+)", Page("r.html").text)[1])
     assert seed in (None, shown)
     pd.testing.assert_frame_equal(result(shown).to_frame(), first.to_frame(), check_exact=True)

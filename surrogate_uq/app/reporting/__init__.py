@@ -1,1 +1,1 @@
-"""A result as one self-contained HTML page."""
+"""The results of a study as one self-contained HTML page."""

@@ -1,103 +1,186 @@
-"""The answer in plain words."""
+"""The lines that open a report: what was asked, the figure, and its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
+from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
+from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.result import Sensitivity
 from ...core.estimate import Estimate, rounded
 from ...core.result import Result
-from ..study.findings import Findings, spread_along
+from ..study.findings import Findings, is_field, shown_outputs
+from .blocks import Cell
+from .glossary import Glossary
+
+_MOST_LINES = 6  # of a result whose figures are known only as a table
+_MOST_RIVALS = 2
+_BEYOND = 0.1  # so far past the runs' outputs, as a share of their range, is worth a remark
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`figure` is the value above its interval. `warnings` are those that concern this line."""
+
+    question: Cell
+    figure: Cell
+    warnings: Sequence[str]
+    remarks: Sequence[str] = ()
+
+
+def figure(estimate: Any, unit: str = "") -> Cell:
+    text, interval = Cell.estimate(estimate.value, estimate.low, estimate.high)
+    return Cell(f"{text} {unit}".rstrip(), interval)
+
+
+def chance(estimate: Any) -> Cell:
+    return Cell.estimate(estimate.value, estimate.low, estimate.high, estimate.high >= 1e-3)
+
+
+def share(estimate: Estimate) -> Cell:
+    """A share of the variance, to the percent."""
+    value, low, high = (100 * x for x in (estimate.value, estimate.low, estimate.high))
+    return Cell(f"{value:z.0f}%", "not known" if np.isnan(low) else f"{low:z.0f} to {high:z.0f}%")
+
+
+def ranked(part: Any) -> list[tuple[str, Estimate]]:
+    """One output's inputs by their total index or Shapley effect, the largest first."""
+    shares = part.total if hasattr(part, "total") else part.effects
+    return [(part.names[k], shares[k]) for k in np.argsort(-shares.value, kind="stable")]
 
 
 def _brief(estimate: Estimate) -> str:
     return rounded(estimate.value, estimate.low, estimate.high)[0]
 
 
-def _full(estimate: Estimate, scale: float = 1.0, unit: str = "") -> str:
-    value, low, high = rounded(*(scale * np.array([estimate.value, estimate.low, estimate.high])))
-    if np.isnan(estimate.low):
-        return f"{value}{unit} (no interval is known)"
-    return f"{value}{unit} (95% interval: {low}{unit} to {high}{unit})"
+def _event(name: str, threshold: Mapping[str, float], glossary: Glossary) -> str:
+    limits = " and ".join(f"{limit:.10g}" for limit in threshold.values())
+    side = "between" if len(threshold) == 2 else next(iter(threshold))
+    return f"that {name} is {side} {limits} {glossary.unit(name)}".rstrip()
 
 
-def _chance(estimate: Estimate) -> str:
-    return _full(estimate, 100, "%") if estimate.high >= 1e-3 else _full(estimate)
+def _rivals(inputs: list[tuple[str, Estimate]]) -> str:
+    """The inputs that the intervals cannot tell from the leading one."""
+    tied = [name for name, estimate in inputs[1:] if estimate.high >= inputs[0][1].low]
+    more = f" and {len(tied) - _MOST_RIVALS} more" * (len(tied) > _MOST_RIVALS)
+    return f"{', '.join(tied[:_MOST_RIVALS])}{more} may matter as much" if tied else ""
 
 
-def _event(threshold: dict[str, float]) -> str:
-    if len(threshold) == 2:
-        return "between {above:.10g} and {below:.10g}".format(**threshold)
-    return " ".join(f"{side} {limit:.10g}" for side, limit in threshold.items())
+@singledispatch
+def answers(result: Result, glossary: Glossary) -> list[Answer]:
+    """Of any result: the rows of a short table of estimates, or else its title and first note."""
+    summary = result.summary()
+    table = summary.table
+    if len(table) > _MOST_LINES or not {"value", "low", "high"} <= set(table.columns):
+        return [Answer(Cell(summary.title), Cell(""), result.warnings, summary.notes[:1])]
+    lines = []
+    for row in table[["value", "low", "high"]].itertuples():
+        parts = row.Index if isinstance(row.Index, tuple) else (row.Index,)
+        words = ", ".join(Cell.of(part).text for part in parts)
+        lines.append(Answer(Cell(*glossary.axis(words)), figure(row), result.warnings))
+    return lines
 
 
-def of_distribution(result: PushForward, shown: Sequence[str]) -> list[str]:
+@answers.register
+def _distribution(result: PushForward, glossary: Glossary) -> list[Answer]:
+    return [_mean(result[name], glossary) for name in shown_outputs(result.names)]
+
+
+def _mean(one: PushForward, glossary: Glossary) -> Answer:
+    (name,) = one.names
+    low, high = (one.quantile(level) for level in (0.05, 0.95))
+    question = Cell(f"Mean of {name}", glossary.about(name))
+    bulk = f"9 cases in 10 lie between {_brief(low)} and {_brief(high)}"
+    if (surrogate := one.response.surrogate) is not None:
+        seen = surrogate.validation_.actual[:, one.columns[0]]
+        if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
+            bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
+    return Answer(question, figure(one.mean(), glossary.unit(name)), one.warnings, [f"{bulk}."])
+
+
+@answers.register
+def _box(result: ProbabilityBox, glossary: Glossary) -> list[Answer]:
+    return [a for name in shown_outputs(result.names) for a in _means(result[name], glossary)]
+
+
+def _means(one: ProbabilityBox, glossary: Glossary) -> list[Answer]:
+    (name,) = one.names
     return [
-        f"The mean of {name} is {_full(result[name].mean())}. In 9 cases out of 10 it lies between "
-        f"{_brief(result[name].quantile(0.05))} and {_brief(result[name].quantile(0.95))}."
-        for name in shown
+        Answer(
+            Cell(f"{word} mean of {name}", about), figure(end, glossary.unit(name)), one.warnings
+        )
+        for word, about, end in zip(("Least", "Greatest"), (glossary.about(name), ""), one.mean())
     ]
 
 
-def of_range(name: str, lower: Estimate, upper: Estimate) -> str:
-    return (
-        f"The mean of {name} is from {_full(lower)} to {_full(upper)}, as the intervals among the "
-        "inputs allow."
-    )
+@answers.register
+def _sensitivity(result: Sensitivity, glossary: Glossary) -> list[Answer]:
+    names = result.outputs
+    parts = [result.aggregated] if is_field(names) else [result[n] for n in shown_outputs(names)]
+    return [_driver(part, glossary) for part in parts]
 
 
-def _driver(subject: str, ranked: list[tuple[str, Estimate]]) -> str:
-    """The leading input, and those that the intervals cannot tell from it."""
-    (name, share), *others = ranked
-    tied = [other for other, estimate in others if estimate.high >= share.low]
-    if not tied:
-        part = f"which has a part in {share.value:.0%} of its variance"
-        return f"{subject} depends most on {name}, {part}."
-    rivals = ", ".join(tied[:3]) + f" and {len(tied) - 3} more" * (len(tied) > 3)
-    return (
-        f"{subject} depends on {name} for {share.value:.0%} of its variance; {rivals} may matter "
-        "as much."
-    )
+def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
+    (name,), inputs = part.outputs, ranked(part)
+    leader, estimate = inputs[0]
+    if np.isnan(estimate.value):
+        return Answer(Cell(f"What drives {name}"), Cell("undefined"), part.warnings)
+    question = Cell(f"{name} depends most on {leader}", glossary.about(leader))
+    remark = "; ".join(filter(None, ["Its share of the variance", _rivals(inputs)]))
+    return Answer(question, share(estimate), part.warnings, [f"{remark}."])
 
 
-def of_study(findings: Findings) -> list[str]:
-    """For each output: the chance of passing its threshold, its size, and what drives it."""
-    paragraphs = []
-    for name in findings.shown:
-        own = {f.key: f.estimate for f in findings.figures if f.output == name}
-        event, sentences = _event(findings.fit.outputs[name].threshold), []
-        if isinstance(findings.main, PushForward):
-            if event:
-                sentences.append(
-                    f"The chance that {name} is {event} is {_chance(own['probability',])}."
+@answers.register
+def _failure(result: FailureProbability, glossary: Glossary) -> list[Answer]:
+    state = result.state
+    limits = {side: getattr(state.event, side) for side in ("above", "below")}
+    words, name = f"of failure, {state.event.label}", state.response.names[state.columns][0]
+    if threshold := {side: limit for side, limit in limits.items() if limit is not None}:
+        words = _event(name, threshold, glossary)
+    question = Cell(f"Chance {words}", glossary.about(name) if threshold else "")
+    index = f"Reliability index {_brief(result.reliability_index)}."
+    return [Answer(question, chance(result), result.warnings, [index] * bool(result.value))]
+
+
+@answers.register
+def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
+    """The chances that the study asks for, and then each output's size and leading input."""
+    chances, sizes, shown = [], [], findings.shown
+    for found in findings.figures:
+        if found.output in shown and found.key[0] == "probability":
+            event = _event(found.output, findings.fit.outputs[found.output].threshold, glossary)
+            word = {"lower": "Least chance", "upper": "Greatest chance"}.get(
+                found.key[-1], "Chance"
+            )
+            rare = found.estimate.warnings if isinstance(found.estimate, Result) else ()
+            passed = found.facts.get("runs_passed")
+            chances.append(
+                Answer(
+                    Cell(f"{word} {event}", glossary.about(found.output)),
+                    chance(found.estimate),
+                    [*findings.main[found.output].warnings, *rare],
+                    [f"So it was in {passed} of the runs."] * (passed is not None),
                 )
-            sentences += of_distribution(findings.main, [name])
-        else:
-            if event:
-                least, most = (_chance(own["probability", end]) for end in ("lower", "upper"))
-                sentences.append(f"The chance that {name} is {event} is from {least} to {most}.")
-            sentences.append(of_range(name, own["mean", "lower"], own["mean", "upper"]))
-        if ranked := findings.drivers(name):
-            sentences.append(_driver("It", ranked))
-        paragraphs.append(" ".join(sentences))
-    return paragraphs
+            )
+    for name in shown:
+        one = findings.main[name]
+        own = [_mean(one, glossary)] if isinstance(one, PushForward) else _means(one, glossary)
+        if findings.drivers(name):
+            part = findings.further["Sensitivity"][name]
+            if len(shown) > 1 and set(part.warnings) <= set(one.warnings):  # one line will do
+                own = [replace(own[0], remarks=[*own[0].remarks, _led_by(ranked(part))])]
+            else:
+                own.append(_driver(part, glossary))
+        sizes += own
+    assumed = findings.study.assumed
+    return [replace(line, warnings=[*assumed, *line.warnings]) for line in (*chances, *sizes)]
 
 
-def of_any(result: Result) -> list[str]:
-    """The leading input of a sensitivity analysis, or a small table of estimates read aloud."""
-    if isinstance(result, Sensitivity):
-        parts = [result[name] for name in spread_along(result.outputs)]
-        return [_driver(part.outputs[0], _ranked(part)) for part in parts if not part.undefined]
-    table = result.summary().table
-    if len(table) > 4 or not {"value", "low", "high"} <= set(table.columns):
-        return []
-    labels = [" ".join(map(str, np.atleast_1d(label))) for label in table.index]
-    rows = zip(labels, table[["value", "low", "high"]].to_numpy())
-    return [f"{name}: {_full(Estimate(v, low, high, 0, 0))}." for name, (v, low, high) in rows]
-
-
-def _ranked(part: Any) -> list[tuple[str, Estimate]]:
-    shares = part.total if hasattr(part, "total") else part.effects
-    return [(part.names[k], shares[k]) for k in np.argsort(-shares.value, kind="stable")]
+def _led_by(inputs: list[tuple[str, Estimate]]) -> str:
+    name, estimate = inputs[0]
+    words = [f"Depends most on {name} ({share(estimate).text})", _rivals(inputs)]
+    return f"{'; '.join(filter(None, words))}."

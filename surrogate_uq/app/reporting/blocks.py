@@ -4,15 +4,41 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...core.estimate import rounded
 from ...core.result import readable
+from .glossary import Glossary
 
 MOST_ROWS = 200
 _DPI = 150
+_INCHES = {"small": (3.3, 2.4), "half": (5.0, 3.2)}  # lettering comes out near the page's own
+_MOST_WIDTH = 10.0
+
+
+class Cell(NamedTuple):
+    """The `aside` stands below the text, in smaller type."""
+
+    text: str
+    aside: str = ""
+
+    @staticmethod
+    def of(value: Any) -> "Cell":
+        if isinstance(value, float | np.floating):
+            return Cell("–" if np.isnan(value) else f"{value:.5g}")
+        return value if isinstance(value, Cell) else Cell(str(value))
+
+    @staticmethod
+    def estimate(value: float, low: float, high: float, percent: bool = False) -> "Cell":
+        """A figure above its interval."""
+        if np.isnan(value):
+            return Cell("–")
+        scale, sign = (100, "%") if percent else (1, "")
+        value_, low_, high_ = rounded(scale * value, scale * low, scale * high)
+        return Cell(value_ + sign, "not known" if np.isnan(low) else f"{low_} to {high_}{sign}")
 
 
 @dataclass(frozen=True)
@@ -20,70 +46,83 @@ class Grid:
     """A table as text. The first `labels` columns name the rows."""
 
     caption: str
-    head: list[str]
-    rows: list[list[str]]
+    head: list[Cell]
+    rows: list[list[Cell]]
     labels: int
     numeric: list[bool]
     omitted: int
 
     @staticmethod
-    def of(frame: pd.DataFrame, caption: str = "") -> "Grid":
-        shown = readable(frame.head(MOST_ROWS)) if len(frame) else frame
+    def of(
+        frame: pd.DataFrame,
+        caption: str = "",
+        glossary: Glossary | None = None,
+        *,
+        numbers: bool = False,
+        most: int = MOST_ROWS,
+    ) -> "Grid":
+        """Names get their units from `glossary`. With `numbers`, text too is set as figures."""
+
+        def named(name: Any) -> Cell:
+            if glossary is None or not isinstance(name, str):
+                return Cell.of(name)
+            return Cell(*glossary.axis(name))
+
+        frame = frame.drop(columns=[c for c in _ERRORS if c in frame and (frame[c] == 0).all()])
+        shown = readable(frame.head(most)) if len(frame) else frame
         depth = frame.index.nlevels
         head = [name or "" for name in frame.index.names]
         head += [" ".join(name) if isinstance(name, tuple) else name for name in shown.columns]
-        head = [_HEADINGS.get(name, str(name)) for name in head]
         rows = []
         before: tuple[Any, ...] = ()
         for label, *cells in shown.itertuples(name=None):
             labels = label if depth > 1 else (label,)
             repeated = [labels[: k + 1] == before[: k + 1] for k in range(depth - 1)] + [False]
-            names = ["" if same else _text(name) for name, same in zip(labels, repeated)]
-            rows.append([*names, *map(_text, cells)])
+            names = [Cell("") if same else named(name) for name, same in zip(labels, repeated)]
+            rows.append([*names, *map(Cell.of, cells)])
             before = labels
-        numeric = [False] * depth + [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
-        return Grid(caption, head, rows, depth, numeric, len(frame) - len(shown))
+        numeric = [numbers or pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+        titles = [Cell(named(_HEADINGS.get(name, name)).text) for name in head]
+        return Grid(caption, titles, rows, depth, [False] * depth + numeric, len(frame) - len(rows))
 
 
-_HEADINGS = {
-    "sampling_error": "sampling error",
-    "surrogate_error": "surrogate error",
-    "narrowed_by": "narrowed by",
-    "q2": "Q²",
-    "rmse": "RMSE",
-}
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating):
-        return "–" if np.isnan(cell) else f"{cell:.5g}"
-    return str(cell)
+_ERRORS = ("sampling_error", "surrogate_error", "input_error")
+_HEADINGS = {name: name.replace("_", " ") for name in (*_ERRORS, "narrowed_by")}
+_HEADINGS |= {"q2": "Q²", "rmse": "RMSE"}
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A PNG in base 64. A `wide` one has several panels, and gets a row of its own."""
+    """A PNG in base 64, whose `size` is "small", "half" or "wide": a third, half or all a row."""
 
     description: str
     png: str
-    wide: bool
+    size: str
 
     @staticmethod
-    def of(draw: Callable[[], Any], description: str) -> "Picture":
+    def of(
+        draw: Callable[[], Any], description: str, glossary: Glossary, size: str = "half"
+    ) -> "Picture":
         """`draw` makes a new figure and returns its axes. The figure is never shown."""
         import matplotlib.pyplot as plt
 
-        with plt.ioff():
+        from ...plotting.style import fit_labels
+
+        with plt.ioff(), plt.rc_context({"font.size": 9} if size == "small" else {}):
             figure = np.ravel(draw())[0].figure
             try:
-                panels = len(figure.axes)
-                if panels == 1:  # smaller, so that its lettering can be read on a phone
-                    figure.set_size_inches(figure.get_size_inches() * 0.82)
+                width, height = figure.get_size_inches()
+                if len(figure.axes) > 1 or size == "wide":
+                    size, width = "wide", min(width, _MOST_WIDTH)
+                else:
+                    width, height = _INCHES[size]
+                figure.set_size_inches(width, height)
+                fit_labels(figure, glossary.axis)
                 buffer = io.BytesIO()
                 figure.savefig(buffer, format="png", dpi=_DPI, facecolor="white")
             finally:
                 plt.close(figure)
-        return Picture(description, base64.b64encode(buffer.getvalue()).decode(), panels > 1)
+        return Picture(description, base64.b64encode(buffer.getvalue()).decode(), size)
 
 
 @dataclass(frozen=True)
@@ -96,3 +135,4 @@ class Section:
     pictures: Sequence[Picture] = ()
     folded: Sequence[Grid] = ()
     listing: tuple[str, str] | None = None
+    pictures_first: bool = False

@@ -1,41 +1,58 @@
-"""`report`: which sections a result gets, and in what order."""
+"""`report`: the parts of a page, and their order."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from ...analysis.engine.response import Response
-from ...analysis.engine.support_check import SupportCheck
-from ...analysis.pbox.result import ProbabilityBox
-from ...analysis.propagation.push_forward import PushForward
-from ...analysis.sensitivity.result import Sensitivity
 from ...core.export import replacing
+from ...core.progress import progress
 from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
-from ...surrogates.base import Surrogate
-from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..study.findings import Findings, spread_along
-from . import answer, record, sections
-from .blocks import Grid, Section
+from ..study.findings import Findings, shown_outputs
+from . import record, sections
+from .answer import Answer, answers
+from .blocks import Section
+from .glossary import Glossary
+from .provenance import Provenance, distinct
+from .verdict import Concerns
 
 _MARK = b'<meta name="generator" content="surrogate_uq'
+FilePath = str | os.PathLike[str]
 
 
-def report(result: Result, path: str | os.PathLike[str], *, title: str | None = None) -> None:
-    """Write a result as one HTML page that needs no other file, no network and no script.
+def report(
+    result: Result | Sequence[Result] | Mapping[str, Result],
+    path: FilePath,
+    *,
+    title: str | None = None,
+    units: Mapping[str, str] | None = None,
+    descriptions: Mapping[str, str] | None = None,
+    runs: Runs | None = None,
+    files: FilePath | Sequence[FilePath] = (),
+) -> None:
+    """Write a study as one HTML page that needs no other file, no network and no script.
 
-    It gives the answer and whether to trust it, then the figures, plots and checks behind it.
+    It opens with the answers, their intervals, whether each is trusted, and what to do where one is
+    not. The figures, plots and checks follow, and then what it takes to repeat the study.
 
     Parameters
     ----------
-    result
-        What `propagate` or another analysis gave.
+    result : result, list of results, or dict of results by heading
+        What `propagate` and other analyses gave.
     path : path
     title : str, optional
         The page's heading.
+    units, descriptions : dict of str, optional
+        By the name of an input or output. They outrank those that the inputs declare.
+    runs : Runs, optional
+        Those of the fit, to list the failed ones and the inputs of those predicted worst.
+    files : path or list of paths, optional
+        The source of the runs, the script and the like. The page gives each one's SHA-256.
 
     Examples
     --------
@@ -43,15 +60,18 @@ def report(result: Result, path: str | os.PathLike[str], *, title: str | None = 
     >>> inputs = {"x": suq.normal(mean=3, std=1)}
     >>> result = suq.propagate(lambda X: 2 * X[:, 0], inputs, n_samples=4096, random_state=0)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     report(result, page := pathlib.Path(folder, "report.html"))
-    ...     "The mean of y is 6" in page.read_text(encoding="utf-8")
+    ...     report({"Load": result}, page := pathlib.Path(folder, "r.html"), units={"y": "kN"})
+    ...     "Mean of y" in page.read_text(encoding="utf-8")
     True
     """
-    if not isinstance(result, Result):
-        raise TypeError(
-            "report(result, path) takes the result of an analysis such as propagate, got "
-            f"{type(result).__name__}."
-        )
+    parts = [part for heading, one in _given(result) for part in _parts(heading, one)]
+    if runs is not None and not isinstance(runs, Runs):
+        raise TypeError(f"runs= takes Runs, as read_runs and run give; got {type(runs).__name__}.")
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    sources = [Path(each).expanduser().resolve(strict=True) for each in paths]
+    if Path(path).expanduser().resolve() in sources:
+        raise ValueError(f"{path} is one of files=. Give the report another name.")
+    glossary = _glossary(parts, units, descriptions)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -60,14 +80,18 @@ def report(result: Result, path: str | os.PathLike[str], *, title: str | None = 
         lstrip_blocks=True,
     )
     with replacing(Path(path).expanduser()) as scratch:
-        words, parts = _study(result) if isinstance(result, Findings) else _library(result)
-        summary = result.summary()
+        own = [part.section(glossary) for part in progress(parts, "Reporting")]
+        notes = (note for part in parts for note in part.result.summary().notes)
         page = environment.get_template("page.html").render(
-            title=title or summary.title,
-            answer=words,
-            warnings=result.warnings,
-            left_out=next((n for n in summary.notes if "intervals leave out" in n), LEFT_OUT),
-            sections=parts,
+            title=title
+            or (parts[0].result.summary().title if _single(result) else "Uncertainty study"),
+            **_opening(parts, own, glossary),
+            left_out=next((note for note in notes if "intervals leave out" in note), LEFT_OUT),
+            sections=[
+                *own,
+                *_checks(parts, runs, glossary),
+                *_record(parts, own, sources, glossary),
+            ],
             version=version("surrogate_uq"),
         )
         scratch.write_text(page, encoding="utf-8")
@@ -79,69 +103,120 @@ def is_report(path: Path) -> bool:
         return _MARK in file.read(500)
 
 
-def _study(findings: Findings) -> tuple[list[str], list[Section]]:
-    main, shown, fit = findings.main, findings.shown, findings.fit
-    thresholds = {name: output.threshold for name, output in fit.outputs.items()}
-    plots: Any = sections.distribution if isinstance(main, PushForward) else sections.box
-    parts = [_statistics(findings), plots(main, shown, thresholds)]
-    parts += [_section(result, heading) for heading, result in findings.further.items()]
-    parts += _checks(main, fit.model, shown, fit.runs)
-    return answer.of_study(findings), [*parts, record.of_study(findings)]
+@dataclass(frozen=True)
+class _Part:
+    """One result. It is `answered` if its lines are among those of the `study` that found it."""
+
+    heading: str | None
+    result: Result
+    behind: Provenance
+    study: Findings | None = None
+    answered: bool = False
+
+    def section(self, glossary: Glossary) -> Section:
+        own = sections.section(self.result, glossary)
+        if self.heading is None or self.heading == own.heading:
+            return own
+        said = own.heading != self.result.summary().title
+        sentences = own.sentences if said else [f"{own.heading}.", *own.sentences]
+        return replace(own, heading=self.heading, sentences=sentences)
 
 
-def _library(result: Result) -> tuple[list[str], list[Section]]:
-    response = _response(result)
-    if isinstance(result, PushForward):
-        shown = spread_along(result.names)
-        words = answer.of_distribution(result, shown)
-        parts = [_statistics(result), sections.distribution(result, shown, {})]
-    elif isinstance(result, ProbabilityBox):
-        shown = spread_along(result.names)
-        words = [answer.of_range(name, *result[name].mean()) for name in shown]
-        parts = [_statistics(result), sections.box(result, shown, {})]
-    else:
-        words, parts = answer.of_any(result), [_section(result, "Result")]
-    surrogate = response.surrogate if response else getattr(result, "surrogate", None)
-    if not isinstance(surrogate, Surrogate):
-        return words, [*parts, *_checks(result, None, [], None), record.of_result(response, None)]
-    names = surrogate.validation_.names
-    selected = isinstance(result, PushForward | ProbabilityBox) and set(shown) <= set(names)
-    runs = next((part for part in vars(result).values() if isinstance(part, Runs)), None)
-    checks = _checks(result, surrogate, shown if selected else spread_along(names), runs)
-    return words, [*parts, *checks, record.of_result(response, surrogate)]
+def _single(result: Any) -> bool:
+    return isinstance(result, Result)
 
 
-def _response(result: Any) -> Any:
-    """The model with its inputs, which an analysis keeps either itself or in one of its parts."""
-    holders = (result, *vars(result).values())
-    found = (getattr(holder, "response", None) for holder in holders)
-    return next((response for response in found if isinstance(response, Response)), None)
+def _given(result: Any) -> list[tuple[str | None, Result]]:
+    pairs: list[tuple[str | None, Any]] = [(None, result)]
+    if not _single(result) and isinstance(result, Mapping):
+        pairs = [(str(heading), one) for heading, one in result.items()]
+    elif isinstance(result, list | tuple):
+        pairs = [(None, one) for one in result]
+    wrong = [type(one).__name__ for _, one in pairs if not _single(one)]
+    if wrong or not pairs:
+        raise TypeError(
+            "report(result, path) takes the result of an analysis such as propagate, or a list or "
+            f"dict of such results; got {wrong[0] if wrong else 'none'}."
+        )
+    return pairs
 
 
-def _statistics(result: Result) -> Section:
-    summary = result.summary()
-    meaning = (
-        "Each 95% interval holds both the error of sampling and the surrogate's own error. The "
-        "last two columns are their standard errors."
-    )
-    return Section("Statistics", [meaning, *summary.notes], [Grid.of(summary.table)])
+def _parts(heading: str | None, result: Result) -> Iterator[_Part]:
+    if not isinstance(result, Findings):
+        yield _Part(heading, result, Provenance.of(result))
+        return
+    yield _Part(heading, result, replace(Provenance.of(result.main), runs=result.fit.runs), result)
+    for name, further in result.further.items():
+        answered = name == "Sensitivity" or any(f.estimate is further for f in result.figures)
+        yield _Part(name, further, Provenance.of(further), result, answered)
 
 
-def _section(result: Result, heading: str) -> Section:
-    if isinstance(result, Sensitivity):
-        return sections.sensitivity(result)
-    return sections.plain(result, heading)
+def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
+    holders = [
+        *(model for part in parts for model in part.behind.surrogates),
+        *(inputs for part in reversed(parts) for inputs in reversed(part.behind.inputs)),
+    ]
+    told = all(part.behind.names for part in parts)
+    names = dict.fromkeys(name for part in parts for name in part.behind.names) if told else {}
+    return Glossary.of(holders, names, units=units, descriptions=descriptions)
 
 
-def _checks(result: Any, surrogate: Any, shown: list[str], runs: Runs | None) -> list[Section]:
-    shown, parts = shown[:SEPARATE_OUTPUTS], []
-    if surrogate is not None:
-        parts.append(sections.validation(surrogate, shown))
-    check = getattr(result, "support", None)
-    if isinstance(check, SupportCheck) and not check.by_input.empty:
-        parts.append(sections.support(check))
-    if isinstance(result, PushForward):
-        parts.append(sections.convergence(result))
-    if surrogate is not None:
-        parts.append(sections.runs_to_check(surrogate, shown, runs))
-    return parts
+def _opening(parts: list[_Part], own: list[Section], glossary: Glossary) -> dict[str, Any]:
+    """The answers by section, each with the numbers of the concerns that bear on it."""
+    concerns = Concerns()
+    groups: list[tuple[int, str, list[tuple[Answer, list[int]]]]] = []
+    for place, (part, section) in enumerate(zip(parts, own), 1):
+        result, assumed = part.result, part.study.study.assumed if part.study else []
+        whole = result.main.warnings if isinstance(result, Findings) else result.warnings
+        for warning in (*assumed, *whole):  # also those of outputs that have no line
+            concerns.number(warning)
+        if not part.answered:
+            lines = [
+                (line, sorted({concerns.number(w, whole) for w in (*assumed, *line.warnings)}))
+                for line in answers(result, glossary)
+            ]
+            groups.append((place, section.heading, lines))
+    marks = [numbers for _, _, lines in groups for _, numbers in lines]
+    return {
+        "groups": groups,
+        "total": len(marks),
+        "doubted": sum(map(bool, marks)),
+        "concerns": [
+            (concern, sum(number in numbers for numbers in marks))
+            for number, concern in enumerate(concerns.listed, 1)
+        ],
+    }
+
+
+def _checks(parts: list[_Part], runs: Runs | None, glossary: Glossary) -> Iterator[Section]:
+    """Those of each surrogate once, however many results rest on it."""
+    models = list(distinct(model for part in parts for model in part.behind.surrogates))
+    for k, model in enumerate(models, 1):
+        users = [p.behind for p in parts if any(model is each for each in p.behind.surrogates)]
+        known = next((user.runs for user in users if user.runs is not None), runs)
+        shown = shown_outputs(model.validation_.names)
+        found = [sections.validation(model, glossary)]
+        found += _supports(users, glossary)
+        found.append(sections.runs_to_check(model, shown, known, glossary))
+        which = f" of surrogate {k}" * (len(models) > 1)
+        yield from (replace(each, heading=each.heading + which) for each in found)
+    yield from _supports([part.behind for part in parts if not part.behind.surrogates], glossary)
+
+
+def _supports(users: list[Provenance], glossary: Glossary) -> list[Section]:
+    """The first check that found inputs at fault, or else the first. Each result notes its own."""
+    checks = sorted((user.support for user in users if user.support), key=lambda c: not c.faults)
+    return [sections.support(check, glossary) for check in checks[:1]]
+
+
+def _record(
+    parts: list[_Part], own: list[Section], files: list[Path], glossary: Glossary
+) -> Iterator[Section]:
+    study = next((part.study.study for part in parts if part.study), None)
+    named = [(f"{k}. {s.heading}", part) for k, (s, part) in enumerate(zip(own, parts), 1)]
+    if used := [(heading, inputs) for heading, part in named for inputs in part.behind.inputs]:
+        stated = study.document.inputs if study else {}
+        yield record.inputs(used, [name for name in stated if stated[name].assumed], glossary)
+    seeds = {heading: part.behind.seed for heading, part in named if part.study is None}
+    models = list(distinct(model for part in parts for model in part.behind.surrogates))
+    yield record.repeating(study, seeds, models, files)

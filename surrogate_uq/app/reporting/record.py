@@ -1,7 +1,8 @@
-"""What it takes to repeat an analysis."""
+"""What it takes to repeat a study."""
 
 import hashlib
 import platform
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,77 +10,85 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...inputs.joint import Inputs, as_inputs
+from ...inputs.joint import Inputs
 from ...simulation.storage.digest import file_digest
-from ..study.findings import Findings
+from ...surrogates.base import MOST_INPUTS
+from ..study.file import Study
 from .blocks import Grid, Section
+from .glossary import Glossary
 
 _PACKAGES = ("surrogate_uq", "numpy", "scipy", "scikit-learn", "pandas", "numba")
 
 
-def of_study(findings: Findings) -> Section:
+def inputs(used: Sequence[tuple[str, Inputs]], assumed: list[str], glossary: Glossary) -> Section:
+    """The laws of the first result that has any, and then where those of others differ."""
+    grids: list[Grid] = []
+    seen: list[Any] = []
+    for heading, joint in used:
+        laws = {name: repr(joint[name]) for name in joint.names}
+        pairs = _correlations(joint)
+        if (key := (laws, pairs.to_dict(), type(joint.copula))) in seen:
+            continue
+        first, where = (seen[0][0], f" in {heading}, where they differ") if seen else ({}, "")
+        seen.append(key)
+        own = {
+            n: law + " (assumed)" * (n in assumed) for n, law in laws.items() if first.get(n) != law
+        }
+        table = pd.DataFrame({"law": own}).rename_axis("input")
+        grids += [Grid.of(table, f"Laws{where}", glossary, most=MOST_INPUTS)] * bool(own)
+        if len(pairs):
+            caption = f"Dependence{where}: {type(joint.copula).__name__}"
+            grids.append(Grid.of(pairs.to_frame("rank correlation"), caption))
+    independent = all(joint.independent for _, joint in used)
+    return Section("Inputs", ["The inputs are taken as independent."] * independent, grids)
+
+
+def _correlations(joint: Inputs) -> pd.Series:
+    if joint.correlation is None:
+        return pd.Series(dtype=float)
+    pairs = pd.DataFrame(joint.correlation, joint.names, joint.names).stack()
+    linked = pairs[[a < b and value != 0 for (a, b), value in pairs.items()]]
+    return linked.rename_axis(["input", "with"])
+
+
+def repeating(
+    study: Study | None,
+    seeds: Mapping[str, int | None],
+    surrogates: Sequence[Any],
+    files: Sequence[Path],
+) -> Section:
     """Files are named as the study names them, so the page shows no other path of this machine."""
-    study = findings.study
-    facts = {"Command": f"surrogate-uq analyze {study.path.name}", "Seed": str(study.seed)}
-    facts |= _surrogate(findings.fit.model)
-    for path in filter(Path.exists, study.files):
-        facts[f"SHA-256 of {_name(path, study.path.parent)}"] = file_digest(path)
-    assumed = [name for name, stated in study.document.inputs.items() if stated.assumed]
-    grids = [*_laws(study.inputs, assumed), _facts(facts)]
-    return Section("To repeat this", grids=grids, listing=(study.path.name, study.shareable))
-
-
-def of_result(response: Any, surrogate: Any) -> Section:
-    """`response` is the model with its inputs, for a result that keeps them."""
-    facts = {}
-    if surrogate is not None:
-        outputs = np.ascontiguousarray(surrogate.validation_.actual, dtype="<f8")
-        facts = _surrogate(surrogate)
-        facts["SHA-256 of the runs' outputs"] = hashlib.sha256(outputs.data).hexdigest()
-    inputs = response.inputs if response else surrogate and surrogate.inputs
-    laws = [] if inputs is None else _laws(as_inputs(inputs), [])
-    if (seed := _seed(response)) is None:
-        sentence = "The result does not keep the analysis's random_state; take it from the script."
-    else:
-        facts = {"Seed": str(seed), **facts}
-        sentence = (
-            f"Give the analysis random_state={seed} or, if it had a generator, the same generator "
-            "in the same state."
+    facts, sentences = [], []
+    if study is not None:
+        facts += [("Command", f"surrogate-uq analyze {study.path.name}"), ("Seed", str(study.seed))]
+    for heading, seed in seeds.items():
+        known = "not kept; take it from the script" if seed is None else f"random_state={seed}"
+        facts.append((f"Seed of {heading}", known))
+    if any(seed is not None for seed in seeds.values()):
+        sentences.append(
+            "Give each analysis its random_state or, if it had a generator, the same generator in "
+            "the same state."
         )
-    return Section("To repeat this", [sentence], [*laws, _facts(facts)])
-
-
-def _seed(response: Any) -> int | None:
-    """The analysis's `random_state`, or the number that numpy drew in place of None."""
-    sequence = response and response.seed
-    # A response gets the first generator that the analysis spawns; any other has a history.
-    first = sequence and sequence.spawn_key == (0,)
-    return int(sequence.entropy) if first and np.ndim(sequence.entropy) == 0 else None
-
-
-def _name(path: Path, folder: Path) -> str:
-    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
-
-
-def _surrogate(model: Any) -> dict[str, str]:
-    options = {k: v for k, v in model.get_params().items() if k not in ("inputs", "n_jobs")}
-    listed = ", ".join(f"{key}={value!r}" for key, value in options.items())
-    return {"Surrogate": f"{type(model).__name__}({listed})"}
-
-
-def _laws(inputs: Inputs, assumed: list[str]) -> list[Grid]:
-    laws = [f"{inputs[name]!r}{' (assumed)' * (name in assumed)}" for name in inputs.names]
-    grids = [Grid.of(pd.DataFrame({"law": laws}, pd.Index(inputs.names, name="input")), "Inputs")]
-    if inputs.correlation is not None:
-        pairs = pd.DataFrame(inputs.correlation, inputs.names, inputs.names).stack()
-        linked = pairs[[a < b and value != 0 for (a, b), value in pairs.items()]]
-        table = linked.rename_axis(["input", "with"]).to_frame("rank correlation")
-        grids.append(Grid.of(table, "Correlations"))
-    return grids
-
-
-def _facts(facts: dict[str, str]) -> Grid:
+    for model in surrogates:
+        options = {k: v for k, v in model.get_params().items() if k not in ("inputs", "n_jobs")}
+        listed = ", ".join(f"{key}={value!r}" for key, value in options.items())
+        outputs = np.ascontiguousarray(model.validation_.actual, dtype="<f8")
+        facts += [
+            ("Surrogate", f"{type(model).__name__}({listed})"),
+            (
+                f"SHA-256 of the {len(outputs):,} runs' outputs",
+                hashlib.sha256(outputs.data).hexdigest(),
+            ),
+        ]
+    folder = study.path.parent if study else None
+    for path in (*filter(Path.exists, study.files if study else ()), *files):
+        inside = folder is not None and path.is_relative_to(folder) and path not in files
+        name = path.relative_to(folder).as_posix() if folder and inside else path.name
+        facts.append((f"SHA-256 of {name}", file_digest(path)))
     versions = [f"Python {platform.python_version()}"]
     versions += [f"{package} {version(package)}" for package in _PACKAGES]
-    table = pd.Series({**facts, "Versions": ", ".join(versions)}).to_frame("")
-    return Grid.of(table, "Record")
+    facts.append(("Versions", f"{', '.join(versions)}; {platform.system()} {platform.machine()}"))
+    labels, texts = zip(*facts)
+    grid = Grid.of(pd.DataFrame({"": texts}, list(labels)))
+    listing = (study.path.name, study.shareable) if study else None
+    return Section("To repeat this", sentences, [grid], listing=listing)

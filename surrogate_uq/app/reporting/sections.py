@@ -1,8 +1,8 @@
-"""The sections that results of the library give."""
+"""The section of each result, and those of the checks behind them."""
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -16,126 +16,242 @@ from ...core.result import Result
 from ...core.runs import Runs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ...surrogates.validation import LEAST_Q2
-from .blocks import Grid, Picture, Section
+from ..study.findings import Findings, is_field, shown_outputs
+from .answer import ranked, share
+from .blocks import Cell, Grid, Picture, Section
+from .glossary import Glossary
 
+_FEW = 4  # outputs that get pictures and tables in full
+_MOST_PICTURES = 36
 _WORST = 5
+_LEADING = 4
+_MOST_INPUTS = 6  # whose values stand beside a run: the most relevant
 _FOLDER = re.compile(r"(?<= \(see ).*[/\\](?=run-\d+-\w+\))")  # a reviewer needs no local path
 
 
-def plain(result: Result, heading: str) -> Section:
+@singledispatch
+def section(result: Result, glossary: Glossary) -> Section:
     """Any result, by its summary and its plot."""
     summary = result.summary()
     draw = getattr(result, "plot", None)
     if isinstance(result, SupportCheck) and result.by_input.empty:
         draw = None
-    pictures = [Picture.of(draw, summary.title)] if draw else []
-    return Section(heading, summary.notes, [Grid.of(summary.table, summary.title)], pictures)
+    pictures = [Picture.of(draw, summary.title, glossary)] if draw else []
+    grid = Grid.of(summary.table, "", glossary)
+    return Section(summary.title, summary.notes, [grid] * bool(grid.rows), pictures)
 
 
-def distribution(
-    result: PushForward, shown: Sequence[str], thresholds: Mapping[str, Mapping[str, float]]
+@section.register(PushForward)
+@section.register(ProbabilityBox)
+def _outputs(result: Any, glossary: Glossary) -> Section:
+    shown = shown_outputs(result.names)
+    table = result.summary().table
+    if len(result) > 1:
+        table = pd.concat([result[name].to_frame() for name in shown])
+    return _distributions(result, result.summary(), table, shown, {}, glossary)
+
+
+@section.register
+def _study(findings: Findings, glossary: Glossary) -> Section:
+    thresholds = {name: output.threshold for name, output in findings.fit.outputs.items()}
+    summary, shown = findings.summary(), findings.shown
+    return _distributions(findings.main, summary, summary.table, shown, thresholds, glossary)
+
+
+def _distributions(
+    result: Any,
+    summary: Any,
+    table: pd.DataFrame,
+    shown: list[str],
+    thresholds: Mapping[str, Mapping[str, float]],
+    glossary: Glossary,
 ) -> Section:
-    """Each shown output's density and CDF, after a field's band."""
+    """The statistics in `table`, and pictures that lead with the outputs that have a threshold."""
+    few, sampled = len(shown) <= _FEW, isinstance(result, PushForward)
+    caption = glossary.label(shown[0]) if len(result) == 1 else ""
+    if few:
+        grids, folded = [Grid.of(table, caption, glossary)], []
+    else:
+        grids = [
+            Grid.of(_by_output(table), "Each figure above its 95% interval", glossary, numbers=True)
+        ]
+        folded = [Grid.of(table, "With the standard errors", glossary)]
     pictures = []
-    if len(result) > SEPARATE_OUTPUTS:
-        pictures.append(Picture.of(result.plot_band, "Median and 5 to 95% band of every output"))
-    for name in shown:
-        limits = list(thresholds.get(name, {}).values())
-        for kind, draw in (("Density", result[name].plot), ("CDF", result[name].plot_cdf)):
-            pictures.append(Picture.of(partial(_marked, draw, limits), f"{kind} of {name}"))
-    if len(result) == 2:
-        pictures.append(Picture.of(result.plot_joint, "The two outputs together"))
-    return Section("Distribution", pictures=pictures)
-
-
-def box(
-    result: ProbabilityBox, shown: Sequence[str], thresholds: Mapping[str, Mapping[str, Any]]
-) -> Section:
+    if sampled and is_field(result.names):
+        pictures.append(Picture.of(result.plot_band, "Median and 5 to 95% band", glossary))
+    for name in sorted(shown, key=lambda name: not thresholds.get(name))[:_MOST_PICTURES]:
+        one, limits = result[name], thresholds.get(name, {})
+        if sampled:
+            kinds = {"Density": one.plot, "CDF": one.plot_cdf} if few else {"Density": one.plot}
+            draws = {k: partial(_marked, d, [*limits.values()], few) for k, d in kinds.items()}
+        else:
+            draws = {"Bounds on the CDF": partial(one.plot, **limits)}
+        size = "half" if few or not sampled else "small"
+        pictures += [Picture.of(d, f"{k} of {name}", glossary, size) for k, d in draws.items()]
+    if sampled and len(result) == 2:
+        pictures.append(Picture.of(result.plot_joint, "The two outputs together", glossary))
     meaning = (
-        "Each thin curve is the CDF for one choice of values in the intervals. The true CDF lies "
-        "between the red bounds."
+        f"{result.summary().title.replace(' (5 shown)', '')}. Each 95% interval holds all the "
+        "errors whose standard errors are listed with it."
     )
-    pictures = [
-        Picture.of(partial(result[name].plot, **thresholds.get(name, {})), f"Bounds on {name}")
-        for name in shown
-    ]
-    return Section("Probability box", [meaning], pictures=pictures)
+    sentences = [meaning, *summary.notes]
+    if sampled and not few:
+        sentences.append(
+            "In the pictures the shade spans 5 to 95%, the solid line is the mean, the dashed one "
+            "the median, and a red one a threshold."
+        )
+    if not sampled:
+        sentences.append(
+            "Each thin curve is the CDF for one choice of values in the intervals. The true CDF "
+            "lies between the red bounds."
+        )
+    return Section(
+        "Distribution" if sampled else "Probability box", sentences, grids, pictures, folded
+    )
 
 
-def _marked(draw: Any, limits: list[float]) -> Any:
+def _by_output(table: pd.DataFrame) -> pd.DataFrame:
+    """A row per output, and a column for each statistic that all of them have."""
+    rows: dict[str, dict[str, Cell]] = {}
+    for (output, *statistic), *figures in table[["value", "low", "high"]].itertuples():
+        rows.setdefault(output, {})[", ".join(statistic)] = Cell.estimate(*figures)
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="output")).dropna(axis=1)
+
+
+def _marked(draw: Any, limits: list[float], legend: bool) -> Any:
     ax = draw(threshold=limits[0] if limits else None)
     for limit in limits[1:]:
         first = ax.lines[-1]
         ax.axvline(limit, color=first.get_color(), linestyle=first.get_linestyle(), linewidth=1.2)
+    if not legend:  # it would cover a small picture
+        ax.get_legend().remove()
+        ax.set_yticks([])
     return ax
 
 
-def sensitivity(result: Sensitivity) -> Section:
-    """A picture for each output, since a grid of panels is too small on a narrow page."""
+@section.register
+def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
+    """Each output's leading inputs; then bars for each of a few outputs, or one map of them all."""
     summary, names = result.summary(), result.outputs
-    parts = [result] if not 1 < len(names) <= SEPARATE_OUTPUTS else [result[n] for n in names]
-    pictures = [Picture.of(part.plot, part.summary().title) for part in parts]
+    parts = [result[name] for name in shown_outputs(names)]
+    orders = {part.outputs[0]: ranked(part) for part in parts}
     meaning = (
-        "Each figure is a share of the output's variance. A first-order index is what an input "
-        "explains alone, a total index adds its interactions, and Shapley effects sum to 1."
+        f"{summary.title.replace(', aggregated', '')}. Each figure is a share of the variance. "
+    ) + (
+        "A first-order index is what an input explains alone; a total index adds its interactions."
+        if hasattr(result, "total")
+        else "Shapley effects sum to 1."
     )
-    own = [note for note in summary.notes if note.startswith(("Undefined", "Strongest", "An in"))]
-    table = Grid.of(summary.table, summary.title)
-    return Section("Sensitivity", [meaning, *own], pictures=pictures, folded=[table])
+    if is_field(names) or len(parts) == 1:
+        pictures = [Picture.of(result.plot, summary.title, glossary)]
+    elif len(parts) <= _FEW:
+        pictures = [Picture.of(part.plot, part.summary().title, glossary) for part in parts]
+    else:
+        from ...plotting.overview import plot_share_map
+
+        shares = {name: {k: e.value for k, e in order} for name, order in orders.items()}
+        draw = partial(plot_share_map, pd.DataFrame(shares).iloc[:, :_MOST_PICTURES], None)
+        pictures = [Picture.of(draw, "Shares of the variance, by output", glossary, "wide")]
+    leading = pd.DataFrame(
+        [
+            [Cell(k, "{} ({})".format(*share(e))) if e.value >= 0 else Cell("–") for k, e in order]
+            for order in (order[:_LEADING] for order in orders.values())
+        ],
+        pd.Index(orders, name="output"),
+    ).rename(columns=dict(enumerate(("first", "second", "third", "fourth"))))
+    kind = "total index" if hasattr(result, "total") else "Shapley effect"
+    grid = Grid.of(leading, f"The leading inputs, by {kind} with its 95% interval")
+    whole = Grid.of(summary.table, summary.title)
+    return Section(
+        "Sensitivity", [meaning, *summary.notes], [grid], pictures, [whole], pictures_first=True
+    )
 
 
-def validation(surrogate: Any, shown: Sequence[str]) -> Section:
+def _worst_first(checked: Any) -> list[str]:
+    return [checked.names[j] for j in np.argsort(np.atleast_1d(checked.q2), kind="stable")]
+
+
+def validation(surrogate: Any, glossary: Glossary) -> Section:
     checked = surrogate.validation_
     meaning = (
-        "Each run was predicted by a fit that did not see it. Q² is the share of the variance that "
-        f"is predicted, and should pass {LEAST_Q2}. Coverage is the share of runs inside their 95% "
-        "prediction interval."
+        f"Cross-validation: each of the {len(checked.actual):,} runs was predicted by a fit that "
+        f"did not see it. Q² is the share of the variance that is predicted, and should pass "
+        f"{LEAST_Q2}. Coverage is the share of runs inside their 95% prediction interval."
     )
-    summary = checked.summary()
-    table, caption = summary.table, summary.title
-    if len(table) > SEPARATE_OUTPUTS:
-        table = table.iloc[np.argsort(checked.q2, kind="stable")[:SEPARATE_OUTPUTS]]
-        caption += ": the outputs that are predicted worst"
-    grid = Grid.of(table, caption)
-    grid.numeric[1:] = [True] * len(table.columns)
+    worst = _worst_first(checked)
+    most = SEPARATE_OUTPUTS if is_field(worst) else len(shown_outputs(worst))
+    table = checked.summary().table.iloc[np.argsort(np.atleast_1d(checked.q2), kind="stable")]
+    table = table.assign(
+        coverage=table["coverage"].map("{:.0%}".format),
+        rmse=table["rmse"].map("{:.3g}".format),
+        **{"least run": pd.Series(checked.actual.min(0), checked.names)},
+        **{"greatest run": pd.Series(checked.actual.max(0), checked.names)},
+    )
+    caption = "The worst predicted first" * (len(worst) > 1)
+    grid = Grid.of(table, caption, glossary, numbers=True, most=most)
+    size = "half" if len(worst) <= _FEW else "small"
     pictures = [
-        Picture.of(partial(checked.plot, name), f"Predicted against actual {name}")
-        for name in shown
+        Picture.of(
+            partial(_predicted, checked, name, glossary.unit(name)),
+            f"Predicted against actual {name}",
+            glossary,
+            size,
+        )
+        for name in worst[:6]
     ]
-    fitted = [f"Fitted: {line}" for line in surrogate.description_.splitlines()]
-    return Section("Validation", [meaning, *fitted], [grid], pictures)
+    fitted = surrogate.description_.splitlines()
+    if len(fitted) <= _FEW:
+        return Section("Validation", [meaning, *(f"Fitted: {f}" for f in fitted)], [grid], pictures)
+    listing = ("What was fitted", surrogate.description_)
+    return Section("Validation", [meaning], [grid], pictures, listing=listing)
 
 
-def support(check: SupportCheck) -> Section:
+def _predicted(checked: Any, name: str, unit: str) -> Any:
+    ax = checked.plot(name)
+    if unit:
+        from ...plotting.style import text
+
+        ax.set(xlabel=text(f"{ax.get_xlabel()} ({unit})"))
+    return ax
+
+
+def support(check: SupportCheck, glossary: Glossary) -> Section:
     summary = check.summary()
     ends = {"low": "least in the runs", "high": "most in the runs"}
     table = check.by_input.rename(columns=ends | {"below": "chance below", "above": "chance above"})
-    picture = Picture.of(check.plot, "The probability outside the range of the runs")
+    pictures = []
+    if (check.by_input["below"] + check.by_input["above"]).max() >= 1e-3:  # else, no bar shows
+        pictures = [Picture.of(check.plot, "The probability outside the runs' range", glossary)]
     sentences = [summary.title.removeprefix("Support: "), *summary.notes]
-    return Section("Support", sentences, pictures=[picture], folded=[Grid.of(table, "By input")])
+    return Section("Support", sentences, [], pictures, [Grid.of(table, "By input", glossary)])
 
 
-def convergence(result: PushForward) -> Section:
-    found = result.convergence
-    verdict = found.verdict.removeprefix("Convergence: ")
-    table = Grid.of(found.table, "Standard errors, and what would narrow each interval")
-    return Section("Convergence", [verdict[0].upper() + verdict[1:]], folded=[table])
-
-
-def runs_to_check(surrogate: Any, shown: Sequence[str], runs: Runs | None) -> Section:
+def runs_to_check(
+    surrogate: Any, shown: Sequence[str], runs: Runs | None, glossary: Glossary | None = None
+) -> Section:
     """The failed runs and the worst-predicted ones, under their labels in the source."""
-    grids, region = [], surrogate.failures_
-    failed = str(region or "No run failed.")
+    grids, checked = [], surrogate.validation_
+    failed = str(surrogate.failures_ or "No failed run is known.")
+    order = np.argsort(-surrogate.fitted_.relevance, kind="stable")[:_MOST_INPUTS]
+    inputs = [surrogate.schema_.names[j] for j in sorted(order)]
     if runs is not None and len(runs.failed):
         reasons = [_FOLDER.sub("", reason)[-400:] for reason in runs.reasons]
-        why = pd.Series(reasons, runs.failed.index, name="reason")
-        grids.append(Grid.of(pd.concat([why, runs.failed], axis=1).rename_axis("run"), "Failed"))
-    for name in shown:
-        worst = surrogate.validation_.worst(_WORST, name)
-        if runs is not None:
-            worst = pd.concat([worst, runs.X.loc[worst.index]], axis=1)
-        worst.index = pd.Index(map(str, worst.index), name="run")
-        grids.append(Grid.of(worst, f"Predicted worst: {name}"))
-    advice = "A run that is missed by far more than the others may be a faulty one."
-    first = 1 + (len(grids) > len(shown))
-    return Section("Runs to check", [f"{failed} {advice}"], grids[:first], folded=grids[first:])
+        why = pd.Series(reasons or "", runs.failed.index, name="reason")
+        table = pd.concat([why, runs.failed.filter(inputs)], axis=1).rename_axis("run")
+        grids.append(Grid.of(table, "Failed", glossary))
+    names = [name for name in _worst_first(checked) if name in shown][:SEPARATE_OUTPUTS]
+    first = len(grids) + 1
+    if len(names) > _FEW:
+        worst = pd.concat({name: checked.worst(1, name) for name in names}, names=["output", "run"])
+        caption = "The run missed by most, for the outputs predicted worst"
+        grids.append(Grid.of(worst.reset_index("run"), caption, glossary))
+    else:
+        for name in names:
+            worst = checked.worst(_WORST, name)
+            if runs is not None and runs.X.index.is_unique and list(runs.X.index) == checked.rows:
+                worst = pd.concat([worst, runs.X.filter(inputs).loc[worst.index]], axis=1)
+            worst.index = pd.Index(map(str, worst.index), name="run")
+            label = glossary.label(name) if glossary else name
+            grids.append(Grid.of(worst, f"Predicted worst: {label}", glossary))
+    sentence = f"{failed} A run that is missed by far more than the others may be a faulty one."
+    return Section("Runs to check", [sentence], grids[:first], folded=grids[first:])

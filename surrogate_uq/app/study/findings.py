@@ -1,6 +1,7 @@
 """What the analysis of a study found, as text and as JSON."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,11 +16,20 @@ from .file import Study
 from .fitting import Fit
 
 _MOST_DRIVERS = 6
+_MOST_NAMED = 100
+_NUMBER = re.compile(r"[-+]?\d*\.?\d+(e[-+]?\d+)?")
 
 
-def spread_along(names: list[str]) -> list[str]:
-    """All of a few outputs, or five along a field."""
-    return [names[k] for k in shown_positions(len(names))]
+def is_field(names: list[str]) -> bool:
+    """Whether the outputs are many and differ only by a number, as `u1`, `u2` and so on do."""
+    return len({_NUMBER.sub("", name) for name in names}) * SEPARATE_OUTPUTS < len(names)
+
+
+def shown_outputs(names: list[str]) -> list[str]:
+    """Every output that has a name of its own, up to a limit; of a field, five along it."""
+    if is_field(names):
+        return [names[k] for k in shown_positions(len(names))]
+    return names[:_MOST_NAMED]
 
 
 @dataclass(frozen=True)
@@ -48,9 +58,9 @@ class Findings(Result):
 
     @property
     def shown(self) -> list[str]:
-        """Each of a few outputs; of a field, some along it and those with a threshold."""
+        """The outputs that the summary gives; of a field, those with a threshold as well."""
         names = list(self.fit.outputs)
-        chosen = set(spread_along(names))
+        chosen = set(shown_outputs(names))
         limited = [name for name, output in self.fit.outputs.items() if output.threshold]
         chosen |= set(limited if len(limited) <= SEPARATE_OUTPUTS else ())
         return [name for name in names if name in chosen]
@@ -70,7 +80,8 @@ class Findings(Result):
         return "\n\n".join(filter(None, blocks))
 
     def _sensitivity(self) -> str:
-        leading = {name: self.drivers(name)[:_MOST_DRIVERS] for name in self.shown}
+        most = _MOST_DRIVERS if len(self.shown) <= SEPARATE_OUTPUTS else _MOST_DRIVERS // 2
+        leading = {name: self.drivers(name)[:most] for name in self.shown}
         rows = {
             (output, name): [share.value, share.low, share.high]
             for output, ranked in leading.items()
@@ -82,7 +93,7 @@ class Findings(Result):
         table = pd.DataFrame(rows.values(), index, ["share", "95% low", "95% high"])
         table = table.droplevel("output") if len(self.fit.outputs) == 1 else table
         kind = "total Sobol indices" if self.study.inputs.independent else "Shapley effects"
-        some = f", the {_MOST_DRIVERS} largest" * (len(self.study.inputs) > _MOST_DRIVERS)
+        some = f", the {most} largest" * (len(self.study.inputs) > most)
         return f"Shares of the variance ({kind}{some})\n{table.to_string(float_format='%.3f')}"
 
     def to_frame(self) -> pd.DataFrame:

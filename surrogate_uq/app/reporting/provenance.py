@@ -1,0 +1,81 @@
+"""What lies behind a result: its model, inputs, runs and seed, as far as it keeps them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...analysis.engine.response import Response
+from ...analysis.engine.support_check import SupportCheck
+from ...core.result import Result
+from ...core.runs import Runs
+from ...inputs.joint import Inputs, as_inputs
+from ...surrogates.base import Surrogate
+
+_DEPTH = 3  # a result, its parts, and their parts
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`seed` is the analysis's `random_state`, or the number that numpy drew in place of None."""
+
+    surrogates: list[Surrogate]
+    inputs: list[Inputs]
+    runs: Runs | None
+    support: SupportCheck | None
+    seed: int | None
+    names: list[str]
+
+    @staticmethod
+    def of(result: Result) -> "Provenance":
+        parts = _parts(result)
+
+        def every(kind: type) -> list[Any]:
+            return [part for part in parts if isinstance(part, kind)]
+
+        responses = every(Response)
+        surrogates = [r.surrogate for r in responses if r.surrogate] + every(Surrogate)
+        inputs = [r.inputs for r in responses] or every(Inputs)
+        inputs = inputs or [as_inputs(s.inputs) for s in surrogates if s.inputs is not None]
+        names = [name for holder in (*responses, *inputs) for name in holder.names]
+        names += [name for s in surrogates for name in (*s.schema_.names, *s.validation_.names)]
+        support = getattr(result, "support", None)
+        return Provenance(
+            list(distinct(surrogates)),
+            list(distinct(inputs)),
+            next(iter(every(Runs)), None),
+            support if isinstance(support, SupportCheck) and len(support.by_input) else None,
+            _seed(responses[0]) if responses else None,
+            names if responses or surrogates else [],
+        )
+
+
+def distinct(items: Any) -> Iterator[Any]:
+    """Each object once, in order."""
+    return iter({id(item): item for item in items}.values())
+
+
+def _parts(result: Result) -> list[Any]:
+    """The result's fields, and theirs, the nearest first."""
+    found: list[Any] = []
+    level: list[Any] = [result]
+    for _ in range(_DEPTH):
+        level = [part for p in level if _is_holder(p) for part in vars(p).values()]
+        level = [one for p in level for one in (p[:2] if isinstance(p, list | tuple) else [p])]
+        found += level
+    return found
+
+
+def _is_holder(part: Any) -> bool:
+    ours = type(part).__module__.startswith("surrogate_uq.") or isinstance(part, Result)
+    return (
+        ours and hasattr(part, "__dict__") and not isinstance(part, Response | Surrogate | Inputs)
+    )
+
+
+def _seed(response: Response) -> int | None:
+    sequence: Any = response.seed
+    # A response gets the first generator that the analysis spawns; any other has a history.
+    first = sequence and sequence.spawn_key == (0,)
+    return int(sequence.entropy) if first and np.ndim(sequence.entropy) == 0 else None
