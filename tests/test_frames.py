@@ -64,7 +64,7 @@ def test_correlation(frame):
 
 
 def test_observed_values_and_tolerance_bounds(frame):
-    assert suq.observed(frame(load=[9.5, 10.0, 11.1])).mean() == pytest.approx(10.2)
+    assert suq.observed(frame(load=[9.5, 10.0, 11.1]), "empirical").mean() == pytest.approx(10.2)
     assert suq.tolerance_bound(frame(p=np.arange(99.0), q=np.ones(99))).names == ["p", "q"]
 
 

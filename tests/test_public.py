@@ -21,7 +21,7 @@ def test_importing_the_package_loads_no_numerical_library():
 
 def test_making_distributions_loads_no_heavy_library():
     loaded = loaded_by(
-        "laws = {'a': suq.normal(mean=0, std=1), 'b': suq.observed([1.5, 2, 4]),"
+        "laws = {'a': suq.normal(mean=0, std=1), 'b': suq.observed([1.5, 2, 4], 'empirical'),"
         " 'c': suq.Categorical({'x': 1.0})}\n"
         "suq.Inputs(laws, {('a', 'b'): 0.5}).sample(4), suq.Interval(0, 1)"
     )

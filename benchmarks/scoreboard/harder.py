@@ -137,7 +137,7 @@ def support(seeds):
             for seed in range(seeds):
                 model = score.fitted("GaussianProcessSurrogate", case.laws, *case.runs(n, seed))
                 j, laws = int(model.support_.relevance.argmax()), list(case.laws)
-                shifted = suq.observed(laws[j].rvs(20_000, seed) + 2 * laws[j].std())
+                shifted = suq.observed(laws[j].rvs(20_000, seed) + 2 * laws[j].std(), "empirical")
                 pair = (laws, [*laws[:j], shifted, *laws[j + 1 :]])
                 results = [suq.propagate(model, problems.inputs_of(p), n_samples=64) for p in pair]
                 alarms.append([bool(result.support.faults) for result in results])

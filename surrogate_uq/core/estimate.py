@@ -14,7 +14,8 @@ Z95 = float(ndtri(0.975))
 # An interval's ends are kept at these normal scores, and interpolated between them.
 _SCORES = ndtri([0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995, 0.9995, 1 - 1e-5, 1 - 1e-9])
 _AT_95 = int(np.argmin(abs(_SCORES - Z95)))
-FIELDS = ("value", "low", "high", "sampling_error", "surrogate_error")
+FIELDS = ("value", "low", "high", "sampling_error", "surrogate_error")  # of every table
+_ALL = (*FIELDS, "input_error")
 
 
 def _plain(values: Any) -> Any:
@@ -34,6 +35,9 @@ class Estimate:
         The 95% interval. NaN where the surrogate's error is unknown.
     sampling_error, surrogate_error
         Standard errors: from the finite sample, and from what the runs leave open.
+    input_error
+        The standard error from inputs that are known only from measurements. Tables show it only
+        where there is one.
 
     Examples
     --------
@@ -46,10 +50,11 @@ class Estimate:
     high: Any
     sampling_error: Any
     surrogate_error: Any
+    input_error: Any = 0.0
     ends: Array | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        for name in FIELDS:
+        for name in _ALL:
             full = np.broadcast_to(getattr(self, name), np.shape(self.value))
             object.__setattr__(self, name, _plain(full.copy()))
 
@@ -59,21 +64,24 @@ class Estimate:
         ends: Callable[[float], tuple[Any, Any]],
         sampling_error: Any,
         surrogate_error: Any,
+        input_error: Any = 0.0,
     ) -> "Estimate":
         """Build from `ends(z)`: the bounds that each miss with probability Φ(-z)."""
         table = np.array([np.broadcast_arrays(*ends(z), value)[:2] for z in _SCORES], dtype=float)
         low, high = table[_AT_95]
         table = np.moveaxis(table, (0, 1), (-2, -1))
-        return Estimate(value, low, high, sampling_error, surrogate_error, ends=table)
+        return Estimate(value, low, high, sampling_error, surrogate_error, input_error, ends=table)
 
     @staticmethod
     def join(parts: "list[Estimate]", combine: Callable[[list[Any]], Any] = np.stack) -> "Estimate":
         """Several estimates as one, along a new first axis (or by `np.concatenate`)."""
-        value, low, high, sampling, surrogate = (
-            combine([getattr(part, name) for part in parts]) for name in FIELDS
-        )
-        ends = combine([part._table() for part in parts])
-        return Estimate(value, low, high, sampling, surrogate, ends=ends)
+        fields = {name: combine([getattr(part, name) for part in parts]) for name in _ALL}
+        return Estimate(**fields, ends=combine([part._table() for part in parts]))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The columns of its table."""
+        return _ALL if np.any(self.input_error) else FIELDS
 
     def _table(self) -> Array:
         if self.ends is not None:
@@ -89,7 +97,9 @@ class Estimate:
         ends = ends.clip(*limits)
         low, high = np.moveaxis(ends[..., _AT_95, :], -1, 0)
         error = np.hypot(self.surrogate_error, max(down, up) / Z95)
-        return Estimate(self.value, low, high, self.sampling_error, error, ends=ends)
+        return Estimate(
+            self.value, low, high, self.sampling_error, error, self.input_error, ends=ends
+        )
 
     def interval(self, confidence: float = 0.95, side: str = "both") -> tuple[Any, Any]:
         """The interval `(low, high)` at any confidence.
@@ -114,16 +124,16 @@ class Estimate:
         return _plain(low), _plain(high)
 
     def __getitem__(self, index: Any) -> "Estimate":
-        value, low, high, sampling, surrogate = (getattr(self, name)[index] for name in FIELDS)
+        fields = {name: getattr(self, name)[index] for name in _ALL}
         kept = (*index, slice(None), slice(None)) if isinstance(index, tuple) else index
-        return Estimate(value, low, high, sampling, surrogate, ends=self._table()[kept])
+        return Estimate(**fields, ends=self._table()[kept])
 
     def __float__(self) -> float:
         return float(np.asarray(self.value).item())
 
     def to_frame(self) -> pd.DataFrame:
         """One row per figure, one column per field."""
-        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in FIELDS})
+        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in self.fields})
 
     def __str__(self) -> str:
         if np.ndim(self.value):
@@ -137,7 +147,7 @@ class Estimate:
         return f"{self.value:{spec}} (95%: {self.low:{spec}} to {self.high:{spec}})"
 
     def __repr__(self) -> str:
-        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in FIELDS)})"
+        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in self.fields)})"
 
 
 def rounded(value: float, low: float, high: float) -> tuple[str, str, str]:

@@ -489,7 +489,7 @@ def _marginals(joint: Any) -> list[Any]:
         return [joint] if len(joint) == 1 else [joint[i] for i in range(len(joint))]
     check_chaospy(joint)
     unit = qmc.Sobol(len(joint), rng=0).random_base2(14).clip(EDGE, 1 - EDGE)
-    return [observed(values) for values in _invert(joint, unit).T]
+    return [observed(values, "empirical") for values in _invert(joint, unit).T]
 
 
 def _invert(joint: Any, unit: Array) -> Array:

@@ -120,7 +120,7 @@ def test_every_kind_of_law(folder):
         "cut": suq.wald(mean=2, std=1, high=5),
         "beta": stats.beta(2, b=3, scale=4),
         "count": stats.poisson(3),
-        "observed": suq.observed([1.5, 2.5, 4.5]),
+        "observed": suq.observed([1.5, 2.5, 4.5], "empirical"),
         "fixed": 3.0,
         "interval": suq.Interval(1, 2),
         "imprecise": suq.normal(mean=suq.Interval(9, 11), std=1),

@@ -16,7 +16,7 @@ UNIT = suq.uniform(low=0, high=1)
         (stats.poisson(3), int),
         (stats.randint(0, 10**9), int),
         (stats.Binomial(n=3, p=0.5), int),
-        (suq.observed([1, 1, 2, 4]), int),
+        (suq.observed([1, 1, 2, 4], "empirical"), int),
         (suq.Categorical({4: 0.5, 6: 0.5}), int),
         (suq.Categorical({True: 0.5, False: 0.5}), bool),
         (100, int),

@@ -128,7 +128,7 @@ def test_the_figure_shows_each_law_and_the_support():
             "fixed": 7,
             "range": suq.Interval(0, 1),
             "vague": suq.normal(mean=suq.Interval(0, 1), std=1),
-            "seen": suq.observed([0.1, 0.4, 0.5, 0.9]),
+            "seen": suq.observed([0.1, 0.4, 0.5, 0.9], "empirical"),
         }
     )
     figure, X = Figure(), suq.design(inputs, 10, random_state=0)

@@ -46,8 +46,8 @@ KINDS = {
     "category": (suq.Categorical({"a": 0.25, "never": 0, "c": 0.75}), 1.5, 0.75, True),
     "numbers as labels": (suq.Categorical({8: 0.2, 4: 0.5, 6: 0.3}), 5.4, 2.44, True),
     "booleans": (suq.Categorical({True: 0.1, False: 0.9}), 0.1, 0.09, True),
-    "counts": (suq.observed([1, 1, 2, 4]), 2, 1.5, True),
-    "measured": (suq.observed([2.5, 0.5]), 1.5, 2 / 3, False),
+    "counts": (suq.observed([1, 1, 2, 4], "empirical"), 2, 1.5, True),
+    "measured": (suq.observed([2.5, 0.5], "empirical"), 1.5, 2 / 3, False),
     "cdf": (suq.observed([0, 1, 2], cumulative=[0, 0.5, 1]), 1, 1 / 3, False),
     "interval": (suq.Interval(9, 11), 10, 1 / 3, False),
 }  # fmt: skip
@@ -108,7 +108,7 @@ def test_a_law_without_a_mean_is_nominal_at_its_median():
 
 def test_observations_keep_their_mean_and_range():
     values = np.random.default_rng(0).gamma(2, size=50).round(1)
-    law = suq.observed(values)
+    law = suq.observed(values, "empirical")
     assert law.mean() == pytest.approx(values.mean())
     assert law.support() == (values.min(), values.max())
 

@@ -102,7 +102,7 @@ def test_endless_printing_is_stopped_with_its_children(target, output_file, unti
     [
         stats.poisson(3),
         stats.randint(1, 9),
-        suq.observed([1, 3, 3]),
+        suq.observed([1, 3, 3], "empirical"),
         suq.Categorical({5: 0.5, 3: 0.5}),
         3,
     ],

@@ -105,7 +105,9 @@ def test_counts_of_a_chaospy_joint(chaospy):
 
 
 def test_a_deck_gets_counts_as_integers():
-    layout = layout_of({"n": stats.poisson(3), "seen": suq.observed([1, 1, 2]), "x": INPUTS["x"]})
+    layout = layout_of(
+        {"n": stats.poisson(3), "seen": suq.observed([1, 1, 2], "empirical"), "x": INPUTS["x"]}
+    )
     assert repr(layout.values(np.array([3.0, 2.0, 1.0]))) == "{'n': 3, 'seen': 2, 'x': 1.0}"
 
 

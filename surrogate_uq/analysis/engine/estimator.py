@@ -2,10 +2,11 @@
 
 An analysis measures its figure on the model itself, and names a statistic and a few weighted rows.
 `Estimator.probe` tries the draws on those rows, `Probe.shifts` applies the statistic, and
-`estimate` joins the shifts with the sampling error.
+`estimate` joins the shifts with the sampling error. Where inputs are known from measurements,
+`Probe.input_shifts` gives the shifts that draws of their laws cause, for `estimate` too.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
 from ...surrogates.error.draws import Draws
 from ...surrogates.reduction import Decoder
+from .input_draws import InputDraws, law_alarms
 from .response import Response
 from .sampling import REPLICATES
 from .sampling_error import Reach, student_reach
@@ -38,7 +40,8 @@ class Probe:
     """The model's `components` on weighted rows, and the draws' `errors` `(n, rows, components)`.
 
     `errors` is None for an exact model and where the error is `unknown`. Each draw, and the model
-    beside it, has its weights multiplied by its row of `resampling`.
+    beside it, has its weights multiplied by its row of `resampling`. `laws` are the draws of
+    measured inputs, which weigh the rows `X` anew.
     """
 
     decoder: Decoder
@@ -47,6 +50,8 @@ class Probe:
     errors: Array | None
     resampling: Array
     unknown: bool
+    laws: InputDraws | None = None
+    X: Array | None = None
     _latest: dict[range, tuple[Weighted, Weighted]] = field(default_factory=dict, repr=False)
 
     def model(self, columns: slice) -> Weighted:
@@ -65,6 +70,40 @@ class Probe:
         figures = (map(statistic.sensitive_value, pair) for pair in pairs)
         n, copies = len(self.errors), len(self.resampling)
         return np.hstack([drawn.reshape(n, -1) - own.reshape(copies, -1) for own, drawn in figures])
+
+    @cached_property
+    def ratios(self) -> Array:
+        """`(n, rows)`: the density of each draw of the inputs, over the inputs' own."""
+        assert self.laws is not None and self.X is not None
+        return self.laws.ratios(self.X)
+
+    def input_shifts(self, statistic: Statistic, columns: range) -> Array | None:
+        """The model's statistic under each draw of the inputs, less that under the inputs.
+
+        Shaped as `shifts`; None where no input is measured. The weighted rows must stand for the
+        inputs' own distribution.
+        """
+        if self.laws is None:
+            return None
+        samples = self.decoder(self.components, slice(columns.start, columns.stop))
+        if isinstance(statistic, Probability) and statistic.where is not None:
+            samples = statistic.marks(samples)[:, None]
+        weights, figures = np.vstack([self.weights, self.weights * self.ratios]), []
+        for y in samples.T:
+            order = np.argsort(y)
+            sample = Weighted.of(np.broadcast_to(y[order], weights.shape), weights[:, order])
+            figures.append(statistic.sensitive_value(sample))
+        own, *drawn = np.transpose(figures)
+        return np.asarray(drawn - own)
+
+    def under_input_draws(self) -> "Probe":
+        """A probe whose `shifts` are each taken under that draw of the inputs.
+
+        With `input_shifts` they then sum to the exact shift of both draws together.
+        """
+        if self.laws is None or self.errors is None:
+            return self
+        return replace(self, resampling=self.resampling * self.ratios, _latest={})
 
     def outputs(self, columns: range, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Of the model, `(1, rows, columns)`, and of the draws, `(n, rows, columns)`."""
@@ -118,6 +157,11 @@ class Estimator:
         """Gives `(n, rows, components)`. None without a surrogate."""
         return self.response.errors(self.n, np.random.default_rng(self.seed), self.extrapolating)
 
+    @cached_property
+    def laws(self) -> InputDraws | None:
+        """`n` draws of the inputs' distribution. None where no input is measured."""
+        return InputDraws.of(self.response.inputs, self.n, self.seed)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "errors"}
 
@@ -143,11 +187,14 @@ class Estimator:
             None if self.errors is None else self.errors(X),
             self.resampling(len(X)),
             response.kind == "unknown",
+            self.laws,
+            None if self.laws is None else X,
         )
 
     def alarms(self, columns: slice = slice(None)) -> list[TrustWarning]:
         """What speaks against any figure of these outputs."""
-        return [*self.response.alarms(columns), *self.support.alarms()]
+        response = self.response
+        return [*response.alarms(columns), *self.support.alarms(), *law_alarms(response.inputs)]
 
 
 def proportional(shifts: Array, value: Any, probed: Any) -> Array:
@@ -158,11 +205,22 @@ def proportional(shifts: Array, value: Any, probed: Any) -> Array:
     return np.where(shifts < 0, shifts / np.maximum(probed, 1e-300) * value, shifts)
 
 
+def in_proportion(
+    shifts: Array | None, input_shifts: Array | None, value: Any, probed: Any
+) -> tuple[Array | None, Array | None]:
+    """`proportional` for both kinds of shifts, where the first are taken under the second."""
+    if input_shifts is not None:
+        scaled = proportional(input_shifts, value, probed)
+        value, probed, input_shifts = value + scaled, probed + input_shifts, scaled
+    return None if shifts is None else proportional(shifts, value, probed), input_shifts
+
+
 def estimate(
     value: Any,
     sampling_error: Any,
     shifts: Array | None,
     *,
+    input_shifts: Array | None = None,
     reach: Reach | None = None,
     limits: Any = (-np.inf, np.inf),
     undetermined: Any = (0.0, 0.0),
@@ -176,6 +234,9 @@ def estimate(
     shifts : array (n, ...) or None
         Each draw's figure less the model's. None for an exact model; NaN where the error is
         unknown, which gives no interval.
+    input_shifts : array (n, ...) or None
+        The figure under each draw of the inputs' laws, less that under the inputs. Each is added
+        to its row of `shifts`.
     reach
         The sampling error's way down and up; by default Student's t over the replicates.
     limits
@@ -186,21 +247,29 @@ def estimate(
     """
     value, sampling_error = np.asarray(value, dtype=float), np.asarray(sampling_error)
     reach = reach or student_reach(sampling_error, REPLICATES - 1)
-    drawn = np.zeros((1, *value.shape)) if shifts is None else shifts
+    parts = [np.zeros((1, *value.shape)) if s is None else s for s in (shifts, input_shifts)]
+    drawn = parts[0] if input_shifts is None else parts[0] + parts[1]
     bias = np.median(drawn, axis=0)
-
-    def spread(z: float) -> Array:
-        """Down and up from the median. Past 95% the draws are too few, and it grows as z does."""
-        tail = ndtr(-min(z, Z95))
-        ends = np.quantile(drawn, [tail, 1 - tail], axis=0, method="weibull")
-        return np.asarray(abs(ends - bias) * max(z / Z95, 1))
-
-    error = np.sqrt(bias**2 + np.mean(spread(Z95) ** 2, axis=0) / Z95**2)
+    error = standard_error(parts[0])
+    input_error = 0.0 if input_shifts is None else standard_error(input_shifts)
     rounding = 8 * np.finfo(float).eps * abs(value) * (sampling_error + error > 0)
 
     def ends(z: float) -> Any:
-        down, up = (np.hypot(*pair) + rounding for pair in zip(reach(z), spread(z)))
+        down, up = (np.hypot(*pair) + rounding for pair in zip(reach(z), _spread(drawn, bias, z)))
         low, high = np.minimum(bias - down, 0), np.maximum(bias + up, 0)
         return np.clip([value + low - undetermined[0], value + high + undetermined[1]], *limits)
 
-    return Estimate.from_ends(value, ends, sampling_error, error)
+    return Estimate.from_ends(value, ends, sampling_error, error, input_error)
+
+
+def standard_error(shifts: Array) -> Array:
+    """Of a normal error with the shifts' median and about their central 95%."""
+    bias = np.median(shifts, axis=0)
+    return np.asarray(np.sqrt(bias**2 + np.mean(_spread(shifts, bias, Z95) ** 2, axis=0) / Z95**2))
+
+
+def _spread(shifts: Array, median: Array, z: float) -> Array:
+    """Down and up from the median. Past 95% the draws are too few, and it grows as z does."""
+    tail = ndtr(-min(z, Z95))
+    ends = np.quantile(shifts, [tail, 1 - tail], axis=0, method="weibull")
+    return np.asarray(abs(ends - median) * max(z / Z95, 1))

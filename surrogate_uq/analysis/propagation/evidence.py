@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...surrogates.reduction import Decoder
-from ..engine.estimator import CHUNK_VALUES, Probe, estimate, proportional
+from ..engine.estimator import CHUNK_VALUES, Probe, estimate, in_proportion
 from ..engine.sampling import Part
 from ..engine.sampling_error import Reach
 from ..engine.statistics import Probability, Statistic
@@ -132,11 +132,21 @@ class Evidence:
             hits = statistic.holds(probed.values)
             room += statistic.without(own.sample, value, unseen)
             room += [probed.average(hits * self.failing), probed.average(~hits * self.failing)]
-        shifts = probe.shifts(statistic, range(chunk.start, chunk.stop))
-        if shifts is not None and isinstance(statistic, Probability):
-            shifts = proportional(shifts, value, statistic.sensitive_value(probed))
+        columns = range(chunk.start, chunk.stop)
+        shifts, moved = (
+            self._joint.shifts(statistic, columns),
+            probe.input_shifts(statistic, columns),
+        )
+        if isinstance(statistic, Probability):
+            shifts, moved = in_proportion(shifts, moved, value, statistic.sensitive_value(probed))
         limits = statistic.range(self.decoder, chunk)
-        return estimate(value, error, shifts, reach=reach, limits=limits, undetermined=room)
+        return estimate(
+            value, error, shifts, input_shifts=moved, reach=reach, limits=limits, undetermined=room
+        )
+
+    @cached_property
+    def _joint(self) -> Probe:
+        return self.probe.under_input_draws()
 
     def _marks(
         self, event: Probability, columns: slice, components: Array, move: Any = 0.0
@@ -155,7 +165,7 @@ class Evidence:
 
     def sampled_only(self) -> "Evidence":
         """With the sampling error alone."""
-        probe = replace(self.probe, errors=None, unknown=False)
+        probe = replace(self.probe, errors=None, unknown=False, laws=None)
         zeros = {name: 0 * getattr(self, name) for name in ("failing", "bound", "unseen")}
         return replace(self, probe=probe, _latest={}, **zeros)
 

@@ -1,0 +1,73 @@
+"""Draws of the inputs' own distribution, as weights on rows that were run already."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.alarms import TrustWarning
+from ...core.arrays import Array
+from ...inputs.joint import Inputs
+
+
+@dataclass(frozen=True)
+class InputDraws:
+    """`n` distributions that the measurements allow. The inputs outside `names` stay as they are.
+
+    A measured law is about the mixture of its draws, so rows of it cover each draw, tails
+    included. A draw's figure then needs only density ratios, and no further run of the model.
+    """
+
+    inputs: Inputs
+    n: int
+    seed: int
+    names: Collection[str]
+
+    @staticmethod
+    def of(inputs: Inputs, n: int, seed: int) -> "InputDraws | None":
+        """None where no input was learned from measurements."""
+        return InputDraws(inputs, n, seed, inputs.measured) if inputs.measured else None
+
+    @cached_property
+    def draws(self) -> list[Inputs]:
+        names = None if self.names == self.inputs.measured else self.names
+        return self.inputs.plausible(self.n, np.random.default_rng([self.seed, 1, 1]), names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "draws"}
+
+    def only(self, name: str) -> "InputDraws":
+        """With one input's law varied alone."""
+        return replace(self, names=[name])
+
+    def ratios(self, X: Array) -> Array:
+        """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0."""
+        inputs = self.inputs
+        linked = any(inputs.dependent[inputs.names.index(name)] for name in self.names)
+
+        def logs(law: Inputs) -> Array:
+            if linked:
+                return law.log_density(X, self.names)
+            columns = map(inputs.names.index, self.names)
+            return np.asarray(sum(np.log(law.laws[j].pdf(X[:, j])) for j in columns))
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found = np.array([logs(draw) for draw in self.draws]) - logs(inputs)
+        return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
+
+
+def law_alarms(inputs: Inputs) -> list[TrustWarning]:
+    """What the measurements say against the laws that were fitted to them."""
+    pairs = zip(inputs.names, inputs.laws)
+    return [TrustWarning(f"Input {name!r}: {law.fault}") for name, law in pairs if law.fault]
+
+
+def uncarried_alarms(inputs: Inputs, what: str, instead: str) -> list[TrustWarning]:
+    """For an analysis that takes measured laws as known."""
+    text = (
+        f"{inputs.measured} are known only from measurements, and {what} leaves out the error of "
+        f"their laws. {instead}"
+    )
+    return [TrustWarning(text)] if inputs.measured else []

@@ -1,0 +1,154 @@
+"""Bayesian model averaging over families (Hoeting and others 1999)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc, expit, ndtr, softmax
+
+from ...core.arrays import Array
+from .candidates import CANDIDATES, Family, origin
+from .cells import Cells, masses, score, scores_between
+from .free_form import FreeForm, misfit
+from .posterior import locate, weigh
+from .scored import Scored
+
+MEMBERS = 1000
+FREE_FORM = "free form"
+# With more values, a misfit too small to detect is still larger than a family's own error.
+_MOST_FOR_FAMILIES = 1000
+_LEVELS = np.sinh(np.linspace(-1, 1, 241) * np.arcsinh(8.5 / 3)) * 3  # the knots' normal scores
+_REJECTED = 1e-3
+_WILD = 0.02  # of the members, on each side; they lie beyond a 95% interval
+
+Group = Callable[[Array], Array]  # from points, to the normal scores `(k, points)` of some members
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measured(Scored):
+    """The posterior predictive law of measurements: the mixture of its `members`.
+
+    `observed(values, **options)` builds the same law again, so those two are all that need saving.
+
+    Attributes
+    ----------
+    values : array (n,)
+    options : dict
+        `law`, `low`, `high` and `integer`, as they were given.
+    families : dict
+        The probability of each family, the likeliest first.
+    members : array (k, knots)
+        The normal scores of draws from the posterior, in the order of their means.
+    fault : str
+        What speaks against the law, if anything.
+    """
+
+    values: Array
+    options: dict[str, str | float | bool | None]
+    families: dict[str, float]
+    members: Array
+    fault: str
+
+    @property
+    def measurements(self) -> int:  # type: ignore[override]
+        return len(self.values)
+
+    def plausible(self, n: int, rng: np.random.Generator) -> list[Scored]:  # type: ignore[override]
+        rows = ((rng.permutation(n) + rng.random(n)) * len(self.members) / max(n, 1)).astype(int)
+        return [Scored(self.knots, self.members[k], self.low, self.high, self.whole) for k in rows]
+
+    def __repr__(self) -> str:
+        given = [f"{k}={v!r}" for k, v in self.options.items() if v is not None and v != "auto"]
+        span = f"{len(self.values)} values from {self.values.min():g} to {self.values.max():g}"
+        return f"observed({', '.join([span, *given])})"
+
+
+def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float], str]:
+    """The knots, the mixture's and the members' scores, the families' shares, and any fault."""
+    rng, free, fault = np.random.default_rng(0), 1.0, ""
+    posteriors, shares = {}, {}
+    if law != "auto" or cells.n <= _MOST_FOR_FAMILIES:
+        posteriors, shares = _compare(cells, law)
+
+    def groups(n: int) -> list[Group]:
+        sizes = np.diff(np.rint(np.cumsum([0, *shares.values()]) * n)).astype(int)
+        pairs = [(name, size) for name, size in zip(shares, sizes) if size]
+        return [partial(_cut, cells, CANDIDATES[name], posteriors[name](k)) for name, k in pairs]
+
+    if shares:
+        knots, members = _tabulate(cells, groups(MEMBERS), np.empty(0))
+        deviance, freedom = misfit(cells, knots, _mixture(members))
+        # Akaike's weight of a free share for each bin, against the families, at odds of 1 to 20.
+        free = float(expit(deviance / 2 - freedom - 3)) if law == "auto" else 0.0
+        if law != "auto" and chdtrc(freedom, deviance) < _REJECTED:
+            fault = f'The values do not follow a {law} law. Leave law= at "auto".'
+    elif law != "auto":
+        raise ValueError(f'No {law} law comes near these values. Leave law= at "auto".')
+    if size := round(free * MEMBERS):
+        form = FreeForm.of(cells, size, rng)
+        knots, members = _tabulate(cells, [*groups(MEMBERS - size), form], form.edges)
+    shares = {name: share * (1 - free) for name, share in shares.items()} | {FREE_FORM: free}
+    families = {k: round(v, 3) for k, v in sorted(shares.items(), key=lambda pair: -pair[1])}
+    means = masses(members) @ (knots[1:] + knots[:-1])
+    members = members[np.argsort(means, kind="stable")]
+    return knots, _mixture(members), members, {k: v for k, v in families.items() if v}, fault
+
+
+def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]], dict[str, float]]:
+    """For each family that may hold, a way to draw its parameters, and its probability."""
+    priors = {law: 1.0}
+    if law == "auto":
+        priors = {k: f.weight for k, f in CANDIDATES.items() if f.weight and f.allows(cells)}
+    elif not CANDIDATES[law].allows(cells):
+        raise ValueError(
+            f"A {law} law needs values above 0, and these are not. State where it begins with "
+            'low=, or leave law= at "auto".'
+        )
+
+    def likelihood(name: str, parameters: Array) -> Array:
+        return cells.log_likelihood(CANDIDATES[name].scores(cells, parameters, cells.summary[0]))
+
+    pilots = {k: locate(partial(likelihood, k), CANDIDATES[k].prior) for k in priors}
+    least = max(pilot.evidence for pilot in pilots.values()) - np.log(10 * MEMBERS)
+    found = {
+        k: weigh(partial(likelihood, k), CANDIDATES[k].prior, pilot.centre, pilot.root, size)
+        for k, pilot in pilots.items()
+        if pilot.evidence > least and (size := 1024 if len(pilots) > 1 else 8192)
+    }
+    logs = [np.log(priors[name]) + each.evidence for name, each in found.items()]
+    shares = dict(zip(found, softmax(logs).tolist())) if found else {}
+    return {name: each.draw for name, each in found.items()}, shares
+
+
+def _cut(cells: Cells, family: Family, parameters: Array, x: Array) -> Array:
+    """A family's scores, given that it lies within the bounds."""
+    return scores_between(masses(family.scores(cells, parameters, np.r_[cells.low, x, cells.high])))
+
+
+def _mixture(members: Array) -> Array:
+    """Winsorised, since the few wildest members would else decide the far tails and the moments."""
+    members = members.clip(*np.quantile(members, [_WILD, 1 - _WILD], axis=0))
+    tails, upper = ndtr(-abs(members)), members > 0
+    sides = (np.where(upper == side, tails, 1 - tails).mean(0) for side in (False, True))
+    return np.asarray(np.maximum.accumulate(score(*sides)))
+
+
+def _tabulate(cells: Cells, groups: list[Group], fixed: Array) -> tuple[Array, Array]:
+    """Knots at even steps of the mixture's scores, and the members' scores there."""
+    out = cells.spread * np.r_[2.0 ** np.arange(-4, 5), 8.0 ** np.arange(2, 12)]
+    near = np.r_[2.0 ** -np.arange(1, 4), 16.0 ** -np.arange(1, 13)]
+    first, last = cells.starts[0], cells.ends[-1]
+    trial = [first - out, cells.summary[0][1:-1:2], [last], last + out, fixed]
+    for bound, inner in (origin(cells), cells.ends[0]), (cells.high, cells.starts[-1]):
+        trial += [bound + (inner - bound) * near] if np.isfinite(bound) else []
+
+    def table(x: Array) -> tuple[Array, Array]:
+        x = np.unique(x[(cells.low < x) & (x < cells.high)])
+        return x, np.maximum.accumulate(np.vstack([group(x) for group in groups]), axis=1)
+
+    coarse, members = table(np.concatenate(trial))
+    levels = _mixture(members)
+    reached = coarse[max(np.searchsorted(levels, -9) - 1, 0) : np.searchsorted(levels, 9) + 1]
+    knots = np.unique(np.r_[np.interp(_LEVELS, levels, coarse), reached, fixed])
+    return table(knots[np.r_[True, np.diff(knots) > 1e-12 * abs(knots[1:])]])

@@ -1,0 +1,104 @@
+"""A law of any shape, for measurements that are very many or that no family fits.
+
+The body follows the Bayesian bootstrap (Rubin 1981). Each tail is a generalised Pareto law of the
+values beyond a threshold, which is the limit of nearly every tail (Pickands 1975).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, ndtri_exp
+
+from ...core.arrays import Array
+from .cells import FAR, Cells, masses, score, scores_between
+from .posterior import locate, weigh
+
+_MOST_BINS = 200
+_PRIOR = np.array([1.0, 1.0])
+
+
+def _pareto(parameters: Array, excess: Array) -> Array:
+    """The normal scores of excesses, in units of their median. The variance is finite."""
+    stretch, shape = parameters.T[:, :, None]
+    index = 0.5 - 0.5 * np.exp(0.7 * shape)
+    with np.errstate(all="ignore"):
+        growth = np.expm1(index * np.log(2)) * excess / np.exp(stretch)
+        return np.asarray(-ndtri_exp(-np.log1p(np.maximum(growth, -1)) / index))
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Draws of the law of the distance beyond a threshold, which is at most `room`."""
+
+    parameters: Array
+    unit: float
+    room: float
+
+    @staticmethod
+    def of(excesses: Cells, n: int, rng: np.random.Generator) -> "Tail":
+        unit = float(excesses.landmarks[1])
+
+        def likelihood(parameters: Array) -> Array:
+            return excesses.log_likelihood(_pareto(parameters, excesses.summary[0] / unit))
+
+        pilot = locate(likelihood, _PRIOR)
+        found = weigh(likelihood, _PRIOR, pilot.centre, pilot.root, 2048)
+        return Tail(rng.permutation(found.draw(n)), unit, excesses.high)
+
+    def beyond(self, excess: Array) -> Array:
+        """The share `(n, points)` of the tail that lies further out."""
+        shares = ndtr(-_pareto(self.parameters, np.r_[excess, self.room] / self.unit))
+        return np.asarray((shares[:, :-1] - shares[:, -1:]).clip(0) / (1 - shares[:, -1:]))
+
+
+@dataclass(frozen=True)
+class FreeForm:
+    """Draws of a law: their normal scores `levels` at the body's `edges`, and their two tails."""
+
+    edges: Array
+    levels: Array
+    tails: tuple[Tail, Tail]
+
+    @staticmethod
+    def of(cells: Cells, n: int, rng: np.random.Generator) -> "FreeForm":
+        starts, ends, counts, size = cells.starts, cells.ends, cells.counts, len(cells.counts)
+        share = min(2 / np.sqrt(cells.n), 1 / 3)  # of the values, in each tail
+        first = min(cells.at_ranks(np.array([share]))[0], size // 2 - 1)
+        last = max(cells.at_ranks(np.array([1 - share]))[0], first + 1)
+        # The edges are the order statistics at even ranks, and those next to even steps, which
+        # keep a gap between two clusters empty.
+        bins = min(int(np.sqrt(cells.n)), _MOST_BINS)
+        steps = np.searchsorted(ends, np.linspace(ends[first], starts[last], bins // 2))
+        ranked = cells.at_ranks(ndtr(np.linspace(-1, 1, bins) * ndtri(share)))
+        inner = np.unique(np.r_[first, steps - 1, steps, ranked].clip(first, last - 1))
+        tied = np.r_[inner[(counts[inner] > 1) & (inner > first)], last]
+        totals = np.cumsum(counts)
+        edges, place = np.unique(np.r_[ends[inner], starts[tied]], return_index=True)
+        below = np.maximum.accumulate(np.r_[totals[inner], totals[tied - 1]][place])
+        shares = rng.gamma(np.diff(np.r_[0, below, cells.n]), size=(n, len(below) + 1))
+        lower, upper = slice(first, None, -1), slice(last, None)
+        a, b = ends[first], starts[last]
+        left = Cells(a - ends[lower], a - starts[lower], counts[lower], 0, a - cells.low)
+        right = Cells(starts[upper] - b, ends[upper] - b, counts[upper], 0, cells.high - b)
+        tails = Tail.of(left, n, rng), Tail.of(right, n, rng)
+        return FreeForm(edges, scores_between(shares), tails)
+
+    def __call__(self, x: Array) -> Array:
+        """The normal scores `(n, points)`."""
+        scores = np.array([np.interp(x, self.edges, row) for row in self.levels])
+        for end, sign, tail in zip((0, -1), (-1, 1), self.tails):
+            excess = sign * (x - self.edges[end])
+            outer = ndtr(-sign * self.levels[:, [end]]) * tail.beyond(excess[excess > 0])
+            scores[:, excess > 0] = sign * score(1 - outer, outer)
+        return np.asarray(scores.clip(-FAR, FAR))
+
+
+def misfit(cells: Cells, knots: Array, scores: Array) -> tuple[float, int]:
+    """The deviance of a law from the counts in bins, and its degrees of freedom."""
+    bins = int(min(1.3 * np.sqrt(cells.n), 30))
+    kept = cells.at_ranks(np.arange(1, bins) / bins)
+    kept = np.unique(np.r_[kept, kept[cells.counts[kept] > 1] - 1].clip(0, len(cells.counts) - 2))
+    counts = np.diff(np.r_[0, np.cumsum(cells.counts)[kept], cells.n])
+    edges = (cells.ends[kept] + cells.starts[kept + 1]) / 2
+    expected = cells.n * masses(np.r_[-FAR, np.interp(edges, knots, scores), FAR])
+    return float(2 * counts @ np.log(counts / np.maximum(expected, 1e-300))), len(kept)
