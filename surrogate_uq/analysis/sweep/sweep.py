@@ -16,10 +16,11 @@ from ..engine.response import Response
 from ..engine.statistics import Custom, Probability, Statistic
 from ..engine.support_check import check_support
 from ..reliability.limit_state import output_column
-from .curve import Curve, check_swept, range_of, sample_size, with_law
+from .curve import Curve, check_swept, range_of, sample_size, tail_of, with_law
 from .result import Sweep, check_counts, curve_alarms
 
 LEAST_VALUES = 9
+_LEAST_TAIL_POINTS = 5
 _MOST_VALUES = 1000
 _LEAST_SAMPLES, _MOST_SAMPLED_VALUES = 256, 2**25
 
@@ -91,6 +92,11 @@ def sweep(
         column = output_column(response.names, output, "A threshold")
         columns = range(column, column + 1)
     most = _MOST_SAMPLED_VALUES // width
+    if tail_of(statistic) * most < _LEAST_TAIL_POINTS:
+        raise ValueError(
+            f"{statistic.label} lies too far out to sample. Sweep the Probability of passing a "
+            "threshold, which gets importance sampling."
+        )
     n = min(sample_size(statistic), most)
     if n_samples is not None and (n := count("n_samples", n_samples, _LEAST_SAMPLES)) > most:
         raise ValueError(f"For this model n_samples is limited to {most:,}, got {n:,}.")
