@@ -11,11 +11,12 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from ..core.arrays import Array
-from .style import BLUE, ORANGE, band, panels, text, unwrapped
+from .style import BLUE, CYCLE, DARK, ORANGE, axes, band, panels, text, unwrapped
 
 _TAIL = 0.002  # the probability left off each side of a panel
 _MOST_STEMS = 200
 _MOST_BINS = 30
+_MOST_PAIRS = 10
 
 
 def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any = None) -> Any:
@@ -118,3 +119,51 @@ def _place(column: pd.Series, axis: Axis) -> Array:
     codes, labels = pd.factorize(column)
     axis.set_ticks(range(len(labels)), [text(label) for label in labels])
     return codes
+
+
+def plot_field(points: Array, draws: Array, name: str, ax: Any = None) -> Axes:
+    """Draws along a line, or the first of them in colour over two coordinates."""
+    ax = axes(ax)
+    if points.shape[1] == 1:
+        order = points[:, 0].argsort()
+        for values, colour in zip(draws, CYCLE):
+            ax.plot(points[order, 0], values[order], color=colour)
+        ax.set(xlabel="position", ylabel=text(name))
+        return ax
+    size = float(np.clip(60_000 / len(points), 1, 60))
+    dots = ax.scatter(*points.T[:2], size, draws[0], linewidths=0, rasterized=True)
+    ax.figure.colorbar(dots, ax=ax, label=text(name))
+    ax.set(xlabel="first coordinate", ylabel="second coordinate")
+    return ax
+
+
+def plot_fit(
+    laws: Mapping[str, Any], data: pd.DataFrame, drawn: pd.DataFrame, ax: Any = None
+) -> Any:
+    """Each measured input's CDF against its values, then pairs over draws of the fit.
+
+    `laws` holds for each name the law and some plausible others.
+    """
+    pairs = list(combinations(drawn.columns, 2))
+    strength = drawn.corr("spearman").abs()
+    pairs = sorted(pairs, key=lambda pair: -strength.loc[pair])[:_MOST_PAIRS]
+    grid = panels(ax, len(laws) + len(pairs), columns=3 if len(laws) <= 6 else 5)
+    for each, (name, (law, others)) in zip(grid, laws.items()):
+        values = data[name].to_numpy()
+        x = np.linspace(*np.quantile(values, [0, 1]) + np.ptp(values) * np.r_[-0.2, 0.2], 300)
+        ends = np.quantile([other.cdf(x) for other in others], [0.025, 0.975], axis=0)
+        band(each, x, *ends, label="95% interval")
+        each.plot(x, law.cdf(x), color=BLUE, label="fit")
+        each.ecdf(values, color=DARK, linewidth=1, label="data")
+        each.set(xlabel=text(name), ylabel="cumulative probability")
+    for each, (a, b) in zip(grid[len(laws) :], pairs):
+        each.scatter(drawn[a], drawn[b], 4, BLUE, alpha=0.25, linewidths=0, rasterized=True)
+        size = float(np.clip(1000 / len(data), 1.5, 14))
+        each.scatter(data[a], data[b], size, DARK, linewidths=0, rasterized=len(data) > 2000)
+        views = (np.r_[drawn[c].quantile([_TAIL, 1 - _TAIL]), data[c]] for c in (a, b))
+        across, up = ((v.min() - np.ptp(v) / 20, v.max() + np.ptp(v) / 20) for v in views)
+        each.set(xlabel=text(a), ylabel=text(b), xlim=across, ylim=up)
+    for each in grid:
+        each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    grid[0].legend(frameon=False, fontsize="small")
+    return unwrapped(grid)
