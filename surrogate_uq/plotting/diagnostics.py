@@ -24,16 +24,16 @@ from .style import (
     unwrapped,
 )
 
-_MOST_BARS = 25
+_MOST_BARS = 12
 _MOST_PANELS = 6
 
 
 def plot_support(
     by_input: pd.DataFrame, faults: Sequence[str], outside: float, ax: Axes | None
 ) -> Axes:
-    """Bars of the probability below and above the runs' range; of many inputs, the worst."""
+    """Bars of the probability outside the runs' range: the inputs at fault, then the worst."""
     ax, total = axes(ax), by_input["below"] + by_input["above"]
-    shown = by_input[total.rank(ascending=False, method="first") <= _MOST_BARS]
+    shown = by_input.loc[(total + total.index.isin(faults)).nlargest(_MOST_BARS).index]
     rows = np.arange(len(shown))
     ax.barh(rows, shown["below"], color=BLUE, label="below the runs")
     ax.barh(
@@ -42,9 +42,9 @@ def plot_support(
     ax.set_yticks(rows, [text(name) + " (at fault)" * (name in faults) for name in shown.index])
     for label, name in zip(ax.get_yticklabels(), shown.index):
         label.set_color(RED if name in faults else DARK)
-    ax.set(
-        xlim=(0, max(0.25, 1.1 * total.max())), ylim=(len(rows) - 0.4, -0.6), xlabel="probability"
-    )
+    some = f" ({len(shown)} of {len(by_input)} inputs)" * (len(shown) < len(by_input))
+    ax.set(xlim=(0, max(0.25, 1.1 * total.max())), ylim=(len(rows) - 0.4, -0.6))
+    ax.set_xlabel(f"probability{some}")
     ax.set_title(f"{outside:.1%} of the inputs lie outside the support")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(frameon=False, fontsize="small")

@@ -13,10 +13,10 @@ _LEAST_SHARE = 0.05  # a smaller one gets no number
 def plot_share_map(shares: pd.DataFrame, ax: Axes | None) -> Axes:
     """Shares of variance, a row per input and a column per output; the weightiest inputs on top."""
     shown = shares.loc[shares.mean(axis=1).fillna(0).nlargest(_MOST_INPUTS).index]
-    names = [text(name, 28) for name in shown.columns]
+    names = [text(name) for name in shown.columns]
     if ax is None:
         ax = axes(None)
-        below = max(len(line) for name in names for line in name.splitlines()) / 13
+        below = max(map(len, names)) / 13
         size = min(3.5 + 0.4 * len(names), 10), 1 + below + 0.26 * len(shown)
         ax.figure.set_size_inches(size)  # type: ignore[union-attr]
     ax.imshow(shown, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -24,10 +24,9 @@ def plot_share_map(shares: pd.DataFrame, ax: Axes | None) -> Axes:
         value = shown.iat[row, column]
         colour = "white" if value > 0.55 else DARK
         ax.text(column, row, f"{100 * value:.0f}", ha="center", va="center", c=colour, size=8)
-    crowded = len(names) > 16 and any("\n" in name for name in names)
-    ax.set_xticks(range(len(names)), names, rotation=90, size=6 if crowded else 9)
+    ax.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 2), size=9)
     ax.set_yticks(range(len(shown)), [text(name) for name in shown.index])
-    some = f", for the leading {len(shown)} of {len(shares)} inputs" * (len(shown) < len(shares))
+    some = f" ({len(shown)} of {len(shares)} inputs)" * (len(shown) < len(shares))
     ax.set_title(f"Percent of each output's variance{some}", size="medium")
     ax.spines[:].set_visible(False)
     return ax

@@ -1,5 +1,6 @@
 import hashlib
 import re
+from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import pandas as pd
 import pytest
 
 import surrogate_uq as suq
+from surrogate_uq.app.reporting.verdict import Concern
+from surrogate_uq.app.study.findings import is_field
+from surrogate_uq.plotting.style import text
 
 INPUTS = {"a": suq.normal(mean=10, std=1), "b": suq.uniform(low=0, high=1)}
 
@@ -28,6 +32,26 @@ class Page(HTMLParser):
         self.text += data
         if self.tags and self.tags[-1] == "h2" and data.strip():
             self.headings.append(data.partition(". ")[2])
+
+
+def answers(path="r.html"):
+    """Each line among the answers: its question, and then its other cells."""
+    table = re.search(r'id="answers".*?</table>', Path(path).read_text(encoding="utf-8"), re.S)[0]
+    rows = (re.findall(r"<t[hd].*?>(.*?)</t[hd]>", row, re.S) for row in table.split("<tr")[2:])
+    cells = [[unescape(re.sub("<small>.*|<.*?>", "", c)).strip() for c in row] for row in rows]
+    return {question: others for question, *others in cells if others}
+
+
+@pytest.fixture
+def axis_labels(monkeypatch):
+    """Gathers the pictures' axis labels in place of drawing them."""
+    labels = []
+
+    def gather(figure, *arguments, **options):
+        labels.extend(label for ax in figure.axes for label in (ax.get_xlabel(), ax.get_ylabel()))
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", gather)
+    return labels
 
 
 def test_a_study_from_the_answer_to_the_record(linear, table, cli):
@@ -64,15 +88,21 @@ def model():
     [
         (lambda m: suq.propagate(m, INPUTS, n_samples=4096, random_state=0), "Mean of load 10.5"),
         (lambda m: suq.sobol_indices(m, INPUTS, random_state=0), "load depends most on a"),
-        (lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0), "load is above 13 0.8"),
-        (lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0), "Least mean of load 10."),
+        (
+            lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0),
+            "load is above 13 0.8",
+        ),
+        (
+            lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0),
+            "Least mean of load 10.",
+        ),
         (lambda m: suq.approximate_moments(m, INPUTS), "10.5"),
         (lambda m: suq.tolerance_bound(np.arange(59.0)), "58"),
         (lambda m: suq.refine(np.sum, INPUTS, target=suq.Mean(), random_state=0), "Converged"),
         (lambda m: m.validation_, "20 unseen runs"),
     ],
 )
-def test_results_of_the_library(folder, model, analysis, words):
+def test_results_of_the_library(folder, axis_labels, model, analysis, words):
     suq.report(analysis(model), "r.html", title="<i>Beam</i>")
     page = Page("r.html")
     assert words in page.text and "<i>Beam</i>" in page.text and "i" not in page.tags
@@ -81,7 +111,110 @@ def test_results_of_the_library(folder, model, analysis, words):
 def test_only_results_are_taken(folder, model):
     with pytest.raises(TypeError, match="result of an analysis"):
         suq.report(model, "r.html")
+    result = suq.propagate(model, INPUTS, n_samples=256, random_state=0)
+    with pytest.raises(ValueError, match="at least one result"):
+        suq.report({"mean": result.mean()}, "r.html")
+    with pytest.raises(ValueError, match="Select one"):
+        suq.report({"all": result, "ends": result.quantile([0.1, 0.9])}, "r.html")
+    with pytest.raises(ValueError, match="Did you mean 'load'"):
+        suq.report(result, "r.html", units={"laod": "kN"})
+    with pytest.raises(TypeError, match="dict of text"):
+        suq.report(result, "r.html", units="kN")
+    with pytest.raises(FileNotFoundError):
+        suq.report(result, "r.html", files="absent.csv")
     assert not list(folder.iterdir())
+    Path("runs.csv").write_text("a\n")
+    with pytest.raises(ValueError, match="another name"):
+        suq.report(result, "runs.csv", files=["runs.csv"])
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_each_answer_has_its_own_verdict(folder, axis_labels):
+    X = suq.design(INPUTS, 30, widen=2, random_state=0, as_frame=True)
+    noise = np.random.default_rng(0).normal(size=(2, 30))
+    y = pd.DataFrame({"good": X.a + X.b, "bad": noise[0], "worse": noise[1]})
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1).fit(X, y)
+    result = suq.propagate(model, INPUTS, n_samples=1024, random_state=3)
+    X.to_csv("runs.csv")
+    study = {"Over 11": result["good"].probability(above=11), "All": result, "Bad": result["bad"]}
+    suq.report(study, "r.html", runs=suq.Runs(X, y), files=folder / "runs.csv")
+    page, lines = Page("r.html"), answers()
+    assert {question: cells[2] for question, cells in lines.items()} == {
+        "Over 11": "No: 1", "Mean of good": "Yes", "Mean of bad": "No: 1", "Mean of worse": "No: 1"
+    }  # fmt: skip
+    assert float(lines["Over 11"][0].rstrip("%")) == pytest.approx(31.5, abs=2)
+    assert page.text.count("What to do: Add runs") == 1 and "4 of these 5 answers" in page.text
+    assert (
+        page.headings[:3] == ["All", "Bad", "Validation"] and "Validation" not in page.headings[3:]
+    )
+    assert hashlib.sha256(Path("runs.csv").read_bytes()).hexdigest() in page.text
+    assert str(folder) not in page.text
+
+
+def test_units_and_descriptions_stay_text(folder, model, axis_labels):
+    inputs = suq.Inputs(INPUTS, units={"a": "m", "b": "s"}, descriptions={"b": "<b>Delay</b>"})
+    results = [
+        suq.propagate(model, inputs, n_samples=1024, random_state=0),
+        suq.sobol_indices(model, inputs, random_state=0),
+        suq.sweep(model, inputs, suq.Mean(), over="b", values=[0.25, 0.75], random_state=0),
+    ]
+    suq.report(results, "r.html", units={"load": "$<i>$", "a": "km"}, descriptions={"load": "$x$"})
+    page, lines = Page("r.html"), answers()
+    assert lines["Mean of load"][0].endswith(" $<i>$")
+    assert lines["load depends most on a"][0] == "92%"
+    assert float(lines["Mean of load, at b = 0.75 s"][0].split()[0]) == pytest.approx(
+        10.75, abs=0.01
+    )
+    assert "a (km)" in page.text and "b (s) <b>Delay</b>" in page.text
+    assert not {"b", "i"} & set(page.tags)
+    assert {
+        "load (\\$<i>\\$)\n\\$x\\$", "b (s)\n<b>Delay</b>", "mean of load (\\$<i>\\$)",
+        "share of the variance of load",
+    } <= set(axis_labels)  # fmt: skip
+
+
+def test_named_outputs_are_no_field(folder, axis_labels):
+    names = [f"stress_{letter}" for letter in "abcdefghijklmn"]
+    assert is_field([f"u({k / 10})" for k in range(13)]) and not is_field(names)
+
+    def function(X):
+        return {name: X[:, 0] + k * X[:, 1] for k, name in enumerate(names)}
+
+    analyses = suq.propagate, suq.sobol_indices
+    suq.report([f(function, INPUTS, n_samples=4096, random_state=0) for f in analyses], "r.html")
+    # b's variance is k² / 12, and passes a's from k = 4.
+    leaders = ["b leads for 10 of 14 outputs", "a leads for 4 of 14 outputs"]
+    assert list(answers()) == [f"Mean of {name}" for name in names] + leaders
+    assert "output number" not in axis_labels
+
+
+def test_laws_that_differ_are_recorded(folder, model, axis_labels):
+    other = suq.Inputs(INPUTS | {"a": suq.normal(mean=10, std=0.5)}, {("a", "b"): 0.4})
+    cases = {"Now": INPUTS, "Then": other}
+    results = {k: suq.propagate(model, v, n_samples=256, random_state=0) for k, v in cases.items()}
+    suq.report(results, "r.html")
+    later = Page("r.html").text.partition("Laws that differ in section 2, Then")[2]
+    assert "std=0.5" in later and "uniform" not in later and "a b 0.4" in later
+
+
+@pytest.mark.parametrize(
+    ("warning", "cause", "remedy"),
+    [
+        ("Q² is 0.5. Add runs; or not.", "Q² is 0.5.", "Add runs; or not."),
+        ("It extrapolates; add runs.", "It extrapolates.", "Add runs."),
+        ("3 of 9 runs failed.", "3 of 9 runs failed.", "Find out why"),
+    ],
+)
+def test_every_warning_has_a_remedy(warning, cause, remedy):
+    concern = Concern.of(warning)
+    assert concern.cause == cause and concern.remedy.startswith(remedy)
+
+
+def test_long_labels_wrap_and_keep_their_ends():
+    name = "_".join(f"part{k}" for k in range(40))
+    lines = text(name, 30).splitlines()
+    assert len(lines) == 3 and max(map(len, lines)) <= 30
+    assert name.startswith(lines[0]) and name.endswith(lines[-1][1:])
 
 
 @pytest.mark.parametrize("seed", [7, None])
@@ -95,9 +228,7 @@ def test_only_results_are_taken(folder, model):
         ("probability_box", {"n_aleatory": 256}),
     ],
 )
-def test_the_seed_on_the_page_repeats_the_figures(folder, monkeypatch, analysis, options, seed):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
-
+def test_the_seed_on_the_page_repeats_the_figures(folder, axis_labels, analysis, options, seed):
     def result(seed):
         return getattr(suq, analysis)(lambda X: X.sum(1), INPUTS, random_state=seed, **options)
 

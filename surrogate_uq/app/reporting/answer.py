@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.engine.statistics import Probability
 from ...analysis.pbox.result import ProbabilityBox
-from ...analysis.propagation.push_forward import PushForward
+from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
 from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.result import Sensitivity
+from ...analysis.sweep.result import Sweep
 from ...core.estimate import Estimate, rounded
 from ...core.result import Result
 from ..study.findings import Findings, is_field, shown_outputs
@@ -61,6 +63,11 @@ def _event(name: str, threshold: Mapping[str, float], glossary: Glossary) -> str
     limits = " and ".join(f"{limit:.10g}" for limit in threshold.values())
     side = "between" if len(threshold) == 2 else next(iter(threshold))
     return f"that {name} is {side} {limits} {glossary.unit(name)}".rstrip()
+
+
+def _chance_of(event: Any, name: str, glossary: Glossary) -> str:
+    limits = {side: x for side in ("above", "below") if (x := getattr(event, side)) is not None}
+    return f"Chance {_event(name, limits, glossary)}" if limits else f"{event.label} of {name}"
 
 
 def _rivals(inputs: list[tuple[str, Estimate]]) -> str:
@@ -121,7 +128,25 @@ def _means(one: ProbabilityBox, glossary: Glossary) -> list[Answer]:
 def _sensitivity(result: Sensitivity, glossary: Glossary) -> list[Answer]:
     names = result.outputs
     parts = [result.aggregated] if is_field(names) else [result[n] for n in shown_outputs(names)]
-    return [_driver(part, glossary) for part in parts]
+    if len(parts) <= _MOST_LINES:
+        return [_driver(part, glossary) for part in parts]
+    led: dict[str, list[Sensitivity]] = {}
+    for part in parts:
+        if not part.undefined:
+            led.setdefault(ranked(part)[0][0], []).append(part)
+    lines = []
+    for leader in sorted(led, key=lambda name: -len(led[name]))[:_MOST_LINES]:
+        most = max(led[leader], key=lambda part: ranked(part)[0][1].value)
+        question = f"{leader} leads for {len(led[leader])} of {len(parts)} outputs"
+        lines.append(
+            Answer(
+                Cell(question, glossary.about(leader)),
+                share(ranked(most)[0][1]),
+                [warning for part in led[leader] for warning in part.warnings],
+                [f"Its largest share of a variance, that of {most.outputs[0]}."],
+            )
+        )
+    return lines
 
 
 def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
@@ -137,13 +162,36 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
 @answers.register
 def _failure(result: FailureProbability, glossary: Glossary) -> list[Answer]:
     state = result.state
-    limits = {side: getattr(state.event, side) for side in ("above", "below")}
-    words, name = f"of failure, {state.event.label}", state.response.names[state.columns][0]
-    if threshold := {side: limit for side, limit in limits.items() if limit is not None}:
-        words = _event(name, threshold, glossary)
-    question = Cell(f"Chance {words}", glossary.about(name) if threshold else "")
+    names = state.response.names[state.columns]
+    about = glossary.about(names[0]) if len(names) == 1 else ""
+    question = Cell(_chance_of(state.event, ", ".join(names[:3]), glossary), about)
     index = f"Reliability index {_brief(result.reliability_index)}."
     return [Answer(question, chance(result), result.warnings, [index] * bool(result.value))]
+
+
+@answers.register
+def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
+    """Each curve at its two ends, and at a peak or trough between them."""
+    statistic, lines = result.curve.statistic, []
+    joint = isinstance(statistic, Probability)
+    for one in [result] if joint else [result[name] for name in shown_outputs(result.names)]:
+        name, curve = ", ".join(one.names[:3]), one.estimate
+        places = {0, len(one.values) - 1, int(curve.value.argmin()), int(curve.value.argmax())}
+        for k in sorted(places):
+            where = f"at {one.over} = {one.values[k]:.6g} {glossary.unit(one.over)}".rstrip()
+            if joint:
+                what, found = _chance_of(statistic, name, glossary), chance(curve[k])
+            else:
+                what = f"{statistic.label[0].upper()}{statistic.label[1:]} of {name}"
+                found = figure(curve[k], glossary.unit(name, statistic.label))
+            lines.append(Answer(Cell(f"{what}, {where}"), found, one.warnings))
+    return lines
+
+
+def of_estimate(question: str, estimate: Estimate) -> Answer:
+    """A figure that was read off a result."""
+    found = chance(estimate) if isinstance(estimate, ProbabilityEstimate) else figure(estimate)
+    return Answer(Cell(question), found, [])
 
 
 @answers.register

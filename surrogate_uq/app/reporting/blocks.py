@@ -17,6 +17,7 @@ MOST_ROWS = 200
 _DPI = 150
 _INCHES = {"small": (3.3, 2.4), "half": (5.0, 3.2)}  # lettering comes out near the page's own
 _MOST_WIDTH = 10.0
+_LONG_NAME = 26  # letters; rows with longer names need the whole width
 
 
 class Cell(NamedTuple):
@@ -112,7 +113,10 @@ class Picture:
             figure = np.ravel(draw())[0].figure
             try:
                 width, height = figure.get_size_inches()
-                if len(figure.axes) > 1 or size == "wide":
+                ticks = [tick.get_text() for ax in figure.axes for tick in ax.get_yticklabels()]
+                if max(map(len, ticks), default=0) > _LONG_NAME:
+                    size, width = "wide", _MOST_WIDTH
+                elif len(figure.axes) > 1 or size == "wide":
                     size, width = "wide", min(width, _MOST_WIDTH)
                 else:
                     width, height = _INCHES[size]

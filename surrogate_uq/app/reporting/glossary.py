@@ -8,7 +8,7 @@ from typing import Any
 from ..study.section import near_match
 
 # The labels of statistics that are in the output's own unit.
-_IN_OWN_UNIT = re.compile(r"mean|std|median|mode|q[\d.]+|[\d.]+% quantile|ES[\d.]+|.*shortfall.*")
+_IN_OWN_UNIT = re.compile(r"(mean (above|below) )?(mean|std|median|mode|q[\d.]+|[\d.]+% quantile)")
 
 
 @dataclass(frozen=True)

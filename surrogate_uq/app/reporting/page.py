@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
+from ...core.estimate import Estimate
 from ...core.export import replacing
 from ...core.progress import progress
 from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
 from . import record, sections
-from .answer import Answer, answers
+from .answer import Answer, answers, of_estimate
 from .blocks import Section
 from .glossary import Glossary
 from .provenance import Provenance, distinct
@@ -26,7 +28,7 @@ FilePath = str | os.PathLike[str]
 
 
 def report(
-    result: Result | Sequence[Result] | Mapping[str, Result],
+    result: Result | Sequence[Result] | Mapping[str, Result | Estimate],
     path: FilePath,
     *,
     title: str | None = None,
@@ -43,7 +45,8 @@ def report(
     Parameters
     ----------
     result : result, list of results, or dict of results by heading
-        What `propagate` and other analyses gave.
+        What `propagate` and other analyses gave. A dict may also hold single figures of those
+        results, such as `result.probability(above=6)`, which then lead the answers.
     path : path
     title : str, optional
         The page's heading.
@@ -64,7 +67,8 @@ def report(
     ...     "Mean of y" in page.read_text(encoding="utf-8")
     True
     """
-    parts = [part for heading, one in _given(result) for part in _parts(heading, one)]
+    results, figures = _given(result)
+    parts = [part for heading, one in results for part in _parts(heading, one)]
     if runs is not None and not isinstance(runs, Runs):
         raise TypeError(f"runs= takes Runs, as read_runs and run give; got {type(runs).__name__}.")
     paths = [files] if isinstance(files, str | os.PathLike) else files
@@ -84,8 +88,8 @@ def report(
         notes = (note for part in parts for note in part.result.summary().notes)
         page = environment.get_template("page.html").render(
             title=title
-            or (parts[0].result.summary().title if _single(result) else "Uncertainty study"),
-            **_opening(parts, own, glossary),
+            or (results[0][1].summary().title if len(results) == 1 else "Uncertainty study"),
+            **_opening(parts, own, figures, glossary),
             left_out=next((note for note in notes if "intervals leave out" in note), LEFT_OUT),
             sections=[
                 *own,
@@ -115,30 +119,29 @@ class _Part:
 
     def section(self, glossary: Glossary) -> Section:
         own = sections.section(self.result, glossary)
-        if self.heading is None or self.heading == own.heading:
-            return own
-        said = own.heading != self.result.summary().title
-        sentences = own.sentences if said else [f"{own.heading}.", *own.sentences]
-        return replace(own, heading=self.heading, sentences=sentences)
+        return replace(own, heading=self.heading or own.heading)
 
 
-def _single(result: Any) -> bool:
-    return isinstance(result, Result)
-
-
-def _given(result: Any) -> list[tuple[str | None, Result]]:
-    pairs: list[tuple[str | None, Any]] = [(None, result)]
-    if not _single(result) and isinstance(result, Mapping):
+def _given(result: Any) -> tuple[list[tuple[str | None, Result]], dict[str, Estimate]]:
+    """The results under their headings, and the single figures."""
+    pairs: list[tuple[Any, Any]] = [(None, result)]
+    if isinstance(result, Mapping):
         pairs = [(str(heading), one) for heading, one in result.items()]
     elif isinstance(result, list | tuple):
         pairs = [(None, one) for one in result]
-    wrong = [type(one).__name__ for _, one in pairs if not _single(one)]
-    if wrong or not pairs:
-        raise TypeError(
-            "report(result, path) takes the result of an analysis such as propagate, or a list or "
-            f"dict of such results; got {wrong[0] if wrong else 'none'}."
-        )
-    return pairs
+    results = [(heading, one) for heading, one in pairs if isinstance(one, Result)]
+    figures = {heading: one for heading, one in pairs if not isinstance(one, Result)}
+    for heading, one in figures.items():
+        if heading is None or not isinstance(one, Estimate):
+            raise TypeError(
+                "report(result, path) takes the result of an analysis such as propagate, or a list "
+                f"or dict of such results; got {type(one).__name__}."
+            )
+        if np.ndim(one.value):
+            raise ValueError(f"{heading!r} holds {np.size(one.value)} figures. Select one.")
+    if not results:
+        raise ValueError("report needs at least one result of an analysis, for its checks.")
+    return results, figures
 
 
 def _parts(heading: str | None, result: Result) -> Iterator[_Part]:
@@ -161,7 +164,9 @@ def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
     return Glossary.of(holders, names, units=units, descriptions=descriptions)
 
 
-def _opening(parts: list[_Part], own: list[Section], glossary: Glossary) -> dict[str, Any]:
+def _opening(
+    parts: list[_Part], own: list[Section], figures: dict[str, Estimate], glossary: Glossary
+) -> dict[str, Any]:
     """The answers by section, each with the numbers of the concerns that bear on it."""
     concerns = Concerns()
     groups: list[tuple[int, str, list[tuple[Answer, list[int]]]]] = []
@@ -176,6 +181,9 @@ def _opening(parts: list[_Part], own: list[Section], glossary: Glossary) -> dict
                 for line in answers(result, glossary)
             ]
             groups.append((place, section.heading, lines))
+    if figures:  # which result each came from is not known, so every concern may bear on it
+        every = list(range(1, len(concerns.listed) + 1))
+        groups.insert(0, (0, "", [(of_estimate(*pair), every) for pair in figures.items()]))
     marks = [numbers for _, _, lines in groups for _, numbers in lines]
     return {
         "groups": groups,
@@ -213,10 +221,11 @@ def _record(
     parts: list[_Part], own: list[Section], files: list[Path], glossary: Glossary
 ) -> Iterator[Section]:
     study = next((part.study.study for part in parts if part.study), None)
-    named = [(f"{k}. {s.heading}", part) for k, (s, part) in enumerate(zip(own, parts), 1)]
+    models = list(distinct(model for part in parts for model in part.behind.surrogates))
+    named = [(f"section {k}, {s.heading}", part) for k, (s, part) in enumerate(zip(own, parts), 1)]
     if used := [(heading, inputs) for heading, part in named for inputs in part.behind.inputs]:
         stated = study.document.inputs if study else {}
-        yield record.inputs(used, [name for name in stated if stated[name].assumed], glossary)
+        assumed = [name for name in stated if stated[name].assumed]
+        yield record.inputs(used, assumed, models[0].support_.bounds if models else {}, glossary)
     seeds = {heading: part.behind.seed for heading, part in named if part.study is None}
-    models = list(distinct(model for part in parts for model in part.behind.surrogates))
     yield record.repeating(study, seeds, models, files)

@@ -20,25 +20,37 @@ from .glossary import Glossary
 _PACKAGES = ("surrogate_uq", "numpy", "scipy", "scikit-learn", "pandas", "numba")
 
 
-def inputs(used: Sequence[tuple[str, Inputs]], assumed: list[str], glossary: Glossary) -> Section:
-    """The laws of the first result that has any, and then where those of others differ."""
+def inputs(
+    used: Sequence[tuple[str, Inputs]],
+    assumed: list[str],
+    ranges: Mapping[str, tuple[float, float]],
+    glossary: Glossary,
+) -> Section:
+    """The first laws beside the `ranges` of the runs, and then where those of others differ."""
     grids: list[Grid] = []
-    seen: list[Any] = []
+    seen: list[tuple[dict[str, str], Any]] = []
     for heading, joint in used:
-        laws = {name: repr(joint[name]) for name in joint.names}
-        pairs = _correlations(joint)
-        if (key := (laws, pairs.to_dict(), type(joint.copula))) in seen:
+        laws = {name: repr(law) + " (assumed)" * (name in assumed) for name, law in joint.items()}
+        pairs, copula = _correlations(joint), str(joint.copula or "as given by chaospy")
+        dependence = None if joint.independent else (copula, pairs.to_dict())
+        if (laws, dependence) in seen:
             continue
-        first, where = (seen[0][0], f" in {heading}, where they differ") if seen else ({}, "")
-        seen.append(key)
-        own = {
-            n: law + " (assumed)" * (n in assumed) for n, law in laws.items() if first.get(n) != law
-        }
-        table = pd.DataFrame({"law": own}).rename_axis("input")
-        grids += [Grid.of(table, f"Laws{where}", glossary, most=MOST_INPUTS)] * bool(own)
-        if len(pairs):
-            caption = f"Dependence{where}: {type(joint.copula).__name__}"
+        first, linked = seen[0] if seen else ({}, None)
+        where = f" that differ in {heading}" * bool(seen)
+        table = pd.DataFrame({"law": {n: law for n, law in laws.items() if first.get(n) != law}})
+        if not seen and ranges:
+            spans = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in ranges.items()}
+            table["in the runs"] = [
+                "" if name in joint.categories else spans.get(name, "") for name in table.index
+            ]
+        if len(table):
+            grids.append(
+                Grid.of(table.rename_axis("input"), f"Laws{where}", glossary, most=MOST_INPUTS)
+            )
+        if dependence != linked:
+            caption = f"Correlations{where}: {f'copula {copula}' if dependence else 'none'}"
             grids.append(Grid.of(pairs.to_frame("rank correlation"), caption))
+        seen.append((laws, dependence))
     independent = all(joint.independent for _, joint in used)
     return Section("Inputs", ["The inputs are taken as independent."] * independent, grids)
 

@@ -12,6 +12,7 @@ from ...analysis.engine.support_check import SupportCheck
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
 from ...analysis.sensitivity.result import Sensitivity
+from ...core.estimate import Estimate
 from ...core.result import Result
 from ...core.runs import Runs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
@@ -24,7 +25,8 @@ from .glossary import Glossary
 _FEW = 4  # outputs that get pictures and tables in full
 _MOST_PICTURES = 36
 _WORST = 5
-_LEADING = 4
+_LEADING = 3
+_UPRIGHT_LETTERS = 20  # a longer name cannot stand on end under a column
 _MOST_INPUTS = 6  # whose values stand beside a run: the most relevant
 _FOLDER = re.compile(r"(?<= \(see ).*[/\\](?=run-\d+-\w+\))")  # a reviewer needs no local path
 
@@ -38,7 +40,9 @@ def section(result: Result, glossary: Glossary) -> Section:
         draw = None
     pictures = [Picture.of(draw, summary.title, glossary)] if draw else []
     grid = Grid.of(summary.table, "", glossary)
-    return Section(summary.title, summary.notes, [grid] * bool(grid.rows), pictures)
+    heading = re.split(", from |: ", summary.title)[0]
+    sentences = [f"{summary.title.rstrip('.')}.", *summary.notes]
+    return Section(heading[0].upper() + heading[1:], sentences, [grid] * bool(grid.rows), pictures)
 
 
 @section.register(PushForward)
@@ -142,6 +146,9 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
         if hasattr(result, "total")
         else "Shapley effects sum to 1."
     )
+    cells = [[_named_share(*pair) for pair in order[:_LEADING]] for order in orders.values()]
+    leading = pd.DataFrame(cells, pd.Index(orders, name="output"))
+    leading = leading.rename(columns=dict(enumerate(("first", "second", "third"))))
     if is_field(names) or len(parts) == 1:
         pictures = [Picture.of(result.plot, summary.title, glossary)]
     elif len(parts) <= _FEW:
@@ -149,22 +156,23 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
     else:
         from ...plotting.overview import plot_share_map
 
-        shares = {name: {k: e.value for k, e in order} for name, order in orders.items()}
-        draw = partial(plot_share_map, pd.DataFrame(shares).iloc[:, :_MOST_PICTURES], None)
+        shares = pd.DataFrame({n: {k: e.value for k, e in order} for n, order in orders.items()})
+        if max(map(len, orders)) > _UPRIGHT_LETTERS:
+            shares.columns = range(1, len(orders) + 1)
+            leading.insert(0, "column", shares.columns)
+            meaning += " The table gives each output's column in the picture."
+        draw = partial(plot_share_map, shares.iloc[:, :_MOST_PICTURES], None)
         pictures = [Picture.of(draw, "Shares of the variance, by output", glossary, "wide")]
-    leading = pd.DataFrame(
-        [
-            [Cell(k, "{} ({})".format(*share(e))) if e.value >= 0 else Cell("–") for k, e in order]
-            for order in (order[:_LEADING] for order in orders.values())
-        ],
-        pd.Index(orders, name="output"),
-    ).rename(columns=dict(enumerate(("first", "second", "third", "fourth"))))
     kind = "total index" if hasattr(result, "total") else "Shapley effect"
     grid = Grid.of(leading, f"The leading inputs, by {kind} with its 95% interval")
     whole = Grid.of(summary.table, summary.title)
     return Section(
         "Sensitivity", [meaning, *summary.notes], [grid], pictures, [whole], pictures_first=True
     )
+
+
+def _named_share(name: str, estimate: Estimate) -> Cell:
+    return Cell("–") if np.isnan(estimate.value) else Cell(name, "{} ({})".format(*share(estimate)))
 
 
 def _worst_first(checked: Any) -> list[str]:
@@ -220,7 +228,7 @@ def support(check: SupportCheck, glossary: Glossary) -> Section:
     ends = {"low": "least in the runs", "high": "most in the runs"}
     table = check.by_input.rename(columns=ends | {"below": "chance below", "above": "chance above"})
     pictures = []
-    if (check.by_input["below"] + check.by_input["above"]).max() >= 1e-3:  # else, no bar shows
+    if (check.by_input["below"] + check.by_input["above"]).max() >= 0.01:  # else, no bar shows
         pictures = [Picture.of(check.plot, "The probability outside the runs' range", glossary)]
     sentences = [summary.title.removeprefix("Support: "), *summary.notes]
     return Section("Support", sentences, [], pictures, [Grid.of(table, "By input", glossary)])
