@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ..core import columns
+from ..core.alarms import TrustWarning
 from ..core.arrays import Array, Seed, count, generator
 from ..core.frames import as_pandas
 from ..core.result import draws_on_axes
@@ -18,13 +20,17 @@ from .adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from .categorical import Categorical
 from .copula import Blocks
 from .copulas.empirical import EmpiricalCopula
+from .copulas.learned import LearnedCopula
 from .copulas.stated import rank_matrix, stated_copula
 from .epistemic import Interval
 from .law import EDGE, Law
-from .table import as_table, own_law
+from .measured.averaging import Measured
+from .table import as_table, learned_laws, own_law
 from .tabulated import observed
 
 _FEWEST_SAMPLES = 100
+_FEWEST_MEASUREMENTS = 5
+_MOST_MEASURED = 50
 
 
 class Inputs(Mapping[str, Law]):
@@ -150,6 +156,73 @@ class Inputs(Mapping[str, Law]):
             inputs.copula = Blocks(len(laws), [(varying, EmpiricalCopula.of(X[:, varying]))])
         return inputs
 
+    @classmethod
+    def from_data(
+        cls,
+        table: Any,
+        laws: Any = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+    ) -> "Inputs":
+        """Learn the marginals and their copula from measurements, with the uncertainty of both.
+
+        Analyses carry that uncertainty as `Estimate.input_error`. `plot_fit` shows the fit.
+
+        Parameters
+        ----------
+        table : DataFrame, dict of columns or array (n, d)
+            A row for each specimen, on which all the inputs were measured.
+        laws : dict or str, optional
+            For some columns, or for all: the name of a family, a dict of options for `observed`
+            such as `{"low": 0}`, or a law that is known.
+        units, descriptions : dict, optional
+
+        Returns
+        -------
+        Inputs
+
+        Examples
+        --------
+        >>> a, b = np.random.default_rng(0).normal(size=(2, 40))
+        >>> Inputs.from_data({"E": 200 + 5 * a, "yield": 350 + 9 * (a + b)}, "normal").measured
+        ['E', 'yield']
+        """
+        advice = "With fewer, state a law or an Interval for each input."
+        frame, named = as_table(table, "Inputs.from_data", _FEWEST_MEASUREMENTS, advice)
+        n, d = frame.shape
+        if d > min(n - 3, _MOST_MEASURED):
+            raise ValueError(
+                f"Inputs.from_data takes up to {_MOST_MEASURED} columns, and three more rows than "
+                f"columns; got {n} rows of {d}. Learn groups of them apart, and join those with |."
+            )
+        inputs = cls(learned_laws(frame, laws), units=units, descriptions=descriptions)
+        inputs.named = named
+        for name, law in inputs.items():
+            if isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0:
+                raise ValueError(f"Input {name!r} is {law!r}, which has no rank correlation.")
+        if d > 1:
+            inputs.copula = Blocks(d, [(np.arange(d), LearnedCopula(frame.to_numpy(dtype=float)))])
+        for fault in inputs.faults:
+            warnings.warn(fault, TrustWarning, stacklevel=2)
+        return inputs
+
+    @property
+    def _learned(self) -> list[tuple[list[str], LearnedCopula]]:
+        blocks = self.copula.blocks if self.copula else []
+        return [(self._named(own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
+
+    @property
+    def faults(self) -> list[str]:
+        """What the measurements say against the dependence that was learned from them."""
+        return [
+            f"No copula that Inputs.from_data knows fits how {names[part.misfit[0]]!r} and "
+            f"{names[part.misfit[1]]!r} depend on each other; see inputs.plot_fit(). With many "
+            "rows use Inputs.from_samples; else compute one from the other in the model."
+            for names, part in self._learned
+            if part.misfit
+        ]
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -209,8 +282,11 @@ class Inputs(Mapping[str, Law]):
 
     @property
     def measured(self) -> list[str]:
-        """The inputs whose laws were learned from measurements, and are therefore uncertain."""
-        return [name for name, law in zip(self.names, self.laws) if law.measurements]
+        """The inputs whose laws or dependence were learned from measurements, so are uncertain."""
+        linked = {name for names, _ in self._learned for name in names}
+        return [
+            name for name, law in zip(self.names, self.laws) if law.measurements or name in linked
+        ]
 
     def plausible(
         self, n: int, rng: np.random.Generator, names: Collection[str] | None = None
@@ -222,7 +298,7 @@ class Inputs(Mapping[str, Law]):
         n : int
         rng : Generator
         names : list of str, optional
-            Vary only these inputs' laws.
+            Vary only these inputs' laws, and any copula that joins none but them.
 
         Returns
         -------
@@ -235,6 +311,18 @@ class Inputs(Mapping[str, Law]):
         draws = [copy.copy(self) for _ in range(n)]
         for draw, laws in zip(draws, zip(*marginals)):
             draw.laws = list(laws)
+        if self.copula and self._learned:
+            blocks = self.copula.blocks
+            parts = [
+                part.plausible(n, own)
+                if names is None or set(self._named(at)) <= set(names)
+                else [part] * n
+                for (at, part), own in zip(blocks, rng.spawn(len(blocks)))
+            ]
+            for draw, drawn in zip(draws, zip(*parts)):
+                draw.copula = Blocks(
+                    len(self), [(at, each) for (at, _), each in zip(blocks, drawn)]
+                )
         return draws
 
     def require_aleatory(self, what: str) -> None:
@@ -416,7 +504,28 @@ class Inputs(Mapping[str, Law]):
         if bounds is not None and not isinstance(bounds, Mapping):
             X = self.to_array(bounds)
             bounds = dict(zip(self.names, zip(X.min(0), X.max(0))))
-        return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax)
+        return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax, self.units)
+
+    @draws_on_axes
+    def plot_fit(self, *, ax: Any = None) -> Any:
+        """What was learned, against the measurements.
+
+        Each input has a panel with its CDF. The ten most dependent pairs have one with their rows
+        over draws of the fit.
+        """
+        from ..plotting.inputs import plot_fit
+
+        values = {name: law.values for name, law in self.items() if isinstance(law, Measured)}
+        pairs = []
+        for names, part in self._learned:
+            values |= dict(zip(names, part.values.T))
+            pairs += combinations(names, 2)
+        if not values:
+            raise ValueError("No input was learned from measurements. Use plot().")
+        rng = np.random.default_rng(0)
+        laws = {name: [self[name], *self[name].plausible(200, rng)] for name in values}
+        drawn = pd.DataFrame(self.from_unit(rng.random((3000, len(self)))), columns=self.names)
+        return plot_fit(laws, values, pairs, drawn, self.units, ax)
 
     def __repr__(self) -> str:
         if self.copula is None:

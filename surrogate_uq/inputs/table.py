@@ -1,5 +1,6 @@
 """A table of the inputs' values, as a law for each column."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.columns import column_names
 from ..core.frames import as_pandas
 from .categorical import Categorical
 from .law import Law
-from .tabulated import Atoms, Tabulated, constant
+from .tabulated import constant, observed
 
 _MOST_LABELS = 1000
 
@@ -52,9 +53,31 @@ def own_law(column: pd.Series) -> tuple[Law, Array]:
             )
         return Categorical(dict(zip(labels.tolist(), np.bincount(codes) / len(codes)))), codes
     values = column.to_numpy(dtype=float)
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) == 1:
+    if np.ptp(values) == 0:
         return constant(column.tolist()[0]), values
-    if (distinct % 1 == 0).all():
-        return Atoms(distinct, counts / len(values)), values
-    return Tabulated(np.sort(values), (np.arange(len(values)) + 0.5) / len(values)), values
+    return observed(values, law="empirical"), values
+
+
+def learned_laws(frame: pd.DataFrame, laws: Any) -> dict[str, Any]:
+    """For each column, what `observed` learns with the options in `laws`, or a given law."""
+    laws = dict.fromkeys(frame, laws) if isinstance(laws, str) else {} if laws is None else laws
+    if not isinstance(laws, Mapping):
+        raise TypeError(f"laws must be a family's name or a dict by column, got {laws!r:.80}.")
+    if unknown := [name for name in laws if name not in frame]:
+        raise ValueError(f"laws names {unknown}, but the columns are {list(frame)}.")
+    found = {}
+    for name in map(str, frame):
+        if not holds_numbers(frame[name]):
+            raise ValueError(
+                f"Inputs.from_data needs numbers, but {name!r} holds labels. If the others do not "
+                "depend on it, join it with | as a Categorical; else use Inputs.from_samples."
+            )
+        if frame[name].nunique() == 1:
+            raise ValueError(f"{name!r} is the same in every row. Join it with | as a constant.")
+        given = laws.get(name, {})
+        given = {"law": given} if isinstance(given, str) else given
+        try:
+            found[name] = observed(frame[name], **given) if isinstance(given, Mapping) else given
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"Input {name!r}: {error}") from None
+    return found

@@ -19,7 +19,9 @@ _MOST_BINS = 30
 _MOST_PAIRS = 10
 
 
-def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any = None) -> Any:
+def plot_inputs(
+    laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any, units: Mapping[str, str]
+) -> Any:
     """A panel for each law, with the range `bounds[name]` shaded where it is given."""
     if unknown := [name for name in bounds if name not in laws]:
         raise ValueError(f"support names {unknown}, but the inputs are {list(laws)}.")
@@ -28,7 +30,7 @@ def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any = No
     for each, (name, law) in zip(grid, laws.items()):
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=law.discrete))
         _draw(each, law)
-        each.set_xlabel(text(name))
+        each.set_xlabel(_label(name, units))
         each.set_ylim(bottom=0)
         if name in shaded:
             left, right = each.get_xlim()
@@ -37,6 +39,10 @@ def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any = No
         if name in shaded[:1]:
             each.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
     return unwrapped(grid)
+
+
+def _label(name: str, units: Mapping[str, str]) -> str:
+    return text(f"{name} ({units[name]})" if units.get(name) else name)
 
 
 def _draw(ax: Axes, law: Any) -> None:
@@ -138,31 +144,32 @@ def plot_field(points: Array, draws: Array, name: str, ax: Any = None) -> Axes:
 
 
 def plot_fit(
-    laws: Mapping[str, Any], data: pd.DataFrame, drawn: pd.DataFrame, ax: Any = None
+    laws: Mapping[str, list[Any]],
+    data: Mapping[str, Array],
+    pairs: list[tuple[str, str]],
+    drawn: pd.DataFrame,
+    units: Mapping[str, str],
+    ax: Any = None,
 ) -> Any:
-    """Each measured input's CDF against its values, then pairs over draws of the fit.
-
-    `laws` holds for each name the law and some plausible others.
-    """
-    pairs = list(combinations(drawn.columns, 2))
+    """Each law and plausible others against the `data`, then its `pairs` over `drawn` rows."""
     strength = drawn.corr("spearman").abs()
     pairs = sorted(pairs, key=lambda pair: -strength.loc[pair])[:_MOST_PAIRS]
     grid = panels(ax, len(laws) + len(pairs), columns=3 if len(laws) <= 6 else 5)
-    for each, (name, (law, others)) in zip(grid, laws.items()):
-        values = data[name].to_numpy()
+    for each, (name, (law, *others)) in zip(grid, laws.items()):
+        values = data[name]
         x = np.linspace(*np.quantile(values, [0, 1]) + np.ptp(values) * np.r_[-0.2, 0.2], 300)
         ends = np.quantile([other.cdf(x) for other in others], [0.025, 0.975], axis=0)
         band(each, x, *ends, label="95% interval")
         each.plot(x, law.cdf(x), color=BLUE, label="fit")
         each.ecdf(values, color=DARK, linewidth=1, label="data")
-        each.set(xlabel=text(name), ylabel="cumulative probability")
+        each.set(xlabel=_label(name, units), ylabel="cumulative probability")
     for each, (a, b) in zip(grid[len(laws) :], pairs):
         each.scatter(drawn[a], drawn[b], 4, BLUE, alpha=0.25, linewidths=0, rasterized=True)
-        size = float(np.clip(1000 / len(data), 1.5, 14))
-        each.scatter(data[a], data[b], size, DARK, linewidths=0, rasterized=len(data) > 2000)
+        size = float(np.clip(1000 / len(data[a]), 1.5, 14))
+        each.scatter(data[a], data[b], size, DARK, linewidths=0, rasterized=size < 2)
         views = (np.r_[drawn[c].quantile([_TAIL, 1 - _TAIL]), data[c]] for c in (a, b))
         across, up = ((v.min() - np.ptp(v) / 20, v.max() + np.ptp(v) / 20) for v in views)
-        each.set(xlabel=text(a), ylabel=text(b), xlim=across, ylim=up)
+        each.set(xlabel=_label(a, units), ylabel=_label(b, units), xlim=across, ylim=up)
     for each in grid:
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     grid[0].legend(frameon=False, fontsize="small")

@@ -12,11 +12,13 @@ from ...inputs.copula import Blocks, Copula, Family
 from ...inputs.copulas.archimedean import ARCHIMEDEAN, Archimedean
 from ...inputs.copulas.elliptical import GaussianCopula, StudentCopula
 from ...inputs.copulas.empirical import EmpiricalCopula
+from ...inputs.copulas.learned import LearnedCopula
 from ...inputs.epistemic import ImpreciseLaw, Interval
 from ...inputs.families import FAMILIES
 from ...inputs.joint import Inputs, as_inputs
 from ...inputs.law import Law
-from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant
+from ...inputs.measured.averaging import Measured
+from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 
 _SCORES = np.linspace(-8, 8, 8001)
@@ -70,6 +72,8 @@ def _copula_data(copula: Copula) -> list[Any]:
             return [copula.name, copula.theta, copula.signs, copula.ranks]
         case EmpiricalCopula():
             return ["empirical", copula.scores]
+        case LearnedCopula():
+            return ["learned", copula.values, _copula_data(copula.best)]
     raise TypeError(f"Cannot save this model: its inputs have a {type(copula).__name__}.")
 
 
@@ -80,6 +84,8 @@ def _copula(kind: str, *parts: Any) -> Copula:
             return Blocks(d, [(columns, _copula(*part)) for columns, part in blocks])
         case "empirical", (scores,):
             return EmpiricalCopula(scores)
+        case "learned", (values, best):
+            return LearnedCopula(values, _copula(*best))
         case "gaussian", (linear, ranks):
             copula = GaussianCopula(linear)
         case "student", (linear, freedom, ranks):
@@ -107,6 +113,8 @@ def _law_data(law: Any) -> list[Any]:
         return ["atoms", law.values, law.probabilities, law.text]
     if kind is Tabulated:
         return ["tabulated", law.values, law.cumulative]
+    if kind is Measured:
+        return ["observed", law.values, law.options]
     if kind is Truncated:
         return ["truncated", _law_data(law.base), law.low, law.high, law.text]
     if kind in (ScipyLaw, WaldLaw) and _is_stock(frozen := law.frozen):
@@ -147,6 +155,8 @@ def _law(kind: str, *parts: Any) -> Law:
             return Atoms(values, shares, text)
         case "tabulated", (values, cumulative):
             return Tabulated(values, cumulative)
+        case "observed", (values, options):
+            return observed(values, **options)
         case "truncated", (base, low, high, text):
             return Truncated(_law(*base), low, high, text)
         case "scipy" | "wald", (family, shapes, options, text, moments):

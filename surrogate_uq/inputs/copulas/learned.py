@@ -1,0 +1,204 @@
+"""A copula learned from measurements, by Bayesian model averaging over families and groupings.
+
+It rests on the ranks alone (Genest, Ghoudi and Rivest 1995). Each candidate is weighed by Schwarz's
+criterion, and gives draws of its parameters from their large-sample posterior.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import minimize_scalar
+from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax
+
+from ...core.arrays import Array
+from ..copula import Blocks, Copula
+from ..law import EDGE, Law
+from .archimedean import Archimedean, Clayton, Frank, Gumbel
+from .elliptical import GaussianCopula, StudentCopula, student_values
+from .stated import linked_groups
+
+_FREEDOMS = (2.0, 3.0, 4.0, 5.5, 8.0, 12.0, 20.0)
+_REJECTED = 1e-3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A family at its best parameters, the logarithm of its weight, and a way to draw others."""
+
+    copula: Copula
+    evidence: float
+    draw: Callable[[np.random.Generator], Copula]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns that one copula joins, and the candidates for it."""
+
+    columns: Array
+    candidates: list[Candidate]
+
+    @property
+    def evidence(self) -> float:
+        return float(logsumexp([each.evidence for each in self.candidates]))
+
+    @property
+    def shares(self) -> Array:
+        return softmax([each.evidence for each in self.candidates])
+
+    def best(self) -> Copula:
+        """The likeliest member of the likeliest family."""
+        names = np.array([each.copula.name for each in self.candidates])
+        totals = (names[:, None] == names) @ self.shares
+        return self.candidates[np.lexsort((self.shares, totals))[-1]].copula
+
+    def draw(self, rng: np.random.Generator) -> Copula:
+        return self.candidates[rng.choice(len(self.candidates), p=self.shares)].draw(rng)
+
+
+class LearnedCopula(Copula):
+    """The likeliest copula of the measurements `values` `(n, d)`, which knows the others.
+
+    Every pair counts as dependent, since no sample can rule that out.
+    """
+
+    name = "learned"
+
+    def __init__(self, values: Array, best: Copula | None = None) -> None:
+        n, d = values.shape
+        self.values, self.measurements, self.pairs = values, n, ~np.eye(d, dtype=bool)
+        self._scores = ndtri(stats.rankdata(values, axis=0) / (n + 1))
+        if best is None:
+            groups = self._groupings[0][self._groupings[1].argmax()]
+            best = Blocks(d, [(group.columns, group.best()) for group in groups])
+        self.best = best
+
+    @cached_property
+    def _groupings(self) -> tuple[list[list[Group]], Array]:
+        """All inputs in one group, or split where no correlation shows; and their probabilities."""
+        n, d = self.values.shape
+        clear = abs(np.corrcoef(self._scores.T)) * np.sqrt(n - 1) > -ndtri(0.05 / d / (d - 1))
+        options = [[np.arange(d)], linked_groups(clear)]
+        options = options[: 1 if [len(each) for each in options[1]] == [d] else 2]
+        found = [[Group(own, _candidates(self._scores[:, own])) for own in way] for way in options]
+        return found, softmax([sum(group.evidence for group in way) for way in found])
+
+    def plausible(self, n: int, rng: np.random.Generator) -> list[Copula]:
+        ways, shares = self._groupings
+        return [
+            Blocks(len(self.pairs), [(group.columns, group.draw(rng)) for group in ways[k]])
+            for k in rng.choice(len(ways), n, p=shares)
+        ]
+
+    @cached_property
+    def misfit(self) -> tuple[int, int] | None:
+        """Two columns whose dependence it misses, by a χ² test against its own draws."""
+        n, d = self.values.shape
+        bins = int(np.clip(np.sqrt(n / 6), 2, 6))
+        unit = stats.qmc.Sobol(d, rng=0).random_base2(max(12, n.bit_length() + 1))
+        drawn = ndtr(self.to_marginal(ndtri(unit.clip(EDGE, 1 - EDGE))))
+        seen, expected = np.empty((n, d), int), np.empty(drawn.shape, int)
+        for j, values in enumerate(self.values.T):  # tied values share a bin
+            edges = np.unique(np.quantile(values, np.arange(1, bins) / bins, method="lower"))
+            seen[:, j] = edges.searchsorted(values)
+            expected[:, j] = (values[:, None] <= edges).mean(0).searchsorted(drawn[:, j])
+        found = {}
+        for i, j in combinations(range(d), 2):
+            counts, shares = (
+                np.bincount(cells[:, i] * bins + cells[:, j], minlength=bins**2)
+                for cells in (seen, expected)
+            )
+            # Freeman and Tukey's form, which a nearly empty cell does not upset.
+            statistic = (
+                4 * ((np.sqrt(counts + 0.25) - np.sqrt(n * shares / len(drawn) + 0.25)) ** 2).sum()
+            )
+            found[i, j] = chdtrc((bins - 1) ** 2, statistic)
+        worst = min(found, key=found.__getitem__)
+        return worst if found[worst] * len(found) < _REJECTED else None
+
+    @property
+    def correlation(self) -> Array:
+        own = self.best.correlation
+        return np.eye(len(self.pairs)) if own is None else own
+
+    def take(self, columns: Array) -> Copula:
+        return LearnedCopula(self.values[:, columns], self.best.take(columns))
+
+    def to_marginal(self, independent: Array) -> Array:
+        return self.best.to_marginal(independent)
+
+    def to_independent(self, marginal: Array) -> Array:
+        return self.best.to_independent(marginal)
+
+    def log_density(self, marginal: Array) -> Array:
+        return self.best.log_density(marginal)
+
+    def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
+        return self.best.exchange(a, b, turns, steps)
+
+    def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
+        return self.best.covariance(laws, mean, std)
+
+    def __repr__(self) -> str:
+        return f"{self.best!r}, the likeliest for {self.measurements:,} measurements"
+
+
+def _candidates(scores: Array) -> list[Candidate]:
+    """Beforehand, a quarter is Gaussian, a quarter Student, and the rest Archimedean."""
+    signs = np.where(np.linalg.eigh(np.corrcoef(scores.T))[1][:, -1] < 0, -1.0, 1.0)
+    signs *= signs[0]
+    return [
+        _elliptical(scores, None, 1 / 4),
+        *(_elliptical(scores, freedom, 1 / 4 / len(_FREEDOMS)) for freedom in _FREEDOMS),
+        *(_archimedean(scores, k, s * signs, 1 / 10) for k in (Clayton, Gumbel) for s in (1, -1)),
+        _archimedean(scores, Frank, signs, 1 / 10),
+    ]
+
+
+def _evidence(copula: Copula, scores: Array, parameters: int, prior: float) -> float:
+    return float(copula.log_density(scores).sum() - parameters / 2 * np.log(len(scores))) + np.log(
+        prior
+    )
+
+
+def _elliptical(scores: Array, freedom: float | None, prior: float) -> Candidate:
+    n, d = scores.shape
+
+    def unit(scatter: Array) -> Array:
+        # Ranks cannot tell a correlation from 1 more finely than 1/n².
+        linear = scatter / np.sqrt(np.outer(*[np.diag(scatter)] * 2))
+        return np.where(np.eye(d), 1.0, (linear + linear.T) / 2 * (1 - 1 / n**2))
+
+    def member(scatter: Array) -> Copula:
+        linear = unit(scatter)
+        return GaussianCopula(linear) if freedom is None else StudentCopula(linear, freedom)
+
+    linear, worth = unit(scores.T @ scores), 1.0
+    if freedom is not None:
+        x, worth = student_values(scores, freedom), (freedom + d) / (freedom + d + 2)
+        for _ in range(20):  # expectation maximisation
+            linear = unit(x.T / (freedom + (x * np.linalg.solve(linear, x.T).T).sum(1)) @ x)
+    posterior = stats.invwishart(max(worth * n - 1, d + 1), linear)
+    best = member(linear)
+    evidence = _evidence(best, scores, d * (d - 1) // 2, prior)
+    return Candidate(best, evidence, lambda rng: member(posterior.rvs(random_state=rng)))
+
+
+def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: float) -> Candidate:
+    """The parameter is s = log(1 + θ - θ₀), in which the likelihood is nearly normal."""
+    least, most, step = 1e-4, np.log(kind.strongest), 0.01
+
+    def member(s: float) -> Copula:
+        return kind(kind.weakest + float(np.expm1(np.clip(s, least, most))), signs)
+
+    def loss(s: float) -> float:
+        return -float(member(s).log_density(scores).sum())
+
+    s = minimize_scalar(loss, bounds=(least, most), options={"xatol": 1e-3}).x
+    near = np.clip(s, least + step, most - step) + step * np.arange(-1, 2)
+    information = max(np.diff([loss(each) for each in near], 2)[0] / step**2, 1.0)
+    evidence = _evidence(member(s), scores, 1, prior)
+    return Candidate(member(s), evidence, lambda rng: member(rng.normal(s, information**-0.5)))

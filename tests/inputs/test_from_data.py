@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import surrogate_uq as suq
+
+N = suq.normal(mean=0, std=1)
+KNOWN = {"a": N, "b": N}
+
+
+def sample(family, n, rank=0.6):
+    inputs = suq.Inputs(KNOWN, {("a", "b"): rank}, copula=family)
+    return inputs.sample(n, random_state=0, as_frame=True)
+
+
+@pytest.mark.parametrize("family", ["student", "clayton", "gumbel", "frank"])
+def test_many_rows_show_the_family(family):
+    inputs = suq.Inputs.from_data(sample(family, 2000), KNOWN)
+    assert repr(inputs.copula).startswith(family) and not inputs.faults
+    assert inputs.correlation[0, 1] == pytest.approx(0.6, abs=0.05)
+
+
+def test_opposed_tails_and_an_unrelated_column():
+    table = sample("clayton", 1000).assign(b=lambda t: -t.b, c=N.rvs(1000, random_state=1))
+    inputs = suq.Inputs.from_data(table, KNOWN | {"c": N})
+    assert repr(inputs.copula).startswith("rotated clayton")
+    assert_allclose(inputs.correlation[0], [1, -0.6, 0], atol=0.06)
+
+
+def test_draws_of_the_correlation_spread_as_fishers_rule_says():
+    inputs, rng = suq.Inputs.from_data(sample("gaussian", 100), KNOWN), np.random.default_rng(0)
+    ranks = [draw.correlation[0, 1] for draw in inputs.plausible(300, rng)]
+    assert np.std(np.arctanh(ranks)) == pytest.approx(np.sqrt(1.06 / 97), rel=0.25)
+    alone = inputs.plausible(2, rng, ["a"])
+    assert_array_equal(alone[0].correlation, alone[1].correlation)
+
+
+def test_marginals_are_learned_and_plotted_against_the_data():
+    table = np.exp(sample("gumbel", 30))
+    laws = {"a": "lognormal", "b": {"law": "gamma", "low": 0}}
+    inputs = suq.Inputs.from_data(table, laws, units={"a": "m"}) | {"c": N}
+    assert inputs.measured == ["a", "b"] and inputs["b"].support()[0] == 0
+    assert [each.get_xlabel() for each in inputs.plot_fit()] == ["a (m)", "b", "a (m)"]
+
+
+def test_a_curve_is_told_of():
+    a, noise = np.random.default_rng(0).normal(size=(2, 200))
+    with pytest.warns(suq.TrustWarning, match="how 'a' and 'b' depend"):
+        suq.Inputs.from_data({"a": a, "b": a**2 + 0.3 * noise}, KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("table", "laws", "message"),
+    [
+        (np.eye(4), None, "at least 5 rows"),
+        (np.eye(6), None, "three more rows"),
+        ({"a": [1.0] * 9}, None, "same in every row"),
+        ({"a": [*"uv"] * 9}, None, "holds labels"),
+        ({"a": range(9)}, {"z": "normal"}, r"laws names \['z'\]"),
+        ({"a": range(9)}, {"a": {"low": 3}}, "Input 'a': .* outside the bounds"),
+    ],
+)
+def test_bad_data(table, laws, message):
+    with pytest.raises(ValueError, match=message):
+        suq.Inputs.from_data(table, laws)
