@@ -30,7 +30,7 @@ _MOST_PANELS = 6
 
 def plot_support(
     by_input: pd.DataFrame, faults: Sequence[str], outside: float, ax: Axes | None
-) -> Axes:
+) -> Any:
     """Bars of the probability outside the runs' range: the inputs at fault, then the worst."""
     ax, total = axes(ax), by_input["below"] + by_input["above"]
     shown = by_input.loc[(total + total.index.isin(faults)).nlargest(_MOST_BARS).index]
@@ -48,7 +48,7 @@ def plot_support(
     ax.set_title(f"{outside:.1%} of the inputs lie outside the support")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(frameon=False, fontsize="small")
-    return ax
+    return unwrapped([ax])
 
 
 def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any:

@@ -65,14 +65,14 @@ def plot_cdf(y: Array, cdf: pd.DataFrame, label: str | None, ax: Axes) -> None:
     ax.set_ylabel("cumulative probability")
 
 
-def plot_joint(points: Array, names: Sequence[str], ax: Axes | None) -> Axes:
+def plot_joint(points: Array, names: Sequence[str], ax: Axes | None) -> Any:
     ax = axes(ax)
     ax.scatter(points[:, 0], points[:, 1], s=5, color=BLUE, alpha=0.35, linewidths=0)
     ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
-    return ax
+    return unwrapped([ax])
 
 
-def plot_band(x: Array, table: Array, name: str, ax: Axes | None) -> Axes:
+def plot_band(x: Array, table: Array, name: str, ax: Axes | None) -> Any:
     """`table[i, q]` holds value, low and high of the 5, 50 and 95% quantile at `x[i]`."""
     ax = axes(ax)
     band(ax, x, table[:, 0, 0], table[:, 2, 0], "5 to 95%")

@@ -38,7 +38,7 @@ def plot_moments(
     return unwrapped(grid)
 
 
-def plot_budget(levels: pd.DataFrame, n_pilot: int, ax: Axes | None) -> Axes:
+def plot_budget(levels: pd.DataFrame, n_pilot: int, ax: Axes | None) -> Any:
     """A bar per level, costliest on top: what the pilot spent, and what the estimate did."""
     ax, levels = axes(ax), levels.sort_values("cost")
     rows, pilot = range(len(levels)), n_pilot * levels["cost"]
@@ -51,4 +51,4 @@ def plot_budget(levels: pd.DataFrame, n_pilot: int, ax: Axes | None) -> Axes:
     ax.set_yticks(rows, [text(name) for name in levels.index])
     ax.set(xlabel="cost spent", xlim=(0, 1.3 * levels["spent"].max()))
     ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
-    return ax
+    return unwrapped([ax])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from .style import BLUE, DARK, GREY, RED, axes, text
+from .style import BLUE, DARK, GREY, RED, axes, text, unwrapped
 
 
 def plot_failures(
@@ -25,7 +25,7 @@ def plot_failures(
     ylabel = text(names[1]) if len(names) > 1 else "density"
     ax.set(xlabel=text(names[0]), ylabel=ylabel, title=title)
     ax.legend(fontsize="small")
-    return ax
+    return unwrapped([ax])
 
 
 def plot_contributions(terms: Array, name: str, ax: Any) -> Any:

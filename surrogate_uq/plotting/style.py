@@ -7,8 +7,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter
 from matplotlib.transforms import ScaledTranslation
 
 # The palette of Okabe and Ito, whose colours stay apart under colour blindness.
@@ -17,14 +16,18 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )  # fmt: skip
 DARK, GREY = "#222222", "#888888"
 CYCLE = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, DARK)
+FULL_WIDTH = 10.0  # inches
 _LETTERS_PER_INCH = 12  # at 10 points
+_LONG_NAME = 26  # letters; rows with longer names need the full width
 _MOST_LINES = 3
+_HYPHEN = "\N{HYPHEN}"  # unlike a minus, it is no part of a name
+_OURS = "surrogate_uq"  # marks a figure that may be resized
 
 
 def axes(ax: Axes | None) -> Axes:
     """The given axes, or those of a new figure."""
     if ax is None:
-        ax = plt.subplots(figsize=(6.4, 4.0), layout="constrained")[1]
+        ax = plt.subplots(figsize=(6.4, 4.0), layout="constrained", gid=_OURS)[1]
         ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -40,7 +43,7 @@ def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]
         return [axes(None)]
     columns = 2 if n == 4 else min(n, columns)
     rows = -(-n // columns)
-    figure = plt.figure(figsize=(3.8 * columns, height * rows), layout="constrained")
+    figure = plt.figure(figsize=(3.8 * columns, height * rows), layout="constrained", gid=_OURS)
     grid = [figure.add_subplot(rows, columns, k + 1) for k in range(n)]
     for each in grid:
         each.spines[["top", "right"]].set_visible(False)
@@ -48,7 +51,12 @@ def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]
 
 
 def unwrapped(grid: list[Axes]) -> Any:
-    """What a plot returns: the axes of its only panel, or the list of several."""
+    """What a plot returns: the axes of its only panel, or the list of several.
+
+    In a figure that `axes` or `panels` made, long labels are first fitted.
+    """
+    if grid[0].figure.get_gid() == _OURS:
+        fit_labels(grid[0].figure)
     return grid[0] if len(grid) == 1 else grid
 
 
@@ -77,56 +85,63 @@ def legend_below(ax: Axes, *, column_inches: float) -> None:
     )
 
 
-def text(label: Any, width: int = 60) -> str:
-    """A user's name as a label: never mathtext, never hidden from a legend, and wrapped if long."""
-    plain = _wrapped(str(label), width).replace("$", r"\$")
+def text(label: Any) -> str:
+    """A user's name as a label: never mathtext, and never hidden from a legend."""
+    plain = str(label).replace("$", r"\$")
     return f" {plain}" if plain.startswith("_") else plain
 
 
-def _wrapped(label: str, width: int) -> str:
-    """Broken after spaces and underscores. Too long a label keeps its start and its end."""
-    if len(label) <= width:
-        return label
+def wrapped(label: str, width: int) -> str:
+    """`text` in lines broken after spaces and underscores. A very long label loses its middle."""
     lines = [""]
     for word in re.findall(rf"[^ _]{{1,{width}}}[ _]*|[ _]+", label):
         if len(lines[-1] + word.rstrip()) > width and lines[-1]:
+            lines[-1] += "" if lines[-1].endswith((" ", "_")) else _HYPHEN
             lines.append("")
         lines[-1] += word
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = [f"…{label[1 - width :]}"]
-    return "\n".join(lines)
-
-
-def fit_labels(figure: Figure, describe: Callable[[str], tuple[str, str]]) -> None:
-    """Wrap the labels to their panels, and make the figure as tall as its named rows need.
-
-    `describe` gives an axis's label anew, such as with its unit, and a remark to stand below it.
-    """
-    grids = [ax for ax in figure.axes if ax.get_subplotspec() is not None]
-    if not grids:
-        return
-    rows, columns = grids[0].get_subplotspec().get_topmost_subplotspec().get_geometry()[:2]  # type: ignore[union-attr]
-    width, height = figure.get_size_inches() / (columns, rows)
-    letters, needed = _LETTERS_PER_INCH * 10 / plt.rcParams["font.size"], height
-    for ax in grids:
-        across = width - 0.7
-        if isinstance(ax.yaxis.get_major_locator(), FixedLocator) and ax.get_yticklabels():
-            most = int(0.42 * width * letters)
-            names = [text(_plain(tick.get_text()), most) for tick in ax.get_yticklabels()]
-            ax.set_yticks(ax.get_yticks(), names)
-            lines = [line for name in names for line in name.splitlines()]
-            across = width - 0.3 - max(map(len, lines), default=0) / letters
-            tallest = max(name.count("\n") for name in names) + 1
-            needed = max(needed, 1.1 + len(names) * (0.04 + 0.155 * tallest))
-        for label, inches in ((ax.xaxis.label, across), (ax.yaxis.label, height - 0.6)):
-            most = int(inches * letters)
-            words, remark = describe(_plain(label.get_text()))
-            remark = textwrap.shorten(remark, most, placeholder="…")
-            label.set_text("\n".join(text(part, most) for part in (words, remark) if part))
-        ax.title.set_text(text(_plain(ax.get_title()), int(across * letters / 1.15)))
-    figure.set_size_inches(width * columns, needed * rows)
+    return text("\n".join(lines))
 
 
 def _plain(label: str) -> str:
-    """The inverse of `text`."""
-    return re.sub(r"^ (?=_)|(?<=[ _])\n", "", label).replace(r"\$", "$")
+    """The inverse of `wrapped`."""
+    return re.sub(rf"^ (?=_)|(?<=[ _])\n|{_HYPHEN}\n", "", label).replace(r"\$", "$")
+
+
+def _row_names(ax: Axes) -> list[str]:
+    """The labels along the vertical axis, where they are names and not numbers."""
+    named = isinstance(ax.yaxis.get_major_formatter(), FuncFormatter | FixedFormatter)
+    fixed = isinstance(ax.yaxis.get_major_locator(), FixedLocator)
+    return [_plain(tick.get_text()) for tick in ax.get_yticklabels()] if named and fixed else []
+
+
+def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = None) -> None:
+    """Wrap the labels to their panels, and make the figure as large as its named rows need.
+
+    `describe` gives an axis's label anew, such as with its unit, and a remark to stand below it.
+    """
+    grid = [ax for ax in figure.axes if ax.get_subplotspec() is not None]
+    if not grid:
+        return
+    rows, columns = grid[0].get_subplotspec().get_topmost_subplotspec().get_geometry()[:2]
+    width, height = figure.get_size_inches() / (columns, rows)
+    if columns == 1 and any(len(name) > _LONG_NAME for ax in grid for name in _row_names(ax)):
+        width = FULL_WIDTH
+    letters, needed = _LETTERS_PER_INCH * 10 / plt.rcParams["font.size"], height
+    for ax in grid:
+        across = width - 0.7
+        if names := [wrapped(name, int(0.42 * width * letters)) for name in _row_names(ax)]:
+            ax.set_yticks(ax.get_yticks(), names)
+            across = width - 0.3 - max(map(len, "\n".join(names).split("\n"))) / letters
+            tallest = max(name.count("\n") for name in names) + 1
+            needed = max(needed, 1.1 + len(names) * (0.04 + 0.155 * tallest))
+        room = {ax.xaxis.label: across, ax.yaxis.label: height - 0.6, ax.title: across / 1.15}
+        for label, inches in room.items():
+            if re.search(r"(?<!\\)\$", label.get_text()):  # a formula of our own
+                continue
+            most, words = max(int(inches * letters), 12), _plain(label.get_text())
+            words, remark = describe(words) if describe else (words, "")
+            remark = textwrap.shorten(remark, most, placeholder="…")
+            label.set_text("\n".join(wrapped(part, most) for part in (words, remark) if part))
+    figure.set_size_inches(width * columns, needed * rows)

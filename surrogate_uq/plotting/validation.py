@@ -26,5 +26,6 @@ def plot_validation(
                     elinewidth=0.6 * size**2, alpha=0.8, label=label,
                 )  # fmt: skip
         panel.set(xlabel="actual", ylabel="predicted, unseen", title=text(title))
+        panel.locator_params(nbins=5)
     grid[0].legend(frameon=False, fontsize="small")
     return unwrapped(grid)

@@ -12,7 +12,7 @@ import pytest
 import surrogate_uq as suq
 from surrogate_uq.app.reporting.verdict import Concern
 from surrogate_uq.app.study.findings import is_field
-from surrogate_uq.plotting.style import text
+from surrogate_uq.plotting.style import wrapped
 
 INPUTS = {"a": suq.normal(mean=10, std=1), "b": suq.uniform(low=0, high=1)}
 
@@ -212,7 +212,7 @@ def test_every_warning_has_a_remedy(warning, cause, remedy):
 
 def test_long_labels_wrap_and_keep_their_ends():
     name = "_".join(f"part{k}" for k in range(40))
-    lines = text(name, 30).splitlines()
+    lines = wrapped(name, 30).splitlines()
     assert len(lines) == 3 and max(map(len, lines)) <= 30
     assert name.startswith(lines[0]) and name.endswith(lines[-1][1:])
 
@@ -236,3 +236,14 @@ def test_the_seed_on_the_page_repeats_the_figures(folder, axis_labels, analysis,
     shown = int(re.search(r"Seed of .*? random_state=(\d+)", Page("r.html").text)[1])
     assert seed in (None, shown)
     pd.testing.assert_frame_equal(result(shown).to_frame(), first.to_frame(), check_exact=True)
+
+
+def test_long_names_stay_inside_a_plot_and_apart():
+    inputs = {f"{k}_{'coefficient_' * 5}": suq.uniform(low=0, high=1 + k) for k in range(15)}
+    ax = suq.sobol_indices(lambda X: X.sum(1), inputs, n_samples=2048, random_state=0).plot()
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in (*ax.get_yticklabels(), ax.xaxis.label)]
+    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert ax.bbox.width > ax.figure.bbox.width / 2
+    plt.close(ax.figure)

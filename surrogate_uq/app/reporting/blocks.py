@@ -16,8 +16,6 @@ from .glossary import Glossary
 MOST_ROWS = 200
 _DPI = 150
 _INCHES = {"small": (3.3, 2.4), "half": (5.0, 3.2)}  # lettering comes out near the page's own
-_MOST_WIDTH = 10.0
-_LONG_NAME = 26  # letters; rows with longer names need the whole width
 
 
 class Cell(NamedTuple):
@@ -107,17 +105,14 @@ class Picture:
         """`draw` makes a new figure and returns its axes. The figure is never shown."""
         import matplotlib.pyplot as plt
 
-        from ...plotting.style import fit_labels
+        from ...plotting.style import FULL_WIDTH, fit_labels
 
         with plt.ioff(), plt.rc_context({"font.size": 9} if size == "small" else {}):
             figure = np.ravel(draw())[0].figure
             try:
                 width, height = figure.get_size_inches()
-                ticks = [tick.get_text() for ax in figure.axes for tick in ax.get_yticklabels()]
-                if max(map(len, ticks), default=0) > _LONG_NAME:
-                    size, width = "wide", _MOST_WIDTH
-                elif len(figure.axes) > 1 or size == "wide":
-                    size, width = "wide", min(width, _MOST_WIDTH)
+                if len(figure.axes) > 1 or size == "wide" or width >= FULL_WIDTH:
+                    size, width = "wide", min(width, FULL_WIDTH)
                 else:
                     width, height = _INCHES[size]
                 figure.set_size_inches(width, height)
