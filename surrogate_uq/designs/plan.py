@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array, Seed, choice, count, generator
 from ..inputs.joint import as_inputs
@@ -14,6 +15,7 @@ from .space import Space
 
 MOST_VALUES = 200_000_000  # rows times inputs
 MOST_WIDEN = 10
+_REDRAWS = 20
 
 
 def design(
@@ -71,6 +73,8 @@ def design(
     earlier = np.empty((0, len(inputs))) if extend is None else space.rows("extend", extend)
     seed = int(generator(random_state).integers(2**63))
     X = space.from_cube(_points(method, n, space, earlier, seed))
+    if method == "lhs" and inputs.copula and inputs.copula.rows:
+        X = _without_repeats(X, earlier, space, np.random.default_rng([seed, len(earlier), 2]))
     return inputs.to_frame(X) if as_frame else X
 
 
@@ -91,6 +95,16 @@ def _points(method: str, n: int, space: Space, earlier: Array, seed: int) -> Arr
     if method == "random":
         return unit_points(method, n, d, rng)
     return latin_hypercube(n, space.to_cube(earlier, rng) if m else np.empty((0, d)), rng)
+
+
+def _without_repeats(X: Array, earlier: Array, space: Space, rng: np.random.Generator) -> Array:
+    """Two points may fall on one row of a sample; the later is drawn again."""
+    for _ in range(_REDRAWS):
+        repeats = pd.DataFrame(np.r_[earlier, X]).duplicated().to_numpy()[len(earlier) :]
+        if not repeats.any():
+            break
+        X[repeats] = space.from_cube(rng.random((repeats.sum(), len(space.varying))))
+    return X
 
 
 def _same_rows(space: Space, points: Array, X: Array) -> bool:

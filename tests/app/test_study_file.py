@@ -22,7 +22,11 @@ def law_of(write, text):
         ('{ scipy = "beta", a = 2, b = 5.5, scale = 3 }', stats.beta(2, 5.5, scale=3)),
         ('{ scipy = "binom", n = 10, p = 0.3 }', stats.binom(10, 0.3)),
         ("{ values = [1, 0], probabilities = [0.3, 0.7] }", stats.bernoulli(0.3)),
-        ("{ observed = [1.5, 2.5, 4.0] }", suq.observed([1.5, 2.5, 4.0])),
+        ('{ observed = [1.5, 4.0], law = "empirical" }', suq.observed([1.5, 4.0], "empirical")),
+        (
+            '{ observed = [1.5, 2, 3, 4, 6], law = "gamma", high = 9 }',
+            suq.observed([1.5, 2, 3, 4, 6], "gamma", high=9),
+        ),
         ("{ observed = [2, 6], cumulative = [0, 1] }", stats.uniform(2, 4)),
         ("{ interval = [1, 3] }", suq.Interval(1, 3)),
         ("7", suq.Interval(7, 7)),
@@ -53,7 +57,7 @@ def test_observations_are_found_beside_the_study_file(write):
     Path("sub/o.csv").write_text("Site A\nX [kN];v;p\n1,5;2;0\n2,5;6;1\n5,0;;\n")
     text = """
         [inputs]
-        x = { observed = "o.csv" }
+        x = { observed = "o.csv", law = "empirical" }
         z = { observed = "o.csv", column = "v", cumulative = "p" }
     """
     with pytest.warns(suq.TableWarning, match="Site A"):

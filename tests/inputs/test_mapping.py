@@ -93,3 +93,20 @@ def test_a_sample_keeps_labels_counts_constants_and_repeated_rows():
 def test_bad_samples(table, message):
     with pytest.raises(ValueError, match=message):
         suq.Inputs.from_samples(table)
+
+
+def test_shapley_effects_of_a_curved_sample():
+    a, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    inputs = suq.Inputs.from_samples({"a": a, "b": a**2 + noise})
+    effects = suq.shapley_effects(lambda X: X[:, 1], inputs, n_samples=2**15, random_state=0)
+    # a explains 2/3 of b alone, and nothing beside it.
+    assert_allclose(effects.to_frame().iloc[:, 0], [1 / 3, 2 / 3], atol=0.03)
+    wide = suq.Inputs.from_samples(noise.reshape(-1, 5))
+    with pytest.raises(ValueError, match=r"up to 4 inputs.*groups="):
+        suq.shapley_effects(lambda X: X[:, 1], wide, n_samples=1024)
+
+
+def test_a_latin_design_takes_no_row_of_a_sample_twice():
+    inputs = suq.Inputs.from_samples(np.random.default_rng(0).normal(size=(200, 3)))
+    X = suq.design(inputs, 50, widen=1.5, random_state=0)
+    assert len(np.unique(np.r_[X, suq.design(inputs, 30, extend=X, random_state=0)], axis=0)) == 80

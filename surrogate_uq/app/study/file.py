@@ -3,21 +3,24 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from pydantic import ValidationError
 
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
+from ...inputs.random_field import RandomField
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines
-from .laws import Observed
+from .laws import NAME_THE_COLUMN, Data, Mesh, Samples
 from .schema import Document, Output
 from .section import explain
 
@@ -88,15 +91,67 @@ class Study:
         return f"{tomlkit.dumps(document).rstrip()}\n\n# [simulator] is not shown."
 
     @cached_property
-    def inputs(self) -> Inputs:
-        laws = {}
+    def fields(self) -> dict[str, RandomField]:
+        fields = {}
         for name, stated in self.document.inputs.items():
-            with self.about(f"[inputs] {name}"):
-                laws[name] = stated.build(name, self.path.parent)
-        table = self.document.correlation
-        pairs = {(a, b): value for a, row in table.items() for b, value in row.items()}
-        with self.about("[correlation]" if pairs else "[inputs]"):
-            return Inputs(laws, pairs or None)
+            if isinstance(stated, Mesh):
+                with self.about(f"[inputs] {name}"):
+                    fields[name] = field = stated.random_field(name, self.path.parent)
+                    for mode in field.inputs:
+                        if mode in self.document.inputs or mode in self.document.outputs:
+                            raise ValueError(f"its mode is called {mode!r}; rename the other.")
+        return fields
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """In the file's order, with a field's modes in its place."""
+        entries, tables = self.document.inputs, self._from_tables()
+        laws: dict[str, Law] = {}
+        for name, stated in entries.items():
+            if isinstance(stated, Mesh):
+                laws |= self.fields[name].inputs
+            elif isinstance(stated, Data | Samples):
+                laws[name] = next(table[name] for table in tables if name in table)
+            else:
+                with self.about(f"[inputs] {name}"):
+                    laws[name] = stated.build(name, self.path.parent)
+        linked, own = self.document.correlation, [(k, v) for k, v in entries.items() if k in laws]
+        pairs = {(a, b): value for a, row in linked.pairs.items() for b, value in row.items()}
+        options = linked.stated("copula", "degrees_of_freedom")
+        with self.about("[correlation]" if pairs or options else "[inputs]"):
+            inputs = Inputs(
+                laws,
+                pairs or None,
+                units={name: each.unit for name, each in own if each.unit},
+                descriptions={name: each.description for name, each in own if each.description},
+                **options,
+            )
+        return reduce(or_, [*tables, *(field.inputs for field in self.fields.values())], inputs)
+
+    def with_fields(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, given each field as an array in place of its modes."""
+        if not (fields := self.fields):
+            return function
+        modes = sorted(mode for field in fields.values() for mode in field.inputs)
+
+        def called(**row: Any) -> Any:
+            others = {name: value for name, value in row.items() if name not in modes}
+            return function(**others, **{name: field(row) for name, field in fields.items()})
+
+        return called
+
+    def _from_tables(self) -> list[Inputs]:
+        """The joint distribution of each table of data or samples."""
+        groups: dict[tuple[Any, ...], dict[str, Any]] = {}
+        for name, stated in self.document.inputs.items():
+            if isinstance(stated, Data | Samples):
+                key = type(stated), self.locate(stated.file).resolve(), stated.sheet
+                groups.setdefault(key, {})[name] = stated
+        found = []
+        for (kind, *_), group in groups.items():
+            with self.about(f"[inputs] {listing(list(group))}"):
+                found.append(_joint_of(group, kind is Samples, self.path.parent))
+        return found
 
     @property
     def assumed(self) -> list[str]:
@@ -136,8 +191,7 @@ class Study:
         stated += [
             output.model_error for output in self.document.outputs.values() if output.model_error
         ]
-        names = [s.observed for s in stated if isinstance(s, Observed)]
-        return [self.locate(name) for name in names if isinstance(name, str)]
+        return list(dict.fromkeys(self.locate(each.file) for each in stated if each.file))
 
     @property
     def files(self) -> list[Path]:
@@ -168,6 +222,18 @@ class Study:
                 with self.about(f"[outputs] {name}.model_error"):
                     laws[name] = output.model_error.build(name, self.path.parent)
         return laws or None
+
+
+def _joint_of(group: dict[str, Any], samples: bool, folder: Path) -> Inputs:
+    first, *others = group.values()
+    if any(other.format and other.format != first.format for other in others):
+        raise ValueError("they share a file, so give its reader's options with the first of them.")
+    columns = [stated.column or name for name, stated in group.items()]
+    table = first.read(folder, columns, labels=samples, hint=NAME_THE_COLUMN)
+    table.columns = list(group)
+    if samples:
+        return Inputs.from_samples(table)
+    return Inputs.from_data(table, {name: stated.options for name, stated in group.items()})
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, WrapValidator
 from scipy import stats
 
@@ -13,6 +14,7 @@ from ...inputs.categorical import Categorical
 from ...inputs.epistemic import Interval
 from ...inputs.families import FAMILIES
 from ...inputs.law import Law
+from ...inputs.random_field import RandomField
 from ...inputs.tabulated import Atoms, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 from ..tables import read_table
@@ -42,9 +44,16 @@ class Stated(Section):
     """An input as the file states it. `assumed` marks a law that nobody has vouched for."""
 
     assumed: bool = False
+    unit: str | None = None
+    description: str | None = None
+
+    @property
+    def file(self) -> str | None:
+        """The file that it is read from."""
+        return None
 
     def build(self, name: str, folder: Path) -> Law:
-        raise NotImplementedError
+        raise ValueError("data, samples and field serve only under [inputs]; use observed here.")
 
 
 class Fixed(Stated):
@@ -146,37 +155,113 @@ class Values(Stated):
         return Atoms(np.array(self.values)[order], shares[order] / shares.sum())
 
 
-class Observed(Stated, TableFormat):
-    observed: str | list[float]
+class FromTable(Stated, TableFormat):
+    """An input that is read from columns of a file."""
+
+    def read(
+        self, folder: Path, columns: list[str], *, labels: bool = False, hint: str = ""
+    ) -> pd.DataFrame:
+        path = folder / Path(str(self.file)).expanduser()
+        try:
+            table = read_table(path, columns, **self.format)
+        except ValueError as error:
+            text = str(error).replace(f"{LABELS_FIX}, or the word in missing=", "remove the line")
+            raise ValueError(text + hint * ("no column" in text)) from None
+        if table.shape[1] != len(columns):
+            raise ValueError(f"{path}: expected one column for each of {columns}.")
+        for column, cells in table.items():
+            if cells.dtype != float and not labels:
+                raise ValueError(f"{path}: the column {column!r} holds text; expected numbers.")
+        # Columns of different lengths may share a file, so a column may end early.
+        table = table.loc[: table.last_valid_index()]
+        for i, j in np.argwhere(table.isna())[:1]:
+            raise ValueError(
+                f"{path}: line {table.index[i]} has no value for {columns[j]!r}. Fill it in or "
+                "remove the line."
+            )
+        return table
+
+
+NAME_THE_COLUMN = ' Name the column with column = "...".'
+
+
+class Measurements(FromTable):
+    """The options of `observed`."""
+
     column: str | None = None
+    law: str = "auto"
+    low: float | None = None
+    high: float | None = None
+    integer: bool | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.stated("low", "high", "integer") | {"law": self.law.casefold()}
+
+
+class Observed(Measurements):
+    observed: str | list[float]
     cumulative: str | list[float] | None = None
+
+    @property
+    def file(self) -> str | None:
+        return self.observed if isinstance(self.observed, str) else None
 
     def build(self, name: str, folder: Path) -> Law:
         if isinstance(self.observed, str) == isinstance(self.cumulative, list) and self.cumulative:
             raise ValueError("cumulative is a column's name for a file, and a list for a list.")
         if isinstance(self.observed, list):
-            return observed(self.observed, cumulative=self.cumulative)
-        path = folder / Path(self.observed).expanduser()
-        columns = [self.column or name, *[self.cumulative] * isinstance(self.cumulative, str)]
-        try:
-            table = read_table(path, [str(column) for column in columns], **self.format)
-        except ValueError as error:
-            text = str(error).replace(f"{LABELS_FIX}, or the word in missing=", "remove the line")
-            unnamed = self.column is None and "no column" in text
-            raise ValueError(text + ' Name the column with column = "...".' * unnamed) from None
-        if table.shape[1] != len(columns):
-            raise ValueError(f"{path}: expected one column for each of {columns}.")
-        for column, cells in table.items():
-            if cells.dtype != float:
-                raise ValueError(f"{path}: the column {column!r} holds text; expected numbers.")
-        # Columns of different lengths may share a file, so a column may end early.
-        table = table.loc[: table.last_valid_index()]
-        if (gaps := table.isna().any(axis=1)).any():
-            raise ValueError(
-                f"{path}: line {gaps.idxmax()} has no value for {columns[0]!r}. Fill it in or "
-                "remove the line."
-            )
-        return observed(table.iloc[:, 0], cumulative=table.iloc[:, 1] if self.cumulative else None)
+            return observed(self.observed, cumulative=self.cumulative, **self.options)
+        columns = [self.column or name, *[str(self.cumulative)] * bool(self.cumulative)]
+        table = self.read(folder, columns, hint=NAME_THE_COLUMN * (self.column is None))
+        cumulative = table.iloc[:, 1] if self.cumulative else None
+        return observed(table.iloc[:, 0], cumulative=cumulative, **self.options)
+
+
+class Data(Measurements):
+    """A column of measurements. Those of one file are learned together."""
+
+    data: str
+
+    @property
+    def file(self) -> str:
+        return self.data
+
+
+class Samples(FromTable):
+    """A column of a large sample. Those of one file keep their rows together."""
+
+    samples: str
+    column: str | None = None
+
+    @property
+    def file(self) -> str:
+        return self.samples
+
+
+class Mesh(FromTable):
+    """A random field on the points of a file. `mean` and `std` may name its columns."""
+
+    field: str
+    coordinates: Annotated[list[str], Field(min_length=1)]
+    mean: float | str
+    std: float | str
+    length: float | list[float]
+    law: str = "normal"
+    kernel: str | None = None
+    explained: float | None = None
+    modes: int | None = None
+
+    @property
+    def file(self) -> str:
+        return self.field
+
+    def random_field(self, name: str, folder: Path) -> RandomField:
+        options = self.stated("mean", "std", "length", "law", "kernel", "explained", "modes")
+        named = {key: options[key] for key in ("mean", "std") if isinstance(options[key], str)}
+        table = self.read(folder, list(dict.fromkeys([*self.coordinates, *named.values()])))
+        options |= {key: table[column].to_numpy() for key, column in named.items()}
+        return RandomField(table[self.coordinates], name=name, **options)
 
 
 _KINDS: dict[str, type[Stated]] = {
@@ -185,9 +270,19 @@ _KINDS: dict[str, type[Stated]] = {
     "categories": Labels,
     "values": Values,
     "observed": Observed,
+    "data": Data,
+    "samples": Samples,
+    "field": Mesh,
     "scipy": Scipy,
     "value": Fixed,
 }
+
+
+def _kinds(given: dict[str, Any]) -> list[str]:
+    """The keys that say how the input is stated. `law` is also an option of some other kinds."""
+    kinds = [key for key in given if key in _KINDS]
+    optional = any(key != "law" and "law" in _KINDS[key].model_fields for key in kinds)
+    return [key for key in kinds if not (optional and key == "law")]
 
 
 def _as_table(given: Any) -> Any:
@@ -198,7 +293,7 @@ def _as_table(given: Any) -> Any:
             'expected a number, or a table such as { law = "normal", mean = 10, std = 1 } or '
             f"{{ interval = [9, 11] }}; got {given!r:.80}."
         )
-    kinds = [key for key in given if key in _KINDS]
+    kinds = _kinds(given)
     if len(kinds) == 1:
         return given
     known = dict.fromkeys(key for kind in _KINDS.values() for key in kind.model_fields)
@@ -211,7 +306,7 @@ def _as_table(given: Any) -> Any:
 
 
 def _kind(given: Any) -> str:
-    return next(kind.__name__ for key, kind in _KINDS.items() if key in given)
+    return _KINDS[_kinds(given)[0]].__name__
 
 
 Input: TypeAlias = Annotated[
@@ -220,6 +315,9 @@ Input: TypeAlias = Annotated[
     | Annotated[Labels, Tag("Labels")]
     | Annotated[Values, Tag("Values")]
     | Annotated[Observed, Tag("Observed")]
+    | Annotated[Data, Tag("Data")]
+    | Annotated[Samples, Tag("Samples")]
+    | Annotated[Mesh, Tag("Mesh")]
     | Annotated[Scipy, Tag("Scipy")]
     | Annotated[Fixed, Tag("Fixed")],
     Discriminator(_kind),

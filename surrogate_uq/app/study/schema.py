@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
 
-from .laws import Input, Pair, TableFormat
+from .laws import Data, Input, Mesh, Pair, Samples, TableFormat
 from .section import Section, near_match
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
@@ -153,11 +153,32 @@ class Refine(Section):
     batch_size: Count | None = None
 
 
+class Correlation(Section):
+    """Rank correlations by pair, and the copula that has them."""
+
+    pairs: dict[str, dict[str, float]] = Field(default_factory=dict)
+    copula: Literal["gaussian", "student", "clayton", "gumbel", "frank"] = "gaussian"
+    degrees_of_freedom: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        """The pairs stand beside the options, and an input may bear an option's name."""
+        if not isinstance(given, dict):
+            return given
+        options = {
+            key: given[key]
+            for key in ("copula", "degrees_of_freedom")
+            if key in given and not isinstance(given[key], dict)
+        }
+        return {"pairs": {key: given[key] for key in given if key not in options}, **options}
+
+
 class Document(Section):
     title: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     inputs: Annotated[dict[str, Input], Field(min_length=1)]
-    correlation: dict[str, dict[str, float]] = Field(default_factory=dict)
+    correlation: Correlation = Correlation()
     outputs: dict[str, Output] = Field(default_factory=dict)
     runs: RunsTable | None = None
     simulator: Simulator | None = None
@@ -168,7 +189,13 @@ class Document(Section):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        linked = [name for a, partners in self.correlation.items() for name in (a, *partners)]
+        linked = [name for a, partners in self.correlation.pairs.items() for name in (a, *partners)]
+        for name in linked:
+            if isinstance(self.inputs.get(name), Data | Samples | Mesh):
+                raise ValueError(
+                    f"[correlation]: {name!r} is a field or comes from a table, and so has its own "
+                    "dependence. Remove the pair."
+                )
         for place, names in (
             ("[correlation]", linked),
             ("[analysis] support", self.analysis.support or ()),

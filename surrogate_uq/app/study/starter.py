@@ -22,12 +22,16 @@ _INPUTS = """\
 #   {{ law = "normal", mean = 10, std = 1 }}   also lognormal, gumbel, weibull, gamma, ...
 #   {{ law = "triangular", low = 8, mode = 10, high = 13 }}
 #   {{ observed = "measured.csv", column = "load" }}
+#   {{ data = "coupons.csv" }}                 measured together; the dependence is learned too
+#   {{ samples = "posterior.csv" }}            a large sample, taken as it is
 #   {{ interval = [8, 12] }}                   only the range is known
+# Any of them may have unit = "kN" and description = "...".
 [inputs]"""
 _OUTPUTS = """
 # Rank correlations between inputs, if any:
 # [correlation]
 # first_input.second_input = 0.5
+# copula = "gaussian"   # or "student", "clayton", "gumbel", "frank"
 
 # For the probability of passing a limit, write { above = 6.0 } or { below = 0.0 }.
 [outputs]"""

@@ -1,5 +1,6 @@
 """The copula of a large sample: every draw is one of its rows, so any shape is kept exactly."""
 
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,6 +12,11 @@ from scipy.stats import rankdata
 from ...core.arrays import Array
 from ..copula import Copula, Family
 from ..law import EDGE, Law
+
+# With more columns or fewer rows, the nearest row is too far to stand for a conditional draw.
+_MOST_CONDITIONED = 4
+_FEWEST_CONDITIONED = 1000
+_NEIGHBOURS = 4
 
 
 class EmpiricalCopula(Family):
@@ -24,6 +30,7 @@ class EmpiricalCopula(Family):
     def __init__(self, scores: Array) -> None:
         super().__init__(scores.shape[1])
         self.scores, self.rows = scores, len(scores)
+        self._searches: dict[bytes, tuple[KDTree, Array]] = {}
 
     @classmethod
     def of(cls, values: Array) -> "EmpiricalCopula":
@@ -86,12 +93,45 @@ class EmpiricalCopula(Family):
             "that only samples the inputs, or learn a smooth distribution with Inputs.from_data."
         )
 
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        return np.unique(self.scores, axis=0, return_counts=True)
+
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
-        raise ValueError(
-            "Shapley effects need each input's distribution given the others, which the rows of "
-            "Inputs.from_samples do not give. Put the sample's inputs in one of groups=, or learn "
-            "a smooth distribution with Inputs.from_data."
-        )
+        d, n = len(self.pairs), len(self._distinct[0])
+        if d > _MOST_CONDITIONED or n < _FEWEST_CONDITIONED:
+            raise ValueError(
+                "Shapley effects need each input's distribution given the others. A sample shows "
+                f"it for up to {_MOST_CONDITIONED} inputs, from {_FEWEST_CONDITIONED:,} different "
+                f"rows; this one has {d} and {n:,}. Put its inputs in one of groups=, or learn a "
+                "copula of it with Inputs.from_data."
+            )
+        scores = super().exchange(a, b, turns, steps)
+        masks = (turns < np.arange(steps)[:, None, None]) @ 2 ** np.arange(d)
+        chance = np.random.default_rng(zlib.crc32(a.tobytes())).random(scores.shape[:-1])
+        for mask in np.setdiff1d(masks, [0, 2**d - 1]):
+            given, (step, row) = mask >> np.arange(d) & 1 == 1, np.nonzero(masks == mask)
+            sources = np.r_[b[row], a[row]]
+            found = self._given(sources, given, chance[:, step, row].ravel())
+            scores[:, step, row] = found.reshape(2, -1, d)
+        return scores
+
+    def _given(self, rows: Array, given: Array, chance: Array) -> Array:
+        """`rows` with the columns not `given` drawn anew.
+
+        They come from another row that is near in the given ones (Broto, Bachoc and Depecker 2020),
+        moved along the linear regression by what distance remains.
+        """
+        known, counts = self._distinct
+        if (key := given.tobytes()) not in self._searches:
+            slopes = np.linalg.lstsq(known[:, given], known)[0]
+            self._searches[key] = KDTree(known[:, given]), slopes
+        tree, slopes = self._searches[key]
+        near = tree.query(rows[:, given], _NEIGHBOURS + 1)[1]
+        weights = np.cumsum(counts[near] * (known[near] != rows[:, None]).any(2), axis=1)
+        picks = (weights > chance[:, None] * weights[:, -1:]).argmax(1)
+        other = known[near[np.arange(len(rows)), picks]]
+        return np.where(given, rows, other + (rows - other)[:, given] @ slopes)
 
     def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
         values = np.array([law.from_normal(z) for law, z in zip(laws, self.scores.T)])
