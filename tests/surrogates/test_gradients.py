@@ -67,8 +67,9 @@ def test_three_runs_per_input_with_gradients_have_a_third_of_the_error(family):
     assert "48 of 48 derivatives" in with_them.description_
 
 
-def test_the_points_give_what_the_kernels_own_derivatives_do():
-    """Direct gradient-enhanced kriging with a squared exponential kernel, by one linear solve."""
+def test_the_points_give_what_the_kernels_own_derivatives_do(monkeypatch):
+    """Direct gradient-enhanced kriging, by one linear solve, is the limit of a short step."""
+    monkeypatch.setattr(enhanced, "_STEP", 3e-3)
     runs, (n, d), rate = X[:8], X[:8].shape, 0.8
     points = enhanced.Points.of(table_of(runs, Y[:8]), G[:8], 1000)
     found = enhanced.Found.start(Specification("squared_exponential"), points)
@@ -95,10 +96,24 @@ def test_the_points_give_what_the_kernels_own_derivatives_do():
     assert latent.variance(TEST) / state.settings.variance == pytest.approx(variance, rel=0.05)
 
 
+def test_a_pilot_removes_the_error_of_the_tangent():
+    plain, piloted = (
+        enhanced.Points.of(table_of(X, Y), G, 1000, pilot).table for pilot in (None, function)
+    )
+    assert abs(plain.y - function(plain.X)).max() > 1e-5
+    assert piloted.y == pytest.approx(function(piloted.X), abs=1e-7)
+
+
+def test_an_output_near_zero_keeps_its_sign_at_the_added_points():
+    y = Y - Y.min() + 1e-9
+    for pilot in None, lambda X: -1e6 * (X**2).sum(1):
+        assert enhanced.Points.of(table_of(X, y), G, 1000, pilot).table.y.min() > 0
+
+
 @pytest.mark.parametrize("most", [600, 40], ids=["five folds", "halves"])
 def test_a_held_out_run_lends_neither_its_value_nor_its_gradient(most, monkeypatch):
     monkeypatch.setattr(enhanced, "TUNING_RUNS", most)
-    monkeypatch.setattr(enhanced, "_FINALISTS", 4)
+    monkeypatch.setattr(enhanced, "_FINALISTS", 5)
     y, slopes = Y.copy(), G.copy()
     y[0], slopes[0] = y[0] + 0.2, -slopes[0]
     before, after = (

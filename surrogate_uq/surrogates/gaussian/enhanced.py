@@ -1,11 +1,14 @@
 """Gradient-enhanced kriging, in its indirect form (Chung and Alonso 2002).
 
 Each derivative becomes a point a short step from its run, with the value that the tangent gives
-there. So every kernel, warp and trend of the plain process serves, and so does its likelihood.
+there. So every kernel, warp and trend of the plain process serves, and so does its likelihood. What
+the tangent misses over that step is taken from a pilot fit (defect correction).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import product
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -21,12 +24,17 @@ from .likelihood import Likelihood, maximise
 from .posterior import Posterior
 
 HeldOut: TypeAlias = tuple[Array, OutputWarp, Array, Array]
+Pilot: TypeAlias = Callable[[Array], Array]
 FAMILY = "gradient-enhanced process"
 MOST_POINTS = 3000  # values and derivatives; each prediction's variance costs their square
+# The likelihood sets the error's size from n (d + 1) numbers, and cross-validation from n, which
+# also chose the model. So few may show that the error is larger, but not that it is smaller.
+LEAST_FACTOR = 1.0
 # In standard deviations of an input. A longer step feels the curvature, a shorter one the rounding.
-_STEP = 3e-3
+_STEP = 2e-2
 _WARPED = Specification("cauchy", log_inputs=True, warp_inputs=True)
-_MODELS = (_WARPED, replace(_WARPED, product="squared_exponential"))
+_SMOOTH = replace(_WARPED, product="squared_exponential")
+_KINKED = replace(_WARPED, product="matern32")
 _LEAST_SLOPE = 0.3  # of an average input's: a solver's error does not vanish with the derivative
 _RIDGES = 3, 6  # the least and the most; each adds a hyperparameter for every input
 _FINALISTS = 2
@@ -35,6 +43,12 @@ _FINALISTS = 2
 def _steps(X: Array) -> Array:
     """Shorter where a positive input is near zero, since its logarithm may be taken."""
     return np.asarray(_STEP * np.where(X.min(0) > 0, np.minimum(X, X.std(0)), X.std(0)))
+
+
+def _remainder(pilot: Pilot, X: Array, moves: Array) -> Array:
+    """How far the `pilot` leaves its own tangent over each of the `moves` from `X`."""
+    tangent = 2 * (pilot(X + moves / 4) - pilot(X - moves / 4))
+    return pilot(X + moves) - pilot(X) - tangent
 
 
 @dataclass(frozen=True)
@@ -76,7 +90,7 @@ class Points:
     rise: Array
 
     @staticmethod
-    def of(runs: Table, gradients: Array, most: int) -> "Points":
+    def of(runs: Table, gradients: Array, most: int, pilot: Pilot | None = None) -> "Points":
         """Of more than `most` points, a sample that favours the steep inputs is kept."""
         X, spread = runs.X, runs.X.std(0)
         row, column = np.nonzero(np.isfinite(gradients) & (spread > 0))
@@ -88,11 +102,16 @@ class Points:
         keys = draws[runs.groups[row], column] / sizes[column]
         kept = np.sort(np.argsort(keys, kind="stable")[: most - len(runs)])
         row, column, known = row[kept], column[kept], known[kept]
-        steps = _steps(X)[row, column]
+        # Each step leads away from zero, so that an output of one sign keeps it.
+        steps = np.copysign(_steps(X)[row, column], known * runs.y[row])
         origin = np.r_[np.arange(len(runs)), row]
         table, added = runs.rows(origin), np.arange(len(runs), len(origin))
         table.X[added, column] += steps
         table.y[added] += (table.X[added, column] - X[row, column]) * known
+        if pilot and len(row):
+            table.y[added] += _remainder(pilot, X[row], table.X[added] - X[row])
+            if OutputWarp.possible(runs) and not OutputWarp.possible(table):
+                return Points.of(runs, gradients, most)
         rise = np.r_[np.zeros(len(runs)), steps / spread[column] * sizes[column]]
         return Points(runs, replace(table, noise=0 * table.noise, scatter=False), origin, rise)
 
@@ -140,17 +159,27 @@ class Found:
 
 
 class _Search:
-    """Tunes processes on a sample of some runs and their derivatives."""
+    """Tunes processes, and its own `pilot`, on a sample of some runs and their derivatives."""
 
-    def __init__(self, table: Table, gradients: Array, mask: Array) -> None:
+    def __init__(self, table: Table, gradients: Array, mask: Array, output: str) -> None:
         rows = np.flatnonzero(mask)[table.rows(mask).first_rows(TUNING_RUNS // 6)]
-        self.points = Points.of(table.rows(rows), gradients[rows], TUNING_RUNS)
-        self.gradients = gradients[rows]
+        runs, self.gradients, self.output = table.rows(rows), gradients[rows], output
+        tangents = Points.of(runs, self.gradients, TUNING_RUNS)
+        self._first = self._start(_SMOOTH, tangents).improved(tangents, 25)
+        self._pilot = _posterior(self._first, self._first.given(tangents), 0.0)
+        self.points = Points.of(runs, self.gradients, TUNING_RUNS, self.pilot)
         self.process = cache(self._process)
+
+    def pilot(self, X: Array) -> Array:
+        return self._pilot.settings.warp.inverse(self._pilot.mean(X))
+
+    def _start(self, model: Specification, points: Points) -> Found:
+        return Found.start(replace(model, output=self.output), points)
 
     def _process(self, model: Specification, oblique: bool) -> Found:
         if not oblique:
-            return Found.start(model, self.points).improved(self.points, 25)
+            first = self._first if model == _SMOOTH else self._start(model, self.points)
+            return first.improved(self.points, 25)
         base = self.process(model, False)
         settings = base.tuned.settings
         *others, last = settings.kernels
@@ -179,33 +208,44 @@ def fit_enhanced(table: Table, gradients: Array) -> list[Member]:
 
     Each run is predicted without its value and its gradient, by hyperparameters that saw neither.
     """
-    points, masks = Points.of(table, gradients, MOST_POINTS), table.fold_masks()
-    everything = np.ones(len(table), dtype=bool)
+    masks, everything = table.fold_masks(), np.ones(len(table), dtype=bool)
     # Where half of the runs fill the sample for tuning, each half is tuned on the other.
-    halves = len(points.table) >= 2 * TUNING_RUNS and len(masks) > 3
+    halves = len(table) + np.isfinite(gradients).sum() >= 2 * TUNING_RUNS and len(masks) > 3
     if halves:
         masks = [table.groups % 2 == k for k in range(2)]
-    folds = [_Search(table, gradients, ~mask) for mask in masks] if len(masks) > 1 else []
-    whole = folds[0] if halves else _Search(table, gradients, everything)
+    output = "power" if OutputWarp.possible(table) and not table.noise.any() else "plain"
 
+    def search(mask: Array) -> _Search | None:
+        """None for equal outputs, which say nothing of the hyperparameters."""
+        varies = mask.any() and np.ptp(table.y[mask])
+        return _Search(table, gradients, mask, output) if varies else None
+
+    folds = [search(~mask) for mask in masks]
+    whole = (halves and folds[0]) or _Search(table, gradients, everything, output)
+    points = Points.of(table, gradients, MOST_POINTS, whole.pilot)
     used = f"{len(points.table) - len(table):,} of {np.isfinite(gradients).sum():,} derivatives"
 
     def conditioned(candidate: tuple[Specification, bool], validate: bool) -> Member:
         found = whole.process(*candidate)
         state, held_out = found.given(points), []
-        for mask, search in zip(masks, folds) if validate and folds else [(everything, whole)]:
-            # Equal outputs say nothing of the hyperparameters.
-            own = search.process(*candidate) if np.ptp(search.points.runs.y) else found
-            held_out.append(_held_out(state if own is found else own.given(points), points, mask))
+        for mask, fold in zip(masks, folds) if validate else [(everything, whole)]:
+            if fold is None or fold is whole:
+                held_out.append(_held_out(state, points, mask))
+            else:
+                own = Points.of(table, gradients, MOST_POINTS, fold.pilot)
+                held_out.append(_held_out(fold.process(*candidate).given(own), own, mask))
         return _member(found, state, table, held_out, used)
 
     oblique = (False, True)[: 1 + (np.isfinite(gradients).any(0).sum() > 1)]
-    output = "power" if OutputWarp.possible(points.table) and not table.noise.any() else "plain"
-    candidates = [
-        (replace(model, output=output), ridges) for model in _MODELS for ridges in oblique
-    ]
+    candidates = [*product((_WARPED, _SMOOTH), oblique), (_KINKED, False)]
     candidates.sort(key=lambda each: np.mean((conditioned(each, False).held_mean - table.y) ** 2))
     return [conditioned(each, True) for each in candidates[:_FINALISTS]]
+
+
+def _posterior(found: Found, state: Likelihood, scatter: float) -> Posterior:
+    """Without the nuggets, which are errors of the table and not of the function."""
+    settings = replace(state.settings, kernels=state.settings.kernels[:-2], scatter=scatter)
+    return replace(Posterior.of(state, found.tuned.trend), settings=settings)
 
 
 def _held_out(state: Likelihood, points: Points, mask: Array) -> HeldOut:
@@ -220,8 +260,10 @@ def _member(
     found: Found, state: Likelihood, table: Table, held_out: list[HeldOut], used: str
 ) -> Member:
     scatter = found.nuggets[1] * (table.scatter and not table.noise.any())
-    settings = replace(state.settings, kernels=state.settings.kernels[:-2], scatter=scatter)
-    latent = replace(Posterior.of(state, found.tuned.trend), settings=settings)
+    latent = _posterior(found, state, scatter)
+    settings = latent.settings
     words = f"gradient-enhanced {describe(settings, latent.trend)}, with {used}"
     spread = np.sqrt(scatter * settings.variance)
-    return Member.calibrated(latent, settings.warp, table, held_out, FAMILY, words, spread)
+    member = Member.calibrated(latent, settings.warp, table, held_out, FAMILY, words, spread)
+    factor = max(member.factor, LEAST_FACTOR)
+    return replace(member, factor=factor, held_std=member.held_std * factor / member.factor)

@@ -9,7 +9,7 @@ from ..blend import Blend, Ranked, mixture
 from ..data.table import Table
 from ..error.draws import Draws
 from ..member import Latent, Member
-from .enhanced import FAMILY, fit_enhanced
+from .enhanced import FAMILY, LEAST_FACTOR, fit_enhanced
 from .fitting import Specification, Tuned, fit_process, start, tune
 from .kernels import Kernel, Prior
 from .posterior import LinearTrend
@@ -101,4 +101,10 @@ def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     held_out = mean, mixture(shares[:, None], *held)[1]
     blend = Blend.of(table, [every[k] for k in order], shares[order], held_out)
-    return replace(blend, ranking=tuple(ranking))
+    factor = max(blend.calibration.factor, LEAST_FACTOR)
+    return replace(
+        blend,
+        calibration=replace(blend.calibration, factor=factor),
+        held_std=blend.held_std * factor / blend.calibration.factor,
+        ranking=tuple(ranking),
+    )
