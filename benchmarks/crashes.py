@@ -1,14 +1,17 @@
 """How well a fit learns where the simulator crashes, and how many runs `refine` loses there.
 
-    python benchmarks/crashes.py [tuning | held_out | random | refine] [SEEDS [FIRST_SEED]]
+    python benchmarks/crashes.py [tuning | held_out | random | real | refine] [SEEDS [FIRST_SEED]]
 
-The `held_out` problems had no part in choosing the method or its constants.
+The `held_out` problems had no part in choosing the method or its constants. `real` reads the tables
+of `own_simulators.py`.
 """
 
 import sys
 import warnings
 
 import numpy as np
+import pandas as pd
+from own_simulators import CRASHING, FOLDER
 from scipy.special import expit, ndtr, ndtri
 
 import surrogate_uq as suq
@@ -51,15 +54,19 @@ def rows(name, u):
     return X
 
 
-def learned(name, d, n, chance, rng):
+def region_of(X, crashed, inputs=None):
     """The fit's `failures_`, without the cost of fitting an output. None if no run crashes."""
+    given = suq.GaussianProcessSurrogate(inputs)._checked(X[~crashed], np.asarray(X)[~crashed, 0])
+    return FailureRegion.of(given, X[crashed])
+
+
+def learned(name, d, n, chance, rng):
     laws = {f"x{j}": suq.uniform(low=0, high=1) for j in range(d)}
     if "label" in name:
         laws[f"x{d - 1}"] = suq.Categorical(dict.fromkeys("ABCD", 0.25))
     u = rng.random((n, d))
     X, crashed = rows(name, u), rng.random(n) < chance(u.T)
-    model = suq.GaussianProcessSurrogate(suq.Inputs(laws) if "label" in name else None)
-    return FailureRegion.of(model._checked(X[~crashed], X[~crashed, 0]), X[crashed])
+    return region_of(X, crashed, suq.Inputs(laws) if "label" in name else None)
 
 
 def regions(problems, seeds):
@@ -92,6 +99,24 @@ def false_alarms(seeds):
         print(f"{d} inputs, {n} runs, {rate:.0%}: a region in {alarms} of {len(fits)}", flush=True)
 
 
+def real(seeds):
+    """Crashes of public codes, and the same crashes shuffled among the runs."""
+    for simulator, laws in CRASHING.items():
+        table = pd.read_csv(FOLDER / f"{simulator.__name__}.csv", index_col="design")
+        test, truth = table.loc["test", list(laws)].to_numpy(), table.error["test"].notna()
+        for _, runs in table.drop("test").groupby("design"):
+            X, crashed = runs[list(laws)], runs.error.notna().to_numpy()
+            found = region_of(X, crashed)
+            chance = found.probability(test)
+            shuffled = (np.random.default_rng(seed).permutation(crashed) for seed in seeds)
+            alarms = sum(bool(region_of(X, marks).parts) for marks in shuffled)
+            print(
+                f"{simulator.__name__}: {found}\n  Brier score {np.mean((chance - truth) ** 2):.4f}"
+                f" ({truth.var():.4f} for a constant), fraction {chance.mean():.3f} "
+                f"({truth.mean():.3f}), shuffled: a region in {alarms} of {len(seeds)}"
+            )
+
+
 def refinement(seeds):
     def margin(X):
         return np.where(X[:, 1] < -1, np.nan, 3 - X[:, 0] + 0.3 * np.sin(X[:, 1]))
@@ -113,7 +138,7 @@ def main(part="held_out", count=10, first=0):
     if part in ("tuning", "held_out"):
         regions(TUNING if part == "tuning" else HELD_OUT, seeds)
     else:
-        {"random": false_alarms, "refine": refinement}[part](seeds)
+        {"random": false_alarms, "real": real, "refine": refinement}[part](seeds)
 
 
 if __name__ == "__main__":

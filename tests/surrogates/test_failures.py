@@ -53,6 +53,17 @@ def test_shapes(words, crashes):
     assert np.mean((region.probability(new) - crashes(new)) ** 2) < 0.02
 
 
+def test_an_input_that_only_tilts_the_boundary_is_found_among_many_and_named_as_such():
+    def crashes(X):
+        return X[:, 4] - 0.15 * X[:, 21] > 0.8
+
+    X, new = cube(500, 32), cube(5000, 32, 1)
+    region = learned(X, crashes(X))
+    assert "where 'x4' is high, 0.8" in str(region)
+    assert str(region).endswith("and a little sooner where 'x21' is low.")
+    assert np.mean((region.probability(new) - crashes(new)) ** 2) < 0.005
+
+
 def test_the_low_end_of_an_input_that_spans_decades():
     X = 10 ** (8 * cube(200, 3) - 8)
     region = learned(X, X[:, 1] < 3e-7)

@@ -13,6 +13,8 @@ from ..data.schema import Schema
 from .mixture import Shape
 from .search import select
 
+_SLIGHT = 1 / 3  # of the steepest input's slope; the runs in a region span most of such an input
+
 
 class Part(Protocol):
     """One place where runs crash."""
@@ -69,15 +71,17 @@ class LogisticPart:
         shape = replace(shape, terms=np.searchsorted(used, shape.terms))
         depth = shape.inside(columns(X))
         inside = depth >= min(0.5, depth.max())
-        if len(used) > 2 and len(shape.members) == 1:
-            kind = "a curved" if shape.terms[:, 0].any() else "an oblique"
+        slight = ""
+        if shape.terms[:, 0].any():
             spans = (_span(j, schema, X, inside) for j in np.unique(columns.inputs))
-            where = f"on one side of {kind} boundary, where {' and '.join(spans)}"
+            where = f"on one side of a curved boundary, where {' and '.join(spans)}"
+        elif len(used) > 2 and len(shape.members) == 1:
+            where, slight = _plane(shape.weights[1:], columns, schema, X, inside)
         else:
             cuts = zip(shape.weights.reshape(-1, 2), shape.terms[1::2, 1] - 1)
             where = f"where {' and '.join(_cut(w, k, columns, schema, X) for w, k in cuts)}"
         counts = f"{failed[inside].sum()} of {inside.sum()} runs"
-        return LogisticPart(columns, shape, f"{where} ({counts})")
+        return LogisticPart(columns, shape, f"{where} ({counts}){slight}")
 
     def chance(self, X: Array) -> Array:
         return self.shape.chance(self.columns(X))
@@ -142,13 +146,35 @@ class FailureRegion:
 
 def _cut(w: Array, k: int, columns: Columns, schema: Schema, X: Array) -> str:
     """The edge w[0] + w[1] z > 0, where z is `columns`' k-th."""
-    j, label = columns.inputs[k], columns.labels[k]
-    name = schema.names[j]
-    if label >= 0:
-        return f"{name!r} is {'' if w[1] > 0 else 'not '}{schema.categories[name][label]!r}"
+    j = columns.inputs[k]
+    if columns.labels[k] >= 0:
+        return _side(w[1], k, columns, schema)
     value = columns.centre[k] - columns.scale[k] * w[0] / w[1]
     value = np.exp(value) if columns.logged[k] else value
-    return f"{name!r} is {'above' if w[1] > 0 else 'below'} {_number(value, X[:, j])}"
+    return f"{schema.names[j]!r} is {'above' if w[1] > 0 else 'below'} {_number(value, X[:, j])}"
+
+
+def _side(slope: float, k: int, columns: Columns, schema: Schema) -> str:
+    """Which way `columns`' k-th leads into a region."""
+    name, label = schema.names[columns.inputs[k]], columns.labels[k]
+    if label >= 0:
+        return f"{name!r} is {'' if slope > 0 else 'not '}{schema.categories[name][label]!r}"
+    return f"{name!r} is {'high' if slope > 0 else 'low'}"
+
+
+def _plane(
+    slopes: Array, columns: Columns, schema: Schema, X: Array, inside: Array
+) -> tuple[str, str]:
+    """The inputs that set an oblique boundary, steepest first, and any that only tilt it."""
+    main, slight = [], []
+    for k in np.argsort(-abs(slopes)):
+        j, side = columns.inputs[k], _side(slopes[k], k, columns, schema)
+        if abs(slopes[k]) < _SLIGHT * abs(slopes).max():
+            slight.append(side)
+        else:
+            main.append(side if schema.levels[j] else f"{side}, {_range(X[:, j], inside)}")
+    tilt = f", and a little sooner where {' or '.join(slight)}" if slight else ""
+    return f"on one side of an oblique boundary, where {', and '.join(main)}", tilt
 
 
 def _span(j: int, schema: Schema, X: Array, inside: Array) -> str:
@@ -156,7 +182,11 @@ def _span(j: int, schema: Schema, X: Array, inside: Array) -> str:
     name, x = schema.names[j], np.unique(X[inside, j])
     if labels := schema.categories.get(name):
         return f"{name!r} is {' or '.join(repr(labels[int(k)]) for k in x)}"
-    return f"{name!r} is {' to '.join(_number(end, X[:, j]) for end in np.unique(x[[0, -1]]))}"
+    return f"{name!r} is {_range(X[:, j], inside)}"
+
+
+def _range(x: Array, inside: Array) -> str:
+    return " to ".join(_number(end, x) for end in np.unique([x[inside].min(), x[inside].max()]))
 
 
 def _number(value: float, x: Array) -> str:

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 from math import comb, log
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 from ...core.arrays import Array
 from .mixture import Mixture, Shape
@@ -19,6 +19,7 @@ _PER_TERM = 1.0  # in nats, for each term after a region's first (Akaike 1974)
 _MOST_REGIONS = 8
 _MOST_CUTS = 4
 _LINEAR, _QUADRATIC = (2, 3, 4, 6, 9, 14), (2, 3, 4)  # the numbers of columns in one edge
+_RIDGE, _NEWTON_STEPS = 0.01, 10  # of a logistic regression, whose classes may not overlap
 
 
 Proposals = Callable[[Array, Array], Iterator[tuple[Shape, float]]]
@@ -97,12 +98,13 @@ def _binomial(hits: Array, size: Array) -> Array:
 
 
 def _polynomials(Z: Array, crashed: Array) -> Iterator[tuple[Shape, float]]:
-    """Oblique and curved edges, in the columns that correlate most with the crashes."""
+    """Oblique and curved edges, in the columns that say most about the crashes."""
     d, residual = len(Z) - 1, crashed - crashed.mean()
     linear, square = ((F @ residual) ** 2 / (F.var(1) + 1e-12) for F in (Z[1:], Z[1:] ** 2))
-    for degree, sizes, scores in ((1, _LINEAR, linear), (2, _QUADRATIC, linear + square)):
+    orders = _stepwise(Z, crashed, min(d, max(_LINEAR))), 1 + np.argsort(-linear - square)
+    for degree, sizes, order in zip((1, 2), (_LINEAR, _QUADRATIC), orders):
         for size in sorted({min(size, d) for size in sizes} - {1}):
-            columns = [0, *np.sort(1 + np.argsort(-scores)[:size])]
+            columns = [0, *np.sort(order[:size])]
             pairs = np.array(list(combinations_with_replacement(columns, 2)))
             terms = pairs if degree == 2 else pairs[: size + 1]
             cost = log(2 * comb(d, size)) + (len(terms) - 2) * _PER_TERM
@@ -113,3 +115,24 @@ def _polynomials(Z: Array, crashed: Array) -> Iterator[tuple[Shape, float]]:
             weights = np.linalg.lstsq(design.T, residual / crashed.var(), rcond=1e-6)[0]
             weights[0] += np.log(crashed.mean() / (1 - crashed.mean()))
             yield Shape(terms, np.zeros(len(terms), dtype=int), weights, terms[:, 1] > 0), cost
+
+
+def _stepwise(Z: Array, crashed: Array, count: int) -> Array:
+    """Columns in the order of their entry into a logistic regression, by Rao's score test.
+
+    An input that only tilts an edge shows in the residuals, though hardly in the crashes.
+    """
+    chosen, weights = [0], np.array([np.log(crashed.mean() / (1 - crashed.mean()))])
+    while len(chosen) <= count:
+        A = Z[chosen]
+        for _ in range(_NEWTON_STEPS):
+            p = expit(weights @ A)
+            weighted = A * p * (1 - p)
+            hessian = weighted @ A.T + _RIDGE * np.eye(len(A))
+            step = np.linalg.solve(hessian, A @ (crashed - p) - _RIDGE * weights)
+            weights = weights + step / max(1.0, abs(step).max() / 2)
+        rest = Z - np.linalg.solve(hessian, weighted @ Z.T).T @ A
+        scores = (rest @ (crashed - p)) ** 2 / (rest**2 @ (p * (1 - p)) + _RIDGE)
+        scores[chosen] = -1
+        chosen, weights = [*chosen, int(scores.argmax())], np.r_[weights, 0]
+    return np.array(chosen[1:])
