@@ -1,4 +1,7 @@
-"""The Python blocks of the README and of each page of the manual run, in order."""
+"""The Python blocks of the README and of each page of the manual run, in order.
+
+Blocks that read a published table from "data/" run apart, and only where those tables are present.
+"""
 
 import re
 import subprocess
@@ -10,15 +13,35 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = {
-    path.name: "\n".join(blocks)
+    path.name: BLOCK.findall(path.read_text(encoding="utf-8"))
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (blocks := BLOCK.findall(path.read_text(encoding="utf-8")))
 }
+SELF_CONTAINED, ON_TABLES = (
+    {
+        page: code
+        for page, blocks in PAGES.items()
+        if (code := "\n".join(block for block in blocks if ('"data/' in block) == reads_table))
+    }
+    for reads_table in (False, True)
+)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    (tmp_path / "page.py").write_text(PAGES[page], encoding="utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+def run(code, folder):
+    (folder / "page.py").write_text(code, encoding="utf-8")
+    done = subprocess.run([sys.executable, "page.py"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(autouse=True)
+def _no_windows(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
+@pytest.mark.parametrize("page", SELF_CONTAINED)
+def test_the_code_on_a_page_runs(page, tmp_path):
+    run(SELF_CONTAINED[page], tmp_path)
+
+
+@pytest.mark.parametrize("page", ON_TABLES)
+def test_the_examples_on_real_runs_do(page, tmp_path, shared_data):
+    run(ON_TABLES[page].replace('"data/', f'"{shared_data.as_posix()}/'), tmp_path)
