@@ -1,0 +1,1 @@
+"""Bayesian calibration: from measured outputs to a posterior of the inputs."""

@@ -1,0 +1,72 @@
+"""The likelihood of the observations, with the surrogate's error (Kennedy and O'Hagan 2001).
+
+Repeated observations all meet the same error of the surrogate. So their mean has the covariance
+diag(noise² / k) + Σ(x), whose second term no number k of them reduces.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..engine.response import Response
+from ..engine.route import Route, see_through
+from .observations import Observations
+
+
+@dataclass(frozen=True)
+class Fit:
+    """At each row: the observed `outputs`, the surrogate's standard `errors` in them, the χ² of
+    the observations' means, and the log likelihood up to a constant."""
+
+    outputs: Array
+    errors: Array
+    misfit: Array
+    log_likelihood: Array
+
+
+class Likelihood:
+    """A function of the prior's independent normal scores `(rows, d)`."""
+
+    def __init__(self, response: Response, observed: Observations) -> None:
+        self.response, self.observed, self.evaluations = response, observed, 0
+        self._route = None
+        if response.surrogate is not None:
+            steps = see_through(response.model)[0] if response.kind == "surrogate" else ()
+            self._route = Route.of(response.inputs, steps, response.surrogate)
+
+    def __call__(self, scores: Array) -> Array:
+        """The log likelihood; -inf where the model gives no number."""
+        values = self.fit(self.response.inputs.from_normal(scores)).log_likelihood
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def fit(self, X: Array) -> Fit:
+        self.evaluations += len(X)
+        columns, noise = self.observed.columns, self.observed.variance
+        if self._route is None:
+            outputs = self.response(X)[:, columns]
+            errors = np.zeros(outputs.shape)
+        else:  # for a foreign regressor too, since what is known of the simulator is in the runs
+            fitted, rows = self._route.surrogate.fitted_, self._route(X)
+            outputs, stds = fitted.decoder(fitted.components(rows))[:, columns], fitted.stds(rows)
+            errors = fitted.decoder.std(stds)[:, columns]
+            if fitted.decoder.matrix is not None:
+                modes = fitted.decoder.matrix[:, columns]
+                # The last row holds the size of the truncation error, but not its shape.
+                scale = np.sqrt(noise + modes[-1] ** 2)
+                terms = _low_rank((self.observed.mean - outputs) / scale, modes / scale, stds)
+                return Fit(outputs, errors, terms[0], -sum(terms) / 2)
+        with np.errstate(over="ignore", invalid="ignore"):
+            inflation = 1 + errors**2 / noise
+            misfit = ((self.observed.mean - outputs) ** 2 / noise / inflation).sum(1)
+        return Fit(outputs, errors, misfit, -(misfit + np.log(inflation).sum(1)) / 2)
+
+
+def _low_rank(residuals: Array, modes: Array, stds: Array) -> tuple[Array, Array]:
+    """Each row's χ² and log determinant for the covariance I + modesᵀ diag(stds²) modes."""
+    basis, triangle = np.linalg.qr(modes.T)
+    along, factors = residuals @ basis, triangle * stds[:, None, :]
+    covariance = np.eye(len(triangle)) + factors @ factors.swapaxes(1, 2)
+    inside = (along * np.linalg.solve(covariance, along[..., None])[..., 0]).sum(1)
+    across = ((residuals - along @ basis.T) ** 2).sum(1)
+    return inside + across, np.linalg.slogdet(covariance)[1]
