@@ -26,7 +26,7 @@ class Fit:
 
 
 class Likelihood:
-    """A function of the prior's independent normal scores `(rows, d)`."""
+    """A function of rows of the inputs."""
 
     def __init__(self, response: Response, observed: Observations) -> None:
         self.response, self.observed, self.evaluations = response, observed, 0
@@ -35,9 +35,9 @@ class Likelihood:
             steps = see_through(response.model)[0] if response.kind == "surrogate" else ()
             self._route = Route.of(response.inputs, steps, response.surrogate)
 
-    def __call__(self, scores: Array) -> Array:
+    def __call__(self, X: Array) -> Array:
         """The log likelihood; -inf where the model gives no number."""
-        values = self.fit(self.response.inputs.from_normal(scores)).log_likelihood
+        values = self.fit(X).log_likelihood
         return np.where(np.isfinite(values), values, -np.inf)
 
     def fit(self, X: Array) -> Fit:

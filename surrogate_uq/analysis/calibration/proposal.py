@@ -23,7 +23,9 @@ def fit_proposal(points: Array, rng: np.random.Generator) -> NormalMixture:
         return prior
 
     def cost(mixture: NormalMixture) -> float:
-        return float(len(mixture.shares) * (d + 1) * (d + 2) / 2 - mixture.log_density(points).sum())
+        return float(
+            len(mixture.shares) * (d + 1) * (d + 2) / 2 - mixture.log_density(points).sum()
+        )
 
     best = whole = NormalMixture.fitted(points, 1, rng)
     for size in _SIZES:

@@ -14,6 +14,7 @@ import emcee
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
+from scipy.stats import rankdata
 
 from ...core.arrays import Array
 from .mixture import NormalMixture
@@ -45,7 +46,10 @@ class Particles:
         n, scores, values = GROUPS * CHAINS, np.empty((0, d)), np.empty(0)
         for _ in range(100):
             more = likelihood(drawn := rng.standard_normal((n, d)))
-            scores, values = np.r_[scores, drawn[more > -np.inf]], np.r_[values, more[more > -np.inf]]
+            scores, values = (
+                np.r_[scores, drawn[more > -np.inf]],
+                np.r_[values, more[more > -np.inf]],
+            )
             if len(scores) >= n:
                 return Particles(likelihood, rng, scores[:n], values[:n])
         raise ValueError("The model gave NaN or infinity for over 99% of the inputs.")
@@ -69,7 +73,9 @@ class Particles:
 
     def _resampled(self, log_weights: Array) -> Array:
         n = len(log_weights)
-        return np.searchsorted(softmax(log_weights).cumsum()[:-1], (np.arange(n) + self.rng.random()) / n)
+        return np.searchsorted(
+            softmax(log_weights).cumsum()[:-1], (np.arange(n) + self.rng.random()) / n
+        )
 
     def moves(self, proposal: NormalMixture, *, tune: bool) -> Iterator[Array]:
         """The scores after each Metropolis step, without end."""
@@ -92,7 +98,9 @@ class Particles:
             log_prob=_log_prior(self.scores) + self.power * self.log_likelihoods,
             random_state=np.random.RandomState(rng.integers(2**31)).get_state(),
         )
-        for state in chains.sample(start, iterations=None, store=False, skip_initial_state_check=True):
+        for state in chains.sample(
+            start, iterations=None, store=False, skip_initial_state_check=True
+        ):
             accepted, jumps = (state.coords != self.scores).any(1), steps == 1
             self.scores = state.coords.copy()
             self.log_likelihoods = (state.log_prob - _log_prior(self.scores)) / self.power
@@ -121,7 +129,7 @@ def _standardised(values: Array) -> Array:
 
 
 def sample(likelihood: Callable[[Array], Array], d: int, n: int, rng: np.random.Generator) -> Array:
-    """At least `n` draws of the posterior's scores, as `(groups, draws, d)`."""
+    """At least `n` draws of the posterior's scores, with those of each group together."""
     particles = Particles.of_prior(likelihood, d, rng)
     for _ in range(_MOST_POWERS):
         particles.mix(particles.raise_power(), 0.4)
@@ -137,4 +145,14 @@ def sample(likelihood: Callable[[Array], Array], d: int, n: int, rng: np.random.
     thinning = int(np.clip(particles.mix(proposal, 0.05) // 3, 1, _MOST_THINNING))
     length = -(-n // (GROUPS * CHAINS))
     draws = islice(particles.moves(proposal, tune=False), thinning - 1, length * thinning, thinning)
-    return np.stack(list(draws), axis=1).reshape(GROUPS, -1, d)
+    return np.stack(list(draws), axis=1).reshape(-1, d)
+
+
+def convergence(draws: Array) -> tuple[Array, Array]:
+    """Each column's effective sample size and nested R̂ (Margossian and others 2024), of its ranks.
+
+    Both compare the variance between the groups' means with that of all `(groups, draws, d)`.
+    """
+    ranks = rankdata(draws.reshape(-1, draws.shape[2]), axis=0)
+    between = _standardised(ranks).reshape(draws.shape).mean(1).var(0, ddof=1)
+    return GROUPS / np.maximum(between, GROUPS / len(ranks)), np.sqrt(1 + between)

@@ -15,57 +15,67 @@ from scipy.special import expit, logsumexp, softmax
 from ...core.arrays import Array
 from .mixture import NormalMixture
 
-RAREST = 1e-6
+_LEVELS = 10.0 ** -np.arange(1, 7)  # the probabilities down to which the tails are checked
 _SIZES = (1, 4, 12, 32)
 _MOST_VALUES = 130  # parts times inputs, which the time is proportional to
 _POINTS = 4096
 _ROUNDS = 3
 _DIRECTIONS = 12
-_GOOD, _USABLE = 0.03, 0.25  # errors at which the search stops, and up to which a mixture serves
+# Relative errors: at which the search stops, and up to which a tail counts as right. From 1e-3 on,
+# the latter is less than a sample's.
+_GOOD, _USABLE = 0.1, 0.25
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """`error` is the largest relative error found in a probability of at least `RAREST`."""
+    """`error` is the largest relative error found in a probability of at least `rarest`."""
 
     mixture: NormalMixture
+    rarest: float
     error: float
 
 
 def smooth(
     log_density: Callable[[Array], Array], draws: Array, rng: np.random.Generator
 ) -> Smooth | None:
-    """From `draws` of an unnormalised density. None where no mixture is found that follows it."""
-    draws, d = rng.permutation(draws)[:_POINTS], draws.shape[1]
-    known, best = log_density(draws), None
+    """From `draws` of an unnormalised density. None where no mixture does better than they do."""
+    known, d, found = log_density(draws), draws.shape[1], []
+    if not np.isfinite(known).all():
+        return None
     for size in (k for k in _SIZES if k == 1 or k * d <= _MOST_VALUES):
-        mixture, points, values = NormalMixture.fitted(draws, size, rng), draws, known
-        for _ in range(_ROUNDS):
-            more = _reaching(mixture).draw(_POINTS, rng)
-            points, values = np.r_[points, more], np.r_[values, log_density(more)]
-            mixture = _regressed(mixture, points, values, known)
-            if _distance(mixture, draws, known) > _USABLE / 2:
-                break
-        else:
-            error = max(_tail_error(mixture, log_density, draws, rng), _distance(mixture, draws, known))
-            print(size, error, _distance(mixture, draws, known))
-            if error < (best.error if best else _USABLE):
-                best = Smooth(mixture, error)
-            if error < _GOOD:
-                break
-    return best
+        if (mixture := _fitted(log_density, draws, known, size, rng)) is None:
+            continue
+        errors = _tail_errors(mixture, log_density, draws, rng)
+        if (last := np.count_nonzero(errors < _USABLE) - 1) >= 2 and errors[0] < _GOOD / 2:
+            found.append(Smooth(mixture, float(_LEVELS[last]), float(errors[last])))
+        if errors[-1] < _GOOD / 2 or (errors[-1] < _GOOD and size > _SIZES[1]):
+            break
+    return min(found, key=lambda each: (each.rarest, each.error), default=None)
+
+
+def _fitted(
+    log_density: Callable[[Array], Array],
+    draws: Array,
+    known: Array,
+    size: int,
+    rng: np.random.Generator,
+) -> NormalMixture | None:
+    """Each round adds points from the last fit's tails. None once it misses the draws' density."""
+    mixture, points, values = NormalMixture.fitted(draws, size, rng), draws, known
+    for _ in range(_ROUNDS):
+        more = _reaching(mixture).draw(_POINTS, rng)
+        points, values = np.r_[points, more], np.r_[values, log_density(more)]
+        mixture = _regressed(mixture, points, values, known)
+        errors = mixture.log_density(draws) - known
+        if not np.mean(abs(errors - np.median(errors))) < _GOOD:
+            return None
+    return mixture
 
 
 def _reaching(mixture: NormalMixture) -> NormalMixture:
     """Widened, so that squared distances grow by 8 and by 24, as at 3 and 5 standard deviations."""
     factors = np.sqrt(1 + np.array([0, 8, 24]) / mixture.means.shape[1])
     return NormalMixture.joined(*((1, mixture.widened(factor)) for factor in factors))
-
-
-def _distance(mixture: NormalMixture, draws: Array, known: Array) -> float:
-    """The mean relative error of the density, over its draws."""
-    errors = mixture.log_density(draws) - known
-    return float(np.mean(abs(errors - np.median(errors))))
 
 
 def _regressed(start: NormalMixture, points: Array, values: Array, known: Array) -> NormalMixture:
@@ -76,7 +86,7 @@ def _regressed(start: NormalMixture, points: Array, values: Array, known: Array)
     """
     white, (k, d) = start.whitened(points), start.means.shape
     level = np.median(known - start.log_density(points[: len(known)]))
-    floor = np.quantile(known, 0.01) - level + np.log(RAREST)
+    floor = np.quantile(known, 0.01) - level + np.log(_LEVELS[-1])
     target, lower = np.logaddexp(values - level, floor), np.tri(d)
     weights = np.where(np.arange(len(points)) < len(known), 3.0, 1.0)
 
@@ -99,29 +109,35 @@ def _regressed(start: NormalMixture, points: Array, values: Array, known: Array)
         return float(weights @ (huber - 0.3)), np.concatenate([each.ravel() for each in slopes])
 
     x = np.r_[start.log_heights, np.zeros(k * d), np.tile(np.eye(d).ravel(), k)]
-    h, b, A = unpacked(minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxfun": 100, "ftol": 1e-5}).x)
+    h, b, A = unpacked(
+        minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxfun": 100, "ftol": 1e-5}).x
+    )
     roots = start.roots @ np.linalg.inv(A)
     means = start.means + (roots @ b.swapaxes(1, 2))[..., 0]
     diagonal = np.einsum("kii->ki", roots)
     shares = softmax(h + np.log(abs(diagonal)).sum(1))
-    kept = shares > 1e-6 * RAREST
+    kept = shares > _LEVELS[-1] ** 2
     return NormalMixture(shares[kept], means[kept], (roots * np.sign(diagonal)[:, None])[kept])
 
 
-def _tail_error(
-    mixture: NormalMixture, log_density: Callable[[Array], Array], draws: Array, rng: np.random.Generator
-) -> float:
-    """Over the tails of each input and of random combinations, by importance sampling."""
+def _tail_errors(
+    mixture: NormalMixture,
+    log_density: Callable[[Array], Array],
+    draws: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """The worst down to each level, in the tails of each input and of random combinations."""
     source, d = _reaching(mixture), draws.shape[1]
     points = source.draw(8 * _POINTS, rng)
     logs = np.array([mixture.log_density(points), log_density(points)])
     weights = softmax(logs - source.log_density(points), axis=1)
     root = NormalMixture.fitted(draws, 1, rng).roots[0]
     axes = np.vstack([np.eye(d), rng.standard_normal((_DIRECTIONS, d)) @ np.linalg.inv(root)])
-    worst = 0.0
+    worst = np.zeros(len(_LEVELS))
     for order in np.argsort(axes @ points.T, axis=1):
         for side in (order, order[::-1]):
             own, exact = weights[:, side].cumsum(1)
-            seen = np.maximum(own, exact) > RAREST
-            worst = max(worst, (abs(own - exact) / np.maximum(own, exact).clip(RAREST))[seen].max())
-    return float(worst)
+            larger = np.maximum(own, exact).clip(1e-300)
+            onward = np.maximum.accumulate((abs(own - exact) / larger)[::-1])[::-1]
+            worst = np.maximum(worst, onward[np.searchsorted(larger, _LEVELS)])
+    return worst

@@ -1,0 +1,127 @@
+"""`calibrate`: from measured outputs to a posterior of the inputs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.alarms import sound
+from ...core.arrays import Array, Seed, count, generator
+from ...core.parallel import serial_blas
+from ...inputs.joint import as_inputs
+from ..engine.input_draws import law_alarms
+from ..engine.response import Response
+from ..engine.support_check import check_support
+from .checks import misfit_alarms, sampler_alarms, scatter_alarms
+from .likelihood import Fit, Likelihood
+from .observations import Observations
+from .posterior import Posterior
+from .result import Calibration
+from .sampler import CHAINS, GROUPS, convergence, sample
+
+SAMPLES, MOST_SAMPLES = 2**16, 2**21
+MOST_INPUTS = 100
+_CHECKED = 2048
+
+
+def calibrate(
+    model: Any,
+    inputs: Any,
+    *,
+    observations: Any,
+    noise: Any,
+    n_samples: int = SAMPLES,
+    support: Mapping[str, tuple[float, float]] | None = None,
+    runs: Any = None,
+    random_state: Seed = None,
+) -> Calibration:
+    """Bayesian calibration: the distribution of the inputs, given measurements of the outputs.
+
+    All observations are of one system, whose inputs have one unknown value. The surrogate's error
+    is in the likelihood, and repeated observations do not average it away.
+
+    Parameters
+    ----------
+    model, support, runs
+        As in `propagate`. The model is called on 100,000 rows or more.
+    inputs : Inputs
+        The prior, of up to 100 inputs.
+    observations : array (k,) or (k, m), DataFrame or dict
+        `k` measurements of one output, or of each of `m`. A table or a dict names the outputs that
+        were measured, and in a dict each may have its own number of values.
+    noise : float, array or dict
+        The standard deviation of a measurement's error, which is taken as normal and independent:
+        one, one for each observed output, or one for each observation.
+    n_samples : int
+        Draws of the posterior, rounded up to a multiple of 2,048.
+    random_state : int, optional
+
+    Returns
+    -------
+    Calibration
+        Its `.inputs` is the posterior, for `propagate` or `failure_probability`.
+
+    Examples
+    --------
+    >>> from surrogate_uq import normal
+    >>> prior = {"x": normal(mean=0, std=1)}
+    >>> result = calibrate(lambda X: X[:, 0], prior, observations=[2.0], noise=1, random_state=0)
+    >>> round(result.inputs["x"].mean(), 3), round(result.inputs["x"].std(), 3)
+    (1.0, 0.707)
+    """
+    prior, rng, n = as_inputs(inputs), generator(random_state), count("n_samples", n_samples)
+    prior.require_aleatory("calibrate")
+    if n > MOST_SAMPLES:
+        raise ValueError(f"n_samples is limited to {MOST_SAMPLES:,}, got {n:,}.")
+    if len(prior) > MOST_INPUTS:
+        raise ValueError(
+            f"calibrate takes up to {MOST_INPUTS} inputs, got {len(prior)}. Leave out those that "
+            "the observed outputs do not depend on, and join them afterwards with |."
+        )
+    response = Response(model, prior, rng.spawn(1)[0], support=support, runs=runs)
+    outputs = response(prior.sample(CHAINS * 2, random_state=rng))  # which names them
+    observed = Observations.of(observations, noise, response.names)
+    likelihood, lost = Likelihood(response, observed), ~np.isfinite(outputs[:, observed.columns])
+
+    def of_scores(scores: Array) -> Array:
+        return likelihood(prior.from_normal(scores))
+
+    with serial_blas():
+        scores = sample(of_scores, len(prior), n, rng)
+        X = prior.from_normal(scores)
+        effective, r_hat = convergence(X.reshape(GROUPS, -1, len(prior)))
+        posterior = Posterior.of(likelihood, scores, effective.min(), rng)
+    some = rng.choice(len(X), _CHECKED, replace=False)
+    fit, checked = likelihood.fit(X[some]), check_support(response, X[some])
+    informed = [prior.names.index(name) for name in posterior.informed]
+    alarms = [
+        *misfit_alarms(likelihood, fit, scores[some][:, informed], posterior.informed),
+        *scatter_alarms(observed),
+        *sampler_alarms(r_hat, prior.names, lost.any(1).mean()),
+        *response.alarms(slice(min(observed.columns), max(observed.columns) + 1)),
+        *checked.alarms(),
+        *law_alarms(prior),
+    ]
+    return Calibration(
+        response,
+        posterior,
+        prior.to_frame(X),
+        _compared(observed, fit),
+        pd.Series(effective, prior.names, name="effective_sample_size"),
+        pd.Series(r_hat, prior.names, name="r_hat"),
+        likelihood.evaluations,
+        checked,
+        sound(alarms),
+    )
+
+
+def _compared(observed: Observations, fit: Fit) -> pd.DataFrame:
+    columns = {
+        "observations": observed.counts.astype(int),
+        "observed": observed.mean,
+        "noise": np.sqrt(observed.variance),
+        "predicted": fit.outputs.mean(0),
+        "surrogate_error": np.sqrt(np.mean(fit.errors**2, axis=0)),
+    }
+    return pd.DataFrame(columns, pd.Index(observed.names, name="output"))

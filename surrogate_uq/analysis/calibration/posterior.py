@@ -1,0 +1,122 @@
+"""The posterior as `Inputs`, with tails that a failure probability can rest on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.labels import to_positions
+from ...inputs.categorical import Categorical
+from ...inputs.copula import Blocks, Copula
+from ...inputs.copulas.elliptical import GaussianCopula
+from ...inputs.joint import Inputs
+from ...inputs.law import Law
+from ...inputs.measured.scored import Scored
+from .copula import MixtureCopula, marginal_table
+from .likelihood import Likelihood
+from .mixture import NormalMixture
+from .smoothing import smooth
+
+_ROWS = 512
+_DRAWS = 4096
+_FEW = 30  # effective draws in a tail, which give its probability to about a fifth
+# An effect is nothing beside these shares of the observations' noise and of the surrogate's error.
+_OF_NOISE, _OF_ERROR = 0.03, 0.5
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`inputs` gives probabilities down to `rarest`.
+
+    `error` is the largest relative error that a check found in them; None for a sample's own rows.
+    """
+
+    inputs: Inputs
+    informed: list[str]
+    rarest: float
+    error: float | None
+
+    @staticmethod
+    def of(
+        likelihood: Likelihood, scores: Array, effective: float, rng: np.random.Generator
+    ) -> "Posterior":
+        """From draws of the prior's independent scores. Other than informed inputs keep their law."""
+        prior = likelihood.response.inputs
+        columns = _informed(likelihood, rng.permutation(scores)[:_ROWS], rng)
+        if not (names := [prior.names[j] for j in columns]):
+            return Posterior(prior, [], 0.0, 0.0)
+        laws, found = [prior[name] for name in names], None
+        copula = prior.copula and prior.copula.take(columns)
+        if prior.copula and copula and not copula.rows and not any(law.discrete for law in laws):
+            medians = prior.from_normal(np.zeros((1, len(prior))))
+
+            def log_density(marginal: Array) -> Array:
+                X = medians.repeat(len(marginal), axis=0)
+                X[:, columns] = np.transpose(
+                    [law.from_normal(z) for law, z in zip(laws, marginal.T)]
+                )
+                return likelihood(X) + copula.log_density(marginal) - (marginal**2).sum(1) / 2
+
+            draws = prior.copula.to_marginal(rng.permutation(scores)[:_DRAWS])[:, columns]
+            found = smooth(log_density, draws, rng)
+        if found is None:
+            part = _sampled(prior, names, prior.from_normal(scores))
+            rarest, error = min(_FEW / effective, 1.0), None
+        else:
+            part, rarest, error = _smoothed(prior, names, found.mixture), found.rarest, found.error
+        inputs = part if prior.copula is None else prior | part
+        inputs.named = prior.named
+        return Posterior(inputs, names, rarest, error)
+
+
+def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -> Array:
+    """The inputs that move an observed output, even from their tails, or depend on one that does."""
+    prior = likelihood.response.inputs
+    if prior.copula is None:
+        return np.arange(len(prior))
+    fit, moves = likelihood.fit(prior.from_normal(scores)), np.zeros(len(prior), dtype=bool)
+    nothing = _OF_NOISE**2 * likelihood.observed.variance + (_OF_ERROR * fit.errors) ** 2
+    for j in range(len(prior)):
+        other = scores.copy()
+        other[:, j] = 2 * rng.standard_normal(len(scores))
+        again = likelihood.fit(prior.from_normal(other))
+        with np.errstate(over="ignore", invalid="ignore"):
+            changes = (again.outputs - fit.outputs) ** 2 / (
+                nothing + (_OF_ERROR * again.errors) ** 2
+            )
+        moves[j] = not changes.sum(1).mean() < 1
+    for columns, _ in prior.copula.blocks:
+        moves[columns] = moves[columns].any()
+    return np.flatnonzero(moves)
+
+
+def _smoothed(prior: Inputs, names: list[str], mixture: NormalMixture) -> Inputs:
+    """The mixture is one of the prior's marginal scores, so the prior's bounds hold."""
+    inputs = Inputs({name: _updated(prior[name], mixture, j) for j, name in enumerate(names)})
+    if len(names) > 1:
+        copula: Copula = MixtureCopula(mixture)
+        if len(mixture.shares) == 1:
+            stds = np.linalg.norm(mixture.roots[0], axis=1)
+            copula = GaussianCopula(mixture.covariances[0] / np.outer(stds, stds))
+        inputs.copula = Blocks(len(names), [(np.arange(len(names)), copula)])
+    return inputs
+
+
+def _updated(law: Law, mixture: NormalMixture, j: int) -> Law:
+    knots, scores = marginal_table(mixture, j)
+    values, first = np.unique(law.from_normal(knots), return_index=True)
+    finite = np.isfinite(values)
+    return Scored(values[finite], scores[first][finite], *law.support(), False)
+
+
+def _sampled(prior: Inputs, names: list[str], X: Array) -> Inputs:
+    """A category keeps all its labels in their order, which an array's numbers refer to."""
+    table, positions = prior.to_frame(X), to_positions(X, prior.names, prior.categories)
+    categories = {name: labels for name, labels in prior.categories.items() if name in names}
+    for name in categories:
+        table[name] = positions[:, prior.names.index(name)].astype(int)
+    inputs = Inputs.from_samples(table[names])
+    for name, labels in categories.items():
+        shares = np.bincount(table[name], minlength=len(labels)) / len(table)
+        inputs.laws[names.index(name)] = Categorical(dict(zip(labels, shares)))
+    return inputs
