@@ -53,7 +53,6 @@ class RandomField:
 
     Attributes
     ----------
-    inputs : Inputs
     modes : array (k, p)
         What each input adds to the field's normal scores.
     eigenvalues : array (k,)
@@ -104,8 +103,18 @@ class RandomField:
         if self.explained < 1e-6:
             raise ValueError(f"{modes} modes leave some points with no variance. Keep more modes.")
         self.modes = found / np.sqrt(held)
-        texts = {f"{name}_{k}": f"mode {k} of {name}" for k in range(1, len(found) + 1)}
-        self.inputs = Inputs(dict.fromkeys(texts, normal(mean=0, std=1)), descriptions=texts)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the field's inputs."""
+        return [f"{self.name}_{k}" for k in range(1, len(self.modes) + 1)]
+
+    @property
+    def inputs(self) -> Inputs:
+        """The weights of the modes."""
+        # Not kept: laws hold caches, which would make a simulator that uses the field seem changed.
+        texts = {name: f"mode {k} of {self.name}" for k, name in enumerate(self.names, 1)}
+        return Inputs(dict.fromkeys(texts, normal(mean=0, std=1)), descriptions=texts)
 
     def __call__(self, X: Any, inputs: Inputs | None = None) -> Array:
         """The field at every point.
@@ -129,7 +138,7 @@ class RandomField:
         return self.mean * np.exp(np.sqrt(variance) * scores - variance / 2)
 
     def _weights(self, X: Any, inputs: Inputs | None) -> Array:
-        names = self.inputs.names
+        names = self.names
         X = X.to_dict() if isinstance(X, pd.Series) and isinstance(X.index[0], str) else X
         if isinstance(X, Mapping) or (isinstance(X, pd.DataFrame) and column_names(X)):
             given = list(X)

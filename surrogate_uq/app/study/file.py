@@ -97,7 +97,7 @@ class Study:
             if isinstance(stated, Mesh):
                 with self.about(f"[inputs] {name}"):
                     fields[name] = field = stated.random_field(name, self.path.parent)
-                    for mode in field.inputs:
+                    for mode in field.names:
                         if mode in self.document.inputs or mode in self.document.outputs:
                             raise ValueError(f"its mode is called {mode!r}; rename the other.")
         return fields
@@ -132,7 +132,7 @@ class Study:
         """`function`, given each field as an array in place of its modes."""
         if not (fields := self.fields):
             return function
-        modes = sorted(mode for field in fields.values() for mode in field.inputs)
+        modes = sorted(mode for field in fields.values() for mode in field.names)
 
         def called(**row: Any) -> Any:
             others = {name: value for name, value in row.items() if name not in modes}
