@@ -83,6 +83,11 @@ class Estimate:
         """The columns of its table."""
         return _ALL if np.any(self.input_error) else FIELDS
 
+    def reach(self, z: float) -> tuple[Any, Any]:
+        """How far down and up the bounds lie that each miss with probability Φ(-z)."""
+        low, high = self._bounds(z)
+        return self.value - low, high - self.value
+
     def _table(self) -> Array:
         if self.ends is not None:
             return self.ends
@@ -110,18 +115,20 @@ class Estimate:
         least = 0.0 if side == "both" else 0.5
         if not least < confidence <= 1 - 2e-9:
             raise ValueError(f"confidence must lie between {least:g} and 1, got {confidence!r}.")
-        z = ndtri(0.5 + confidence / 2 if side == "both" else confidence)
-        k = int(np.clip(np.searchsorted(_SCORES, z), 1, len(_SCORES) - 1))
-        share = (z - _SCORES[k - 1]) / (_SCORES[k] - _SCORES[k - 1])
-        before, after = self._table()[..., k - 1, :], self._table()[..., k, :]
-        with np.errstate(invalid="ignore"):
-            between = after + (1 - share) * (before - after)
-        low, high = np.moveaxis(np.where(np.isinf(after), after, between), -1, 0)
+        low, high = self._bounds(ndtri(0.5 + confidence / 2 if side == "both" else confidence))
         if side == "upper":
             low = np.full_like(low, -np.inf)
         if side == "lower":
             high = np.full_like(high, np.inf)
         return _plain(low), _plain(high)
+
+    def _bounds(self, z: float) -> Array:
+        k = int(np.clip(np.searchsorted(_SCORES, z), 1, len(_SCORES) - 1))
+        share = (z - _SCORES[k - 1]) / (_SCORES[k] - _SCORES[k - 1])
+        before, after = self._table()[..., k - 1, :], self._table()[..., k, :]
+        with np.errstate(invalid="ignore"):
+            between = after + (1 - share) * (before - after)
+        return np.moveaxis(np.where(np.isinf(after), after, between), -1, 0)
 
     def __getitem__(self, index: Any) -> "Estimate":
         fields = {name: getattr(self, name)[index] for name in _ALL}

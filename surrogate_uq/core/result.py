@@ -31,6 +31,11 @@ def draws_on_axes(plot: Plot) -> Plot:
     return plot
 
 
+def left_out(measured: Sequence[str]) -> str:
+    """`LEFT_OUT`, for a result that carries the error of these `measured` inputs."""
+    return LEFT_OUT.removesuffix(".") + " that were stated, not measured." if measured else LEFT_OUT
+
+
 @dataclass(frozen=True)
 class Summary:
     """A result as a reader sees it: a title, a table, and sentences below the table."""

@@ -12,6 +12,7 @@ from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.estimator import DRAWS, Estimator, Probe, estimate
+from ..engine.input_draws import uncarried_alarms
 from ..engine.response import Response
 from ..engine.statistics import Statistic
 from ..engine.support_check import check_support
@@ -90,6 +91,7 @@ def approximate_moments(
     estimator = replace(estimator, n=int(np.clip(_MOST_VALUES // components.size, 32, DRAWS)))
     intervals = _intervals(estimator.probe(rule.X, components=components), rule, mean, std)
     alarms = [*estimator.alarms(), *_between_values(inputs, rule.X)]
+    alarms += uncarried_alarms(inputs, "approximate_moments", "propagate includes it.")
     blind = method != "quadrature" and len(Y) > 3
     faults = {
         rule.warning: rule.strained(Y) & ~negative,

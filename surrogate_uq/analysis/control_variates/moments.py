@@ -10,14 +10,20 @@ from ...core.alarms import FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import output_names, positions
 from ...core.estimate import Estimate
-from ...inputs.joint import as_inputs
+from ...core.result import left_out
+from ...inputs.joint import Inputs, as_inputs
+from ...surrogates.reduction import Decoder
+from ..engine.estimator import DRAWS, Probe, estimate
+from ..engine.input_draws import InputDraws, law_alarms, measurement_notes
 from ..engine.response import Response
+from ..engine.statistics import Mean, Variance
 from .allocation import FEW_RUNS, LEAST_RUNS, pilot_weights, split_budget
 from .estimators import nested_moments
 from .result import MultiFidelityMoments
 
 _MOST_LEVELS = 10
 _LEAST_PILOT = 8
+_REWEIGHTED = 8192  # runs, at most
 _MOST_VALUES = 20_000_000  # runs times columns that one level may hold in memory
 
 
@@ -86,7 +92,7 @@ def multifidelity_moments(
     most = max(_MOST_VALUES // max(len(inputs), len(names), 5), FEW_RUNS)
     used, sizes = split_budget(explained, prices, top, left, most)
 
-    X = inputs.sample(sizes[-1], random_state=random)
+    piloted, X = X, inputs.sample(sizes[-1], random_state=random)
     fresh = [run(level, X[:size]) for level, size in zip(used, sizes)]
     runs = np.full(len(models), n_pilot)
     runs[used] += sizes
@@ -108,6 +114,11 @@ def multifidelity_moments(
             earlier = list(centred[used, :, j])
             estimates.append(nested_moments(ys, earlier, weights[:, used, j], centres[top, j]))
     mean, variance = (Estimate.join(list(parts)) for parts in zip(*estimates))
+    notes = [left_out([])]
+    if inputs.measured:
+        rows = np.vstack([piloted, X[: sizes[0]]])[:_REWEIGHTED]
+        outputs = np.vstack([first, fresh[0]])[:_REWEIGHTED]
+        mean, variance, notes = _with_input_error(mean, variance, inputs, rows, outputs, random)
 
     spent = runs * prices
     plain = variance.value * prices[top] / spent.sum()
@@ -115,13 +126,35 @@ def multifidelity_moments(
     gain = np.divide(plain, squared_error, out=np.ones(len(names)), where=squared_error > 0)
     table = {"cost": prices, "runs": runs, "spent": spent, "correlation": correlation}
     table["used"] = np.isin(range(len(models)), used)
-    alarms = _alarms(labels, top, runs, failed, variance)
+    alarms = _alarms(labels, top, runs, failed, variance) + law_alarms(inputs)
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))
     return MultiFidelityMoments(
-        mean, variance, levels, gain, failed_fraction, n_pilot, names, sound(alarms)
+        mean, variance, levels, gain, failed_fraction, n_pilot, names, sound(alarms), notes
     )
+
+
+def _with_input_error(
+    mean: Estimate, variance: Estimate, inputs: Inputs, X: Array, Y: Array, rng: np.random.Generator
+) -> tuple[Estimate, Estimate, list[str]]:
+    """From the costliest model's runs, weighted by each draw of the measured laws."""
+    laws, ones = InputDraws.of(inputs, DRAWS, int(rng.integers(2**62))), np.ones((1, len(X)))
+    probe, columns = Probe(Decoder(), Y, ones[0], None, ones, False, laws, X), range(Y.shape[1])
+    mean, variance = (
+        estimate(
+            own.value,
+            own.sampling_error,
+            None,
+            input_shifts=probe.input_shifts(statistic, columns),
+            reach=own.reach,
+            limits=statistic.limits,
+        )
+        for own, statistic in ((mean, Mean()), (variance, Variance()))
+    )
+    errors = pd.DataFrame(probe.input_errors(Mean(), columns))
+    notes = measurement_notes(inputs, mean, errors, "a larger budget")
+    return mean, variance, [*notes, left_out(inputs.measured)]
 
 
 def _levels(models: Any, costs: Any) -> tuple[list[str], list[Any], Array]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +36,7 @@ class MultiFidelityMoments(Result):
     n_pilot: int
     names: Sequence[str]
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
     @property
     def n_runs(self) -> Array:
@@ -52,7 +53,7 @@ class MultiFidelityMoments(Result):
 
         Returns
         -------
-        DataFrame (2 m, 5)
+        DataFrame (2 m, 5 or 6)
         """
         parts = {name: getattr(self, name).to_frame() for name in ("mean", "variance")}
         named = {name: part.set_axis(list(self.names)) for name, part in parts.items()}
@@ -67,7 +68,7 @@ class MultiFidelityMoments(Result):
             f"Spent {self.cost:.6g}, with a pilot of {self.n_pilot} runs each. {'; '.join(runs)}.",
             f"For the mean, that is worth about {np.min(self.gain):.2g} times as much spent on "
             "plain Monte Carlo.",
-            LEFT_OUT,
+            *self.notes,
         ]
         title = f"Moments of {self.levels['cost'].idxmax()} by multi-fidelity Monte Carlo"
         return Summary(title, self.to_frame().drop(columns="surrogate_error"), notes)

@@ -10,6 +10,7 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import positions
 from ...inputs.joint import Inputs, as_inputs
+from ..engine.input_draws import uncarried_alarms
 from .flow import Drift, checked
 from .fokker_planck import FokkerPlanck
 from .liouville import Liouville
@@ -19,6 +20,7 @@ from .solution import Problem, Solution
 _MOST_TIMES = 5_000
 _MOST_REFINEMENTS = 4
 _NOTABLE_LOSS = 1e-5
+_INSTEAD = "propagate includes it, for a function that solves the equation."
 
 
 def evolve_density(
@@ -94,7 +96,9 @@ def evolve_density(
         solution.variance_error,
         error,
         solution.lost_mass,
-        sound(_alarms(solution, error, rtol)),
+        sound(
+            [*_alarms(solution, error, rtol), *uncarried_alarms(inputs, "evolve_density", _INSTEAD)]
+        ),
         solution,
     )
 

@@ -28,11 +28,17 @@ from .weighted import Weighted
 
 DRAWS = 200
 CHUNK_VALUES = 2**21  # that are held at once
+# Density ratios average 1. With a median below this, their noise visibly widens the intervals.
+_LEAST_RATIO = 0.03
 
 
 def effort(outputs: int) -> float:
     """The share of the usual draws, and of the usual probe, that so many outputs can afford."""
     return float(min(1.0, np.sqrt(200 / outputs)))
+
+
+def draw_count(response: Response) -> int:
+    return max(int(DRAWS * effort(max(len(response.names), 1))), 32)
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,30 @@ class Probe:
         own, *drawn = np.transpose(figures)
         return np.asarray(drawn - own)
 
+    def alarms(self) -> list[TrustWarning]:
+        """Where so many laws vary at once that each draw's weight falls on a few rows."""
+        if self.laws is None:
+            return []
+        typical = np.median(Weighted.of(self.ratios, self.weights).quantile(0.5))
+        text = (
+            f"{len(self.laws.names)} inputs rest on so few measurements that their joint error is "
+            "only roughly known. State the laws of those that matter little; sobol_indices finds "
+            "them."
+        )
+        return [TrustWarning(text)] if typical < _LEAST_RATIO else []
+
+    @cached_property
+    def by_input(self) -> dict[str, "Probe"]:
+        """For each measured input, a probe that draws its law alone."""
+        if self.laws is None or len(self.laws.names) == 1:
+            return dict.fromkeys(self.laws.names if self.laws else (), self)
+        return {name: replace(self, laws=self.laws.only(name)) for name in self.laws.names}
+
+    def input_errors(self, statistic: Statistic, columns: range) -> dict[str, Array]:
+        """The standard error that each measured input gives by itself."""
+        shifts = {k: probe.input_shifts(statistic, columns) for k, probe in self.by_input.items()}
+        return {name: standard_error(each) for name, each in shifts.items() if each is not None}
+
     def under_input_draws(self) -> "Probe":
         """A probe whose `shifts` are each taken under that draw of the inputs.
 
@@ -149,7 +179,7 @@ class Estimator:
 
     @staticmethod
     def of(response: Response, support: SupportCheck, rng: np.random.Generator) -> "Estimator":
-        n = max(int(DRAWS * effort(max(len(response.names), 1))), 32)
+        n = draw_count(response)
         return Estimator(response, support, int(rng.integers(2**62)), n, bool(support.faults))
 
     @cached_property

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
+from ...core.estimate import Estimate
 from ...inputs.joint import Inputs
 
 
@@ -56,6 +58,35 @@ class InputDraws:
         with np.errstate(divide="ignore", invalid="ignore"):
             found = np.array([logs(draw) for draw in self.draws]) - logs(inputs)
         return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
+
+
+def measurement_notes(
+    inputs: Inputs,
+    figures: Estimate,
+    errors: pd.DataFrame,
+    sampling_more: str = "more samples (n_samples=)",
+) -> list[str]:
+    """Whether runs or measurements would narrow the figures more, and of which input.
+
+    `errors` has a row for each figure, and a column for each measured input.
+    """
+    own, surrogate, sampling = (
+        np.ravel(each)
+        for each in (figures.input_error, figures.surrogate_error, figures.sampling_error)
+    )
+    if not (moved := own > 0).any():
+        return []
+    surrogate, sampling = (np.nan_to_num(e[moved] / own[moved]) ** 2 for e in (surrogate, sampling))
+    share = np.mean(1 / (1 + surrogate + sampling))
+    name = ((errors[moved].T / own[moved]) ** 2).sum(axis=1).idxmax()
+    taken = inputs[str(name)].measurements
+    measuring = f"further measurements of {name!r}" + f" ({taken:,} so far)" * bool(taken)
+    running = "further runs" if np.mean(surrogate > sampling) > 0.5 else sampling_more
+    first, second = (measuring, running) if share > 0.5 else (running, measuring)
+    return [
+        f"Measured inputs: they cause {share:.0%} of the error, so {first} would help more than "
+        f"{second}."
+    ]
 
 
 def law_alarms(inputs: Inputs) -> list[TrustWarning]:

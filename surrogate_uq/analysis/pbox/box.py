@@ -21,6 +21,7 @@ from ...designs.plan import design
 from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator
+from ..engine.input_draws import uncarried_alarms
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Stream, admitted_rows
 from ..engine.support_check import SupportCheck, check_support
@@ -176,7 +177,9 @@ def _tails(nesting: Nesting, family: Family) -> Array:
 def _alarms(
     estimator: Estimator, family: Family, tails: Array, unsearched: bool, columns: slice
 ) -> list[TrustWarning]:
+    instead = "State their parameters as Intervals, or use propagate at the worst epistemic point."
     alarms = estimator.alarms(columns)
+    alarms += uncarried_alarms(estimator.response.inputs, "probability_box", instead)
     if (failed := family.failed[:, columns]).any():
         text = (
             f"The model gave NaN or infinity for {100 * failed.mean(0).max():.3g}% of the "

@@ -10,12 +10,15 @@ from ...core.arrays import Array, choice
 from ...core.result import Result, Summary
 
 
-def verdict(sampling: Array, surrogate: Array, spread: Array) -> Array:
+def verdict(sampling: Array, surrogate: Array, spread: Array, measured: Any = 0.0) -> Array:
     """For each statistic, in plain words, what would narrow its interval."""
     negligible = np.hypot(sampling, surrogate) <= 1e-10 * spread
     choices = [negligible, np.isnan(surrogate), surrogate > 2 * sampling, sampling > 2 * surrogate]
     words = ["nothing", "unknown", "more simulator runs", "more samples"]
-    return np.select(choices, words, "both more runs and more samples")
+    found = np.select(choices, words, "both more runs and more samples")
+    others = np.maximum(np.hypot(sampling, surrogate), 1e-10 * spread)
+    found = np.where(measured > others / 2, np.char.add(found, ", and more measurements"), found)
+    return np.where(measured > 2 * others, "more measurements", found)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +30,7 @@ class Convergence(Result):
     history : DataFrame
         Value, interval and sampling error at each sample count, without the surrogate's error.
     table : DataFrame
-        For each statistic: both errors, the observed `rate` r in error ~ samples^-r (0.5 for random
+        For each statistic: its errors, the observed `rate` r in error ~ samples^-r (0.5 for random
         samples, up to 1 or more for Sobol points), and what it is `narrowed_by`.
     heavy_tails : list of str
         The outputs whose mean or variance does not settle.
@@ -67,6 +70,8 @@ def verdict_text(words: Array) -> str:
     runs, samples = (sum(key in word for word in words) for key in ("runs", "samples"))
     if "unknown" in words:
         return "Convergence: the surrogate's error is unknown, so only the sampling error is shown."
+    if np.mean(words == "more measurements") > 0.5:
+        return "Convergence: the measured inputs' error dominates."
     if not runs and not samples:
         return "Convergence: both errors are negligible."
     if samples > 2 * runs:

@@ -23,6 +23,10 @@ from .push_forward import PushForward
 _SAMPLES = 2**17
 _PROBE = 4096
 _FIELD_VALUES = 2**25
+_MEASURED_ERROR = (
+    "model_error is known only from measurements, and the intervals leave out the error of its "
+    "law. Make it an input that the model adds, and propagate includes it."
+)
 
 
 def propagate(
@@ -127,7 +131,9 @@ def propagate(
         response.unseen(),
     )
     failed, tails = _screen(evidence, response.names)
-    alarms = partial(_alarms, estimator, failed, tails)
+    unweighed = evidence.probe.alarms()
+    unweighed += [TrustWarning(_MEASURED_ERROR)] * any(law.measurements for law in additions.laws)
+    alarms = partial(_alarms, estimator, unweighed, failed, tails)
     return PushForward(
         response,
         evidence,
@@ -157,11 +163,12 @@ def _screen(evidence: Evidence, names: list[str]) -> tuple[Array, Array]:
 
 
 def _alarms(
-    estimator: Estimator, failed: Array, tails: Array, columns: slice
+    estimator: Estimator, unweighed: list[TrustWarning], failed: Array, tails: Array, columns: slice
 ) -> list[TrustWarning]:
     return [
         *estimator.alarms(columns),
         *_failure_alarms(failed[columns]),
+        *unweighed,
         *tail_alarms(estimator.response.names[columns], tails[columns]),
     ]
 

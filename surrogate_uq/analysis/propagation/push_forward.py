@@ -12,10 +12,11 @@ from scipy.special import ndtr
 from ...core.alarms import Alarms
 from ...core.arrays import Array, Seed, count, generator
 from ...core.estimate import Estimate
-from ...core.result import LEFT_OUT, Result, Summary
+from ...core.result import Result, Summary, left_out
 from ...inputs.law import Law
 from ...inputs.tabulated import Atoms, Tabulated
 from ..engine.density import Density
+from ..engine.input_draws import measurement_notes
 from ..engine.outputs import OutputRange
 from ..engine.response import Response
 from ..engine.statistics import (
@@ -276,11 +277,35 @@ class PushForward(Result, OutputRange, figures.Figures):
     def _verdicts(self) -> pd.DataFrame:
         table = pd.concat([one.to_frame() for one in self._shown()])
         spread = table["value"].abs().groupby(level="output", sort=False).transform("max")
-        errors = table[["sampling_error", "surrogate_error"]]
-        sampling, surrogate = errors.to_numpy().T
+        errors = table.filter(like="_error")
+        sampling, surrogate, *measured = errors.to_numpy().T
         return errors.assign(
-            narrowed_by=convergence.verdict(sampling, surrogate, spread.to_numpy())
+            narrowed_by=convergence.verdict(sampling, surrogate, spread.to_numpy(), *measured)
         )
+
+    def input_errors(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
+        """The standard error that each measured input gives by itself, a column for each.
+
+        The rows are those of `to_frame`. Measuring the input with the largest helps most.
+        """
+        probe = self.evidence.probe
+        rows = [probe.input_errors(s, range(j, j + 1)) for j in self.columns for s in statistics]
+        return pd.DataFrame(
+            [{name: error.item() for name, error in row.items()} for row in rows],
+            self._index(statistics),
+        )
+
+    def _index(self, statistics: Sequence[Statistic]) -> pd.MultiIndex:
+        return pd.MultiIndex.from_product(
+            [self.names, [s.label for s in statistics]], names=["output", "statistic"]
+        )
+
+    def _measurement_notes(self) -> list[str]:
+        if not (inputs := self.response.inputs).measured:
+            return []
+        shown = self._shown()
+        found = Estimate.join([e for one in shown for e in one._compute(STANDARD)], np.concatenate)
+        return measurement_notes(inputs, found, pd.concat([one.input_errors() for one in shown]))
 
     def to_frame(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
         """A row per output and statistic: by default mean, std, and the 5, 50 and 95% quantiles."""
@@ -291,16 +316,16 @@ class PushForward(Result, OutputRange, figures.Figures):
             for s in statistics
         ]
         estimates = Estimate.join(found, lambda parts: np.stack(parts, axis=1))
-        index = pd.MultiIndex.from_product(
-            [self.names, [s.label for s in statistics]], names=["output", "statistic"]
-        )
-        return estimates.to_frame().set_index(index)
+        table = estimates.to_frame().set_index(self._index(statistics))
+        measured = self.evidence.probe.laws is not None  # the column is then there for all outputs
+        return table.assign(input_error=np.ravel(estimates.input_error)) if measured else table
 
     def notes(self) -> list[str]:
         """The sentences below the table of figures."""
         noise, added = self.additions.noise[self._slice], self.additions
         lines = [self.response.describe(self._slice), self.checked.describe()]
         lines.append(convergence.verdict_text(self._verdicts()["narrowed_by"].to_numpy()))
+        lines += self._measurement_notes()
         if self.response.surrogate is not None:
             lines.append(_noise_note(self.response, self._slice, noise, added.noisy))
         if (added.variance + added.bound)[self._slice].any():
@@ -310,11 +335,11 @@ class PushForward(Result, OutputRange, figures.Figures):
                 f"{most}{np.max(self.model_error_share):.1%} of the variance."
             )
             lines.append(
-                "The intervals leave out errors of the input laws, and of the "
+                "The intervals leave out errors of the stated input laws, and of the "
                 "simulator beyond those stated."
             )
         else:
-            lines.append(LEFT_OUT)
+            lines.append(left_out(self.response.inputs.measured))
         return [line for line in lines if line]
 
     def summary(self) -> Summary:

@@ -41,13 +41,15 @@ def resolved_shifts(
     state: LimitState,
     estimator: Estimator,
     probe: Disagreement,
+    ratios: Array,
 ) -> Array:
     """`probe.shifts`, allowing for what so few rows cannot show.
 
     A draw whose boundary passes between the same rows as the mean's seems to shift nothing. A
     small shift is linear in the error, so the error is magnified until rows change sides.
+    Each draw has the weights multiplied by its row of `ratios`, or by the only one.
     """
-    moved, resampled = probe.drawn != probe.fails, estimator.resampling(len(probe.X))
+    moved, resampled = probe.drawn != probe.fails, estimator.resampling(len(probe.X)) * ratios
     shifts = ((probe.drawn * 1.0 - probe.fails) * resampled) @ probe.weights
     rarer = probe.weights[probe.fails == (probe.weights @ probe.fails < 0.5)]
     if not rarer.sum():  # no boundary to move
@@ -57,6 +59,7 @@ def resolved_shifts(
         return shifts
     response, weights = state.response, probe.weights
     weights = weights * response.admitted(probe.X) if response.outside == "redraw" else weights
+    ratios = np.broadcast_to(ratios, moved.shape)[still]
     net, gross = np.zeros((2, len(_MAGNIFICATIONS), len(still)))
     for rows in _blocks(state, np.arange(len(probe.X))):
         with np.errstate(all="ignore"):
@@ -64,7 +67,7 @@ def resolved_shifts(
             errors, fails = _drawn(estimator, probe.X[rows])[still] - own, state.fails(own)
             for k, factor in enumerate(_MAGNIFICATIONS):
                 flips = state.fails(own + factor * errors) * 1.0 - fails
-                net[k] += flips @ weights[rows] / factor
+                net[k] += (flips * ratios[:, rows]) @ weights[rows] / factor
                 gross[k] += abs(flips) @ weights[rows]
     seen = gross >= grain
     # By the rule of three, the rows would have shown a larger shift.

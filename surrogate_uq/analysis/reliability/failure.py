@@ -8,9 +8,10 @@ import numpy as np
 
 from ...core.alarms import FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
-from ...core.estimate import FIELDS, Estimate
+from ...core.estimate import Estimate
 from ...inputs.joint import as_inputs
-from ..engine.estimator import Estimator, estimate, proportional
+from ..engine.estimator import Estimator, draw_count, estimate, proportional
+from ..engine.input_draws import InputDraws, law_alarms
 from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES
 from ..engine.statistics import Probability
@@ -18,6 +19,7 @@ from ..engine.support_check import SupportCheck
 from .biasing import Source, given_source, mixture_source, plain_source
 from .disagreement import Disagreement, find_disagreement, resolved_shifts, with_crashes
 from .limit_state import LimitState
+from .measured import FailureShifts
 from .points import first_order, likeliest_points
 from .reliance import check_failures
 from .result import FailureProbability
@@ -52,6 +54,7 @@ class Assessment:
     support: SupportCheck
     alarms: list[TrustWarning]
     blind: tuple[float, float]
+    measured: FailureShifts | None = None
 
 
 def failure_probability(
@@ -119,7 +122,7 @@ def failure_probability(
     state = LimitState(response, event, output, rng)
     found = assess(state, rng, Effort(n, int(np.clip(n // 32, 512, 4096))), method, source)
     return FailureProbability(
-        *(getattr(found.estimate, name) for name in FIELDS),
+        *(getattr(found.estimate, name) for name in found.estimate.fields),
         method=found.method,
         n_evaluations=state.evaluations,
         effective_sample_size=found.tally.effective_size,
@@ -128,6 +131,7 @@ def failure_probability(
         state=state,
         failures=found.tally.X,
         weights=found.tally.weights,
+        measured=found.measured,
         ends=found.estimate.ends,
     )
 
@@ -148,6 +152,7 @@ def assess(
 ) -> Assessment:
     """The work of `failure_probability`, with no alarm sounded."""
     response, found = state.response, None
+    seed = int(rng.integers(2**62)) if state.inputs.measured else 0
     if method != "monte_carlo" or response.surrogate is not None:
         found = search(state, state.d, effort.level, rng, effort.rounds)
     method, tally, slack, alarms = _measure(state, found, method, source, effort.samples, rng)
@@ -156,6 +161,9 @@ def assess(
     support, stretched = check_failures(state, tally.X, tally.weights)
     shifts, probe = np.full(1, np.nan) if response.kind == "unknown" else None, None
     blind = tally.lost * np.array([tally.value, 1 - tally.value])
+    laws = InputDraws.of(state.inputs, draw_count(response), seed)
+    measured = None if laws is None else FailureShifts.of(state, tally, laws, effort.samples)
+    moved = None if measured is None else measured.shifts
     if found and response.surrogate is not None:
         # Where the simulator gives no output is counted whole below, so the draws leave it out.
         estimator = Estimator.of(with_crashes(response, None), support, rng)
@@ -165,9 +173,10 @@ def assess(
         if response.outside != "redraw":
             blind += crashing @ probe.fails, crashing @ ~probe.fails
         probe = replace(probe, weights=probe.weights - crashing)
-        shifts = resolved_shifts(state, estimator, probe)
-        if probed := probe.weights @ probe.fails:
-            shifts = proportional(shifts, tally.value, probed)
+        ratios = np.ones((1, len(probe.X))) if laws is None else laws.ratios(probe.X)
+        shifts = resolved_shifts(state, estimator, probe, ratios)
+        if (probed := (ratios * probe.weights) @ probe.fails).any():
+            shifts = proportional(shifts, tally.value + (0 if moved is None else moved), probed)
     if tally.lost > 1e-3 * tally.value:
         alarms.append(
             FailedRunsWarning(
@@ -181,10 +190,17 @@ def assess(
         np.ravel(state.event.range(response.decoder, state.columns)),
     )
     figure = estimate(
-        tally.value, tally.error, shifts, reach=tally.reach, limits=limits, undetermined=room
+        tally.value,
+        tally.error,
+        shifts,
+        input_shifts=moved,
+        reach=tally.reach,
+        limits=limits,
+        undetermined=room,
     )
+    alarms = [*stretched, *alarms, *law_alarms(state.inputs)]
     return Assessment(
-        figure, method, tally, found, probe, support, [*stretched, *alarms], (blind[0], blind[1])
+        figure, method, tally, found, probe, support, alarms, (blind[0], blind[1]), measured
     )
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from ...core.alarms import FailedRunsWarning, sound
 from ...core.arrays import Array, Seed, generator
-from ...core.estimate import FIELDS, Estimate
-from ...core.result import LEFT_OUT, Result, Summary
+from ...core.estimate import Estimate
+from ...core.result import Result, Summary, left_out
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, estimate
+from ..engine.input_draws import measurement_notes
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES
 from ..engine.statistics import Mean
@@ -44,7 +45,7 @@ class ImportanceMean(Result, Estimate):
     effective_sample_size: float
     support: SupportCheck
     warnings: list[str]
-    model: str
+    notes: list[str]
     terms: Array
 
     def __str__(self) -> str:
@@ -54,7 +55,7 @@ class ImportanceMean(Result, Estimate):
         return Estimate.to_frame(self).set_axis([f"mean of {self.name}"])
 
     def summary(self) -> Summary:
-        notes = [f"Effective sample size: {self.effective_sample_size:,.0f}.", self.model, LEFT_OUT]
+        notes = [f"Effective sample size: {self.effective_sample_size:,.0f}.", *self.notes]
         title = f"Mean by importance sampling, from {self.n_samples:,} samples"
         return Summary(title, self.to_frame(), notes)
 
@@ -150,16 +151,20 @@ def importance_mean(
         text = f"The model gave NaN or infinity with probability {missing:.2g}."
         alarms.append(FailedRunsWarning(f"{text} The mean describes the rest."))
     with np.errstate(all="ignore"):
-        shifts = estimator.probe(X, weights).shifts(Mean(), range(column, column + 1))
-    found = estimate([centre + excess / (1 - missing)], error, shifts)[0]
+        probe, columns = estimator.probe(X, weights), range(column, column + 1)
+        shifts = probe.under_input_draws().shifts(Mean(), columns)
+        moved, errors = probe.input_shifts(Mean(), columns), probe.input_errors(Mean(), columns)
+    found = estimate([centre + excess / (1 - missing)], error, shifts, input_shifts=moved)[0]
+    alarms += probe.alarms()
+    notes = measurement_notes(inputs, found, pd.DataFrame(errors))
     return ImportanceMean(
-        *(getattr(found, name) for name in FIELDS),
+        *(getattr(found, name) for name in found.fields),
         name=response.names[column],
         n_samples=n,
         effective_sample_size=float(effective),
         support=checked,
         warnings=sound(alarms),
-        model=response.describe(chosen),
+        notes=[*notes, response.describe(chosen), left_out(inputs.measured)],
         terms=own,
         ends=found.ends,
     )

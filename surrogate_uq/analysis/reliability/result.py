@@ -9,10 +9,12 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ...core.arrays import Array
-from ...core.estimate import FIELDS, Estimate
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.estimate import Estimate
+from ...core.result import Result, Summary, draws_on_axes, left_out
+from ..engine.input_draws import measurement_notes
 from ..engine.support_check import SupportCheck
 from .limit_state import LimitState
+from .measured import FailureShifts
 from .points import FailurePoints, likeliest_points
 
 _METHODS = {
@@ -49,6 +51,7 @@ class FailureProbability(Result, Estimate):
     state: LimitState
     failures: Array
     weights: Array
+    measured: FailureShifts | None = None
 
     def __str__(self) -> str:
         return repr(self)
@@ -58,12 +61,23 @@ class FailureProbability(Result, Estimate):
         """The generalised index, -Φ⁻¹ of the probability."""
         index = -ndtri(self.value)
         slope = np.sqrt(2 * np.pi) * np.exp(index**2 / 2) if np.isfinite(index) else np.nan
-        errors = slope * np.array([self.sampling_error, self.surrogate_error])
+        errors = slope * np.array([self.sampling_error, self.surrogate_error, self.input_error])
         # The slope holds only near the value; an error of many times the value would run far past
         # the interval.
         errors = np.fmin(errors, ndtri(self.high) - ndtri(self.low))
+        errors[2] = errors[2] if self.input_error else 0.0
         ends = -ndtri(self._table()[..., ::-1])
         return Estimate(index, -ndtri(self.high), -ndtri(self.low), *errors, ends=ends)
+
+    def input_errors(self) -> pd.Series:
+        """The standard error that each measured input gives by itself.
+
+        Returns
+        -------
+        Series
+            Measuring the input with the largest helps most.
+        """
+        return pd.Series(dtype=float) if self.measured is None else self.measured.errors
 
     @cached_property
     def _points(self) -> FailurePoints:
@@ -99,10 +113,10 @@ class FailureProbability(Result, Estimate):
 
         Returns
         -------
-        DataFrame (2, 5)
+        DataFrame (2, 5 or 6)
         """
-        rows = [[getattr(each, name) for name in FIELDS] for each in (self, self.reliability_index)]
-        return pd.DataFrame(rows, [self.state.event.label, "reliability index"], list(FIELDS))
+        table = Estimate.join([self, self.reliability_index]).to_frame()
+        return table.set_axis([self.state.event.label, "reliability index"])
 
     def summary(self) -> Summary:
         response, notes = self.state.response, []
@@ -127,7 +141,8 @@ class FailureProbability(Result, Estimate):
             f"Failure probability by {_METHODS[self.method]}, "
             f"from {self.n_evaluations:,} evaluations"
         )
-        notes += [response.describe(self.state.columns), LEFT_OUT]
+        notes += measurement_notes(response.inputs, self, self.input_errors().to_frame().T)
+        notes += [response.describe(self.state.columns), left_out(response.inputs.measured)]
         return Summary(title, self.to_frame(), notes)
 
     @draws_on_axes

@@ -85,7 +85,8 @@ class ToleranceBound(Result):
         )
         assumed = (
             "This needs independent random runs, not a Latin hypercube or Sobol design. It leaves "
-            "out errors of the simulator itself and of the input laws."
+            "out errors of the simulator itself and of the input laws. Where those were learned "
+            "from measurements, a quantile from propagate includes their error."
         )
         # A bound is quoted in full: rounding could move it to the unsafe side.
         table = self.to_frame().astype(str)

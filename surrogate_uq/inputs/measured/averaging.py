@@ -10,7 +10,7 @@ from scipy.special import chdtrc, expit, ndtr, softmax
 from ...core.arrays import Array
 from .candidates import CANDIDATES, Family, origin
 from .cells import Cells, masses, score, scores_between
-from .free_form import FreeForm, misfit
+from .free_form import FreeForm
 from .posterior import locate, weigh
 from .scored import Scored
 
@@ -19,6 +19,9 @@ FREE_FORM = "free form"
 # With more values, a misfit too small to detect is still larger than a family's own error.
 _MOST_FOR_FAMILIES = 1000
 _LEVELS = np.sinh(np.linspace(-1, 1, 241) * np.arcsinh(8.5 / 3)) * 3  # the knots' normal scores
+# A family that fits the bulk says little of the tails, so the free form always keeps this share.
+_LEAST_FREE = 0.4
+_JUDGED = 100  # members, by whose mixture the families' fit is judged
 _REJECTED = 1e-3
 _WILD = 0.02  # of the members, on each side; they lie beyond a 95% interval
 
@@ -76,17 +79,18 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
         pairs = [(name, size) for name, size in zip(shares, sizes) if size]
         return [partial(_cut, cells, CANDIDATES[name], posteriors[name](k)) for name, k in pairs]
 
-    if shares:
-        knots, members = _tabulate(cells, groups(MEMBERS), np.empty(0))
-        deviance, freedom = misfit(cells, knots, _mixture(members))
-        # Akaike's weight of a free share for each bin, against the families, at odds of 1 to 20.
-        free = float(expit(deviance / 2 - freedom - 3)) if law == "auto" else 0.0
-        if law != "auto" and chdtrc(freedom, deviance) < _REJECTED:
+    if law != "auto":
+        if not shares:
+            raise ValueError(f'No {law} law comes near these values. Leave law= at "auto".')
+        free, (knots, members) = 0.0, _tabulate(cells, groups(MEMBERS), np.empty(0))
+        deviance, freedom = _misfit(cells, groups(_JUDGED))
+        if chdtrc(freedom, deviance) < _REJECTED:
             fault = f'The values do not follow a {law} law. Leave law= at "auto".'
-    elif law != "auto":
-        raise ValueError(f'No {law} law comes near these values. Leave law= at "auto".')
-    if size := round(free * MEMBERS):
-        form = FreeForm.of(cells, size, rng)
+    else:
+        if shares:  # Akaike's weight of a free share for each bin, against the families
+            deviance, freedom = _misfit(cells, groups(_JUDGED))
+            free = max(float(expit(deviance / 2 - freedom)), _LEAST_FREE)
+        form = FreeForm.of(cells, size := round(free * MEMBERS), rng)
         knots, members = _tabulate(cells, [*groups(MEMBERS - size), form], form.edges)
     shares = {name: share * (1 - free) for name, share in shares.items()} | {FREE_FORM: free}
     families = {k: round(v, 3) for k, v in sorted(shares.items(), key=lambda pair: -pair[1])}
@@ -119,6 +123,18 @@ def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]],
     logs = [np.log(priors[name]) + each.evidence for name, each in found.items()]
     shares = dict(zip(found, softmax(logs).tolist())) if found else {}
     return {name: each.draw for name, each in found.items()}, shares
+
+
+def _misfit(cells: Cells, groups: list[Group]) -> tuple[float, int]:
+    """The deviance of the members' mixture from the counts in bins, and its degrees of freedom."""
+    bins = int(min(1.3 * np.sqrt(cells.n), 30))
+    kept = cells.at_ranks(np.sin(np.pi / 2 * np.arange(1, bins) / bins) ** 2)  # finer in the tails
+    kept = np.unique(np.r_[kept, kept[cells.counts[kept] > 1] - 1].clip(0, len(cells.counts) - 2))
+    counts = np.diff(np.r_[0, np.cumsum(cells.counts)[kept], cells.n])
+    edges = (cells.ends[kept] + cells.starts[kept + 1]) / 2
+    scores = _mixture(np.vstack([group(edges) for group in groups]))
+    expected = cells.n * masses(np.r_[-np.inf, scores, np.inf])
+    return float(2 * counts @ np.log(counts / np.maximum(expected, 1e-300))), len(kept)
 
 
 def _cut(cells: Cells, family: Family, parameters: Array, x: Array) -> Array:

@@ -144,7 +144,7 @@ def _free_tails(x: Array, cells: Cells, shift: Array, stretch: Array, *shape: Ar
 
 def _power_tails(x: Array, cells: Cells, shift: Array, stretch: Array, *shape: Array) -> Array:
     """Wallace's (1959) form of Student's t, skewed, with a finite variance."""
-    u, freedom = _standard(x, cells, shift, stretch), 2 + np.exp(1 + shape[0])
+    u, freedom = _standard(x, cells, shift, stretch), 2 + 2 * np.exp(shape[0])
     u = u + np.tanh(0.4 * shape[1]) * (np.hypot(1, u) - 1)
     return np.asarray(np.sign(u) * np.sqrt(freedom * np.log1p(u**2 / freedom)))
 

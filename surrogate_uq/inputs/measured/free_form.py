@@ -1,4 +1,4 @@
-"""A law of any shape, for measurements that are very many or that no family fits.
+"""A law of any shape, whose tails owe nothing to its bulk.
 
 The body follows the Bayesian bootstrap (Rubin 1981). Each tail is a generalised Pareto law of the
 values beyond a threshold, which is the limit of nearly every tail (Pickands 1975).
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, ndtri_exp
 
 from ...core.arrays import Array
-from .cells import FAR, Cells, masses, score, scores_between
+from .cells import FAR, Cells, score, scores_between
 from .posterior import locate, weigh
 
 _MOST_BINS = 200
@@ -20,7 +20,7 @@ _PRIOR = np.array([1.0, 1.0])
 def _pareto(parameters: Array, excess: Array) -> Array:
     """The normal scores of excesses, in units of their median. The variance is finite."""
     stretch, shape = parameters.T[:, :, None]
-    index = 0.5 - 0.5 * np.exp(0.7 * shape)
+    index = 0.5 - 0.4 * np.exp(0.7 * shape)  # about 0.1, as Martins and Stedinger (2000) advise
     with np.errstate(all="ignore"):
         growth = np.expm1(index * np.log(2)) * excess / np.exp(stretch)
         return np.asarray(-ndtri_exp(-np.log1p(np.maximum(growth, -1)) / index))
@@ -91,14 +91,3 @@ class FreeForm:
             outer = ndtr(-sign * self.levels[:, [end]]) * tail.beyond(excess[excess > 0])
             scores[:, excess > 0] = sign * score(1 - outer, outer)
         return np.asarray(scores.clip(-FAR, FAR))
-
-
-def misfit(cells: Cells, knots: Array, scores: Array) -> tuple[float, int]:
-    """The deviance of a law from the counts in bins, and its degrees of freedom."""
-    bins = int(min(1.3 * np.sqrt(cells.n), 30))
-    kept = cells.at_ranks(np.arange(1, bins) / bins)
-    kept = np.unique(np.r_[kept, kept[cells.counts[kept] > 1] - 1].clip(0, len(cells.counts) - 2))
-    counts = np.diff(np.r_[0, np.cumsum(cells.counts)[kept], cells.n])
-    edges = (cells.ends[kept] + cells.starts[kept + 1]) / 2
-    expected = cells.n * masses(np.r_[-FAR, np.interp(edges, knots, scores), FAR])
-    return float(2 * counts @ np.log(counts / np.maximum(expected, 1e-300))), len(kept)
