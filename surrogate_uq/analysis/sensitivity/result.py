@@ -44,7 +44,7 @@ class Sensitivity(Result):
     @property
     def outputs(self) -> list[str]:
         """The names of the outputs."""
-        names = self.shares.response.names
+        names = self.shares.names
         return list(names) if self.column is None else [[*names, ALL_OUTPUTS][self.column]]
 
     def __getitem__(self, output: str | int) -> Self:
@@ -68,8 +68,13 @@ class Sensitivity(Result):
     @property
     def undefined(self) -> list[str]:
         """The outputs whose indices are NaN, since they do not vary or the model failed."""
-        pairs = zip(self.shares.response.names[self._columns], self.shares.variance[self._columns])
+        pairs = zip(self.shares.names[self._columns], self.shares.variance[self._columns])
         return [name for name, variance in pairs if not variance > 0]
+
+    @property
+    def probability(self) -> Estimate | None:
+        """The event's probability, if the indices are those of an event."""
+        return self.shares.probability
 
     @property
     def support(self) -> SupportCheck:
@@ -110,7 +115,11 @@ class Sensitivity(Result):
         table, what = shown.to_frame(), self.outputs[0] if m == 1 else f"{m} outputs"
         source = f"{self.n_samples:,} samples"
         source = "the chaos's coefficients" if self.shares.from_coefficients else source
-        notes = [*shown._notes(), self.shares.response.describe(self._columns)]
+        event = self.shares.event
+        model = self.shares.response.describe(event.columns if event else self._columns)
+        notes = [*shown._notes(), model]
+        if event:
+            notes.insert(0, f"The event has probability {self.probability}.")
         if undefined:
             more = f" and {len(undefined) - 6} more" if len(undefined) > 6 else ""
             why = "no variance" if np.isfinite(self.shares.variance).all() else "no known variance"

@@ -1,17 +1,18 @@
 """Shapley effects: shares of variance that sum to 1, for correlated inputs too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...core.alarms import EVERY_OUTPUT, sound
-from ...core.arrays import Seed, choice, generator
+from ...core.arrays import Array, Seed, choice, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.response import Response
 from .factors import Factors, Groups
+from .focus import event_of
 from .result import Sensitivity
 from .schemes import Chains
 from .shares import measure
@@ -46,6 +47,10 @@ def shapley_effects(
     model: Any,
     inputs: Any,
     *,
+    above: float | None = None,
+    below: float | None = None,
+    where: Callable[[Array], Any] | None = None,
+    output: str | int | None = None,
     groups: Groups | None = None,
     n_samples: int | None = None,
     outside: str = "use",
@@ -63,6 +68,8 @@ def shapley_effects(
     ----------
     model, inputs, groups, n_samples, outside, support, runs, n_jobs, random_state
         As for `sobol_indices`, but the inputs may be correlated.
+    above, below, where, output : optional
+        An event, as in `failure_probability`. The effects then say what drives it, however rare.
 
     Returns
     -------
@@ -89,8 +96,9 @@ def shapley_effects(
     response = Response(
         model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
     )
-    shares = measure(response, Chains(inputs, factors), n_samples, sampling)
-    column = 0 if response.single else None
+    event = event_of(response, above, below, where, output, sampling)
+    shares = measure(response, Chains(inputs, factors), n_samples, sampling, event)
+    column = 0 if event or response.single else None
     return ShapleyEffects(shares, factors.names, sound(shares.alarms(EVERY_OUTPUT)), column)
 
 

@@ -1,47 +1,55 @@
-"""Shares of each output's variance, with their intervals, by any scheme."""
+"""Shares of each output's variance, or of an event's, with their intervals, by any scheme."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ...core.alarms import Alarms, FailedRunsWarning, TrustWarning
+from ...core.alarms import Alarms, ExtrapolationWarning, FailedRunsWarning, TrustWarning
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
-from ...core.parallel import each
 from ..engine.estimator import Estimator, estimate
 from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES, REPLICATES, Stream, admitted_rows
-from ..engine.statistics import Kurtosis
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.tails import tail_alarms, tail_index, unsettled
 from ..engine.weighted import Weighted
+from ..reliability.failure import Assessment
+from ..reliability.limit_state import LimitState
 from .coefficients import partial_variances
+from .focus import search_event, search_tail
 from .schemes import Scheme
+from .sums import Sums, Tally
 
 MOST_FIGURES = 2_000_000  # indices times outputs
-_LEAST_POINTS = 4  # in each replicate
-_BLOCK_VALUES = 2**21
-_PROBE_ROWS = 2**14
+_LEAST_PAIRS = 4  # in each replicate
+_FIRST_ROWS = 2**15
+_PILOT_ROWS = 4096
+_SEARCHED = 2**16  # the least n_samples that can spare the rows for a search of the tails
 _ROUNDING = 1e-10  # a chaos's numerical basis is orthonormal to about this
 _FEW = 100
+# Sampling error is enough at this share of the others, adding 2% to an interval, or at this size.
+_SMALL_SHARE, _SMALL = 0.2, 1e-3
 
 
 @dataclass(frozen=True)
 class Shares:
-    """`estimate` is `(m + 1, figures)`: a row for each output, and last for all of them together.
+    """`estimate` is `(m + 1, figures)`: a row for each of `names`, and last for all together.
 
-    `variance` is each output's own; 0 where it does not vary, and NaN where the model failed.
+    `variance` is each one's own; 0 where it does not vary, and NaN where the model failed. An
+    event is one name, and has a `probability`.
     """
 
     estimator: Estimator
+    names: list[str]
     estimate: Estimate
     variance: Array
     n_samples: int
     from_coefficients: bool
     alarms: Alarms
+    event: LimitState | None
+    probability: Estimate | None
 
     @property
     def response(self) -> Response:
@@ -60,175 +68,130 @@ def count_outputs(response: Response) -> int:
 
 
 def measure(
-    response: Response, scheme: Scheme, n_samples: int | None, rng: np.random.Generator
+    response: Response,
+    scheme: Scheme,
+    n_samples: int | None,
+    rng: np.random.Generator,
+    event: LimitState | None = None,
 ) -> Shares:
     """Run the scheme on the model, and on the surrogate's draws."""
-    m = count_outputs(response)
-    if m * scheme.figures > MOST_FIGURES:
+    count_outputs(response)
+    sums = Sums(response, scheme, event)
+    if (m := len(sums.names)) * scheme.figures > MOST_FIGURES:
         raise ValueError(
             f"{scheme.figures:,} indices for each of {m:,} outputs are more than the limit of "
             f"{MOST_FIGURES:,}. Use groups=, fewer outputs, or no second-order indices."
         )
-    sums = _Sums(response, scheme)
-    n, (drawing, probing, *seeds) = _points(n_samples, sums), rng.spawn(2 + REPLICATES)
-    estimator = Estimator.of(response, _support(response, probing), drawing)
-    found = each(lambda seed: sums.of_model(n, seed), seeds, response.n_jobs, "Sampling")
-    replicates, samples, lost = (np.array(part) for part in zip(*found))
-    sample, failed = response.decoder(np.concatenate(samples)).T, lost.mean(0) / (n * scheme.rows)
-    weighted = Weighted.of(np.where(np.isfinite(sample), sample, np.nan))
-    tails = tail_index(weighted, np.full(m, sample.shape[1]))
-    variance = np.concatenate([part.mean(0) for part in sums.decoded(replicates.mean(0)[1])]) / n
-    variance[variance <= (8 * np.spacing(abs(weighted.mean))) ** 2] = 0  # rounding alone
+    n, (drawing, probing, sampling) = _pairs(n_samples, sums), rng.spawn(3)
+    first = min(n, 2 ** int(np.log2(max(_FIRST_ROWS / (REPLICATES * scheme.rows), 16))))
+    if event is None:
+        assessed, estimator = None, Estimator.of(response, _support(response, probing), drawing)
+        tally, n, tails = _begin(sums, first, n, n_samples, sampling)
+    else:
+        assessed, biasing = search_event(event, probing)
+        far = any(isinstance(alarm, ExtrapolationWarning) for alarm in assessed.alarms)
+        estimator = replace(Estimator.of(response, assessed.support, drawing), extrapolating=far)
+        p, tails = assessed.estimate.value, np.full(1, np.inf)
+        tally = Tally(replace(sums, biasing=biasing), sampling, 1e-3 * p * (1 - p))
+        tally.extend(scheme, first)
 
-    value, error = _ratios(sums, replicates, variance)
-    exact = _exact(response, scheme, variance, value, error)
+    probed = None if response.kind == "exact" else np.full((2, *sums.shape), np.nan)
+    if response.surrogate is not None:
+        sizes = scheme.by_factor(np.nan_to_num(tally.value).max(1))
+        probed = tally.sums.of_draws(estimator, sizes, probing)
+    if n_samples is None and response.surrogate is not None:
+        _sample_enough(tally, probed, n)
+    elif n > tally.n:
+        tally.extend(scheme, n)
+    if tally.sums.biasing is None and event is None:
+        tails = np.minimum(tails, tail_index(tally.sample, np.full(m, len(tally.weights))))
+
+    value, error, variance = tally.value, tally.error, tally.variance
+    exact = None if event else _exact(response, scheme, variance, value, error)
     if exact is not None:
         (value, variance), error = exact, 0 * error
-    probed = sums.of_draws(estimator, probing)
+    # Replicates that all miss a rare effect agree with each other, so the rule of three stands in.
     # Where the variance itself does not settle, its shares may be anything.
-    heavy = unsettled(tails, 2)
-    slack = np.where(heavy, 1.0, _unseen(weighted, REPLICATES * n) * (exact is None))
+    heavy, carrying = unsettled(tails, 2), tally.carrying()
+    slack = np.where(heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0))
     weights = np.nan_to_num(variance) / max(np.nansum(variance), 1e-300)
     slack = np.r_[slack, 1.0 if heavy.any() else slack @ weights] + _ROUNDING
-    estimates, start = [], 0
-    for drawn in [None] if probed is None else sums.with_whole(probed, variance):
-        columns = slice(start, None if drawn is None else start + drawn.shape[-1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            shares = None if drawn is None else (drawn[:, 0] / drawn[:, 1]).swapaxes(1, 2)
-        estimates.append(
-            estimate(
-                value.T[columns].clip(0, 1),
-                error.T[columns],
-                None if shares is None else _shifts(shares, value.T[columns], response.kind),
-                limits=(0.0, 1.0),
-                undetermined=[slack[columns, None]] * 2,
-            )
+    estimates = [
+        estimate(
+            value.T[columns].clip(0, 1),
+            error.T[columns],
+            shifts,
+            limits=(0.0, 1.0),
+            undetermined=[slack[columns, None]] * 2,
         )
-        start = columns.stop
-    alarms = partial(_alarms, estimator, variance, failed, tails)
-    joined, rows = Estimate.join(estimates, np.concatenate), REPLICATES * n * scheme.rows
-    return Shares(estimator, joined, variance, rows, exact is not None, alarms)
+        for columns, shifts in _shifts(tally, probed)
+    ]
+    return Shares(
+        estimator,
+        sums.names,
+        Estimate.join(estimates, np.concatenate),
+        variance,
+        tally.rows,
+        exact is not None,
+        partial(_alarms, estimator, variance, tally.failed, tails)
+        if event is None or assessed is None
+        else partial(_event_alarms, event, assessed, sums.names, variance, tally.failed),
+        event,
+        assessed and assessed.estimate,
+    )
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """A scheme's sums. A field keeps those of each pair of components, and decodes them last."""
-
-    response: Response
-    scheme: Scheme
-
-    @property
-    def width(self) -> int:
-        matrix = self.response.decoder.matrix
-        return len(self.response.names if matrix is None else matrix)
-
-    def _values(self, components: Array) -> Array:
-        """What is summed: the outputs, or a field's components."""
-        decoder = self.response.decoder
-        return decoder(components) if decoder.matrix is None else components
-
-    def _product(self, left: Array, right: Array) -> Array:
-        if self.response.decoder.matrix is None:
-            return np.asarray(np.einsum("...nk,...nk->...k", left, right))
-        pairs = left.swapaxes(-1, -2) @ right
-        return np.asarray(pairs.reshape(*pairs.shape[:-2], -1))
-
-    def _blocks(
-        self, function: Callable[[Array], Array], n: int, depth: int, rng: np.random.Generator
-    ) -> Iterator[tuple[Array, Array]]:
-        """Each block's sums `(2, figures, functions, ...)`, and its values."""
-        scheme, stream = self.scheme, Stream("sobol", self.scheme.dimension, rng)
-        size = _BLOCK_VALUES // (scheme.rows * max(depth * self.width, 4 * scheme.dimension))
-        for start in range(0, n, size := max(size, 1)):
-            unit = stream.take(min(size, n - start))
-            X = scheme.points(unit).reshape(scheme.rows * len(unit), -1)
-            values = function(X).reshape(depth, scheme.rows, len(unit), -1).swapaxes(0, 1)
-            with np.errstate(invalid="ignore"):
-                sums = scheme.sums(unit, values, self._product)
-            yield sums, values
-
-    def of_model(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """One replicate's sums, some of its values at A, and each component's failed rows."""
-
-        def components(X: Array) -> Array:
-            self.response.admitted(X)
-            values = self._values(self.response.components(X))
-            return np.where(np.isfinite(values), values, np.nan)
-
-        total, lost, kept = np.zeros(()), np.zeros(self.width), []
-        room = max(_BLOCK_VALUES // (REPLICATES * len(self.response.names)), 1)
-        for sums, values in self._blocks(components, n, 1, rng):
-            total, lost = total + sums[:, :, 0], lost + np.isnan(values).sum((0, 1, 2))
-            kept.append(values[0, 0, :room].copy())
-            room -= len(kept[-1])
-        return total, np.concatenate(kept), lost
-
-    def of_draws(self, estimator: Estimator, probing: np.random.Generator) -> Array | None:
-        """`(sums, 2, figures, ...)` on common points: the model, then its draws.
-
-        A foreign regressor comes first once for each draw, under that draw's resampling.
-        """
-        response, blocks = self.response, itertools.count()
-        if response.surrogate is None:
-            return None if response.kind == "exact" else np.full((2, *self._shape), np.nan)
-        estimator = replace(
-            estimator, n=int(np.clip(2**23 / np.prod(self._shape), 32, estimator.n))
-        )
-
-        def both(X: Array) -> Array:
-            assert estimator.errors is not None
-            own = response.components(X)
-            own, drawn = self._values(own)[None], self._values(own + estimator.errors(X))
-            if len(weights := estimator.resampling(len(X) // self.scheme.rows, next(blocks))) == 1:
-                return np.concatenate([own, drawn])
-            # The sums are products of two values of one point, so each takes the weight's root.
-            roots = np.tile(np.sqrt(weights), self.scheme.rows)[..., None]
-            return np.concatenate([roots * (each - own[0, 0]) for each in (own, drawn)])
-
-        n = 2 ** int(np.clip(np.round(np.log2(_PROBE_ROWS / self.scheme.rows)), 7, 10))
-        depth = estimator.n + len(estimator.resampling(1))
-        total = sum(sums for sums, _ in self._blocks(both, n, depth, probing))
-        return np.moveaxis(np.asarray(total), 2, 0)
-
-    @property
-    def _shape(self) -> tuple[int, int, int]:
-        field = self.response.decoder.matrix is not None
-        return 2, self.scheme.figures, self.width ** (1 + field)
-
-    def decoded(self, sums: Array) -> Iterator[Array]:
-        """The sums of a few outputs at a time, along the last axis."""
-        matrix = self.response.decoder.matrix
-        step = max(_BLOCK_VALUES // max(sums[..., 0].size, sums.shape[-1]), 1)
-        for start in range(0, len(self.response.names), step):
-            if matrix is None:
-                yield sums[..., start : start + step]
-            else:
-                modes = matrix[:, start : start + step]
-                yield sums @ (modes[:, None] * modes).reshape(-1, modes.shape[1])
-
-    def with_whole(self, sums: Array, variance: Array) -> Iterator[Array]:
-        """`decoded`, with NaN for outputs without indices; then the total of all that vary."""
-        whole, start = np.zeros((*sums.shape[:-1], 1)), 0
-        for part in self.decoded(sums):
-            own = variance[start : (start := start + part.shape[-1])]
-            whole = whole + part[..., own != 0].sum(-1, keepdims=True)
-            yield np.where(own > 0, part, np.nan)
-        yield whole
-
-
-def _points(n_samples: int | None, sums: _Sums) -> int:
-    """How many pairs of A and B each replicate takes."""
+def _pairs(n_samples: int | None, sums: Sums) -> int:
+    """How many pairs of A and B each replicate takes at most."""
     rows = REPLICATES * sums.scheme.rows
     if n_samples is None:
         return 2 ** int(np.clip(np.log2(min(2**20, 2**26 / sums.width) / rows), 5, 11))
     n = count("n_samples", n_samples)
-    if not _LEAST_POINTS * rows <= n <= MOST_SAMPLES:
+    if not _LEAST_PAIRS * rows <= n <= MOST_SAMPLES:
         raise ValueError(
             f"n_samples counts rows of the model, and for these inputs must lie between "
-            f"{_LEAST_POINTS * rows:,} and {MOST_SAMPLES:.0e}; got {n:,}. For a costly model, "
+            f"{_LEAST_PAIRS * rows:,} and {MOST_SAMPLES:.0e}; got {n:,}. For a costly model, "
             "fit a surrogate first."
         )
     return n // rows
+
+
+def _begin(
+    sums: Sums, first: int, n: int, n_samples: int | None, rng: np.random.Generator
+) -> tuple[Tally, int, Array]:
+    """The first round, which is biased if an output is skewed; the pairs left; and tail indices."""
+    response, scheme, tails = sums.response, sums.scheme, np.full(len(sums.names), np.inf)
+    if n_samples is None:
+        rows = int(np.clip(2**22 / len(tails), 256, _PILOT_ROWS))
+        X = scheme.inputs.from_unit(Stream("sobol", len(scheme.inputs), rng).take(rows))
+        tally, pilot = None, Weighted.of(response(X).T)
+    else:
+        tally = Tally(sums, rng)
+        tally.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)
+        pilot = tally.sample
+    if (n_samples or _SEARCHED) >= _SEARCHED and (tail := search_tail(response, pilot, rng)):
+        tails[tail.column] = tail.index
+        if tally is not None:
+            n -= -(-tail.rows // (REPLICATES * scheme.rows)) + tally.n * (tail.biasing is not None)
+        if tail.biasing is not None:
+            tally = Tally(replace(sums, biasing=tail.biasing), rng, negligible=1e-6)
+    tally = tally or Tally(sums, rng)
+    if not tally.n:
+        tally.extend(scheme, max(min(first, n), 1))
+    return tally, n, tails
+
+
+def _sample_enough(tally: Tally, probed: Array | None, most: int) -> None:
+    """Double the sample of each factor whose sampling error is not yet small beside the rest."""
+    others = [np.sqrt(np.mean(shifts**2, axis=0)) for _, shifts in _shifts(tally, probed)]
+    enough = np.fmax(_SMALL_SHARE * np.vstack(others).T, _SMALL)
+    scheme, active = tally.sums.scheme, np.ones(len(tally.sums.scheme.factors), dtype=bool)
+    while tally.n < most:
+        if not (tally.carrying() < _FEW).any():
+            active = active & scheme.by_factor((tally.error > enough).any(1))
+        if not active.any():
+            return
+        tally.extend(scheme.only(active), 2 * tally.n)
 
 
 def _support(response: Response, rng: np.random.Generator) -> SupportCheck:
@@ -240,17 +203,6 @@ def _support(response: Response, rng: np.random.Generator) -> SupportCheck:
         response, lambda n: response.inputs.from_unit(stream.take(n)), 8192
     )
     return replace(checked, moved=moved / seen)
-
-
-def _ratios(sums: _Sums, replicates: Array, variance: Array) -> tuple[Array, Array]:
-    """The shares `(figures, m + 1)`, and their standard errors by the delta method."""
-    values, errors = [], []
-    for part in sums.with_whole(replicates, variance):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            parts, wholes = part.swapaxes(0, 1) / part[:, 1].sum(0)
-        values.append(parts.sum(0))
-        errors.append((parts - values[-1] * wholes).std(0, ddof=1) * np.sqrt(len(part)))
-    return np.hstack(values), np.hstack(errors)
 
 
 def _exact(
@@ -269,21 +221,23 @@ def _exact(
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
 
 
-def _unseen(sample: Weighted, points: int) -> Array:
-    """The share that each output may have missed, where few of the `points` carry its variance.
+def _shifts(tally: Tally, probed: Array | None) -> Iterator[tuple[slice, Array | None]]:
+    """For a few outputs at a time, the draws' shares less the model's: `(draws, outputs, figures)`.
 
-    Replicates that all miss a rare effect agree with each other, so the rule of three stands in.
+    They may be anything where a function is constant on the probe.
     """
-    carrying = points / (Kurtosis().value(sample) + 3)
-    return np.where(carrying < _FEW, 3 / carrying, 0.0)
-
-
-def _shifts(shares: Array, value: Array, kind: str) -> Array:
-    """The draws' shares less the model's; anything, where it is constant on their points."""
-    own = len(shares) // 2 if kind == "regressor" else 1
-    shifts = shares[own:] - shares[:own]
-    blind = ~np.isfinite(shifts) & np.isfinite(value) & (kind != "unknown")
-    return np.where(blind, np.resize([-1.0, 1.0], len(shifts))[:, None, None], shifts)
+    if probed is None:
+        yield slice(None), None
+        return
+    kind, start = tally.sums.response.kind, 0
+    for drawn in tally.sums.with_whole(probed, tally.variance):
+        columns = slice(start, start := start + drawn.shape[-1])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shares = (drawn[:, 0] / drawn[:, 1]).swapaxes(1, 2)
+        own = len(shares) // 2 if kind == "regressor" else 1
+        shifts = shares[own:] - shares[:own]
+        blind = ~np.isfinite(shifts) & np.isfinite(tally.value.T[columns]) & (kind != "unknown")
+        yield columns, np.where(blind, np.resize([-1.0, 1.0], len(shifts))[:, None, None], shifts)
 
 
 def _alarms(
@@ -295,6 +249,24 @@ def _alarms(
         *_undefined_alarms(names, variance[columns], failed[columns]),
         *tail_alarms(names, tails[columns]),
     ]
+
+
+def _event_alarms(
+    event: LimitState,
+    assessed: Assessment,
+    names: list[str],
+    variance: Array,
+    failed: Array,
+    columns: slice,
+) -> list[TrustWarning]:
+    alarms = [*event.response.alarms(event.columns), *assessed.alarms]
+    if variance[0] != 0:
+        return [*alarms, *_undefined_alarms(names, variance, failed)]
+    text = (
+        f"{'Every' if assessed.estimate.value > 0.5 else 'No'} sample has {names[0]}, even far out "
+        "in the tails, so nothing drives it and the indices are undefined. Check the threshold."
+    )
+    return [*alarms, TrustWarning(text)]
 
 
 def _undefined_alarms(names: list[str], variance: Array, failed: Array) -> list[TrustWarning]:

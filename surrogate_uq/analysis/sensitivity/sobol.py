@@ -1,17 +1,18 @@
 """Sobol indices: the shares of variance of independent inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...core.alarms import EVERY_OUTPUT, sound
-from ...core.arrays import Seed, choice, generator
+from ...core.arrays import Array, Seed, choice, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.response import Response
 from .factors import Factors, Groups
+from .focus import event_of
 from .main_effects import MainEffect, conditional_means
 from .result import Sensitivity
 from .schemes import Exchanges
@@ -70,6 +71,11 @@ class SobolIndices(Sensitivity):
     def main_effect(self, name: str) -> MainEffect:
         """The output's mean against one input. For a plain function, this costs more runs."""
         response = self.shares.response
+        if self.shares.event is not None:
+            raise ValueError(
+                "For an event's probability against one input, use "
+                f"sweep(model, inputs, Probability(...), over={name!r})."
+            )
         if len(self.outputs) > 1 or self.column == -1:
             raise ValueError(
                 "A main effect needs one output. Select it first, as in "
@@ -96,6 +102,10 @@ def sobol_indices(
     model: Any,
     inputs: Any,
     *,
+    above: float | None = None,
+    below: float | None = None,
+    where: Callable[[Array], Any] | None = None,
+    output: str | int | None = None,
     groups: Groups | None = None,
     second_order: bool | None = None,
     n_samples: int | None = None,
@@ -113,13 +123,16 @@ def sobol_indices(
         A fitted regressor, or a function from `(n, d)` rows to `(n,)` or `(n, m)`.
     inputs : Inputs
         Independent, except within a group. For correlated inputs use `shapley_effects`.
+    above, below, where, output : optional
+        An event, as in `failure_probability`. The indices then say what drives it, however rare.
     groups : dict, optional
         `{group name: [input names]}`: inputs that get one index together.
     second_order : bool, optional
-        Whether to give `.second`. It costs no more rows; by default it is given for up to 1,000
-        pairs over all outputs.
+        Whether to give `.second`. By default it is given for up to 1,000 pairs over all outputs.
+        True also samples every input alike, which narrows the pairs of minor inputs.
     n_samples : int, optional
-        How many rows to sample in all; up to about a million by default.
+        How many rows to sample in all; the search for an event comes on top. By default a
+        surrogate is sampled until its own error prevails, and a function up to a million times.
     outside : "use", "clip" or "raise"
     support, runs, n_jobs, random_state
         As for `propagate`.
@@ -134,6 +147,9 @@ def sobol_indices(
     >>> inputs = Inputs({"a": normal(mean=0, std=1), "b": normal(mean=0, std=2)})
     >>> sobol_indices(lambda X: X.sum(1), inputs, random_state=0).first.value.round(2)
     array([0.2, 0.8])
+    >>> rare = sobol_indices(lambda X: X.sum(1), inputs, above=8, random_state=0)
+    >>> rare.outputs, rare.total.value.round(1)
+    (['y > 8'], array([0.8, 1. ]))
 
     References
     ----------
@@ -149,11 +165,14 @@ def sobol_indices(
     response = Response(
         model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
     )
+    event = event_of(response, above, below, where, output, sampling)
+    divisible = not second_order
     if second_order is None:
         pairs = len(factors) * (len(factors) - 1) // 2
-        second_order = pairs * count_outputs(response) <= _FREE_PAIRS
-    shares = measure(response, Exchanges(inputs, factors, second_order), n_samples, sampling)
-    column = 0 if response.single else None
+        second_order = pairs * (1 if event else count_outputs(response)) <= _FREE_PAIRS
+    scheme = Exchanges(inputs, factors, second_order, divisible)
+    shares = measure(response, scheme, n_samples, sampling, event)
+    column = 0 if event or response.single else None
     return SobolIndices(
         shares, factors.names, sound(shares.alarms(EVERY_OUTPUT)), column, second_order
     )

@@ -1,0 +1,256 @@
+"""A scheme's sums: of the model, replicate by replicate, and of the surrogate's draws."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.parallel import each
+from ..engine.estimator import CHUNK_VALUES, Estimator
+from ..engine.response import Response
+from ..engine.sampling import REPLICATES, Stream
+from ..engine.weighted import Weighted
+from ..reliability.limit_state import LimitState
+from ..reliability.mixture import Mixture
+from .schemes import Pairs, Scheme
+
+_BATCH_ROWS = 2**14  # short replicates share a call of the model
+_PROBE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
+_LEAST_PROBED, _MOST_PROBED = 32, 1024  # pairs
+_MINOR = 0.003  # factors with a smaller share are all alike to the probe
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Of the outputs, or of an `event`'s 0 and 1, on pairs that may follow a `biasing` law.
+
+    A field keeps the sums of each pair of components, and decodes them last.
+    """
+
+    response: Response
+    scheme: Scheme
+    event: LimitState | None = None
+    biasing: Mixture | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """Of what has its variance shared."""
+        if self.event is None:
+            return self.response.names
+        event, names = self.event.event, self.response.names[self.event.columns]
+        if event.where is not None:
+            return ["the event"]
+        low, high = (f"{bound:.10g}" for bound in event.bounds)
+        if event.below is None:
+            return [f"{names[0]} > {low}"]
+        return [f"{'' if event.above is None else f'{low} < '}{names[0]} < {high}"]
+
+    @property
+    def matrix(self) -> Array | None:
+        return self.response.decoder.matrix if self.event is None else None
+
+    @property
+    def width(self) -> int:
+        return len(self.names if self.matrix is None else self.matrix)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return 2, self.scheme.figures, self.width ** (1 + (self.matrix is not None))
+
+    def values(self, components: Array) -> Array:
+        """What is summed: the outputs, a field's components, or the event's marks."""
+        if self.event is not None:
+            outputs = self.response.decoder(components, self.event.columns)
+            return self.event.event.marks(outputs)[..., None]
+        return self.response.decoder(components) if self.matrix is None else components
+
+    def stream(self, rng: np.random.Generator) -> Stream:
+        return Stream("sobol", Pairs.dimension(self.scheme, self.biasing), rng)
+
+    def _blocks(self, scheme: Scheme, streams: list[Stream], n: int, depth: int) -> Iterator[Pairs]:
+        """Each stream's next `n` pairs, so few at a time that `depth` functions' values fit."""
+        held = self.width if self.event is None else len(self.response.names)
+        per_pair = len(streams) * scheme.rows * max(depth * held, 4 * streams[0].d)
+        for start in range(0, n, size := max(CHUNK_VALUES // per_pair, 1)):
+            unit = np.vstack([stream.take(min(size, n - start)) for stream in streams])
+            yield Pairs.of(scheme, self.biasing, unit)
+
+    def _rows(self, scheme: Scheme, pairs: Pairs) -> Array:
+        return scheme.points(pairs, scheme.inputs).reshape(-1, len(scheme.inputs))
+
+    def _product(self, left: Array, right: Array) -> Array:
+        if self.matrix is None:
+            return np.asarray(np.einsum("...nk,...nk->...k", left, right))
+        pairs = left.swapaxes(-1, -2) @ right
+        return np.asarray(pairs.reshape(*pairs.shape[:-2], -1))
+
+    def _of(self, scheme: Scheme, pairs: Pairs, values: Array) -> Array:
+        """`(functions, 2, places, ...)`, from values `(functions, rows, pairs, width)`."""
+        # The sums are products of two values of one pair, so each takes the weight's root.
+        if pairs.weights is not None:
+            values = values * np.sqrt(pairs.weights)[:, None]
+        with np.errstate(invalid="ignore"):
+            return np.moveaxis(scheme.sums(pairs, values.swapaxes(0, 1), self._product), 2, 0)
+
+    def _at(self, scheme: Scheme, X: Array) -> Array:
+        """The model's values, `(rows, pairs, width)`."""
+        with np.errstate(all=None if self.biasing is None else "ignore"):
+            values = self.values(self.response.components(X))
+        return np.where(np.isfinite(values), values, np.nan).reshape(scheme.rows, -1, self.width)
+
+    def of_model(self, scheme: Scheme, n: int, room: int, streams: list[Stream]) -> "Batch":
+        """Each stream's next `n` pairs, less those with a row that failed; `room` are kept."""
+        total, lost, kept, kept_weights = np.zeros(()), np.zeros(self.width), [], []
+        for pairs in self._blocks(scheme, streams, n, 1):
+            self.response.admitted(X := self._rows(scheme, pairs))
+            values = self._at(scheme, X)
+            weights = np.ones(values.shape[1]) if pairs.weights is None else pairs.weights
+            lost += weights @ (failed := np.isnan(values)).mean(0)
+            good = np.where(failed.any(0), 0, values)[None]
+            owned = np.arange(len(weights)).reshape(len(streams), -1)
+            parts = (slice(own[0], own[-1] + 1) for own in owned)
+            total = total + np.concatenate(
+                [self._of(scheme, pairs[k], good[:, :, k]) for k in parts]
+            )
+            first, room = owned[:, :room].ravel(), max(room - owned.shape[1], 0)
+            kept.append(np.concatenate(values[:: scheme.rows // 2, first]))
+            kept_weights.append(np.tile(weights[first], 2))
+        return Batch(streams, total, lost, np.concatenate(kept), np.concatenate(kept_weights))
+
+    def of_draws(self, estimator: Estimator, sizes: Array, rng: np.random.Generator) -> Array:
+        """`(functions, 2, figures, ...)` on common pairs: the model, then its draws.
+
+        A foreign regressor comes first once for each draw, under that draw's resampling.
+        """
+        blocks = itertools.count()
+        estimator = replace(estimator, n=int(np.clip(2**23 / np.prod(self.shape), 32, estimator.n)))
+
+        def both(scheme: Scheme, pairs: Pairs) -> Array:
+            assert estimator.errors is not None
+            own = self.response.components(X := self._rows(scheme, pairs))
+            own, drawn = (
+                self.values(each).reshape(-1, scheme.rows, len(pairs.turns), self.width)
+                for each in (own, own + estimator.errors(X))
+            )
+            if len(weights := estimator.resampling(len(pairs.turns), next(blocks))) == 1:
+                return np.concatenate([own, drawn])
+            roots = np.sqrt(weights)[:, None, :, None]
+            return np.concatenate([roots * (each - own[0, 0, 0]) for each in (own, drawn)])
+
+        return self._probed(both, estimator.n + len(estimator.resampling(1)), sizes, rng)
+
+    def _probed(
+        self,
+        function: Callable[[Scheme, Pairs], Array],
+        depth: int,
+        sizes: Array,
+        rng: np.random.Generator,
+    ) -> Array:
+        """The sums of `depth` functions. A factor's noise grows with its share `sizes`.
+
+        So each gets a number of pairs in proportion to the root of its share (Neyman 1934).
+        """
+        roots = np.sqrt(np.maximum(sizes, _MINOR))
+        wanted = _PROBE_ROWS / 2 * roots / (roots.sum() + roots.max())
+        if not self.scheme.divisible:
+            wanted[:] = max(2 * _PROBE_ROWS / self.scheme.rows, 4 * _LEAST_PROBED)
+        counts = 2 ** np.round(np.log2(wanted.clip(_LEAST_PROBED, _MOST_PROBED))).astype(int)
+        total, stream, ends = np.zeros((depth, *self.shape)), self.stream(rng), np.unique(counts)
+        for end, n in zip(ends, np.diff(ends, prepend=0).tolist()):
+            scheme = self.scheme.only(counts >= end)
+            total[:, :, scheme.places] += sum(
+                self._of(scheme, pairs, function(scheme, pairs))
+                for pairs in self._blocks(scheme, [stream], n, depth)
+            )
+        return total
+
+    def decoded(self, sums: Array) -> Iterator[Array]:
+        """The sums of a few outputs at a time, along the last axis."""
+        step = max(CHUNK_VALUES // max(sums[..., 0].size, sums.shape[-1]), 1)
+        for start in range(0, len(self.names), step):
+            if self.matrix is None:
+                yield sums[..., start : start + step]
+            else:
+                modes = self.matrix[:, start : start + step]
+                yield sums @ (modes[:, None] * modes).reshape(-1, modes.shape[1])
+
+    def with_whole(self, sums: Array, variance: Array) -> Iterator[Array]:
+        """`decoded`, with NaN for outputs without indices; then the total of all that vary."""
+        whole, start = np.zeros((*sums.shape[:-1], 1)), 0
+        for part in self.decoded(sums):
+            own = variance[start : (start := start + part.shape[-1])]
+            whole = whole + part[..., own != 0].sum(-1, keepdims=True)
+            yield np.where(own > 0, part, np.nan)
+        yield np.where(np.isnan(variance).any(), np.nan, whole)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some replicates' sums, each component's failed weight, and weighted values at A and B."""
+
+    streams: list[Stream]
+    sums: Array
+    lost: Array
+    kept: Array
+    weights: Array
+
+
+class Tally:
+    """The model's sums so far. `counts` holds each figure's pairs in one replicate.
+
+    An output has no indices where the model fails with more than the probability `negligible`.
+    """
+
+    def __init__(self, sums: Sums, rng: np.random.Generator, negligible: float = 0.0) -> None:
+        self.sums, self.negligible = sums, negligible
+        self.streams = [sums.stream(own) for own in rng.spawn(REPLICATES)]
+        self.replicates = np.zeros((REPLICATES, *sums.shape))
+        self.counts, self.n, self.rows = np.zeros(sums.scheme.figures), 0, 0
+        self.parts: list[Batch] = []
+
+    def extend(self, scheme: Scheme, n: int) -> None:
+        """Take each replicate to `n` pairs, and find all that follows from them anew."""
+        sums, more = self.sums, n - self.n
+        room = max(CHUNK_VALUES // (2 * REPLICATES * len(sums.names)), 1) - self.n
+        work = partial(sums.of_model, scheme, more, max(room, 0))
+        size = max(_BATCH_ROWS // (more * scheme.rows), 1)
+        batches = [self.streams[k : k + size] for k in range(0, REPLICATES, size)]
+        found = each(work, batches, sums.response.n_jobs, "Sampling")
+        self.streams = [stream for part in found for stream in part.streams]
+        self.replicates[:, :, scheme.places] += np.concatenate([part.sums for part in found])
+        self.parts += [replace(part, sums=np.zeros(0)) for part in found]
+        self.counts[scheme.places] += more
+        self.n, self.rows = n, self.rows + REPLICATES * more * scheme.rows
+
+        kept = np.concatenate([part.kept for part in self.parts])
+        self.weights = np.concatenate([part.weights for part in self.parts])
+        outputs = kept if sums.matrix is None else sums.response.decoder(kept)
+        self.sample = Weighted.of(outputs.T, self.weights)
+        lost = sum(part.lost for part in self.parts) / (REPLICATES * n)
+        self.failed = np.resize(np.where(lost > self.negligible, lost, 0.0), len(sums.names))
+        wholes = self.replicates.mean(0)[1] / self.counts[:, None]
+        self.variance = np.concatenate([part.mean(0) for part in sums.decoded(wholes)])
+        self.variance[self.variance <= (8 * np.spacing(abs(self.sample.mean))) ** 2] = 0  # rounding
+        self.variance[self.failed > 0] = np.nan
+        self.value, self.error = self._ratios()
+
+    def _ratios(self) -> tuple[Array, Array]:
+        """The shares `(figures, m + 1)`, and their standard errors by the delta method."""
+        values, errors = [], []
+        for part in self.sums.with_whole(self.replicates, self.variance):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                parts, wholes = part.swapaxes(0, 1) / part[:, 1].sum(0)
+            values.append(parts.sum(0))
+            errors.append((parts - values[-1] * wholes).std(0, ddof=1) * np.sqrt(len(part)))
+        return np.hstack(values), np.hstack(errors)
+
+    def carrying(self) -> Array:
+        """How many of the rows A and B carry each output's variance, in effect (Kish 1965)."""
+        std = np.where(self.variance > 0, self.sample.std, np.nan)[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            parts = (self.sample.centred / std) ** 2 * self.sample.weights
+            rows = 2 * REPLICATES * self.counts.min()
+            return np.asarray(rows / len(self.weights) / (parts**2).sum(1))
