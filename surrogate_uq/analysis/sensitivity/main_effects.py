@@ -67,7 +67,9 @@ def conditional_means(estimator: Estimator, name: str, column: int) -> tuple[Arr
         own = response.components(X)
         means = response.decoder(own, one).reshape(REPLICATES, _ROWS).mean(1)
         probe = estimator.probe(X[:_ROWS], components=own[:_ROWS])
-        shifts = probe.shifts(Mean(), range(column, column + 1))
+        shifts, moved = (
+            of(Mean(), range(column, column + 1)) for of in (probe.shifts, probe.input_shifts)
+        )
         error, limits = means.std(ddof=1) / np.sqrt(REPLICATES), Mean().range(response.decoder, one)
-        found.append(estimate([means.mean()], error, shifts, limits=limits)[0])
+        found.append(estimate([means.mean()], error, shifts, input_shifts=moved, limits=limits)[0])
     return (np.fromiter(labels, dtype=object) if labels else x), Estimate.join(found)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
@@ -191,10 +192,14 @@ class Chains:
         return inputs.copula.exchange(a, b, pairs.turns[:, self.factors.owner], len(self.factors))
 
     def exchanged(self, pairs: Pairs) -> Array:
-        assert self.inputs.copula is not None
-        given = self._marginal(pairs, self.inputs)
-        scores = self.inputs.copula.to_independent(given.reshape(-1, len(self.inputs)))
-        return scores.reshape(given.shape)
+        copula, scores = self.inputs.copula, _swapped(pairs.scores, self._done(pairs))
+        assert copula is not None
+        # Inputs that depend on each other only within a factor change sides as they are.
+        blocks = connected_components(copula.pairs)[1]
+        if (linked := np.isin(blocks, blocks[self.factors.dependent_pairs(copula)])).any():
+            given = np.concatenate(np.concatenate(self._marginal(pairs, self.inputs)))
+            scores[..., linked] = copula.to_independent(given).reshape(scores.shape)[..., linked]
+        return scores
 
     def points(self, pairs: Pairs, inputs: Inputs) -> Array:
         X = _swapped(pairs.under(inputs), done := self._done(pairs))

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
+from typing import TypeAlias
 
 import numpy as np
 
 from ...core.alarms import Alarms, ExtrapolationWarning, FailedRunsWarning, TrustWarning
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
-from ..engine.estimator import Estimator, estimate
+from ..engine.estimator import Estimator, estimate, standard_error
 from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES, REPLICATES, Stream, admitted_rows
 from ..engine.support_check import SupportCheck, check_support
@@ -31,6 +33,8 @@ _ROUNDING = 1e-10  # a chaos's numerical basis is orthonormal to about this
 _FEW = 100
 # Sampling error is enough at this share of the others, adding 2% to an interval, or at this size.
 _SMALL_SHARE, _SMALL = 0.2, 1e-3
+
+_Chunk: TypeAlias = tuple[slice, Array | None, Array | None]
 
 
 @dataclass(frozen=True)
@@ -95,12 +99,15 @@ def measure(
         tally = Tally(replace(sums, biasing=biasing), sampling, 1e-3 * p * (1 - p))
         tally.extend(scheme, first)
 
-    probed = None if response.kind == "exact" else np.full((2, *sums.shape), np.nan)
+    estimator = replace(estimator, n=int(np.clip(2**23 / np.prod(sums.shape), 32, estimator.n)))
+    sizes = scheme.by_factor(np.nan_to_num(tally.value).max(1))
+    drawn = None if response.kind == "exact" else np.full((2, *sums.shape), np.nan)
     if response.surrogate is not None:
-        sizes = scheme.by_factor(np.nan_to_num(tally.value).max(1))
-        probed = tally.sums.of_draws(estimator, sizes, probing)
-    if n_samples is None and response.surrogate is not None:
-        _sample_enough(tally, probed, n)
+        drawn = tally.sums.of_draws(estimator, sizes, probing)
+    rows = min(_FIRST_ROWS, n_samples or _FIRST_ROWS)
+    measured = estimator.laws and tally.sums.of_laws(estimator.laws, sizes, rows, probing)
+    if n_samples is None and (response.surrogate is not None or measured is not None):
+        _sample_enough(tally, _all_shifts(tally, drawn, measured), n)
     elif n > tally.n:
         tally.extend(scheme, n)
     if tally.sums.biasing is None and event is None:
@@ -116,16 +123,21 @@ def measure(
     slack = np.where(heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0))
     weights = np.nan_to_num(variance) / max(np.nansum(variance), 1e-300)
     slack = np.r_[slack, 1.0 if heavy.any() else slack @ weights] + _ROUNDING
-    estimates = [
-        estimate(
-            value.T[columns].clip(0, 1),
-            error.T[columns],
-            shifts,
-            limits=(0.0, 1.0),
-            undetermined=[slack[columns, None]] * 2,
+    estimates = []
+    for columns, shifts, input_shifts in _all_shifts(tally, drawn, measured):
+        # Any error raises a minor input's share, so the draws all lie above the fit. The fit is
+        # itself the simulator with such an error, and may lie as far above the truth.
+        raised = 0.0 if shifts is None else np.median(shifts, axis=0).clip(0)
+        estimates.append(
+            estimate(
+                value.T[columns].clip(0, 1),
+                error.T[columns],
+                shifts,
+                input_shifts=input_shifts,
+                limits=(0.0, 1.0),
+                undetermined=[slack[columns, None] + raised, slack[columns, None]],
+            )
         )
-        for columns, shifts in _shifts(tally, probed)
-    ]
     return Shares(
         estimator,
         sums.names,
@@ -181,9 +193,12 @@ def _begin(
     return tally, n, tails
 
 
-def _sample_enough(tally: Tally, probed: Array | None, most: int) -> None:
+def _sample_enough(tally: Tally, chunks: Iterator[_Chunk], most: int) -> None:
     """Double the sample of each factor whose sampling error is not yet small beside the rest."""
-    others = [np.sqrt(np.mean(shifts**2, axis=0)) for _, shifts in _shifts(tally, probed)]
+    others = [
+        np.sqrt(sum(standard_error(shifts) ** 2 for shifts in both if shifts is not None))
+        for _, *both in chunks
+    ]
     enough = np.fmax(_SMALL_SHARE * np.vstack(others).T, _SMALL)
     scheme, active = tally.sums.scheme, np.ones(len(tally.sums.scheme.factors), dtype=bool)
     while tally.n < most:
@@ -221,15 +236,26 @@ def _exact(
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
 
 
-def _shifts(tally: Tally, probed: Array | None) -> Iterator[tuple[slice, Array | None]]:
-    """For a few outputs at a time, the draws' shares less the model's: `(draws, outputs, figures)`.
+def _all_shifts(tally: Tally, drawn: Array | None, measured: Array | None) -> Iterator[_Chunk]:
+    """For a few outputs at a time, the shifts of the surrogate's draws and of the laws' draws."""
+    if drawn is None and measured is None:
+        yield slice(None), None, None
+        return
+    kind = tally.sums.response.kind
+    both = (
+        () if sums is None else _shifts(tally, sums, own)
+        for sums, own in ((drawn, kind), (measured, "exact"))
+    )
+    for (columns, shifts), (same, input_shifts) in zip_longest(*both, fillvalue=(None, None)):
+        yield columns or same, shifts, input_shifts
+
+
+def _shifts(tally: Tally, probed: Array, kind: str) -> Iterator[tuple[slice, Array]]:
+    """The draws' shares less the model's, `(draws, outputs, figures)`.
 
     They may be anything where a function is constant on the probe.
     """
-    if probed is None:
-        yield slice(None), None
-        return
-    kind, start = tally.sums.response.kind, 0
+    start = 0
     for drawn in tally.sums.with_whole(probed, tally.variance):
         columns = slice(start, start := start + drawn.shape[-1])
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.parallel import each
-from ..engine.estimator import CHUNK_VALUES, Estimator
+from ..engine.estimator import CHUNK_VALUES, DRAWS, Estimator
+from ..engine.input_draws import InputDraws
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Stream
 from ..engine.weighted import Weighted
@@ -19,8 +20,13 @@ from .schemes import Pairs, Scheme
 
 _BATCH_ROWS = 2**14  # short replicates share a call of the model
 _PROBE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
-_LEAST_PROBED, _MOST_PROBED = 32, 1024  # pairs
+_LEAST_PROBED = 32  # pairs
 _MINOR = 0.003  # factors with a smaller share are all alike to the probe
+
+
+def _weighed(values: Array, weights: Array) -> Array:
+    """The sums are products of two values of one pair, so each takes the root of its weight."""
+    return np.asarray(np.sqrt(weights)[:, None, :, None] * values)
 
 
 @dataclass(frozen=True)
@@ -89,9 +95,7 @@ class Sums:
 
     def _of(self, scheme: Scheme, pairs: Pairs, values: Array) -> Array:
         """`(functions, 2, places, ...)`, from values `(functions, rows, pairs, width)`."""
-        # The sums are products of two values of one pair, so each takes the weight's root.
-        if pairs.weights is not None:
-            values = values * np.sqrt(pairs.weights)[:, None]
+        values = values if pairs.weights is None else _weighed(values, pairs.weights[None])
         with np.errstate(invalid="ignore"):
             return np.moveaxis(scheme.sums(pairs, values.swapaxes(0, 1), self._product), 2, 0)
 
@@ -126,7 +130,6 @@ class Sums:
         A foreign regressor comes first once for each draw, under that draw's resampling.
         """
         blocks = itertools.count()
-        estimator = replace(estimator, n=int(np.clip(2**23 / np.prod(self.shape), 32, estimator.n)))
 
         def both(scheme: Scheme, pairs: Pairs) -> Array:
             assert estimator.errors is not None
@@ -137,16 +140,41 @@ class Sums:
             )
             if len(weights := estimator.resampling(len(pairs.turns), next(blocks))) == 1:
                 return np.concatenate([own, drawn])
-            roots = np.sqrt(weights)[:, None, :, None]
-            return np.concatenate([roots * (each - own[0, 0, 0]) for each in (own, drawn)])
+            return np.concatenate([_weighed(each - own[0, 0, 0], weights) for each in (own, drawn)])
 
-        return self._probed(both, estimator.n + len(estimator.resampling(1)), sizes, rng)
+        depth = estimator.n + len(estimator.resampling(1))
+        return self._probed(both, depth, sizes, _PROBE_ROWS, rng)
+
+    def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
+        """As `of_draws`: the model under the inputs, then under each draw of their laws.
+
+        A draw weighs the same pairs anew, and about `rows` rows serve all. Where it would also
+        change the conditional laws that an exchange follows, it needs rows of its own.
+        """
+        inputs = self.scheme.inputs
+        assert inputs.copula is not None
+        linked = {inputs.names[j] for j in self.scheme.factors.dependent_pairs(inputs.copula).flat}
+
+        def reweighed(scheme: Scheme, pairs: Pairs) -> Array:
+            values = self._at(scheme, self._rows(scheme, pairs))
+            ratios = np.prod(np.hsplit(laws.ratios(np.concatenate(pairs.under(inputs))), 2), axis=0)
+            weights = np.vstack([np.ones(ratios.shape[1]), ratios])
+            return _weighed(np.where(np.isnan(values).any(0), 0, values - values[0]), weights)
+
+        def redrawn(scheme: Scheme, pairs: Pairs) -> Array:
+            points = (scheme.points(pairs, each) for each in (inputs, *laws.draws))
+            return np.array([self._at(scheme, X.reshape(-1, len(inputs))) for X in points])
+
+        if linked.isdisjoint(laws.names):
+            return self._probed(reweighed, laws.n + 1, sizes, rows, rng)
+        return self._probed(redrawn, laws.n + 1, sizes, rows // 16, rng)
 
     def _probed(
         self,
         function: Callable[[Scheme, Pairs], Array],
         depth: int,
         sizes: Array,
+        rows: int,
         rng: np.random.Generator,
     ) -> Array:
         """The sums of `depth` functions. A factor's noise grows with its share `sizes`.
@@ -154,10 +182,12 @@ class Sums:
         So each gets a number of pairs in proportion to the root of its share (Neyman 1934).
         """
         roots = np.sqrt(np.maximum(sizes, _MINOR))
-        wanted = _PROBE_ROWS / 2 * roots / (roots.sum() + roots.max())
+        wanted = rows / 2 * roots / (roots.sum() + roots.max())
         if not self.scheme.divisible:
-            wanted[:] = max(2 * _PROBE_ROWS / self.scheme.rows, 4 * _LEAST_PROBED)
-        counts = 2 ** np.round(np.log2(wanted.clip(_LEAST_PROBED, _MOST_PROBED))).astype(int)
+            wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_PROBED)
+        counts = 2 ** np.round(
+            np.log2(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
+        ).astype(int)
         total, stream, ends = np.zeros((depth, *self.shape)), self.stream(rng), np.unique(counts)
         for end, n in zip(ends, np.diff(ends, prepend=0).tolist()):
             scheme = self.scheme.only(counts >= end)
@@ -169,7 +199,8 @@ class Sums:
 
     def decoded(self, sums: Array) -> Iterator[Array]:
         """The sums of a few outputs at a time, along the last axis."""
-        step = max(CHUNK_VALUES // max(sums[..., 0].size, sums.shape[-1]), 1)
+        # The same chunks for any number of functions, up to two for each draw.
+        step = max(CHUNK_VALUES // max(4 * DRAWS * self.scheme.figures, sums.shape[-1]), 1)
         for start in range(0, len(self.names), step):
             if self.matrix is None:
                 yield sums[..., start : start + step]
