@@ -12,6 +12,7 @@ from ...core.alarms import Alarms, ExtrapolationWarning, FailedRunsWarning, Trus
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
 from ..engine.estimator import Estimator, estimate, standard_error
+from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES, REPLICATES, Stream, admitted_rows
 from ..engine.support_check import SupportCheck, check_support
@@ -138,6 +139,9 @@ def measure(
                 undetermined=[slack[columns, None] + raised, slack[columns, None]],
             )
         )
+    alarms: Alarms = partial(_alarms, estimator, variance, tally.failed, tails)
+    if event and assessed:
+        alarms = partial(_always, _event_alarms(event, assessed, tally))
     return Shares(
         estimator,
         sums.names,
@@ -145,9 +149,7 @@ def measure(
         variance,
         tally.rows,
         exact is not None,
-        partial(_alarms, estimator, variance, tally.failed, tails)
-        if event is None or assessed is None
-        else partial(_event_alarms, event, assessed, sums.names, variance, tally.failed),
+        alarms,
         event,
         assessed and assessed.estimate,
     )
@@ -277,15 +279,14 @@ def _alarms(
     ]
 
 
-def _event_alarms(
-    event: LimitState,
-    assessed: Assessment,
-    names: list[str],
-    variance: Array,
-    failed: Array,
-    columns: slice,
-) -> list[TrustWarning]:
-    alarms = [*event.response.alarms(event.columns), *assessed.alarms]
+def _always(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
+    return alarms
+
+
+def _event_alarms(event: LimitState, assessed: Assessment, tally: Tally) -> list[TrustWarning]:
+    names, variance, failed = tally.sums.names, tally.variance, tally.failed
+    every = [*event.response.alarms(event.columns), *assessed.alarms, *law_alarms(event.inputs)]
+    alarms = list({str(alarm): alarm for alarm in every}.values())
     if variance[0] != 0:
         return [*alarms, *_undefined_alarms(names, variance, failed)]
     text = (

@@ -267,6 +267,10 @@ class Tally:
         self.variance[self.variance <= (8 * np.spacing(abs(self.sample.mean))) ** 2] = 0  # rounding
         self.variance[self.failed > 0] = np.nan
         self.value, self.error = self._ratios()
+        if sums.event is not None:
+            # An event's share is a count, so even none at all leaves room for a few.
+            carrying = self.carrying() * self.counts[:, None] / self.counts.min()
+            self.error = np.hypot(self.error, 2 / carrying)
 
     def _ratios(self) -> tuple[Array, Array]:
         """The shares `(figures, m + 1)`, and their standard errors by the delta method."""
