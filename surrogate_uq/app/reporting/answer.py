@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.calibration.result import Calibration
 from ...analysis.engine.statistics import Probability
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
@@ -106,7 +107,10 @@ def _mean(one: PushForward, glossary: Glossary) -> Answer:
         seen = surrogate.validation_.actual[:, one.columns[0]]
         if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
             bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
-    return Answer(question, figure(one.mean(), glossary.unit(name)), one.warnings, [f"{bulk}."])
+    mean, remarks = one.mean(), [f"{bulk}."]
+    if mean.input_error > np.hypot(mean.sampling_error, mean.surrogate_error):
+        remarks.append("More measurements of the inputs would narrow the interval most.")
+    return Answer(question, figure(mean, glossary.unit(name)), one.warnings, remarks)
 
 
 @answers.register
@@ -154,9 +158,13 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
     leader, estimate = inputs[0]
     if np.isnan(estimate.value):
         return Answer(Cell(f"What drives {name}"), Cell("undefined"), part.warnings)
-    question = Cell(f"{name} depends most on {leader}", glossary.about(leader))
+    subject = name if part.probability is None else f"Whether {name}"
+    question = Cell(f"{subject} depends most on {leader}", glossary.about(leader))
     remark = "; ".join(filter(None, ["Its share of the variance", _rivals(inputs)]))
-    return Answer(question, share(estimate), part.warnings, [f"{remark}."])
+    remarks = [f"{remark}."]
+    if part.probability is not None:
+        remarks.append("The event's chance is {} ({}).".format(*chance(part.probability)))
+    return Answer(question, share(estimate), part.warnings, remarks)
 
 
 @answers.register
@@ -186,6 +194,24 @@ def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
                 found = figure(curve[k], glossary.unit(name, statistic.label))
             lines.append(Answer(Cell(f"{what}, {where}"), found, one.warnings))
     return lines
+
+
+@answers.register
+def _calibration(result: Calibration, glossary: Glossary) -> list[Answer]:
+    """The inputs that the observations narrowed most."""
+    table = result.to_frame().filter(result.informed, axis=0)
+    ratios = (table["std"] / table["prior_std"]).nsmallest(_MOST_LINES)
+    lines = [
+        Answer(
+            Cell(f"Posterior median of {name}", glossary.about(name)),
+            figure(result.estimate(name), glossary.unit(name)),
+            result.warnings,
+            [f"A credible interval. Its spread is {ratio:.2g} times the prior's."],
+        )
+        for name, ratio in ratios.items()
+    ]
+    summary = result.summary()
+    return lines or [Answer(Cell(summary.title), Cell(""), result.warnings, summary.notes[1:2])]
 
 
 def of_estimate(question: str, estimate: Estimate) -> Answer:

@@ -86,8 +86,8 @@ class Grid:
 
 
 _ERRORS = ("sampling_error", "surrogate_error", "input_error")
-_HEADINGS = {name: name.replace("_", " ") for name in (*_ERRORS, "narrowed_by")}
-_HEADINGS |= {"q2": "Q²", "rmse": "RMSE"}
+_HEADINGS = {name: name.replace("_", " ") for name in (*_ERRORS, "prior_std", "effective_samples")}
+_HEADINGS |= {"q2": "Q²", "rmse": "RMSE", "r_hat": "R-hat"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`report`: the parts of a page, and their order."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -24,6 +25,8 @@ from .provenance import Provenance, distinct
 from .verdict import Concerns
 
 _MARK = b'<meta name="generator" content="surrogate_uq'
+_LIMIT = re.compile("leaves? out errors of")
+_SEVERAL_LIMITS = "Each section says what its intervals leave out, such as errors of the simulator."
 FilePath = str | os.PathLike[str]
 
 
@@ -85,12 +88,12 @@ def report(
     )
     with replacing(Path(path).expanduser()) as scratch:
         own = [part.section(glossary) for part in progress(parts, "Reporting")]
-        notes = (note for part in parts for note in part.result.summary().notes)
+        limits = {note for section in own for note in section.sentences if _LIMIT.search(note)}
         page = environment.get_template("page.html").render(
             title=title
             or (results[0][1].summary().title if len(results) == 1 else "Uncertainty study"),
             **_opening(parts, own, figures, glossary),
-            left_out=next((note for note in notes if "intervals leave out" in note), LEFT_OUT),
+            left_out=next(iter(limits), LEFT_OUT) if len(limits) <= 1 else _SEVERAL_LIMITS,
             sections=[
                 *own,
                 *_checks(parts, runs, glossary),

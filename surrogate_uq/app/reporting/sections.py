@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...analysis.calibration.result import Calibration
 from ...analysis.engine.support_check import SupportCheck
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
@@ -43,6 +45,13 @@ def section(result: Result, glossary: Glossary) -> Section:
     heading = re.split(", from |: ", summary.title)[0]
     sentences = [f"{summary.title.rstrip('.')}.", *summary.notes]
     return Section(heading[0].upper() + heading[1:], sentences, [grid] * bool(grid.rows), pictures)
+
+
+@section.register
+def _calibration(result: Calibration, glossary: Glossary) -> Section:
+    own = section.dispatch(Result)(result, glossary)
+    fit = Grid.of(result.outputs, "The observations beside the posterior's prediction", glossary)
+    return replace(own, heading="Calibration", grids=[*own.grids, fit])
 
 
 @section.register(PushForward)
@@ -207,10 +216,12 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
         )
         for name in worst[:6]
     ]
-    fitted = surrogate.description_.splitlines()
-    if len(fitted) <= _FEW:
-        return Section("Validation", [meaning, *(f"Fitted: {f}" for f in fitted)], [grid], pictures)
-    listing = ("What was fitted", surrogate.description_)
+    # The first note says what coverage is.
+    lines = [f"Fitted: {line}" for line in surrogate.description_.splitlines()]
+    lines += checked.summary().notes[1:]
+    if len(lines) <= 2 * _FEW:
+        return Section("Validation", [meaning, *lines], [grid], pictures)
+    listing = ("What was fitted", "\n".join(lines))
     return Section("Validation", [meaning], [grid], pictures, listing=listing)
 
 

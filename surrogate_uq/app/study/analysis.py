@@ -138,7 +138,7 @@ class _Analysis:
 
     def sensitivity(self) -> None:
         inputs, settings = self.study.inputs, self.study.document.analysis
-        if not settings.sensitivity or len(inputs) < 2:
+        if not settings.sensitivity or len(self.study.document.inputs) < 2:
             return
         if inputs.epistemic:
             self.notes.append("Sensitivity: not found, since intervals have no variance to share.")
@@ -146,8 +146,10 @@ class _Analysis:
         if settings.outside == "redraw":
             self.notes.append('Sensitivity: not found, since "redraw" ties the inputs together.')
             return
+        groups = {name: field.names for name, field in self.study.fields.items()}
+        method = sobol_indices if inputs.independent else shapley_effects
         try:
-            result = self._call(sobol_indices if inputs.independent else shapley_effects)
+            result = self._call(method, groups=groups or None)
         except ValueError as error:  # such as a correlated count; the statistics still stand
             self.notes.append(f"Sensitivity: not found. {error}")
             return

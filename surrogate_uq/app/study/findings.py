@@ -123,7 +123,9 @@ class Findings(Result):
 
 
 def _frame(figures: list[Figure]) -> pd.DataFrame:
-    rows = [[getattr(figure.estimate, name) for name in FIELDS] for figure in figures]
+    measured = any(figure.estimate.input_error for figure in figures)
+    fields = [*FIELDS, *["input_error"] * measured]
+    rows = [[getattr(figure.estimate, name) for name in fields] for figure in figures]
     labels = [(figure.output, figure.label) for figure in figures]
     index = pd.MultiIndex.from_tuples(labels, names=["output", "statistic"])
-    return pd.DataFrame(rows, index, list(FIELDS))
+    return pd.DataFrame(rows, index, fields)
