@@ -64,7 +64,7 @@ def measurement_notes(
     inputs: Inputs,
     figures: Estimate,
     errors: pd.DataFrame,
-    sampling_more: str = "more samples (n_samples=)",
+    sampling_more: str = "a larger n_samples",
 ) -> list[str]:
     """Whether runs or measurements would narrow the figures more, and of which input.
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import chdtrc, expit, ndtr, softmax
 
 from ...core.arrays import Array
@@ -96,7 +97,10 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
     families = {k: round(v, 3) for k, v in sorted(shares.items(), key=lambda pair: -pair[1])}
     means = masses(members) @ (knots[1:] + knots[:-1])
     members = members[np.argsort(means, kind="stable")]
-    return knots, _mixture(members), members, {k: v for k, v in families.items() if v}, fault
+    scores = _mixture(members)
+    if free == _LEAST_FREE:  # a smooth family fits, so the free form's steps are mere noise
+        scores = _smoothed(knots, scores, cells.n**-0.5)
+    return knots, scores, members, {k: v for k, v in families.items() if v}, fault
 
 
 def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]], dict[str, float]]:
@@ -148,6 +152,13 @@ def _mixture(members: Array) -> Array:
     tails, upper = ndtr(-abs(members)), members > 0
     sides = (np.where(upper == side, tails, 1 - tails).mean(0) for side in (False, True))
     return np.asarray(np.maximum.accumulate(score(*sides)))
+
+
+def _smoothed(knots: Array, scores: Array, width: float) -> Array:
+    """The kernel quantile estimator (Sheather and Marron 1990), over normal scores."""
+    z, step = np.linspace(-10, 10, 2001, retstep=True)
+    x = gaussian_filter1d(np.interp(z, scores, knots), width / step, mode="nearest")
+    return np.asarray(np.interp(knots, np.maximum.accumulate(x), z))
 
 
 def _tabulate(cells: Cells, groups: list[Group], fixed: Array) -> tuple[Array, Array]:

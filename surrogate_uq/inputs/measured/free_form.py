@@ -65,17 +65,22 @@ class FreeForm:
         share = min(2 / np.sqrt(cells.n), 1 / 3)  # of the values, in each tail
         first = min(cells.at_ranks(np.array([share]))[0], size // 2 - 1)
         last = max(cells.at_ranks(np.array([1 - share]))[0], first + 1)
-        # The edges are the order statistics at even ranks, and those next to even steps, which
-        # keep a gap between two clusters empty.
-        bins = min(int(np.sqrt(cells.n)), _MOST_BINS)
-        steps = np.searchsorted(ends, np.linspace(ends[first], starts[last], bins // 2))
-        ranked = cells.at_ranks(ndtr(np.linspace(-1, 1, bins) * ndtri(share)))
-        inner = np.unique(np.r_[first, steps - 1, steps, ranked].clip(first, last - 1))
-        tied = np.r_[inner[(counts[inner] > 1) & (inner > first)], last]
+        # The edges are order statistics at even steps of the normal score. A gap that is wide
+        # beside the values' spread gets edges of its own, and so does a value that many share.
+        bins = min(int(np.sqrt(cells.n) * (1 - 2 * share) / 1.5), _MOST_BINS)
+        ranked = cells.at_ranks(ndtr(np.linspace(-1, 1, bins + 1) * ndtri(share)))
+        gaps = np.flatnonzero(starts[1:] - ends[:-1] > 4 * cells.spread / np.sqrt(cells.n))
+        shared = np.flatnonzero(counts > np.sqrt(cells.n) / 2 + 1)
+        inner, opened = np.r_[ranked[1:-1], gaps, shared], np.r_[gaps + 1, shared]
+        inner = np.r_[first, inner[(first < inner) & (inner < last)]]
+        opened = np.r_[opened[(first < opened) & (opened < last)], last]
         totals = np.cumsum(counts)
-        edges, place = np.unique(np.r_[ends[inner], starts[tied]], return_index=True)
-        below = np.maximum.accumulate(np.r_[totals[inner], totals[tied - 1]][place])
-        shares = rng.gamma(np.diff(np.r_[0, below, cells.n]), size=(n, len(below) + 1))
+        edges, place = np.unique(np.r_[ends[inner], starts[opened]], return_index=True)
+        below = np.maximum.accumulate(np.r_[totals[inner], totals[opened - 1]][place])
+        held = np.diff(np.r_[0, below, cells.n])
+        # An empty bin may yet hold a little, unless it is a mere seam between rounded values.
+        unseen = np.r_[0, np.minimum(np.diff(edges) / cells.spread, 0.5), 0]
+        shares = rng.gamma(np.maximum(held, unseen), size=(n, len(held)))
         lower, upper = slice(first, None, -1), slice(last, None)
         a, b = ends[first], starts[last]
         left = Cells(a - ends[lower], a - starts[lower], counts[lower], 0, a - cells.low)
