@@ -15,10 +15,10 @@ from ...inputs.measured.scored import Scored
 from .copula import MixtureCopula, marginal_table
 from .likelihood import Likelihood
 from .mixture import NormalMixture
-from .smoothing import smooth
+from .smoothing import POINTS, Smooth, smooth
 
 _ROWS = 512
-_DRAWS = 4096
+_FARTHEST = 8.0  # the normal score up to which the model is called
 _FEW = 30  # effective draws in a tail, which give its probability to about a fifth
 # An effect is nothing beside these shares of the observations' noise and of the surrogate's error.
 _OF_NOISE, _OF_ERROR = 0.03, 0.5
@@ -45,20 +45,7 @@ class Posterior:
         columns = _informed(likelihood, rng.permutation(scores)[:_ROWS], rng)
         if not (names := [prior.names[j] for j in columns]):
             return Posterior(prior, [], 0.0, 0.0)
-        laws, found = [prior[name] for name in names], None
-        copula = prior.copula and prior.copula.take(columns)
-        if prior.copula and copula and not copula.rows and not any(law.discrete for law in laws):
-            medians = prior.from_normal(np.zeros((1, len(prior))))
-
-            def log_density(marginal: Array) -> Array:
-                X = medians.repeat(len(marginal), axis=0)
-                X[:, columns] = np.transpose(
-                    [law.from_normal(z) for law, z in zip(laws, marginal.T)]
-                )
-                return likelihood(X) + copula.log_density(marginal) - (marginal**2).sum(1) / 2
-
-            draws = prior.copula.to_marginal(rng.permutation(scores)[:_DRAWS])[:, columns]
-            found = smooth(log_density, draws, rng)
+        found = _mixture(likelihood, columns, rng.permutation(scores)[:POINTS], rng)
         if found is None:
             part = _sampled(prior, names, prior.from_normal(scores))
             rarest, error = min(_FEW / effective, 1.0), None
@@ -90,8 +77,30 @@ def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -
     return np.flatnonzero(moves)
 
 
+def _mixture(
+    likelihood: Likelihood, columns: Array, scores: Array, rng: np.random.Generator
+) -> Smooth | None:
+    """Of the informed inputs' marginal scores in the prior, if that has a density."""
+    prior = likelihood.response.inputs
+    laws = [prior.laws[j] for j in columns]
+    if prior.copula is None or any(law.discrete for law in laws):
+        return None
+    if (copula := prior.copula.take(columns)).rows:
+        return None
+    draws = prior.copula.to_marginal(scores)[:, columns]
+    medians = prior.from_normal(np.zeros((1, len(prior))))
+    limit = max(_FARTHEST, abs(draws).max() + 3)
+
+    def log_density(marginal: Array) -> Array:
+        X, near = medians.repeat(len(marginal), axis=0), marginal.clip(-limit, limit)
+        X[:, columns] = np.transpose([law.from_normal(z) for law, z in zip(laws, near.T)])
+        return likelihood(X) + copula.log_density(near) - (marginal**2).sum(1) / 2
+
+    return smooth(log_density, draws, rng)
+
+
 def _smoothed(prior: Inputs, names: list[str], mixture: NormalMixture) -> Inputs:
-    """The mixture is one of the prior's marginal scores, so the prior's bounds hold."""
+    """Each input is its prior's quantile at the mixture's score, so the prior's bounds hold."""
     inputs = Inputs({name: _updated(prior[name], mixture, j) for j, name in enumerate(names)})
     if len(names) > 1:
         copula: Copula = MixtureCopula(mixture)

@@ -2,28 +2,31 @@
 
 A sample says nothing of events rarer than one draw, and a mixture fitted to it has tails of its own
 making. But the density is known at any point. So the mixture is fitted to the density's logarithm
-on points that reach six standard deviations out, and is then checked against it on fresh ones.
+on points that reach five standard deviations out, and is then checked against it on fresh ones.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import softmax
 
 from ...core.arrays import Array
 from .mixture import NormalMixture
+from .sampler import sample
 
+LogDensity: TypeAlias = Callable[[Array], Array]
+
+POINTS = 2048
 _LEVELS = 10.0 ** -np.arange(1, 7)  # the probabilities down to which the tails are checked
-_SIZES = (1, 4, 12, 32)
-_MOST_VALUES = 130  # parts times inputs, which the time is proportional to
-_POINTS = 4096
-_ROUNDS = 3
+_REACH = 20  # what the tail of the last level adds to a squared distance in normal scores
+_MOST_PARTS, _MOST_PARAMETERS = 40, 480
+_ROUNDS, _ITERATIONS = 3, 8
+_HUBER = 0.3  # the error of a log density from which on it counts in proportion, not squared
 _DIRECTIONS = 12
-# Relative errors: at which the search stops, and up to which a tail counts as right. From 1e-3 on,
-# the latter is less than a sample's.
-_GOOD, _USABLE = 0.1, 0.25
+# Relative errors: at which the search stops, and up to which a tail counts as right.
+_GOOD, _USABLE = 0.05, 0.25
 
 
 @dataclass(frozen=True)
@@ -35,100 +38,137 @@ class Smooth:
     error: float
 
 
-def smooth(
-    log_density: Callable[[Array], Array], draws: Array, rng: np.random.Generator
-) -> Smooth | None:
-    """From `draws` of an unnormalised density. None where no mixture does better than they do."""
+def smooth(log_density: LogDensity, draws: Array, rng: np.random.Generator) -> Smooth | None:
+    """From `POINTS` draws of an unnormalised density.
+
+    None where no mixture does better than a large sample, which gives a probability of 1e-3 to
+    about a fifth, and likelier events much better.
+    """
     known, d, found = log_density(draws), draws.shape[1], []
-    if not np.isfinite(known).all():
+    parameters = (d + 1) * (d + 2) // 2
+    if parameters > _MOST_PARAMETERS or not np.isfinite(known).all():
         return None
-    for size in (k for k in _SIZES if k == 1 or k * d <= _MOST_VALUES):
-        if (mixture := _fitted(log_density, draws, known, size, rng)) is None:
+    most, points, values = min(_MOST_PARAMETERS // parameters, _MOST_PARTS), draws, known
+    for size in sorted({min(size, most) for size in (1, 6, most)}):
+        if size > 1 and points is draws:
+            far = _flattened(log_density, d, rng)
+            points, values = np.r_[draws, far], np.r_[known, log_density(far)]
+        start = _scaled(NormalMixture.fitted(points, size, rng), points, values)
+        if (mixture := _fitted(start, log_density, points, values, rng)) is None:
             continue
-        errors = _tail_errors(mixture, log_density, draws, rng)
-        if (last := np.count_nonzero(errors < _USABLE) - 1) >= 2 and errors[0] < _GOOD / 2:
+        source = NormalMixture.joined((3, _reaching(mixture)), (1, _reaching(_evened(start))))
+        errors = _tail_errors(mixture, log_density, source, draws, rng)
+        if (last := np.count_nonzero(errors < _USABLE) - 1) >= 2 and errors[0] < _GOOD:
             found.append(Smooth(mixture, float(_LEVELS[last]), float(errors[last])))
-        if errors[-1] < _GOOD / 2 or (errors[-1] < _GOOD and size > _SIZES[1]):
+        if errors[-1] < _GOOD:
             break
     return min(found, key=lambda each: (each.rarest, each.error), default=None)
 
 
+def _flattened(log_density: LogDensity, d: int, rng: np.random.Generator) -> Array:
+    """Draws of a root of the density, which follow its tails however they bend."""
+    scale = np.sqrt(1 + _REACH / d)
+
+    def likelihood(scores: Array) -> Array:
+        return np.asarray(log_density(scale * scores) / scale**2 + (scores**2).sum(1) / 2)
+
+    return np.asarray(scale * sample(likelihood, d, 2 * POINTS, rng))
+
+
+def _scaled(mixture: NormalMixture, points: Array, values: Array) -> NormalMixture:
+    """With each part's share set so that it has about the density's `values` on its own points."""
+    owned = softmax(mixture.log_parts(points), axis=0)
+    lacking = owned @ (values - mixture.log_density(points)) / owned.sum(1)
+    return replace(mixture, shares=softmax(np.log(mixture.shares) + lacking))
+
+
+def _evened(mixture: NormalMixture) -> NormalMixture:
+    return replace(mixture, shares=np.full(len(mixture.shares), 1 / len(mixture.shares)))
+
+
+def _reaching(mixture: NormalMixture) -> NormalMixture:
+    """As it is, and widened twice."""
+    factors = np.sqrt(1 + np.array([0, 0.4, 1.2]) * _REACH / mixture.means.shape[1])
+    return NormalMixture.joined(*((1, mixture.widened(factor)) for factor in factors))
+
+
 def _fitted(
-    log_density: Callable[[Array], Array],
-    draws: Array,
-    known: Array,
-    size: int,
+    mixture: NormalMixture,
+    log_density: LogDensity,
+    points: Array,
+    values: Array,
     rng: np.random.Generator,
 ) -> NormalMixture | None:
-    """Each round adds points from the last fit's tails. None once it misses the draws' density."""
-    mixture, points, values = NormalMixture.fitted(draws, size, rng), draws, known
+    """Each round adds points around the last fit. None once it is far off in the bulk."""
     for _ in range(_ROUNDS):
-        more = _reaching(mixture).draw(_POINTS, rng)
+        more = _reaching(_evened(mixture)).draw(POINTS, rng)
         points, values = np.r_[points, more], np.r_[values, log_density(more)]
-        mixture = _regressed(mixture, points, values, known)
-        errors = mixture.log_density(draws) - known
-        if not np.mean(abs(errors - np.median(errors))) < _GOOD:
+        mixture = _regressed(mixture, points, values)
+        errors = mixture.log_density(points[:POINTS]) - values[:POINTS]
+        if not np.mean(abs(errors - np.median(errors))) < _USABLE:
             return None
     return mixture
 
 
-def _reaching(mixture: NormalMixture) -> NormalMixture:
-    """Widened, so that squared distances grow by 8 and by 24, as at 3 and 5 standard deviations."""
-    factors = np.sqrt(1 + np.array([0, 8, 24]) / mixture.means.shape[1])
-    return NormalMixture.joined(*((1, mixture.widened(factor)) for factor in factors))
+def _regressed(mixture: NormalMixture, points: Array, values: Array) -> NormalMixture:
+    """Robust least squares of the log density, by Levenberg and Marquardt's method.
 
-
-def _regressed(start: NormalMixture, points: Array, values: Array, known: Array) -> NormalMixture:
-    """Robust least squares of the log density, whose values at its own draws are `known`.
-
-    Part k is exp(h - |A w - b|² / 2) in its starting scores w, with A lower triangular. Both sides
-    are floored at a density too low to matter.
+    The first `POINTS` are the density's own draws, and count most. Both sides are floored at a
+    density too low to matter.
     """
-    white, (k, d) = start.whitened(points), start.means.shape
-    level = np.median(known - start.log_density(points[: len(known)]))
-    floor = np.quantile(known, 0.01) - level + np.log(_LEVELS[-1])
-    target, lower = np.logaddexp(values - level, floor), np.tri(d)
-    weights = np.where(np.arange(len(points)) < len(known), 3.0, 1.0)
+    values = values - np.median(values[:POINTS] - mixture.log_density(points[:POINTS]))
+    floor = np.quantile(values[:POINTS], 0.01) + np.log(_LEVELS[-1] / 10)
+    target, damping = np.logaddexp(values, floor), 10.0
+    weights = np.where(np.arange(len(points)) < POINTS, 5.0, 1.0)
+    i, j = np.tril_indices(points.shape[1])
 
-    def unpacked(x: Array) -> tuple[Array, Array, Array]:
-        h, b, A = np.split(x, [k, k + k * d])
-        return h, b.reshape(k, 1, d), A.reshape(k, d, d) * lower
+    def judged(candidate: NormalMixture) -> tuple[float, Array]:
+        errors = np.logaddexp(candidate.log_density(points), floor) - target
+        return float(weights @ np.hypot(errors, _HUBER)), errors
 
-    def loss(x: Array) -> tuple[float, Array]:
-        h, b, A = unpacked(x)
-        u = white @ A.swapaxes(1, 2).copy() - b
-        logs = h[:, None] - np.einsum("kij,kij->ki", u, u) / 2
-        peak = np.maximum(logs.max(0), floor)
-        parts = np.exp(np.maximum(logs - peak, -60))
-        total = parts.sum(0) + np.exp(floor - peak)
-        error = peak + np.log(total) - target
-        huber = np.hypot(error, 0.3)
-        pull = parts * (weights * error / huber / total)
-        u *= pull[..., None]
-        slopes = pull.sum(1), np.ones(len(points)) @ u, -(u.swapaxes(1, 2) @ white) * lower
-        return float(weights @ (huber - 0.3)), np.concatenate([each.ravel() for each in slopes])
+    loss, errors = judged(mixture)
+    for _ in range(_ITERATIONS):
+        scale = np.sqrt(weights / np.hypot(errors, _HUBER))
+        owned = np.exp(mixture.log_parts(points) - errors - target)
+        # Single precision is enough for a direction, and is slow only near underflow.
+        owned = (owned * (owned > 1e-8) * scale).astype(np.float32)[:, None]
+        w = mixture.whitened(points).swapaxes(1, 2).astype(np.float32, order="C")
+        slopes = np.hstack([owned, along := owned * w, -along[:, i] * w[:, j]])
+        slopes = slopes.reshape(-1, len(points))
+        curvature, gradient = slopes @ slopes.T, slopes @ (errors * scale).astype(np.float32)
+        for _ in range(_ITERATIONS):
+            damped = curvature + np.diag(damping * (1 + 1e-4 * curvature.diagonal().astype(float)))
+            step = -np.linalg.solve(damped, gradient).reshape(len(mixture.shares), -1)
+            if (tried := judged(moved := _moved(mixture, step.clip(-3, 3))))[0] < loss:
+                mixture, (loss, errors), damping = moved, tried, max(damping / 4, 1)
+                break
+            damping *= 5
+        else:
+            break
+    return replace(mixture, shares=mixture.shares / mixture.shares.sum())
 
-    x = np.r_[start.log_heights, np.zeros(k * d), np.tile(np.eye(d).ravel(), k)]
-    h, b, A = unpacked(
-        minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxfun": 100, "ftol": 1e-5}).x
-    )
-    roots = start.roots @ np.linalg.inv(A)
-    means = start.means + (roots @ b.swapaxes(1, 2))[..., 0]
-    diagonal = np.einsum("kii->ki", roots)
-    shares = softmax(h + np.log(abs(diagonal)).sum(1))
-    kept = shares > _LEVELS[-1] ** 2
-    return NormalMixture(shares[kept], means[kept], (roots * np.sign(diagonal)[:, None])[kept])
+
+def _moved(mixture: NormalMixture, step: Array) -> NormalMixture:
+    """Each part exp(-|w|² / 2) becomes exp(h - |A w - b|² / 2), with A lower triangular.
+
+    A row of `step` holds h, b and A, whose diagonal is given as its logarithm.
+    """
+    (k, d), A = mixture.means.shape, np.zeros(mixture.roots.shape)
+    h, b, A[:, *np.tril_indices(d)] = np.split(step, [1, 1 + d], axis=1)
+    shares = mixture.shares * np.exp(h[:, 0] - np.einsum("kii->k", A))
+    roots = np.tril(mixture.roots @ np.linalg.inv(np.where(np.eye(d), np.exp(A), A)))
+    return NormalMixture(shares, mixture.means + (roots @ b.reshape(k, d, 1))[..., 0], roots)
 
 
 def _tail_errors(
     mixture: NormalMixture,
-    log_density: Callable[[Array], Array],
+    log_density: LogDensity,
+    source: NormalMixture,
     draws: Array,
     rng: np.random.Generator,
 ) -> Array:
     """The worst down to each level, in the tails of each input and of random combinations."""
-    source, d = _reaching(mixture), draws.shape[1]
-    points = source.draw(8 * _POINTS, rng)
+    points, d = source.draw(16 * POINTS, rng), draws.shape[1]
     logs = np.array([mixture.log_density(points), log_density(points)])
     weights = softmax(logs - source.log_density(points), axis=1)
     root = NormalMixture.fitted(draws, 1, rng).roots[0]
