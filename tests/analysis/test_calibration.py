@@ -51,7 +51,9 @@ def test_ten_correlated_inputs_match_the_normal_equations_far_into_the_tails():
     ends = stats.norm(mean[2], np.sqrt(covariance[2, 2])).interval(0.95)
     assert result.estimate("x2").interval() == pytest.approx(ends, abs=1e-3)
     for direction in (np.ones(10), A[0]):
-        level = direction @ mean + stats.norm.isf(1e-6) * np.sqrt(direction @ covariance @ direction)
+        level = direction @ mean + stats.norm.isf(1e-6) * np.sqrt(
+            direction @ covariance @ direction
+        )
         found = suq.failure_probability(
             lambda X, a=direction: X @ a,
             result.inputs,
@@ -146,11 +148,14 @@ def test_a_foreign_regressor_without_its_runs_is_not_trusted(rough, unsmoothed):
 
 
 def test_the_outputs_of_a_field_share_their_error():
-    prior, t = suq.Inputs({"a": UNIT, "b": UNIT}), np.linspace(0, 1, 30)
+    prior, t = suq.Inputs({"a": UNIT, "b": UNIT}), np.linspace(0, 1, 60)
     X = np.asarray(suq.design(prior, 15, random_state=0))
     Y = np.outer(np.sin(4 * X[:, 0]), t) + np.outer(abs(X[:, 1] - 0.5), np.cos(3 * t))
     model = suq.GaussianProcessSurrogate(prior, transforms=False, random_state=0).fit(X, Y)
-    response, rows = Response(model, prior, np.random.default_rng(0)), prior.sample(4, random_state=0)
+    response, rows = (
+        Response(model, prior, np.random.default_rng(0)),
+        prior.sample(4, random_state=0),
+    )
     found = Likelihood(response, Observations.of(Y[:1], 0.01, response.names))(rows)
     modes = model.fitted_.decoder.matrix
     direct = [
@@ -173,7 +178,9 @@ def test_the_outputs_of_a_field_share_their_error():
         (lambda X: np.where(X[:, 0] > 0.5, np.nan, X[:, 0]), UNIT, 0.4, "NaN or infinity"),
     ],
 )
-def test_what_the_model_cannot_account_for_gets_a_warning(model, law, observations, message):
+def test_what_the_model_cannot_account_for_gets_a_warning(
+    model, law, observations, message, unsmoothed
+):
     with pytest.warns(suq.TrustWarning) as caught:
         result = quick(model, {"x": law}, observations, 0.05, n_samples=2048)
     assert message in str(caught[0].message) and message in repr(result)
@@ -246,7 +253,10 @@ def test_a_mixtures_copula_matches_its_own_draws_in_any_order():
     assert stats.spearmanr(back)[0] == pytest.approx(copula.ranks, abs=0.05)
     # The density is that of the independent scores, times the Jacobian of the map to them.
     points = copula.to_marginal(z[:20])
-    steps = [copula.to_independent(points + h) - copula.to_independent(points - h) for h in np.eye(3) / 100]
+    steps = [
+        copula.to_independent(points + h) - copula.to_independent(points - h)
+        for h in np.eye(3) / 100
+    ]
     jacobian = np.linalg.slogdet(np.stack(steps, axis=1) * 50)[1]
     expected = jacobian + (points**2 - z[:20] ** 2).sum(1) / 2
     assert copula.log_density(points) == pytest.approx(expected, abs=0.03)

@@ -32,8 +32,8 @@ def misfit_alarms(
     elif names and np.median((scores**2).sum(1)) > chdtri(len(names), _LEVEL):
         distances = np.median(abs(scores), axis=0)
         text = (
-            f"No likely input can explain the observations: they need {names[distances.argmax()]!r} "
-            f"to lie {distances.max():.2g} standard deviations out in its prior."
+            f"No likely input can explain the observations: they put {names[distances.argmax()]!r} "
+            f"{distances.max():.2g} standard deviations out in its prior."
         )
     else:
         return []

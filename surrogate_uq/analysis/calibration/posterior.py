@@ -40,7 +40,7 @@ class Posterior:
     def of(
         likelihood: Likelihood, scores: Array, effective: float, rng: np.random.Generator
     ) -> "Posterior":
-        """From draws of the prior's independent scores. Other than informed inputs keep their law."""
+        """From draws of the prior's independent scores. Uninformed inputs keep their law."""
         prior = likelihood.response.inputs
         columns = _informed(likelihood, rng.permutation(scores)[:_ROWS], rng)
         if not (names := [prior.names[j] for j in columns]):
@@ -57,7 +57,7 @@ class Posterior:
 
 
 def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -> Array:
-    """The inputs that move an observed output, even from their tails, or depend on one that does."""
+    """The inputs that move an observed output, if only from a tail, or depend on one that does."""
     prior = likelihood.response.inputs
     if prior.copula is None:
         return np.arange(len(prior))
