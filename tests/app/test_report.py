@@ -99,6 +99,11 @@ def model():
         (lambda m: suq.approximate_moments(m, INPUTS), "10.5"),
         (lambda m: suq.tolerance_bound(np.arange(59.0)), "58"),
         (lambda m: suq.refine(np.sum, INPUTS, target=suq.Mean(), random_state=0), "Converged"),
+        (lambda m: suq.sobol_indices(m, INPUTS, above=11, random_state=0), "Whether load > 11 dep"),
+        (
+            lambda m: suq.calibrate(m, INPUTS, observations=[11.5], noise=0.1, random_state=0),
+            "Posterior median of a 10.9",
+        ),
         (lambda m: m.validation_, "20 unseen runs"),
     ],
 )
@@ -190,10 +195,10 @@ def test_named_outputs_are_no_field(folder, axis_labels):
 
 def test_laws_that_differ_are_recorded(folder, model, axis_labels):
     other = suq.Inputs(INPUTS | {"a": suq.normal(mean=10, std=0.5)}, {("a", "b"): 0.4})
-    cases = {"Now": INPUTS, "Then": other}
+    cases = {"Now": INPUTS, "Then": other, "Again": suq.Inputs(other)}
     results = {k: suq.propagate(model, v, n_samples=256, random_state=0) for k, v in cases.items()}
     suq.report(results, "r.html")
-    later = Page("r.html").text.partition("Laws that differ in section 2, Then")[2]
+    later = Page("r.html").text.partition("Laws in sections 2, 3, where they differ")[2]
     assert "std=0.5" in later and "uniform" not in later and "a b 0.4" in later
 
 
@@ -247,3 +252,12 @@ def test_long_names_stay_inside_a_plot_and_apart():
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     assert ax.bbox.width > ax.figure.bbox.width / 2
     plt.close(ax.figure)
+
+
+def test_a_study_with_units_and_a_measured_input(linear, cli, axis_labels):
+    values = np.random.default_rng(0).normal(10, 1, 12).round(2).tolist()
+    measured = f'observed = {values}, law = "normal", unit = "kN", description = "Tip load"'
+    linear({'law = "normal", mean = 10, std = 1': measured})
+    assert "input_error" in cli("analyze study.toml --report r.html").stdout
+    page = Page("r.html")
+    assert "a (kN) Tip load" in page.text and "input error" in page.text

@@ -107,10 +107,7 @@ def _mean(one: PushForward, glossary: Glossary) -> Answer:
         seen = surrogate.validation_.actual[:, one.columns[0]]
         if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
             bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
-    mean, remarks = one.mean(), [f"{bulk}."]
-    if mean.input_error > np.hypot(mean.sampling_error, mean.surrogate_error):
-        remarks.append("More measurements of the inputs would narrow the interval most.")
-    return Answer(question, figure(mean, glossary.unit(name)), one.warnings, remarks)
+    return Answer(question, figure(one.mean(), glossary.unit(name)), one.warnings, [f"{bulk}."])
 
 
 @answers.register
@@ -159,7 +156,8 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
     if np.isnan(estimate.value):
         return Answer(Cell(f"What drives {name}"), Cell("undefined"), part.warnings)
     subject = name if part.probability is None else f"Whether {name}"
-    question = Cell(f"{subject} depends most on {leader}", glossary.about(leader))
+    about = glossary.about(leader)
+    question = Cell(f"{subject} depends most on {leader}", about and f"{leader}: {about}")
     remark = "; ".join(filter(None, ["Its share of the variance", _rivals(inputs)]))
     remarks = [f"{remark}."]
     if part.probability is not None:

@@ -226,7 +226,7 @@ def _record(
     study = next((part.study.study for part in parts if part.study), None)
     models = list(distinct(model for part in parts for model in part.behind.surrogates))
     named = [(f"section {k}, {s.heading}", part) for k, (s, part) in enumerate(zip(own, parts), 1)]
-    if used := [(heading, inputs) for heading, part in named for inputs in part.behind.inputs]:
+    if used := [(k, inputs) for k, part in enumerate(parts, 1) for inputs in part.behind.inputs]:
         stated = study.document.inputs if study else {}
         assumed = [name for name in stated if stated[name].assumed]
         yield record.inputs(used, assumed, models[0].support_.bounds if models else {}, glossary)

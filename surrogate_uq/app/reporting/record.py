@@ -21,36 +21,36 @@ _PACKAGES = ("surrogate_uq", "numpy", "scipy", "scikit-learn", "pandas", "numba"
 
 
 def inputs(
-    used: Sequence[tuple[str, Inputs]],
+    used: Sequence[tuple[int, Inputs]],
     assumed: list[str],
     ranges: Mapping[str, tuple[float, float]],
     glossary: Glossary,
 ) -> Section:
-    """The first laws beside the `ranges` of the runs, and then where those of others differ."""
-    grids: list[Grid] = []
-    seen: list[tuple[dict[str, str], Any]] = []
-    for heading, joint in used:
-        laws = {name: repr(law) + " (assumed)" * (name in assumed) for name, law in joint.items()}
-        pairs, copula = _correlations(joint), str(joint.copula or "as given by chaospy")
-        dependence = None if joint.independent else (copula, pairs.to_dict())
-        if (laws, dependence) in seen:
-            continue
-        first, linked = seen[0] if seen else ({}, None)
-        where = f" that differ in {heading}" * bool(seen)
-        table = pd.DataFrame({"law": {n: law for n, law in laws.items() if first.get(n) != law}})
-        if not seen and ranges:
+    """The first laws beside the `ranges` of the runs, and then where those of others differ.
+
+    `used` holds each joint distribution with the number of the section that rests on it.
+    """
+    cases: dict[Any, tuple[Inputs, list[str]]] = {}
+    for place, joint in used:
+        marked = (repr(law) + " (assumed)" * (name in assumed) for name, law in joint.items())
+        copula = None if joint.independent else str(joint.copula or "as given by chaospy")
+        key = tuple(zip(joint.names, marked)), copula, tuple(_correlations(joint).items())
+        cases.setdefault(key, (joint, []))[1].append(str(place))
+    grids, first = [], next(iter(cases))
+    for key, (joint, places) in cases.items():
+        laws, copula, _ = key
+        listed = f"section{'s' * (len(set(places)) > 1)} {', '.join(dict.fromkeys(places))}"
+        where = f" in {listed}" * (len(cases) > 1) + ", where they differ" * (key is not first)
+        own = {name: law for name, law in laws if key is first or (name, law) not in first[0]}
+        table = pd.DataFrame({"law": own}).rename_axis("input")
+        if key is first and ranges:
             spans = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in ranges.items()}
-            table["in the runs"] = [
-                "" if name in joint.categories else spans.get(name, "") for name in table.index
-            ]
-        if len(table):
-            grids.append(
-                Grid.of(table.rename_axis("input"), f"Laws{where}", glossary, most=MOST_INPUTS)
-            )
-        if dependence != linked:
-            caption = f"Correlations{where}: {f'copula {copula}' if dependence else 'none'}"
-            grids.append(Grid.of(pairs.to_frame("rank correlation"), caption))
-        seen.append((laws, dependence))
+            table["in the runs"] = ["" if n in joint.categories else spans.get(n, "") for n in own]
+        if own:
+            grids.append(Grid.of(table, f"Laws{where}", glossary, most=MOST_INPUTS))
+        if copula if key is first else key[1:] != first[1:]:
+            caption = f"Correlations{where} (copula: {copula or 'none'})"
+            grids.append(Grid.of(_correlations(joint).to_frame("rank correlation"), caption))
     independent = all(joint.independent for _, joint in used)
     return Section("Inputs", ["The inputs are taken as independent."] * independent, grids)
 
@@ -80,6 +80,11 @@ def repeating(
         sentences.append(
             "Give each analysis its random_state or, if it had a generator, the same generator in "
             "the same state."
+        )
+    if any(not isinstance(model.random_state, int | np.integer) for model in surrogates):
+        sentences.append(
+            "A surrogate had no fixed random_state, so a new fit may differ a little. Keep it with "
+            "save to repeat the figures exactly."
         )
     for model in surrogates:
         options = {k: v for k, v in model.get_params().items() if k not in ("inputs", "n_jobs")}
