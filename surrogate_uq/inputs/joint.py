@@ -516,7 +516,7 @@ class Inputs(Mapping[str, Law]):
         from ..plotting.inputs import plot_fit
 
         values = {name: law.values for name, law in self.items() if isinstance(law, Measured)}
-        pairs = []
+        pairs: list[tuple[str, str]] = []
         for names, part in self._learned:
             values |= dict(zip(names, part.values.T))
             pairs += combinations(names, 2)

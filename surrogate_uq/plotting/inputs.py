@@ -157,9 +157,9 @@ def plot_fit(
     grid = panels(ax, len(laws) + len(pairs), columns=3 if len(laws) <= 6 else 5)
     for each, (name, (law, *others)) in zip(grid, laws.items()):
         values = data[name]
-        x = np.linspace(*np.quantile(values, [0, 1]) + np.ptp(values) * np.r_[-0.2, 0.2], 300)
-        ends = np.quantile([other.cdf(x) for other in others], [0.025, 0.975], axis=0)
-        band(each, x, *ends, label="95% interval")
+        x = values.min() + np.ptp(values) * np.linspace(-0.2, 1.2, 300)
+        low, high = np.quantile([other.cdf(x) for other in others], [0.025, 0.975], axis=0)
+        band(each, x, low, high, label="95% interval")
         each.plot(x, law.cdf(x), color=BLUE, label="fit")
         each.ecdf(values, color=DARK, linewidth=1, label="data")
         each.set(xlabel=_label(name, units), ylabel="cumulative probability")

@@ -61,7 +61,7 @@ class Archimedean(Rosenblatt):
         return least if excess(least) > 0 else float(brentq(excess, least, cls.strongest))
 
     @cached_property
-    def ranks(self) -> Array:
+    def ranks(self) -> Array:  # type: ignore[override]
         # 12 ∬ C - 3, over the triangle v = u w on which C is smooth.
         u, weights = np.polynomial.legendre.leggauss(96)
         u, weights = (u + 1) / 2, weights / 2

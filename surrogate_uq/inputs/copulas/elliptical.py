@@ -79,7 +79,7 @@ class StudentCopula(Rosenblatt):
         self.linear, self.freedom, self._cholesky = linear, freedom, np.linalg.cholesky(linear)
 
     @cached_property
-    def ranks(self) -> Array:
+    def ranks(self) -> Array:  # type: ignore[override]
         angles, ranks = _student_ranks(self.freedom)
         return np.asarray(CubicSpline(angles, ranks)(np.arcsin(self.linear.clip(-1, 1))))
 

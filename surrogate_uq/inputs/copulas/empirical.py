@@ -37,7 +37,7 @@ class EmpiricalCopula(Family):
         return cls(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
 
     @cached_property
-    def ranks(self) -> Array:
+    def ranks(self) -> Array:  # type: ignore[override]
         return np.corrcoef(ndtr(self.scores).T)
 
     def take(self, columns: Array) -> Copula:

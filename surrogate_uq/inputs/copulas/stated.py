@@ -25,7 +25,7 @@ def stated_copula(ranks: Array, names: Sequence[str], family: str, freedom: Any)
     choice("copula", family, COPULAS)
     if freedom is not None and family != "student":
         raise ValueError(f'degrees_of_freedom applies only to copula="student", not {family!r}.')
-    if freedom is not None and not (isinstance(freedom, Real) and 1 <= freedom <= 1000):
+    if freedom is not None and not (isinstance(freedom, Real) and 1 <= float(freedom) <= 1000):
         raise ValueError(f"degrees_of_freedom must be a number from 1 to 1000, got {freedom!r}.")
     if family == "student":
         freedom = float(freedom or _FREEDOM)
