@@ -146,8 +146,8 @@ class RandomField:
             given, array = list(inputs or names), np.asarray(X, dtype=float)
             if array.ndim not in (1, 2) or array.shape[-1] != len(given):
                 raise ValueError(
-                    f"Expected rows of {len(given)} inputs, got shape {array.shape}. Where an array "
-                    "holds other inputs beside the field's, call field(X, inputs)."
+                    f"Expected rows of {len(given)} inputs, got shape {array.shape}. Where they "
+                    "hold other inputs beside the field's, call field(X, inputs)."
                 )
             X = dict(zip(given, array.T))
         if missing := [name for name in names if name not in given]:
@@ -184,8 +184,8 @@ class RandomField:
 
     def __repr__(self) -> str:
         return (
-            f"RandomField({self.name!r}: {self.law}, {len(self.points):,} points, {len(self.modes)} "
-            f"modes that hold at least {self.explained:.1%} of the variance)"
+            f"RandomField({self.name!r}: {self.law}, {len(self.points):,} points, "
+            f"{len(self.modes)} modes that hold at least {self.explained:.1%} of the variance)"
         )
 
 
@@ -199,8 +199,8 @@ def _checked(points: Any) -> Array:
         )
     if len(points) > (most := MOST_VALUES // _LANDMARKS[0]):
         raise ValueError(
-            f"A field has at most {most:,} points, got {len(points):,}. Give it a coarser mesh, and "
-            "interpolate."
+            f"A field has at most {most:,} points, got {len(points):,}. Give it a coarser mesh "
+            "and interpolate."
         )
     return points
 
@@ -209,7 +209,7 @@ def _numbers(name: str, given: Any, n: int, each: str, *, positive: bool) -> Arr
     values = np.array(given, dtype=float)
     if values.shape not in ((), (n,)):
         raise ValueError(
-            f"{name} must be a number or {n} of them, one for each {each}; got shape {values.shape}."
+            f"{name} must be a number or {n} of them, one for each {each}; got {values.shape}."
         )
     if not np.isfinite(values).all() or (positive and values.min() <= 0):
         raise ValueError(f"{name} must be finite{' and positive' * positive}, got {given!r:.60}.")

@@ -68,3 +68,16 @@ def test_every_kind_of_input_in_one_study_and_in_its_saved_model(write, tables):
 def test_mistakes(write, tables, old, new, message):
     with pytest.raises(ValueError, match=message):
         Study.read(write(TEXT.replace(old, new))).inputs  # noqa: B018
+
+
+def test_a_posterior_with_two_modes_is_saved_with_a_model(folder):
+    prior = suq.Inputs(dict.fromkeys("ab", suq.normal(mean=0, std=1)))
+    posterior = suq.calibrate(
+        lambda X: (X[:, 0] + X[:, 1]) ** 2, prior, observations=[4.0], noise=0.5, random_state=0
+    ).inputs
+    inputs = posterior | suq.Inputs(
+        dict.fromkeys("cd", prior["a"]), {("c", "d"): -0.5}, copula="frank"
+    )
+    X = suq.design(inputs, 20, random_state=0)
+    suq.save(suq.PolynomialChaosSurrogate(inputs, degree=1).fit(X, X.sum(1)), "model.suq")
+    assert_array_equal(suq.design(suq.load("model.suq").inputs, 20, random_state=0), X)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from ...analysis.calibration.copula import MixtureCopula
+from ...analysis.calibration.mixture import NormalMixture
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
 from ...inputs.copula import Blocks, Copula, Family
@@ -18,6 +20,7 @@ from ...inputs.families import FAMILIES
 from ...inputs.joint import Inputs, as_inputs
 from ...inputs.law import Law
 from ...inputs.measured.averaging import Measured
+from ...inputs.measured.scored import Scored
 from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 
@@ -72,6 +75,8 @@ def _copula_data(copula: Copula) -> list[Any]:
             return [copula.name, copula.theta, copula.signs, copula.ranks]
         case EmpiricalCopula():
             return ["empirical", copula.scores]
+        case MixtureCopula():
+            return ["mixture", copula.mixture.shares, copula.mixture.means, copula.mixture.roots]
         case LearnedCopula():
             return ["learned", copula.values, _copula_data(copula.best)]
     raise TypeError(f"Cannot save this model: its inputs have a {type(copula).__name__}.")
@@ -84,6 +89,8 @@ def _copula(kind: str, *parts: Any) -> Copula:
             return Blocks(d, [(columns, _copula(*part)) for columns, part in blocks])
         case "empirical", (scores,):
             return EmpiricalCopula(scores)
+        case "mixture", (shares, means, roots):
+            return MixtureCopula(NormalMixture(shares, means, roots))
         case "learned", (values, best):
             return LearnedCopula(values, _copula(*best))
         case "gaussian", (linear, ranks):
@@ -115,6 +122,8 @@ def _law_data(law: Any) -> list[Any]:
         return ["tabulated", law.values, law.cumulative]
     if kind is Measured:
         return ["observed", law.values, law.options]
+    if kind is Scored:
+        return ["scored", law.knots, law.scores, law.low, law.high, law.whole]
     if kind is Truncated:
         return ["truncated", _law_data(law.base), law.low, law.high, law.text]
     if kind in (ScipyLaw, WaldLaw) and _is_stock(frozen := law.frozen):
@@ -157,6 +166,8 @@ def _law(kind: str, *parts: Any) -> Law:
             return Tabulated(values, cumulative)
         case "observed", (values, options):
             return observed(values, **options)
+        case "scored", (knots, scores, low, high, whole):
+            return Scored(knots, scores, low, high, whole)
         case "truncated", (base, low, high, text):
             return Truncated(_law(*base), low, high, text)
         case "scipy" | "wald", (family, shapes, options, text, moments):
