@@ -103,6 +103,14 @@ class Law(ABC):
         """`n` draws of the law itself, from what its measurements leave open."""
         return [self] * n
 
+    @property
+    def tamed(self) -> "Law":
+        """The law without far tails that stand only for what its measurements cannot rule out.
+
+        It suits what would stretch or weigh those tails, as a quadrature rule does.
+        """
+        return self
+
     def rvs(self, size: int = 1, random_state: Seed = None) -> Array:
         """Independent draws."""
         return self.draw(generator(random_state).random(size).clip(EDGE, 1 - EDGE))

@@ -158,3 +158,19 @@ def test_too_many_laws_of_few_values_are_not_trusted():
     inputs = {f"x{j}": law for j in range(20)}
     with pytest.warns(suq.TrustWarning, match="20 inputs rest on so few measurements"):
         suq.propagate(first, inputs, n_samples=1024, random_state=0)
+
+
+def test_an_event_that_no_sample_reached_allows_for_the_longer_tails():
+    inputs = suq.Inputs({"x": suq.observed(VALUES)})
+    result = suq.propagate(first, inputs, n_samples=4096, random_state=0)
+    limit = result.evidence.part.values.max()
+    direct = [draw.sf(limit) for draw in inputs["x"].plausible(1000, RNG(0))]
+    assert result.probability(above=limit).value == 0
+    assert np.quantile(direct, 0.975) < result.probability(above=limit).high < 0.05
+
+
+def test_quadrature_stays_near_the_values():
+    with pytest.warns(suq.TrustWarning, match="known only from measurements"):
+        result = suq.approximate_moments(first, {"x": suq.observed(VALUES)}, "quadrature")
+    assert abs(result.X - MEAN).max() < 5 * STD
+    assert_allclose([result.mean[0], result.std[0]], [MEAN, STD], atol=0.15 * STD)

@@ -12,7 +12,7 @@ from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.estimator import DRAWS, Estimator, Probe, estimate
-from ..engine.input_draws import uncarried_alarms
+from ..engine.input_draws import tamed, uncarried_alarms
 from ..engine.response import Response
 from ..engine.statistics import Statistic
 from ..engine.support_check import check_support
@@ -73,7 +73,7 @@ def approximate_moments(
     """
     inputs, (fitting, drawing) = as_inputs(inputs), generator(random_state).spawn(2)
     inputs.require_aleatory("approximate_moments")
-    rule = _rule(inputs, method, order, sparse, step)
+    rule = _rule(tamed(inputs), method, order, sparse, step)
     response = Response(model, inputs, fitting, support=support, runs=runs, n_jobs=n_jobs)
     components = response.in_blocks(rule.X)
     Y = response.decoder(components)

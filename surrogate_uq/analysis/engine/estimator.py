@@ -102,6 +102,12 @@ class Probe:
         own, *drawn = np.transpose(figures)
         return np.asarray(drawn - own)
 
+    def beyond(self, columns: slice) -> Array:
+        """For each output, how much more probability a draw may have past the outermost rows."""
+        assert self.laws is not None
+        outermost = np.argsort(self.model(columns).values, axis=1)[:, [0, -1]]
+        return np.asarray(np.quantile(self.ratios[:, outermost], ndtr(Z95), axis=0).max(1) - 1)
+
     def alarms(self) -> list[TrustWarning]:
         """Where so many laws vary at once that each draw's weight falls on a few rows."""
         if self.laws is None:

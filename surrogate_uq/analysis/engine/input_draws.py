@@ -1,6 +1,7 @@
 """Draws of the inputs' own distribution, as weights on rows that were run already."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -93,6 +94,13 @@ def law_alarms(inputs: Inputs) -> list[TrustWarning]:
     """What the measurements say against the laws that were fitted to them."""
     pairs = zip(inputs.names, inputs.laws)
     return [TrustWarning(f"Input {name!r}: {law.fault}") for name, law in pairs if law.fault]
+
+
+def tamed(inputs: Inputs) -> Inputs:
+    """For an analysis that takes measured laws as known, and would stray into their far tails."""
+    known = copy(inputs)
+    known.laws = [law.tamed for law in inputs.laws]
+    return known
 
 
 def uncarried_alarms(inputs: Inputs, what: str, instead: str) -> list[TrustWarning]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.estimate import Estimate
+from ...core.estimate import Z95, Estimate
 from ...surrogates.reduction import Decoder
 from ..engine.estimator import CHUNK_VALUES, Probe, estimate, in_proportion
 from ..engine.sampling import Part
@@ -132,6 +132,10 @@ class Evidence:
             hits = statistic.holds(probed.values)
             room += statistic.without(own.sample, value, unseen)
             room += [probed.average(hits * self.failing), probed.average(~hits * self.failing)]
+            if probe.laws is not None:  # with no row on one side, no weight can show its error
+                excess = probe.beyond(chunk).clip(0)
+                excess = excess if statistic.where is None else excess.max()
+                room += np.array(reach(Z95)) * (value % 1 == 0) * excess
         columns = range(chunk.start, chunk.stop)
         shifts, moved = (
             self._joint.shifts(statistic, columns),

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import chdtrc, expit, ndtr, softmax
+from scipy.special import chdtrc, expit, ndtr, ndtri, softmax
 
 from ...core.arrays import Array
 from .candidates import CANDIDATES, Family, origin
-from .cells import Cells, masses, score, scores_between
+from .cells import FAR, Cells, masses, score, scores_between
 from .free_form import FreeForm
 from .posterior import locate, weigh
 from .scored import Scored
@@ -61,6 +61,16 @@ class Measured(Scored):
     def plausible(self, n: int, rng: np.random.Generator) -> list[Scored]:  # type: ignore[override]
         rows = ((rng.permutation(n) + rng.random(n)) * len(self.members) / max(n, 1)).astype(int)
         return [Scored(self.knots, self.members[k], self.low, self.high, self.whole) for k in rows]
+
+    @cached_property
+    def tamed(self) -> Scored:
+        """Beyond about the outermost values, its tails are no longer than a normal law's."""
+        z = np.linspace(-FAR, FAR, 2961)
+        x, edge = np.interp(z, self.scores, self.knots), -ndtri(1 / len(self.values))
+        a, b, c, d = np.interp([-edge, 1 - edge, edge - 1, edge], self.scores, self.knots)
+        x = x.clip(a + (b - a) * np.minimum(z + edge, 0), d + (d - c) * np.maximum(z - edge, 0))
+        knots, first = np.unique(x, return_index=True)
+        return Scored(knots, z[first], self.low, self.high, self.whole)
 
     def __repr__(self) -> str:
         given = [f"{k}={v!r}" for k, v in self.options.items() if v is not None and v != "auto"]
