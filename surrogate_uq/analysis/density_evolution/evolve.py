@@ -10,7 +10,7 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import positions
 from ...inputs.joint import Inputs, as_inputs
-from ..engine.input_draws import uncarried_alarms
+from ..engine.input_draws import tamed, uncarried_alarms
 from .flow import Drift, checked
 from .fokker_planck import FokkerPlanck
 from .liouville import Liouville
@@ -72,7 +72,11 @@ def evolve_density(
         raise TypeError(f"drift must be a function of (x, t), got {type(drift).__name__}.")
     inputs = _start_law(inputs)
     problem = Problem(
-        checked(drift, inputs.names), inputs, _noise(noise, inputs), start, _times(times, start)
+        checked(drift, inputs.names),
+        tamed(inputs),
+        _noise(noise, inputs),
+        start,
+        _times(times, start),
     )
     if not 0 < rtol < 1:
         raise ValueError(f"rtol must lie between 0 and 1, got {rtol!r}.")
