@@ -219,3 +219,15 @@ def test_bad_questions_are_refused(failures):
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+@pytest.mark.parametrize("statistic", [suq.Quantile(0.1), FAILS])
+def test_the_solution_for_a_measured_input_is_the_textbook_tolerance_limit(statistic):
+    loads = 12 + 2 * stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    inputs = {"t": suq.Interval(10, 26), "load": suq.observed(loads, law="normal")}
+    p, level = (0.01, 0.01) if statistic is FAILS else (0.1, 0)
+    curve = swept(statistic, lambda X: X[:, 0] - X[:, 1], inputs, values=[12, 15, 18, 22])
+    factors = stats.nct(19, stats.norm.isf(p) * np.sqrt(20)).ppf([0.025, 0.975]) / np.sqrt(20)
+    found, limits = curve.solve(level), 12 + factors * loads.std(ddof=1)
+    assert [found.low, found.high] == pytest.approx(limits, abs=0.15 * np.ptp(limits))
+    assert found.input_error > 5 * found.sampling_error and curve.at(15).input_error > 0

@@ -94,3 +94,24 @@ def test_one_of_several_outputs_is_named():
         refined(MEAN_OF_10, both)
     result = refined({"margin": MEAN_OF_10}, both)
     assert holds(result.estimates["t for mean = 10 of margin"], 2.2)
+
+
+def measured(n):
+    loads = 12 + 2 * stats.norm.ppf((np.arange(n) + 0.5) / n)
+    return {"load": suq.observed(loads, law="normal")}
+
+
+@pytest.mark.parametrize(("target", "t"), [(suq.Mean(), 2.2), (MEAN_OF_10, suq.Interval(1, 4))])
+def test_no_runs_are_spent_on_error_that_only_measurements_can_remove(target, t):
+    with pytest.warns(suq.TrustWarning, match="further measurements of 'load' are what is needed"):
+        result = refined(target, inputs=INPUTS | measured(15) | {"t": t})
+    found, slope = result.estimate, 1 if t == 2.2 else 10
+    assert not result.converged and result.new_runs < 30
+    assert found.surrogate_error < 0.3 * found.input_error
+    t_interval = stats.t.isf(0.025, 14) * 2 / np.sqrt(15)
+    assert (found.high - found.low) / 2 == pytest.approx(t_interval / slope, rel=0.25)
+
+
+def test_enough_measurements_let_a_study_converge():
+    result = refined(suq.Mean(), inputs=INPUTS | measured(200) | {"t": 2.2}, rtol=0.05)
+    assert result.converged and result.estimate.input_error > 0

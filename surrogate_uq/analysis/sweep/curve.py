@@ -55,7 +55,7 @@ def check_swept(inputs: Inputs, over: Any, what: str) -> None:
     if inputs.dependent[inputs.names.index(over)]:
         raise ValueError(
             f"{over!r} depends on other inputs, so choosing its value and observing it would give "
-            "different curves. State it without that dependence, as an Interval."
+            "different curves. To choose it, give inputs | {name: Interval(low, high)}."
         )
     with_law(inputs, over, constant(0.0)).require_aleatory(f"Apart from {over!r}, {what}")
 
@@ -111,6 +111,10 @@ class Curve:
         other = copy(self.response)
         other.inputs = with_law(self.response.inputs, self.over, constant(float(value)))
         return other
+
+    def alarms(self, columns: slice) -> list[TrustWarning]:
+        """What speaks against the curve at any value."""
+        return Estimator.of(self.response, self.support, self._rng(3)).alarms(columns)
 
     def at(self, value: float) -> Point:
         if value not in self._points:

@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
-from ...core.estimate import FIELDS, Z95, Estimate
+from ...core.estimate import Z95, Estimate
 from ..engine.statistics import Probability
 from .curve import Curve
 
@@ -202,7 +202,7 @@ class Solution:
 def along_input(trace: Trace, value: float, ends: Any) -> Estimate:
     """A place on the trace, whose errors share its interval as they share the band there."""
     at = trace.estimate[int(abs(trace.values - value).argmin())]
-    errors = np.array([getattr(at, name) for name in FIELDS[3:]])
+    errors = np.array([at.sampling_error, at.surrogate_error, at.input_error])
     half = np.ptp(np.clip(ends(Z95), *trace.values[[0, -1]])) / 2
     errors = errors / (np.hypot.reduce(errors) or 1.0) * half / Z95
     return Estimate.from_ends(value, ends, *errors)

@@ -241,4 +241,4 @@ def curve_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarni
         shallow = located_alarms(curve, values[heights >= _DEPTH * heights.max()], columns)
         own = [a for a in own if not isinstance(a, ExtrapolationWarning)]
         own += [a for a in shallow if isinstance(a, ExtrapolationWarning)]
-    return [*curve.response.alarms(columns), *curve.support.alarms(), *own]
+    return [*curve.alarms(columns), *own]

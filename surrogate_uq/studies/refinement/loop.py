@@ -103,7 +103,7 @@ def refine(
         verdict, steps = _advance(study, most, batch)
 
     readings, response = verdict.readings, verdict.reader.response
-    alarms = [alarm for each in readings for alarm in alarms_of(each, verdict.converged)]
+    alarms = [alarm for each in readings for alarm in alarms_of(each, verdict.settled)]
     if not verdict.converged:
         alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign), most)))
     return Refinement(
@@ -183,6 +183,8 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
         near_zero = worst.empty
     above = f" above the {runs} runs at hand" if runs > most else ""
     advice = " A figure near 0 needs atol." if near_zero and not worst.goal.atol else ""
+    if worst.input_ratio > 1:
+        advice += " No number of runs will meet it: that takes further measurements of the inputs."
     if worst.tied:
         advice += " Many runs tie at the threshold: an output that is not clipped needs far fewer."
     return f"The budget of {most} runs is spent: {state}. Raise max_runs{above} to go on.{advice}"

@@ -19,7 +19,7 @@ from ...analysis.reliability.limit_state import LimitState, output_column
 from ...analysis.sweep.curve import Curve, sample_size, tail_of
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
-from ...core.estimate import Estimate
+from ...core.estimate import Z95, Estimate
 from .crossing import Crossing, Place
 from .sites import Sites
 from .targets import Goal
@@ -33,6 +33,7 @@ _HIDDEN = 0.02
 _LEAST_HIDDEN = 1e-12
 _NEGLIGIBLE = 1e-7  # how deep the search goes where no failure is found
 _CAUTION = 0.5  # in normal scores
+_LOST = 0.3  # beside the inputs' error, an error of this share widens an interval by under 5%
 _FAR_END = 8  # tolerances from a crossing
 
 
@@ -116,7 +117,35 @@ class Reading:
             return 0.0
         half = np.maximum((estimate.high - estimate.low) / 2 - self.blind, 0)
         left = np.sqrt(np.maximum(half**2 - (_STUDENT * estimate.sampling_error) ** 2, 0))
-        return float(self.goal.ratios(estimate, left).max())
+        if not np.any(estimate.input_error):
+            return float(self.goal.ratios(estimate, left).max())
+        left = np.minimum(left, Z95 * estimate.surrogate_error)
+        return float(self.attainable().goal.ratios(estimate, left).max())
+
+    @property
+    def input_ratio(self) -> float:
+        """The part of `ratio` that only further measurements can narrow."""
+        return float(self.goal.ratios(self.estimate, Z95 * self.estimate.input_error).max())
+
+    def attainable(self) -> "Reading":
+        """The reading without the inputs' error, and with the tolerance that runs can be held to.
+
+        That is what the inputs' error leaves of the goal's, but no less than would be lost in it.
+        """
+        estimate, goal = self.estimate, self.goal
+        if not np.any(estimate.input_error):
+            return self
+        asked, fixed = goal.tolerance(estimate), Z95 * np.asarray(estimate.input_error)
+        left = np.where(fixed < asked, np.sqrt(abs(asked**2 - fixed**2)), asked)
+        errors = estimate.sampling_error, estimate.surrogate_error
+        half = np.hypot(_STUDENT * errors[0], Z95 * errors[1])
+        return replace(
+            self,
+            goal=replace(goal, rtol=0.0, atol=np.maximum(left, _LOST * fixed)),
+            estimate=Estimate(
+                estimate.value, estimate.value - half, estimate.value + half, *errors
+            ),
+        )
 
 
 @dataclass(frozen=True)
@@ -152,7 +181,9 @@ class Reader:
         n = 2**16
         while True:
             reading = self.read(goal, rng, n)
-            excess = reading.sampling_ratio / (_SAMPLING_SHARE * max(reading.open_ratio, 1))
+            excess = reading.attainable().sampling_ratio / (
+                _SAMPLING_SHARE * max(reading.open_ratio, 1)
+            )
             if reading.empty:  # the bound on a probability of 0 falls as 1 / n
                 excess = np.sqrt(reading.ratio)
             if not 1 < excess < np.inf or n >= _MOST_SAMPLES // len(self.response.names):

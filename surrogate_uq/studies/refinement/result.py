@@ -93,4 +93,5 @@ def history_of(steps: Sequence[tuple[int, list[Reading]]], outputs: list[str]) -
             frame.insert(0, "target", labels)
             frame.insert(0, "runs", runs)
             frames.append(frame)
-    return pd.concat(frames, ignore_index=True)
+    history = pd.concat(frames, ignore_index=True).fillna({"input_error": 0.0})
+    return history[[*history.columns.drop("tolerance"), "tolerance"]]

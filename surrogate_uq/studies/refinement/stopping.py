@@ -42,6 +42,7 @@ def without_guess(reading: Reading) -> Reading:
 
 def steady(reading: Reading, then: Estimate) -> bool:
     """Whether an earlier fit's estimate bears out both the figure and its precision."""
+    reading = reading.attainable()
     moved = np.maximum(abs(then.value - reading.estimate.value) - 2 * then.sampling_error, 0)
     ratios = reading.goal.ratios(reading.estimate, moved), _fair_ratios(reading, then)
     return bool(np.max(ratios) <= _STEADY)

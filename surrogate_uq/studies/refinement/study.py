@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...analysis.engine.input_draws import law_alarms
 from ...analysis.engine.statistics import Probability
 from ...analysis.sweep.curve import tail_of
 from ...core.alarms import ExtrapolationWarning, PoorSurrogateWarning, TrustWarning
@@ -26,6 +27,7 @@ _LEAST_PACE = 0.035
 _NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
 _SWAMPED = 0.02  # beside what crashes leave open, so small an error is not worth more runs
 _CRASHES = "the simulator gives no output for too large a share of the inputs"
+_MOST_INPUT_ERROR = 0.8  # in tolerances; with less, more runs can still meet the tolerance
 _FIRST_PROBES = 4  # at a time, while no failure is in sight
 
 
@@ -38,6 +40,7 @@ class Verdict:
     owed: Array
     converged: bool
     obstacle: str = ""
+    settled: bool = False  # all that runs can do is done
 
 
 @dataclass(frozen=True)
@@ -118,14 +121,18 @@ class Study:
         )
         if len(owed):
             return verdict
-        if not unmet:
+        limited = [r for r in unmet if r.input_ratio > _MOST_INPUT_ERROR and r.open_ratio <= 1]
+        if len(limited) == len(unmet):
             poor = any(
                 isinstance(a, PoorSurrogateWarning) for r in readings for a in alarms_of(r, True)
             )
             if poor and self._young():  # later, noise is the likelier cause
                 return verdict
-            return replace(verdict, converged=self.settled(readings))
-        obstacles = [self._obstacle(reading) for reading in unmet]
+            if not self.settled(readings):
+                return verdict
+            obstacle = _measurements(limited[0]) if limited else ""
+            return replace(verdict, converged=not limited, obstacle=obstacle, settled=True)
+        obstacles = [self._obstacle(r) for r in unmet if not any(r is each for each in limited)]
         return replace(verdict, obstacle=obstacles[0] if all(obstacles) else "")
 
     def settled(self, readings: list[Reading]) -> bool:
@@ -173,6 +180,15 @@ class Study:
         return np.vstack([owed, narrowing_runs(readings, sites, n, self._rng(4))])
 
 
+def _measurements(reading: Reading) -> str:
+    names = (reading.section or reading).response.inputs.measured
+    return (
+        f"further measurements of {' or '.join(map(repr, names[:6]))} are what is needed, not runs. "
+        f"The error that they leave in {reading.goal.label} is {reading.input_ratio:.2g} times the "
+        "tolerance"
+    )
+
+
 def first_size(inputs: Inputs, d: int) -> int:
     """Enough for a slope along each input and label, with runs to check it on."""
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
@@ -187,6 +203,7 @@ def alarms_of(reading: Reading, converged: bool) -> list[TrustWarning]:
     column = None if reading.goal.output is None else reading.column
     columns = slice(None) if column is None else slice(column, column + 1)
     alarms = [*reading.response.alarms(columns), *reading.alarms]
+    alarms += law_alarms((reading.section or reading).response.inputs)
     if converged and isinstance(reading.goal.statistic, Probability):
         moot = (PoorSurrogateWarning, *[ExtrapolationWarning] * bool(reading.empty))
         return [alarm for alarm in alarms if not isinstance(alarm, moot)]

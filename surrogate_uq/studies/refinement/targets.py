@@ -29,7 +29,7 @@ class Goal:
     statistic: Statistic
     output: str | int | None
     rtol: float
-    atol: float
+    atol: Array | float
     suffix: str = ""  # tells apart goals that would have the same label
     crossing: Crossing | None = None
 
