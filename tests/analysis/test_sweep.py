@@ -112,7 +112,8 @@ def test_no_crossing_and_several_are_said():
 
 def test_a_jump_is_found_where_it_is():
     curve = swept(suq.Mean(), lambda X: (X[:, 0] > 2.345) + 1e-3 * X[:, 1], n_samples=256)
-    assert curve.solve(0.02).value == pytest.approx(2.345, abs=1e-5)
+    found = curve.solve(0.02)
+    assert holds(found, 2.345) and found.high - found.low < 1e-5
 
 
 def test_where_failure_is_impossible_a_small_level_is_ruled_out():

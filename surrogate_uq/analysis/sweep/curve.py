@@ -118,7 +118,11 @@ class Curve:
 
     def at(self, value: float) -> Point:
         if value not in self._points:
-            self._points[value] = self._evaluate(value)
+            try:
+                self._points[value] = self._evaluate(value)
+            except ValueError as error:
+                error.add_note(f"This happened with {self.over} = {value:.6g}.")
+                raise
         return self._points[value]
 
     def values(self, low: float, high: float, least: int) -> Array:

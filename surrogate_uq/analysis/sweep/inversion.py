@@ -23,7 +23,7 @@ from .curve import Curve
 LEAST_PROBABILITY = 1e-15
 _CLOSE = 0.1  # of the band's half-width: a curve this near to the level needs no further point
 _EDGE = 0.25  # the same for the band's edges, which 200 draws place less exactly
-_MOST_POINTS = 40  # for one root; bisection has then reached the rounding of a jump's place
+_GRAIN = 1e-9  # of the range
 
 
 def check_level(statistic: Any, level: Any) -> float:
@@ -116,13 +116,19 @@ class Trace:
 
         a, b = self.values[k : k + 2]
         if gap(a) * gap(b) < 0:
-            brentq(gap, a, b, xtol=self._resolution(level, close), maxiter=_MOST_POINTS, disp=False)
+            brentq(gap, a, b, xtol=self._resolution(level, k, close), disp=False)
         return self.adding(tried)
 
-    def _resolution(self, level: float, close: float) -> float:
-        """So small a part of the stretch that is known to hold the level cannot matter."""
-        held = self.values[self.holds(level)]
-        return float(max(close * np.ptp(held) / 2 if len(held) else 0, 1e-9 * np.ptp(self.values)))
+    def _resolution(self, level: float, k: int, close: float) -> float:
+        """So small a part of the stretch that holds the level around `k` cannot matter."""
+        holds = self.holds(level)
+        held = self.values[holds & (np.cumsum(~holds) == np.sum(~holds[: k + 1]))]
+        return float(max(close * np.ptp(held) / 2 if len(held) else 0, self.grain))
+
+    @property
+    def grain(self) -> float:
+        """How closely a jump of the curve is placed."""
+        return float(_GRAIN * np.ptp(self.values))
 
 
 @dataclass(frozen=True)
@@ -173,7 +179,7 @@ class Solution:
             return np.nan, np.nan
         edges = {"low": low, "high": high}
         left, right = (self.trace.root(edges[n], self.level, k) for n, k in self._exits(low, high))
-        return min(left, self.value), max(right, self.value)
+        return min(left, self.value - self.trace.grain), max(right, self.value + self.trace.grain)
 
     @cached_property
     def estimate(self) -> Estimate:
