@@ -15,6 +15,7 @@ from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.tabulated import constant
 from ..engine.estimator import Estimator, effort, estimate
+from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Part, Stream
 from ..engine.statistics import ExpectedShortfall, Probability, Quantile, Statistic
@@ -224,7 +225,9 @@ class Curve:
             figure = _unbounded(figure, endless, self.statistic)
         else:
             tails = np.full(m, np.inf)
-        return Point(figure, partial(_plain_alarms, response.names, failed, tails, far))
+        text = "Most samples lie far outside the runs, so the model extrapolates. Add runs there."
+        shared = [*[ExtrapolationWarning(text)] * far, *evidence.probe.alarms()]
+        return Point(figure, partial(_plain_alarms, shared, response.names, failed, tails))
 
     def _far(self, X: Array) -> bool:
         """Whether most of the rows lie well outside the runs."""
@@ -234,7 +237,9 @@ class Curve:
     def _rare(self, state: LimitState) -> Point:
         found = assess(state, self._rng(2), Effort(self.n, 256 if state.d < 12 else 1024, 2, 512))
         figure = found.estimate if state.inputs.measured else _bounded_by_descent(found)
-        return Point(Estimate.join([figure]), partial(_listed, found.alarms))
+        general = set(map(str, law_alarms(state.inputs)))  # the curve sounds these once
+        own = [alarm for alarm in found.alarms if str(alarm) not in general]
+        return Point(Estimate.join([figure]), partial(_listed, own))
 
 
 def _bounded_by_descent(found: Assessment) -> Estimate:
@@ -256,11 +261,10 @@ def _listed(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
 
 
 def _plain_alarms(
-    names: list[str], failed: Array, tails: Array, far: bool, columns: slice
+    shared: list[TrustWarning], names: list[str], failed: Array, tails: Array, columns: slice
 ) -> list[TrustWarning]:
-    text = "Most samples lie far outside the runs, so the model extrapolates. Add runs there."
     return [
-        *[ExtrapolationWarning(text)] * far,
+        *shared,
         *_failure_alarms(failed[columns]),
         *tail_alarms(names[columns], tails[columns]),
     ]

@@ -1,5 +1,6 @@
 """What `sweep` gives."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning, sound
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.outputs import OutputRange
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck
@@ -162,7 +163,8 @@ class Sweep(Result, OutputRange):
 
     def summary(self) -> Summary:
         title = f"{self.curve.statistic.label} of {self._subject()} against {self.over}"
-        notes = [self.curve.response.describe(self._slice), self.support.describe(), LEFT_OUT]
+        notes = [self.curve.response.describe(self._slice), self.support.describe()]
+        notes.append(left_out(self.curve.held_at(self.values[0]).inputs.measured))
         table = self.to_frame()
         if table.index.nlevels > 1:
             table = pd.concat({one.names[0]: one.to_frame() for one in self._shown()})
@@ -221,15 +223,17 @@ def check_counts(law: Any, over: str, values: Array) -> None:
 
 def located_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
     """One alarm of each kind that sorted values raise, with the values that raise it."""
-    kinds: dict[type[TrustWarning], list[tuple[float, TrustWarning]]] = {}
+    kinds: dict[str, list[tuple[float, TrustWarning]]] = {}
     for value in values:
         for alarm in curve.at(value).alarms(columns):
-            kinds.setdefault(type(alarm), []).append((value, alarm))
+            kind = re.sub(r"[^a-z]", "", str(alarm))[:12]  # its opening words, less any figure
+            kinds.setdefault(kind, []).append((value, alarm))
     found = []
-    for kind, raised in kinds.items():
+    for raised in kinds.values():
         places = [f"{value:.4g}" for value, _ in raised]
         listed = ", ".join(places if len(places) < 6 else [*places[:2], "...", *places[-2:]])
-        found.append(kind(f"At {curve.over} = {listed}: {raised[0][1]}"))
+        first = raised[0][1]
+        found.append(type(first)(f"At {curve.over} = {listed}: {first}"))
     return found
 
 

@@ -116,6 +116,7 @@ def refine(
         max(unseen_share(each, campaign.sites) for each in readings),
         _describe(response, readings),
         sound({str(alarm): alarm for alarm in alarms}.values()),
+        inputs.measured,
     )
 
 

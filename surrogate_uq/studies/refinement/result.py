@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...core.runs import Runs
 from ...surrogates.base import Surrogate
 from .reading import Reading
@@ -33,6 +33,8 @@ class Refinement(Result):
         How many times this call ran the simulator.
     unseen_share : float
         Of the simple boundaries near enough to matter, the share that no run lies behind.
+    measured : list of str
+        The inputs that are known only from measurements.
     """
 
     estimates: dict[str, Estimate]
@@ -44,6 +46,7 @@ class Refinement(Result):
     unseen_share: float
     model: str
     warnings: list[str]
+    measured: Sequence[str] = ()
 
     @property
     def estimate(self) -> Estimate:
@@ -72,7 +75,7 @@ class Refinement(Result):
             "enough to matter; a region that gives no sign at any run is not in the interval."
         )
         title += f", of which {failed} failed" * bool(failed)
-        return Summary(title, self.to_frame(), [self.model, seen, LEFT_OUT])
+        return Summary(title, self.to_frame(), [self.model, seen, left_out(self.measured)])
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
