@@ -96,8 +96,8 @@ def model():
             lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0),
             "Least mean of load 10.",
         ),
-        (lambda m: suq.approximate_moments(m, INPUTS), "10.5"),
-        (lambda m: suq.tolerance_bound(np.arange(59.0)), "58"),
+        (lambda m: suq.approximate_moments(m, INPUTS), "load: mean 10.5"),
+        (lambda m: suq.tolerance_bound(np.arange(59.0)), "y: upper 58"),
         (lambda m: suq.refine(np.sum, INPUTS, target=suq.Mean(), random_state=0), "Converged"),
         (lambda m: suq.sobol_indices(m, INPUTS, above=11, random_state=0), "Whether load > 11 dep"),
         (
@@ -261,3 +261,25 @@ def test_a_study_with_units_and_a_measured_input(linear, cli, axis_labels):
     assert "input_error" in cli("analyze study.toml --report r.html").stdout
     page = Page("r.html")
     assert "a (kN) Tip load" in page.text and "input error" in page.text
+
+
+def test_a_random_field_is_one_input(write, cli, axis_labels):
+    pd.DataFrame({"x": [0, 0.5, 1]}).to_csv("mesh.csv", index=False)
+    runs = pd.DataFrame(np.random.default_rng(0).normal(0, 2, (30, 3)), columns=["E_1", "E_2", "a"])
+    runs.assign(y=runs.sum(axis=1)).to_csv("runs.csv", index=False)
+    write("""
+        [inputs]
+        E = { field = "mesh.csv", coordinates = ["x"], mean = 5, std = 2, length = 0.5, modes = 2 }
+        a = { law = "normal", mean = 0, std = 1 }
+        [outputs]
+        y = {}
+        [runs]
+        table = "runs.csv"
+        [surrogate]
+        kind = "chaos"
+        degree = 1
+        [analysis]
+        n_samples = 1024
+    """)
+    cli("analyze study.toml --report r.html")
+    assert answers()["y depends most on E"][0] == "67%"

@@ -17,10 +17,11 @@ from ...analysis.sweep.result import Sweep
 from ...core.estimate import Estimate, rounded
 from ...core.result import Result
 from ..study.findings import Findings, is_field, shown_outputs
-from .blocks import Cell
+from .blocks import Cell, Grid
 from .glossary import Glossary
 
 _MOST_LINES = 6  # of a result whose figures are known only as a table
+_MOST_READ = 4  # rows of a table without intervals
 _MOST_RIVALS = 2
 _BEYOND = 0.1  # so far past the runs' outputs, as a share of their range, is worth a remark
 
@@ -80,17 +81,34 @@ def _rivals(inputs: list[tuple[str, Estimate]]) -> str:
 
 @singledispatch
 def answers(result: Result, glossary: Glossary) -> list[Answer]:
-    """Of any result: the rows of a short table of estimates, or else its title and first note."""
+    """Of any result: the first rows of its table, as estimates if they are, or else read aloud."""
     summary = result.summary()
-    table = summary.table
-    if len(table) > _MOST_LINES or not {"value", "low", "high"} <= set(table.columns):
-        return [Answer(Cell(summary.title), Cell(""), result.warnings, summary.notes[:1])]
-    lines = []
-    for row in table[["value", "low", "high"]].itertuples():
-        parts = row.Index if isinstance(row.Index, tuple) else (row.Index,)
-        words = ", ".join(Cell.of(part).text for part in parts)
-        lines.append(Answer(Cell(*glossary.axis(words)), figure(row), result.warnings))
-    return lines
+    table = summary.table.head(_MOST_LINES)
+    if table.index.name and table.index.dtype.kind == "f":  # a curve, given by its two ends
+        table = summary.table.iloc[[0, -1]].rename(
+            lambda x: f"{summary.table.index.name} = {x:.6g}"
+        )
+    more = len(summary.table) - len(table)
+    rest = [f"Its section has {more} more rows."] * (more > 0)
+    if not {"value", "low", "high"} <= set(table.columns):
+        grid = Grid.of(table, "", glossary)
+        rows = [
+            f"{_row_name(label, glossary).text}: "
+            + ", ".join(f"{a.text} {b.text}" for a, b in [*zip(grid.head, row)][grid.labels :][:2])
+            for label, row in zip(table.index, grid.rows)
+        ]
+        remarks = [*summary.notes[:1], *rows * (len(rows) <= _MOST_READ)]
+        return [Answer(Cell(summary.title), Cell(""), result.warnings, remarks)]
+    lines = [
+        Answer(_row_name(row.Index, glossary), figure(row), result.warnings)
+        for row in table[["value", "low", "high"]].itertuples()
+    ]
+    return [*lines[:-1], *(replace(line, remarks=rest) for line in lines[-1:])]
+
+
+def _row_name(label: Any, glossary: Glossary) -> Cell:
+    parts = label if isinstance(label, tuple) else (label,)
+    return Cell(", ".join(glossary.axis(Cell.of(part).text)[0] for part in parts))
 
 
 @answers.register
@@ -156,6 +174,7 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
     if np.isnan(estimate.value):
         return Answer(Cell(f"What drives {name}"), Cell("undefined"), part.warnings)
     subject = name if part.probability is None else f"Whether {name}"
+    subject = "The outputs' summed variance" if part.column == -1 else subject
     about = glossary.about(leader)
     question = Cell(f"{subject} depends most on {leader}", about and f"{leader}: {about}")
     remark = "; ".join(filter(None, ["Its share of the variance", _rivals(inputs)]))
