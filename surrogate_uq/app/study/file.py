@@ -126,7 +126,12 @@ class Study:
                 descriptions={name: each.description for name, each in own if each.description},
                 **options,
             )
-        return reduce(or_, [*tables, *(field.inputs for field in self.fields.values())], inputs)
+        for name, field in self.fields.items():
+            unit = entries[name].unit
+            about = (entries[name].description or name) + f" ({unit})" * bool(unit)
+            modes = enumerate(field.names, 1)
+            inputs.descriptions |= {mode: f"mode {k} of {about}" for k, mode in modes}
+        return reduce(or_, tables, inputs)
 
     def with_fields(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, given each field as an array in place of its modes."""
