@@ -31,9 +31,11 @@ from .data.gradients import checked_gradients, column_order, differences, mismat
 from .data.replicates import Merged, declared_variance, merge
 from .data.schema import Schema, check_scale, is_text
 from .data.table import Table
+from .data.weights import checked_weights, warn_if_unused
 from .error.draws import Draws, Functions
 from .failures import FailureRegion
 from .fitted import Fitted, validate
+from .noise.outputs import with_noise
 from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
 from .support import CHECKED_POINTS, Support
 from .validation import LEAST_RUNS
@@ -57,8 +59,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     description_ : str
         What was fitted, in words.
     noise_std_, scatter_std_ : float or array (m,)
-        The noise that was declared or seen in replicates, and the scatter that the fit could not
-        explain besides.
+        The noise that was declared or learned, as a root mean square over the runs, and the scatter
+        that the fit could not explain besides.
     failures_ : FailureRegion or None
         Where the simulator fails, if `failed=` was given.
     """
@@ -79,7 +81,14 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         """Refuse at once what the family cannot fit in reasonable time."""
 
     def fit(
-        self, X: Any, y: Any, *, gradients: Any = None, noise_std: Any = None, failed: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        gradients: Any = None,
+        noise_std: Any = None,
+        failed: Any = None,
     ) -> Self:
         """Fit to simulator runs.
 
@@ -87,6 +96,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         ----------
         X : array or DataFrame (n, d)
         y : array, Series or DataFrame (n,) or (n, m)
+        sample_weight : array (n,), optional
+            A run counts like so many repeats: its noise variance is divided by its weight. A run
+            of weight 0 is left out.
         gradients : array (n, d) or (n, m, d), DataFrame, or a dict of these by output, optional
             The derivatives of the outputs in the columns of X, NaN where unknown. A DataFrame's
             columns bear the inputs' names, or are pairs (output, input). For `AutoSurrogate` and
@@ -101,14 +113,21 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         self
         """
         self._check_takes(gradients)
-        given = self._checked(X, y)
-        merged = merge(given.X, given.Y, self._declared(X, given, noise_std))
+        table = self._checked(X, y)
+        weights = checked_weights(sample_weight, X, len(table.Y))
+        given, merged = self._merged(table, self._declared(X, table, noise_std), weights)
         self._check_size(*merged.X.shape)
-        G = None if gradients is None else checked_gradients(gradients, X, given, merged)
+        G = None
+        if gradients is not None:
+            G = checked_gradients(gradients, X, table, merged, weights > 0)
         rng = generator(self.random_state)
         template = template_of(merged, given.schema, rng)
         with serial_blas():
-            fitted = self._fit_outputs(replace(template, laws=given.laws), merged, G, rng)
+            fit = partial(
+                self._fit_table, replace(template, laws=given.laws), G, int(rng.integers(2**62))
+            )
+            fitted = _fit_outputs(fit, merged)
+            merged, fitted = self._with_noise(given, merged, fitted, partial(_fit_column, fit))
             failures = FailureRegion.of(given, failed)
         self._adopt(given, merged, template, fitted, failures)
         if G is not None:
@@ -161,6 +180,27 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         check_row_order(X, noise_std, "noise_std")
         return declared_variance(self.noise, noise_std, len(given.Y), given.names)
 
+    def _merged(self, given: Given, declared: Array | None, weights: Array) -> tuple[Given, Merged]:
+        """The runs that have a weight, and their distinct rows."""
+        kept = weights > 0
+        given, declared = given.rows(kept), None if declared is None else declared[kept]
+        return given, merge(given.X, given.Y, declared, weights[kept])
+
+    def _with_noise(
+        self, given: Given, merged: Merged, fitted: Fitted, refit: Callable[[Merged, int], Blend]
+    ) -> tuple[Merged, Fitted]:
+        """With the law of each output's noise. That of many outputs keeps one size each."""
+        random = isinstance(self.noise, str) and self.noise == "random"
+        if len(given.names) > SEPARATE_OUTPUTS:
+            if random and merged.scatter.all():
+                raise ValueError(
+                    f'noise="random" takes up to {SEPARATE_OUTPUTS} outputs, got '
+                    f"{len(given.names)}. Repeat 8 runs or more, or give the size of the noise."
+                )
+            return merged, fitted
+        merged, blends, noise = with_noise(given, merged, fitted.blends, refit, random=random)
+        return merged, replace(fitted, blends=blends, noise=noise)
+
     def _adopt(
         self,
         given: Given,
@@ -178,6 +218,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         self.support_ = Support.of(covered.X, schema, fitted.relevance, covered.groups)
         if len(merged.X) < LEAST_RUNS:
             warnings.warn(self.validation_.alarms()[0], stacklevel=3)
+        warn_if_unused(merged, np.atleast_1d(self.validation_.q2))
         return self
 
     def _outputs(self, X: Any, y: Any) -> Array:
@@ -215,36 +256,26 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         check_range(X, inputs, "Input")
         check_range(Y, outputs, "Output", field=len(outputs) > SEPARATE_OUTPUTS)
 
-    def _fit_outputs(
-        self, template: Table, merged: Merged, G: Array | None, rng: np.random.Generator
-    ) -> Fitted:
-        seed = int(rng.integers(2**62))  # shared, so that an output's fit ignores its neighbours
-
-        def fit(y: Array, noise: Array, minor: bool, of: int | Array, scatter: bool) -> Blend:
-            """`y` is the output in column `of`, or the outputs' sum with those weights."""
-            table = replace(template, y=np.array(y), noise=np.array(noise), scatter=scatter)
-            if is_constant(y):
-                return fit_constant(table)
-            blend = self._fit_output(table, np.random.default_rng(seed), minor)
-            if G is None or self._with_gradients is None:
-                return blend
-            slopes = G[:, of] if isinstance(of, int) else of[of != 0] @ G[:, of != 0]
-            return (
-                self._with_gradients(blend, table, slopes) if np.isfinite(slopes).any() else blend
-            )
-
-        Y, noise, shared = merged.Y, merged.noise, partial(fit, scatter=bool(merged.scatter.any()))
-        apart = Y.shape[1] <= SEPARATE_OUTPUTS
-        if not apart:
-            blends, decoder = fit_components(Y, noise, shared)
-            apart = better_apart(
-                Y, lambda j: shared(Y[:, j], noise[:, j], True, int(j)), blends, decoder
-            )
-        if apart:
-            columns, decoder = progress(range(Y.shape[1]), "Fitting"), Decoder()
-            blends = [fit(Y[:, j], noise[:, j], False, j, bool(merged.scatter[j])) for j in columns]
-        spread = merged.X.std(0)
-        return Fitted(tuple(blends), decoder, merged.X.mean(0), np.where(spread > 0, spread, 1.0))
+    def _fit_table(
+        self,
+        template: Table,
+        G: Array | None,
+        seed: int,  # shared, so that an output's fit ignores its neighbours
+        y: Array,
+        noise: Array,
+        minor: bool,
+        of: int | Array,
+        scatter: bool,
+    ) -> Blend:
+        """`y` is the output in column `of`, or the outputs' sum with those weights."""
+        table = replace(template, y=np.array(y), noise=np.array(noise), scatter=scatter)
+        if is_constant(y):
+            return fit_constant(table)
+        blend = self._fit_output(table, np.random.default_rng(seed), minor)
+        if G is None or self._with_gradients is None:
+            return blend
+        slopes = G[:, of] if isinstance(of, int) else of[of != 0] @ G[:, of != 0]
+        return self._with_gradients(blend, table, slopes) if np.isfinite(slopes).any() else blend
 
     def _rows(self, X: Any) -> Array:
         check_is_fitted(self, "fitted_")
@@ -397,3 +428,22 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _fit_column(fit: Callable[..., Blend], merged: Merged, j: int) -> Blend:
+    return fit(merged.Y[:, j], merged.noise[:, j], False, j, bool(merged.scatter[j]))
+
+
+def _fit_outputs(fit: Callable[..., Blend], merged: Merged) -> Fitted:
+    Y, noise, shared = merged.Y, merged.noise, partial(fit, scatter=bool(merged.scatter.any()))
+    apart = Y.shape[1] <= SEPARATE_OUTPUTS
+    if not apart:
+        blends, decoder = fit_components(Y, noise, shared)
+        apart = better_apart(
+            Y, lambda j: shared(Y[:, j], noise[:, j], True, int(j)), blends, decoder
+        )
+    if apart:
+        blends = [_fit_column(fit, merged, j) for j in progress(range(Y.shape[1]), "Fitting")]
+        decoder = Decoder()
+    spread = merged.X.std(0)
+    return Fitted(tuple(blends), decoder, merged.X.mean(0), np.where(spread > 0, spread, 1.0))

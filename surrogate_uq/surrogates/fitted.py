@@ -18,6 +18,7 @@ from .error.gaps import Gaps
 from .error.point_masses import PointMasses
 from .error.record import Record
 from .error.roughness import RoughField
+from .noise.outputs import Noise
 from .reduction import Decoder
 from .validation import Validation
 
@@ -31,6 +32,7 @@ class Fitted:
     centre: Array
     scale: Array
     aliasing: Aliasing | None = None
+    noise: Noise | None = None
 
     @property
     def relevance(self) -> Array:
@@ -112,6 +114,7 @@ def validate(
     predicted, std = fitted.decoder(means), fitted.decoder.std(stds)
     unseen = np.array([blend.between.unseen for blend in fitted.blends] + [0.0] * fitted.truncated)
     between = fitted.decoder.std(np.sqrt(unseen)) ** 2
+    laws = fitted.noise.notes(names) if fitted.noise else {}
     return Validation(
-        names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise, between
+        names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise, between, laws
     )

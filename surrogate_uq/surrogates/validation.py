@@ -27,7 +27,9 @@ class Validation(Result):
     actual, predicted, std : array (runs, m)
         The runs' outputs, their predictions, and the standard errors that were claimed for those.
     noise : array (runs, m)
-        The variance that was declared, or seen in replicates.
+        The variance that was declared, or learned.
+    noise_laws : dict
+        For each random output, the size and shape of its noise in words.
     between : array (m,)
         For a grid of runs, the error variance expected between its levels, which counts against Q².
     rows : list
@@ -43,6 +45,7 @@ class Validation(Result):
     std: Array
     noise: Array
     between: Array
+    noise_laws: dict[str, str]
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if self.single else values
@@ -104,7 +107,8 @@ class Validation(Result):
     def summary(self) -> Summary:
         table = self.to_frame().assign(q2=[q2_text(value) for value in np.atleast_1d(self.q2)])
         note = "coverage is the share of runs inside their 95% prediction interval."
-        return Summary(f"Validation on {len(self.actual)} unseen runs", table, [note])
+        laws = [f"Noise of {name}: {law}." for name, law in self.noise_laws.items()]
+        return Summary(f"Validation on {len(self.actual)} unseen runs", table, [note, *laws])
 
     def plot(self, output: int | str | None = None, *, ax: Any = None) -> Any:
         """Predicted against actual, with 95% bars: one output, or a panel for each of a few."""
@@ -135,6 +139,7 @@ def poor_alarms(names: list[str], q2: Array) -> list[PoorSurrogateWarning]:
     return [
         PoorSurrogateWarning(
             f"The surrogate predicts unseen runs poorly: Q² is {listed}{more}, below {LEAST_Q2}. "
-            "Add runs; if the simulator is noisy, declare its noise or repeat some runs."
+            'Add runs; if the simulator is noisy, declare its noise (noise="random" learns it) or '
+            "repeat some runs."
         )
     ]

@@ -31,6 +31,7 @@ def truth(X):
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
+@pytest.mark.filterwarnings("ignore:sample_weight divides")
 @parametrize_with_checks([make() for make in QUICK.values()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

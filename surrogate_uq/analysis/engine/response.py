@@ -131,7 +131,8 @@ class Response:
         """Rows in the coordinates of `support`."""
         return self._route(X) if self._route is not None and self._viewed else X
 
-    def _for_surrogate(self, X: Array) -> Array:
+    def for_surrogate(self, X: Array) -> Array:
+        """Rows as the surrogate's fitted state takes them. Applies `outside="clip"`."""
         assert self._route is not None
         if self.outside != "clip" or self.support is None:
             return self._route(X)
@@ -151,7 +152,7 @@ class Response:
     def components(self, X: Array) -> Array:
         """`(rows, components)`, on the calling thread. Applies `outside="clip"`."""
         if self.kind == "surrogate" and self.surrogate is not None:
-            return self.surrogate.fitted_.components(self._for_surrogate(X))
+            return self.surrogate.fitted_.components(self.for_surrogate(X))
         rows = self._clipped(X)
         if self.kind == "exact":
             return self._checked(self.model(rows), len(X))
@@ -217,7 +218,7 @@ class Response:
         region = self.surrogate and self.surrogate.failures_
         if not region or not region.parts or self._route is None:
             return np.zeros(len(X))
-        return region.explained(self._for_surrogate(X))
+        return region.explained(self.for_surrogate(X))
 
     def errors(self, n: int, rng: np.random.Generator, extrapolating: bool) -> Draws | None:
         """`n` draws of the simulator less `components`, as `(n, rows, components)`.
@@ -233,7 +234,7 @@ class Response:
         decode = Decoder() if self.kind == "surrogate" else self.surrogate.fitted_.decoder
 
         def errors(X: Array) -> Array:
-            return np.asarray(decode(draws(self._for_surrogate(X))) - self.components(X))
+            return np.asarray(decode(draws(self.for_surrogate(X))) - self.components(X))
 
         return lambda X: by_rows(errors, X, _ERROR_ROWS, self.n_jobs, axis=1)
 
@@ -245,7 +246,7 @@ class Response:
         if self.kind == "regressor":
             X = self._points()
             fitted, spread = self.surrogate.fitted_, validation.actual.var(0)
-            gap = self.components(X) - fitted.decoder(fitted.components(self._for_surrogate(X)))
+            gap = self.components(X) - fitted.decoder(fitted.components(self.for_surrogate(X)))
             q2 = q2 - np.mean(gap**2, axis=0) / np.where(spread > 0, spread, np.inf)
         return np.asarray(q2)
 
@@ -291,7 +292,7 @@ class Response:
         aliasing = self.surrogate and self.surrogate.fitted_.aliasing
         if not aliasing or self._route is None:
             return []
-        if aliasing.variance(self._for_surrogate(self._points())).mean() < 0.01:
+        if aliasing.variance(self.for_surrogate(self._points())).mean() < 0.01:
             return []
         text = (
             f"The runs cannot show {aliasing.describe(self._route.names)}. The intervals allow for "

@@ -31,7 +31,9 @@ def from_format_1(node: Any) -> Any:
         case ["decoder", dict(fields)]:
             fields.update(masses=None, gaps=None, bounds=None)
         case ["fitted", dict(fields)]:
-            fields["aliasing"] = None
+            fields.update(aliasing=None, noise=None)
+        case ["validation", dict(fields)]:
+            fields["noise_laws"] = {"dict": []}
         case ["failure_region", dict(fields)]:
             link = {name: fields.pop(name) for name in ("labels", "slope", "intercept")}
             explained = _number(link["slope"]) != 0

@@ -34,6 +34,12 @@ from ...surrogates.mlp.network import Ensemble, Network
 from ...surrogates.mlp.surrogate import MLPSurrogate
 from ...surrogates.multifidelity.ladder import Ladder, Link, Stage
 from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
+from ...surrogates.noise.features import Features
+from ...surrogates.noise.law import NoiseLaw
+from ...surrogates.noise.mixture import Frame, Mixture
+from ...surrogates.noise.outputs import Noise, OutputNoise
+from ...surrogates.noise.residuals import Residuals
+from ...surrogates.noise.scales import Scale, Values
 from ...surrogates.reduction import Decoder
 from ...surrogates.support import Cloud, Support
 from ...surrogates.validation import Validation
@@ -76,6 +82,15 @@ RECORDS: dict[str, Any] = {
     "link": Link,
     "member": Member,
     "network": Network,
+    "noise": Noise,
+    "noise_features": Features,
+    "noise_frame": Frame,
+    "noise_law": NoiseLaw,
+    "noise_mixture": Mixture,
+    "noise_residuals": Residuals,
+    "noise_scale": Scale,
+    "noise_values": Values,
+    "output_noise": OutputNoise,
     "output_warp": OutputWarp,
     "point_masses": PointMasses,
     "polynomials": Polynomials,

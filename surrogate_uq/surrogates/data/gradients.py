@@ -26,8 +26,8 @@ def column_order(X: Any, schema: Schema) -> list[str]:
     return (schema.named and column_names(X)) or schema.names
 
 
-def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged) -> Array:
-    """`gradients=` at the distinct runs, `(n, m, d)`: the mean of repeats, NaN where unusable."""
+def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept: Array) -> Array:
+    """`gradients=` at the distinct `kept` runs, `(n, m, d)`: the mean of repeats, NaN where unusable."""
     (n, d), m, names = given.X.shape, len(given.names), given.schema.names
     if len(merged.X) > MOST_RUNS or n * m * d > MOST_DERIVATIVES:
         raise ValueError(
@@ -53,7 +53,7 @@ def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged) -> A
             f"{given.index[row]}. Give NaN where it is unknown."
         )
     G[..., (given.schema.levels > 0) | (np.ptp(merged.X, axis=0) == 0)] = np.nan
-    means = pd.DataFrame(G.reshape(n, -1)).groupby(merged.source).mean()
+    means = pd.DataFrame(G.reshape(n, -1)[kept]).groupby(merged.source).mean()
     return np.asarray(means.to_numpy().reshape(-1, m, d))
 
 

@@ -1,6 +1,6 @@
 """Repeated runs merged into one row each, and what is known of the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,10 @@ class Merged:
         The known noise variance of each distinct row's mean, and of each run.
     scatter : array (m,) of bool
         Whether more noise than is known may be there.
+    weights : array (runs,)
+        The runs' sample weights, with a mean of 1.
+    declared : bool
+        Whether the noise is as the user gave it.
     """
 
     X: Array
@@ -34,11 +38,20 @@ class Merged:
     noise: Array
     run_noise: Array
     scatter: Array
+    weights: Array
+    declared: bool
+
+    def with_variance(self, j: int, variance: Array) -> "Merged":
+        """With all the noise of output `j` known: each run has this `variance`."""
+        noise, run_noise, scatter = map(np.array, (self.noise, self.run_noise, self.scatter))
+        noise[:, j] = 1 / np.bincount(self.source, 1 / variance)
+        run_noise[:, j], scatter[j] = variance, False
+        return replace(self, noise=noise, run_noise=run_noise, scatter=scatter)
 
 
 def declared_variance(noise: Any, noise_std: Any, runs: int, outputs: list[str]) -> Array | None:
-    """Each run's and output's noise variance as the user gave it; None for "auto"."""
-    automatic = isinstance(noise, str) and noise == "auto"
+    """Each run's and output's noise variance as the user gave it; None if it is learned."""
+    automatic = isinstance(noise, str) and noise in ("auto", "random")
     if noise_std is None and automatic:
         return None
     if noise_std is not None and not automatic:
@@ -47,7 +60,7 @@ def declared_variance(noise: Any, noise_std: Any, runs: int, outputs: list[str])
     by_output = noise_std is None and isinstance(given, pd.Series)
     given = in_output_order(name, given.to_frame().T if by_output else given, outputs)
     shape = runs, len(outputs)
-    allowed = '"auto", or a standard deviation (one, or one per output)'
+    allowed = '"auto", "random", or a standard deviation (one, or one per output)'
     if noise_std is not None:
         allowed = f"a standard deviation per run, with shape ({shape[0]},) or {shape}"
     try:
@@ -62,25 +75,30 @@ def declared_variance(noise: Any, noise_std: Any, runs: int, outputs: list[str])
     return std**2
 
 
-def merge(X: Array, Y: Array, declared: Array | None) -> Merged:
-    source = distinct_rows(X)
-    first, counts = np.unique(source, return_index=True, return_counts=True)[1:]
-    adder = csr_array((np.ones(len(X)), (source, np.arange(len(X)))))
-    means = Y[first] + adder @ (Y - Y[first][source]) / counts[:, None]
-    repeats = len(X) - len(first)
-    seen = ((Y - means[source]) ** 2).sum(0) / max(repeats, 1)
+def merge(X: Array, Y: Array, declared: Array | None, weights: Array | None = None) -> Merged:
+    """A run's noise variance is that `declared` or seen in the repeats, over its weight."""
+    weights = np.ones(len(X)) if weights is None else weights
+    source, relative = distinct_rows(X), weights / weights.mean()
+    first = np.unique(source, return_index=True)[1]
+    adder = csr_array((relative, (source, np.arange(len(X)))))
+    totals, repeats = adder.sum(1)[:, None], len(X) - len(first)
+    means = Y[first] + adder @ (Y - Y[first][source]) / totals
+    seen = (relative[:, None] * (Y - means[source]) ** 2).sum(0) / max(repeats, 1)
     seen[seen <= 1e-14 * (Y - Y[0]).var(0)] = 0
     if declared is None:
-        run_noise, scatter = np.broadcast_to(seen, Y.shape), (seen == 0) | (repeats < _ENOUGH)
-    elif (seen > 0)[~declared.any(0)].any():
+        scatter = (seen == 0) | (repeats < _ENOUGH)
+        run_noise = seen / relative[:, None] if np.ptp(weights) else np.broadcast_to(seen, Y.shape)
+        return Merged(X[first], means, source, seen / totals, run_noise, scatter, relative, False)
+    if (seen > 0)[~declared.any(0)].any():
         raise ValueError('The noise is given as 0, but repeated runs disagree. Use noise="auto".')
-    else:
-        run_noise, scatter = declared, np.zeros(Y.shape[1], dtype=bool)
-    noise = adder @ run_noise / counts[:, None] ** 2
-    if declared is not None and repeats:
+    run_noise = declared / weights[:, None]
+    noise = run_noise[first]
+    if repeats:
         # Where repeats differ in their noise, the more exact ones count for more.
         precision = 1 / np.maximum(declared, 1e-12 * declared.max(0) + 1e-300)
         total = adder @ precision
         means = Y[first] + adder @ (precision / total[source] * (Y - Y[first][source]))
-        noise = np.where(declared.any(0), 1 / total, 0.0)
-    return Merged(X[first], means, source, noise, run_noise, scatter)
+        noise = np.where(declared.any(0), 1 / (total * weights.mean()), 0.0)
+    return Merged(
+        X[first], means, source, noise, run_noise, np.zeros(len(seen), bool), relative, True
+    )

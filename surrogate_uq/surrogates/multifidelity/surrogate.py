@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,9 +15,10 @@ from ..auto.surrogate import AutoSurrogate
 from ..base import Surrogate
 from ..blend import Blend
 from ..constant import fit_constant, is_constant
-from ..data.replicates import merge
+from ..data.replicates import Merged
 from ..data.schema import Schema
 from ..data.table import Table
+from ..data.weights import checked_weights
 from ..failures import FailureRegion
 from ..fitted import Fitted
 from ..gaussian.fitting import MOST_RUNS
@@ -46,7 +48,7 @@ class MultiFidelitySurrogate(Surrogate):
         What fits a level's own runs: `AutoSurrogate`, or the quicker `GaussianProcessSurrogate`.
     bounds : (low, high), or a dict of these by output, optional
         What the output cannot pass; either end may be None.
-    noise : "auto", 0 or a standard deviation
+    noise : "auto", "random", 0 or a standard deviation
         It holds for every level; `fit(noise_std=)` gives each run its own.
     n_jobs : int
         Threads for prediction.
@@ -111,6 +113,7 @@ class MultiFidelitySurrogate(Surrogate):
         y: Any,
         fidelity: Any = None,
         *,
+        sample_weight: Any = None,
         gradients: Any = None,
         noise_std: Any = None,
         failed: Any = None,
@@ -124,6 +127,8 @@ class MultiFidelitySurrogate(Surrogate):
         fidelity : array (n,), optional
             Each run's level: numbers, or an ordered `pd.Categorical`. The highest is predicted.
             Without it, all runs are of one level.
+        sample_weight : array (n,), optional
+            Divides a run's noise variance. A run of weight 0 is left out.
         gradients : None
             This family cannot use them.
         noise_std : array (n,) or (n, m), optional
@@ -134,42 +139,63 @@ class MultiFidelitySurrogate(Surrogate):
         self._check_takes(gradients)
         numbers, labels = (None, ["0"]) if fidelity is None else level_numbers(fidelity, X)
         if numbers is None or len(labels) < 2:
-            super().fit(X, y, noise_std=noise_std, failed=failed)
+            super().fit(X, y, sample_weight, noise_std=noise_std, failed=failed)
+            rows = self._rows(X)
             self.levels_ = {labels[0]: len(self.validation_.actual)}
-            self.finest_rows_ = np.unique(self._rows(X), axis=0)
+            self.finest_rows_ = np.unique(
+                rows[checked_weights(sample_weight, X, len(rows)) > 0], axis=0
+            )
             return self
         given = self._checked(X, y)
         _check_columns(given.X, numbers, given.schema)
         declared = self._declared(X, given, noise_std)
-        masks = [numbers == level for level in range(len(labels))]
-        merged = [
-            merge(given.X[m], given.Y[m], None if declared is None else declared[m]) for m in masks
+        weights = checked_weights(sample_weight, X, len(numbers))
+        for level in np.flatnonzero(np.bincount(numbers, weights) == 0):
+            raise ValueError(f"sample_weight is zero for all runs of fidelity {labels[level]}.")
+        parts = [
+            self._merged(given, declared, weights * (numbers == k)) for k in range(len(labels))
         ]
+        finest, merged = parts[-1][0], [level for _, level in parts]
         self._check_size(*merged[0].X.shape)
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
         levels = Levels.of(labels, merged, given.schema, given.laws, rng)
         with serial_blas():
-            fitted = self._fit_levels(levels, int(rng.integers(2**62)))
-            failures = FailureRegion.of(given, failed)
-        self.levels_ = {label: int(mask.sum()) for label, mask in zip(labels, masks)}
-        self.finest_rows_ = merged[-1].X
-        return self._adopt(given.rows(masks[-1]), merged[-1], levels.distinct, fitted, failures)
+            seed = int(rng.integers(2**62))
 
-    def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
-        def fit_table(family: Surrogate, minor: bool, table: Table) -> Blend:
+            def refit(top: Merged, j: int) -> Blend:
+                return self._fit_column(replace(levels, merged=[*merged[:-1], top]), seed, j)
+
+            top, fitted = self._with_noise(
+                finest, merged[-1], self._fit_levels(levels, seed), refit
+            )
+            failures = FailureRegion.of(given.rows(weights > 0), failed)
+        self.levels_ = {label: len(level.source) for label, level in zip(labels, merged)}
+        self.finest_rows_ = top.X
+        return self._adopt(finest, top, levels.distinct, fitted, failures)
+
+    def _fit_ladder(
+        self,
+        levels: Levels,
+        seed: int,
+        tables: list[Table],
+        minor: bool = False,
+        earlier: Sequence[Blend] = (),
+    ) -> Blend:
+        def fit_table(family: Surrogate, table: Table) -> Blend:
             if is_constant(table.y):
                 return fit_constant(table)
             return family._fit_output(table, np.random.default_rng(seed), minor)
 
-        def fit(tables: list[Table], minor: bool = False, earlier: Sequence[Blend] = ()) -> Blend:
-            own, plain = (partial(fit_table, f, minor) for f in (self, GaussianProcessSurrogate()))
-            return fit_ladder(levels, tables, own, plain, earlier)
+        own, plain = (partial(fit_table, family) for family in (self, GaussianProcessSurrogate()))
+        return fit_ladder(levels, tables, own, plain, earlier)
 
-        def fit_column(j: int, minor: bool = False) -> Blend:
-            values, noises = zip(*((m.Y[:, j], m.noise[:, j]) for m in levels.merged))
-            return fit(levels.tables(list(values), list(noises), j), minor)
+    def _fit_column(self, levels: Levels, seed: int, j: int, minor: bool = False) -> Blend:
+        values, noises = zip(*((m.Y[:, j], m.noise[:, j]) for m in levels.merged))
+        return self._fit_ladder(levels, seed, levels.tables(list(values), list(noises), j), minor)
 
+    def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
+        fit, fit_column = (partial(f, levels, seed) for f in (self._fit_ladder, self._fit_column))
         X, Y = levels.distinct.X, levels.merged[-1].Y
         apart = Y.shape[1] <= SEPARATE_OUTPUTS
         if not apart:

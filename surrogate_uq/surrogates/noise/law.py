@@ -1,0 +1,135 @@
+"""One output's conditional distribution: mixtures on several scales, weighted by how they predict."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from ...core.arrays import Array
+from ...core.parallel import by_rows, serial_blas
+from ..member import owners
+from .features import Features
+from .mixture import LOCATION, ROLES, SKEW, WEIGHT, WIDTH, Frame, Mixture, Parts
+from .posterior import Likelihood, Peak, climb
+from .residuals import Residuals
+from .scales import Scale, Values, scales_of
+
+MOST_RUNS = 4000  # of more, a random part tells the noise
+_MOST_PARTS = 4
+_BLOCK = 4  # draws that are evaluated at once, and stay in the cache
+_LEAST_WEIGHT = 0.01
+# No mixture is the true law, and a choice among wrong models by their whole likelihood is too sure
+# of itself (Grünwald and van Ommen 2017). benchmarks/random_simulators.py shows the coverage.
+_TEMPERING = 0.5
+
+
+@dataclass(frozen=True)
+class NoiseLaw:
+    """The law of a run given its inputs and their mean output. The likeliest mixture is first."""
+
+    features: Features
+    mixtures: tuple[Mixture, ...]
+    weights: Array
+
+    @staticmethod
+    def learned(runs: Residuals, bounds: Array, *, normal: bool = False) -> "NoiseLaw":
+        """`bounds` are the output's stated ones. Of a `normal` law only the size is learned."""
+        values, span = Values.of(runs.y, bounds), np.array([runs.y.min(), runs.y.max()])
+        scales = scales_of(runs.y, values, np.sqrt(runs.variance))
+        if normal:
+            values, scales = Values(*map(float, bounds), 0.0, False), scales[:1]
+        runs = runs.at_most(MOST_RUNS)
+        with serial_blas():
+            features = Features.of(runs.table)
+            frames = [_frame(scale, values, span, runs) for scale in scales]
+            likelihoods = [Likelihood(frame, features(runs.X), runs) for frame in frames]
+            peaks = _peaks(likelihoods, 1 if normal else _MOST_PARTS)
+        peaks.sort(key=lambda peak: -peak.score)
+        weights = softmax([_TEMPERING * peak.score for peak in peaks])
+        weights = weights[weights >= _LEAST_WEIGHT]
+        mixtures = tuple(peak.mixture() for peak in peaks[: len(weights)])
+        return NoiseLaw(features, mixtures, weights / weights.sum())
+
+    def parts(self, X: Array, mean: Array) -> Parts:
+        """The likeliest law at each row."""
+        return self.mixtures[0].parts(self.features(X), mean)
+
+    def drawn(
+        self, X: Array, mean: Array, errors: Array, z: Array, rng: np.random.Generator
+    ) -> Array:
+        """Runs with the normal scores `z`, under a draw of the law for each row of `errors`.
+
+        Those are added to the draw's own mean.
+        """
+        features, values = self.features(X), np.empty_like(errors)
+        for k, chosen in owners(self.weights, len(errors), rng):
+            frame = self.mixtures[k].frame
+            for block in np.array_split(np.flatnonzero(chosen), -(-chosen.sum() // _BLOCK)):
+                parts = frame.parts(self.mixtures[k].draws(len(block), rng), features, mean)
+                values[block] = parts.moved(errors[block], frame.span).quantile(z)
+        return values
+
+    def variance(self, X: Array, mean: Array) -> Array:
+        def block(rows: Array) -> Array:
+            features = self.features(X[rows])
+            each = [mixture.parts(features, mean[rows]).variance() for mixture in self.mixtures]
+            return np.asarray(self.weights @ each)
+
+        return by_rows(block, np.arange(len(X)), 2048, 1)
+
+    def scores(self, runs: Residuals) -> Array:
+        """Each run's normal score under the likeliest law."""
+        parts = self.parts(runs.X, runs.mean)
+        levels = [parts.cdf(parts.scale.forward(end)) for end in parts.values.cells(runs.y)]
+        return np.asarray(ndtri(np.mean(levels, axis=0).clip(1e-6, 1 - 1e-6)))
+
+    def describe(self, runs: Residuals) -> str:
+        """Its size and shape over the runs."""
+        X, mean = (few := runs.at_most(500)).X, few.mean
+        parts, std = self.parts(X, mean), np.sqrt(np.quantile(self.variance(X, mean), [0.02, 0.98]))
+        size = f"{std[0]:.2g} to {std[1]:.2g}" if std[1] > 1.5 * std[0] else f"{std.mean():.2g}"
+        k, values = len(parts.weights), parts.values
+        shape = "normal" if k == 1 else f"a mixture of {k} normal laws"
+        kind = parts.scale.kind.replace("root", "square-root")
+        words = [f"standard deviation {size}", shape + f" on a {kind} scale" * (kind != "plain")]
+        words += ["whole numbers"] * values.whole
+        words += [f"at least {values.low:g}"] * bool(np.isfinite(values.low))
+        words += [f"at most {values.high:g}"] * bool(np.isfinite(values.high))
+        return ", ".join(words)
+
+
+def _frame(scale: Scale, values: Values, span: Array, runs: Residuals) -> Frame:
+    base = scale.forward(scale.inside(runs.mean, span))
+    unit = np.sqrt(replace(runs, y=scale.forward(runs.y), mean=base).variance)
+    # A mean that hardly moves must not pass its own error off as a variable.
+    spread = max(base.std(), unit / 2)
+    return Frame(scale, values, span, float(base.mean()), float(spread), float(unit))
+
+
+def _peaks(likelihoods: list[Likelihood], most: int) -> list[Peak]:
+    """On each scale, one part and two. The best scale gets more for as long as they help."""
+    shape = len(ROLES), 2, len(likelihoods[0].basis)
+    peaks = [climb(likelihood, np.zeros(shape)) for likelihood in likelihoods]
+    growing = list(peaks)
+    for parts in range(2, most + 1):
+        grown = [_split(peak) for peak in growing]
+        best = max(peak.score for peak in peaks)
+        peaks += grown
+        growing = sorted((p for p in grown if p.score > best), key=lambda p: -p.score)
+        growing = growing[: 2 if parts == 2 else 1]
+    return peaks
+
+
+def _split(peak: Peak) -> Peak:
+    """With one more part: the heaviest becomes a core and a tail, or the only one two modes."""
+    start, only = peak.coefficients, peak.coefficients.shape[1] == 2
+    k = int(start[WEIGHT, :-1, 0].argmax())
+    start = np.insert(start, 0, start[:, k], axis=1)
+    pair, starts = [0, k + 1], [start.copy() for _ in range(1 + only)]
+    starts[0][WIDTH, pair, 0] += [0.5, -0.3]
+    starts[0][WEIGHT, pair, 0] += np.log([0.2, 0.8])
+    if only:
+        starts[1][WIDTH, pair, 0] -= 0.6
+        starts[1][[[SKEW], [LOCATION]], pair, 0] += [[-0.8, 0.8], [-0.4, 0.4]]
+    found = (climb(peak.likelihood, each, peak.variances[:, -1]) for each in starts)
+    return max(found, key=lambda each: each.score)

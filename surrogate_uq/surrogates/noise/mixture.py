@@ -1,0 +1,148 @@
+"""A mixture of normal laws on a scale, whose parts move, widen and gain weight with the inputs.
+
+With φ the terms of the inputs and of the mean m, and T the scale, part k has
+
+    log σ = log u + γ·φ,    μ = T(m) + u β·φ + a σ,    weight ∝ exp(α·φ),
+
+where u is the residuals' overall size. With β = 0 and one slope γ for all parts, the noise has one
+shape of changing size; β lets a mode stay where it is while the mean moves. It is a mixture of
+experts: Jacobs, Jordan, Nowlan and Hinton (1991), Neural Computation 3.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from ...core.arrays import Array
+from .features import terms
+from .scales import Scale, Values
+
+LOCATION, WIDTH, SKEW, WEIGHT = ROLES = range(4)  # of β, γ, a and α on the coefficients' first axis
+_BISECTIONS = 12
+
+
+def normal_nodes(n: int) -> list[tuple[float, float]]:
+    """The points and weights of the trapezoid rule for a standard normal variable."""
+    z = np.linspace(-1, 1, n) * min(0.36 * (n - 1), 5)
+    return list(zip(z.tolist(), softmax(-(z**2) / 2).tolist()))
+
+
+_NODES = normal_nodes(11)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The law at some rows. Each array is `(parts, ...)`; `centres` and `widths` are on `scale`."""
+
+    scale: Scale
+    values: Values
+    weights: Array
+    centres: Array
+    widths: Array
+
+    def cdf(self, t: Array) -> Array:
+        return np.asarray((self.weights * ndtr((t - self.centres) / self.widths)).sum(0))
+
+    def quantile(self, z: Array) -> Array:
+        """The output at the normal scores `z`. It lies between the parts' own quantiles."""
+        own = self.centres + self.widths * z
+        low, gap, level = own.min(0), np.ptp(own, axis=0), ndtr(z)
+        for _ in range(_BISECTIONS * (len(own) > 1)):
+            gap /= 2
+            low += gap * (self.cdf(low + gap) < level)
+        return self.values(self.scale.inverse(low + gap / 2))
+
+    def means(self) -> tuple[Array, Array]:
+        """Each part's mean output, and the change of that as its centre moves by its width.
+
+        A count's first step is taken exactly, and the rounding of the rest averages out.
+        """
+        low, high = self.values.low, self.values.high
+        means, slopes = np.zeros((2, *self.centres.shape))
+        if self.values.whole and np.isfinite(low):
+            z = (self.centres - self.scale.forward(np.array(low + 0.5))) / self.widths
+            means, slopes, low = -ndtr(-z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), low + 1
+        middle = self.scale.inverse(self.centres).clip(low, high)
+        for node, weight in _NODES:
+            step = self.scale.inverse(self.centres + node * self.widths).clip(low, high) - middle
+            means += weight * step
+            slopes += weight * node * step  # Stein's lemma
+        return means + middle, slopes
+
+    def variance(self) -> Array:
+        nodes, weights = np.array(normal_nodes(101)).T
+        y = self.values(
+            self.scale.inverse(self.centres[..., None] + self.widths[..., None] * nodes)
+        )
+        mean = (self.weights * (y @ weights)).sum(0)
+        return np.asarray((self.weights * ((y - mean[..., None]) ** 2 @ weights)).sum(0))
+
+    def moved(self, change: Array, span: Array) -> "Parts":
+        """With a mean that is higher by `change`.
+
+        The least change that does so tilts the density by 1 + λ (y - mean). It shifts a normal
+        law, but of two distant modes it changes the weights and leaves each where it is.
+        """
+        means, slopes = self.means()
+        mean = (self.weights * means).sum(0)
+        target, weights = mean + change, self.weights
+        if len(weights) > 1:
+            variance = (weights * ((means - mean) ** 2 + slopes**2)).sum(0) + 1e-300
+            weights = weights * (1 + change * (means - mean) / variance).clip(0.05, 4)
+            weights /= weights.sum(0)
+            mean = (weights * means).sum(0)
+        # The rest is a shift on the scale. At a limit only some of the law can follow it.
+        start, end = (self.scale.forward(self.scale.inside(y, span)) for y in (mean, target))
+        step = 1e-3 * self.widths.min(0)
+        free = (self.scale.inverse(start + step) - self.scale.inverse(start - step)) / (2 * step)
+        gain = free / np.maximum((weights * slopes / self.widths).sum(0), free / 4 + 1e-300)
+        return replace(self, weights=weights, centres=self.centres + gain * (end - start))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where a mixture stands: T(m) on its `scale`, standardised by `centre` and `spread`.
+
+    `span` holds the least and the greatest run, and `unit` is u.
+    """
+
+    scale: Scale
+    values: Values
+    span: Array
+    centre: float
+    spread: float
+    unit: float
+
+    def __call__(self, features: Array, mean: Array) -> tuple[Array, Array]:
+        """T(m) `(rows,)` and φ `(terms, rows)`."""
+        base = self.scale.forward(self.scale.inside(mean, self.span))
+        return base, terms(np.vstack([(base - self.centre) / self.spread, features]))
+
+    def parts(self, coefficients: Array, features: Array, mean: Array) -> Parts:
+        """For `coefficients` of shape `(roles, parts, ..., terms)`."""
+        base, basis = self(features, mean)
+        location, width, skew, weight = coefficients @ basis
+        widths = self.unit * np.exp(width.clip(-12, 6))
+        centres = base + self.unit * location + skew * widths
+        return Parts(self.scale, self.values, softmax(weight, axis=0), centres, widths)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The most probable `coefficients` `(roles, parts, terms)`, and their posterior.
+
+    It is normal, with the factor `root` `(roles, parts, terms, free)` of its covariance.
+    """
+
+    frame: Frame
+    coefficients: Array
+    root: Array
+
+    def parts(self, features: Array, mean: Array) -> Parts:
+        return self.frame.parts(self.coefficients, features, mean)
+
+    def draws(self, n: int, rng: np.random.Generator) -> Array:
+        """Coefficients `(roles, parts, n, terms)`."""
+        errors = self.root @ rng.standard_normal((self.root.shape[-1], n))
+        return np.asarray(self.coefficients[:, :, None] + errors.swapaxes(-1, -2))

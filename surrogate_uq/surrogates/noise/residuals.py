@@ -1,0 +1,79 @@
+"""The runs of one output beside their mean: what its noise is learned from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..blend import Blend
+from ..data.given import Given
+from ..data.replicates import Merged
+from ..data.table import Table
+
+_STATED = 5.0  # a stated standard deviation counts like about ten repeats
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Each run `y`, and the `mean` at its inputs `X` as all the runs estimate it.
+
+    Attributes
+    ----------
+    levels
+        For each input, its number of categories, or 0.
+    size
+        The standard deviation of y - mean, over that of a new run's noise.
+    weight
+        The share of y - mean that tells of the noise, and not of the fit's error.
+    """
+
+    X: Array
+    levels: Array
+    y: Array
+    mean: Array
+    size: Array
+    weight: Array
+
+    @staticmethod
+    def of(given: Given, merged: Merged, j: int, blend: Blend) -> "Residuals":
+        """For output `j`. The held-out prediction and the mean of the repeats join by variance.
+
+        A run with the leverage h on the result has a residual of variance (1 - h) times its noise.
+        Where scatter may be noise or error, the held-out residual counts whole.
+        """
+        source, weights = merged.source, merged.weights
+        error = blend.held_std**2 * (not merged.scatter[j])
+        trust = error / (error + merged.noise[:, j] + 1e-300)
+        mean = blend.held_mean + trust * (merged.Y[:, j] - blend.held_mean)
+        leverage = trust[source] * weights / np.bincount(source, weights)[source]
+        size, counts = np.sqrt((1 - leverage.clip(max=0.999)) / weights), np.bincount(source)
+        weight = ((counts - 1 + (1 - trust) ** 2) / counts)[source]
+        return Residuals(given.X, given.schema.levels, given.Y[:, j], mean[source], size, weight)
+
+    def as_stated(self, std: Array) -> "Residuals":
+        """Two runs for each, a stated standard deviation to either side of the mean."""
+        X, mean, ones = np.vstack([self.X] * 2), np.tile(self.mean, 2), np.ones(2 * len(std))
+        return Residuals(X, self.levels, mean + np.r_[std, -std], mean, ones, _STATED * ones)
+
+    @property
+    def variance(self) -> float:
+        """Of the noise, over all the runs."""
+        return float(
+            np.average(((self.y - self.mean) / self.size) ** 2, weights=self.weight + 1e-12)
+        )
+
+    @property
+    def table(self) -> Table:
+        """With the standardised residuals as its output."""
+        each, residuals = np.arange(len(self.y)), (self.y - self.mean) / self.size
+        return Table(self.X, residuals, 0 * residuals, True, each, each, self.levels)
+
+    def at_most(self, n: int) -> "Residuals":
+        """A random `n` of the runs, the same whatever their order."""
+        if len(self.y) <= n:
+            return self
+        rows = np.lexsort((self.y, self.mean))[
+            np.random.default_rng(0).permutation(len(self.y))[:n]
+        ]
+        names = ("X", "y", "mean", "size", "weight")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
