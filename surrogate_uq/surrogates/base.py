@@ -309,6 +309,14 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             fitted.decoder.std(by_rows(fitted.stds, rows, _ERROR_ROWS, self.n_jobs))
         )
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, averaged over the outputs. Named outputs are matched by name."""
+        check_is_fitted(self, "fitted_")
+        names = self.validation_.names
+        if len(names) > 1 and set(column_names(y) or ()) == set(names):
+            y = as_pandas(y)[names]
+        return float(super().score(X, y, sample_weight))
+
     def predict_gradient(self, X: Any) -> Array:
         """The derivatives of `predict` in the inputs, by central differences of the fit.
 

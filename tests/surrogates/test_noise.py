@@ -83,7 +83,8 @@ def test_a_higher_mean_shifts_one_mode_but_reweighs_two():
 )
 def test_each_run_gets_its_own_noise(make):
     model = make().fit(X, uneven(x))
-    assert_allclose(np.sqrt(model.validation_.noise[:, 0]), 0.03 * 20**x, rtol=0.5)
+    ratios = np.sqrt(model.validation_.noise[:, 0]) / (0.03 * 20**x)
+    assert np.mean(abs(np.log(ratios))) < 0.2  # one size for all gives 0.8
     assert "Noise of y: standard deviation 0.0" in str(model.validation_)
 
 

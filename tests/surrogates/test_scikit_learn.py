@@ -39,6 +39,7 @@ Y = pd.DataFrame({"p": 6 * X.a + X.b, "q": X.a + (X.grade == "steel")})
 @families
 def test_inspection_of_several_outputs(make):
     model = make(INPUTS).fit(X, Y)
+    assert model.score(X, Y[["q", "p"]]) == model.score(X, Y) > 0.99
     found = permutation_importance(model, X, Y, n_repeats=2, random_state=0).importances_mean
     assert found.argmax() == 0 and found.argmin() == 1
     shown = PartialDependenceDisplay.from_estimator(

@@ -27,7 +27,7 @@ def column_order(X: Any, schema: Schema) -> list[str]:
 
 
 def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept: Array) -> Array:
-    """`gradients=` at the distinct `kept` runs, `(n, m, d)`: the mean of repeats, NaN where unusable."""
+    """`gradients=` at the distinct `kept` runs, `(n, m, d)`: the mean of repeats, or NaN."""
     (n, d), m, names = given.X.shape, len(given.names), given.schema.names
     if len(merged.X) > MOST_RUNS or n * m * d > MOST_DERIVATIVES:
         raise ValueError(

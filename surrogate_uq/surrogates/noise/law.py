@@ -1,4 +1,4 @@
-"""One output's conditional distribution: mixtures on several scales, weighted by how they predict."""
+"""One output's conditional distribution: a weighted set of mixtures on several scales."""
 
 from dataclasses import dataclass, replace
 

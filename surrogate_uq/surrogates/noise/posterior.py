@@ -67,6 +67,8 @@ class Likelihood:
         own = share * np.einsum(
             "rikn,sikn->rskn", chain, np.einsum("ijkn,sjkn->sikn", second, chain)
         )
+        own[WIDTH, WIDTH] += share * m0 * skew  # the centre holds the product of skew and width
+        own[[WIDTH, SKEW], [SKEW, WIDTH]] += share * m0
         own[WEIGHT, WEIGHT] -= prior
         information = score[:, :, None, None] * score
         information[WEIGHT, :, WEIGHT] -= prior[:, None] * prior
@@ -106,7 +108,7 @@ class Peak:
 
 
 def _prior(parts: int, variables: int) -> tuple[Array, Array, Array]:
-    """Each coefficient's least standard deviation (0 if it is not used), its first, and its group."""
+    """Each coefficient's least prior standard deviation (0 if unused), its first, its group."""
     terms = term_groups(variables)
     least = np.tile(_UNSEEN[:, None, None] / np.sqrt(variables), (1, parts + 1, len(terms)))
     first = 4 * least
