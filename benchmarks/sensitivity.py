@@ -1,6 +1,6 @@
 """Sobol indices: how often the intervals hold the truth, and speed and accuracy beside peers.
 
-Usage: python benchmarks/sensitivity.py [coverage | peers] [trials]
+Usage: python benchmarks/sensitivity.py [coverage | tails | peers] [trials]
 """
 
 import sys
@@ -11,8 +11,9 @@ import openturns as ot
 import pandas as pd
 from SALib.analyze import sobol as salib_analyze
 from SALib.sample import sobol as salib_sample
+from scipy import integrate, stats
 from scoreboard.peers import openturns_law
-from scoreboard.problems import Problem, holds
+from scoreboard.problems import Problem, holds, inputs_of
 from scoreboard.timing import timed
 
 import surrogate_uq as suq
@@ -71,6 +72,58 @@ def coverage(trials, family=suq.AutoSurrogate):
     print(f"95% intervals of {family.__name__}, {trials} designs each")
     print(table.to_string(float_format="{:.3g}".format))
     print(f"All indices: {table.iloc[:, :2].to_numpy().mean():.1%} covered\n")
+
+
+def of_product(laws, powers):
+    """The function, laws and true indices of a product of powers."""
+    means, squares = (
+        np.array([law.expect(lambda x, a=k * a: x**a) for law, a in zip(laws, powers)])
+        for k in (1, 2)
+    )
+    ratios = squares / means**2
+    truth = np.r_[ratios - 1, (ratios - 1) * ratios.prod() / ratios] / (ratios.prod() - 1)
+    return lambda X: (X ** np.array(powers)).prod(1), lambda seed: inputs_of(laws), {}, truth
+
+
+def of_plane(weights, p=None, measurements=None):
+    """Those of a sum of normal inputs, or of its tail of probability `p` (Plackett 1954)."""
+    weights, beta = np.array(weights) / np.linalg.norm(weights), p and stats.norm.isf(p)
+
+    def closed(share):
+        if p is None:
+            return share
+        joint = integrate.quad(lambda t: np.exp(-(beta**2) / (1 + np.sin(t))), 0, np.arcsin(share))
+        return joint[0] / (2 * np.pi * p * (1 - p))
+
+    def inputs(seed):
+        if measurements is None:
+            return inputs_of([stats.norm()] * len(weights))
+        values = np.random.default_rng(seed).standard_normal((len(weights), measurements))
+        return inputs_of(map(suq.observed, values))
+
+    truth = [closed(w**2) for w in weights] + [1 - closed(1 - w**2) for w in weights]
+    return lambda X: X @ weights, inputs, {"above": beta}, np.array(truth)
+
+
+def tails(trials):
+    """Exact functions that are skewed, rare events, and inputs known from measurements."""
+    lognormal, rows = stats.lognorm, []
+    for name, (function, inputs, event, truth) in {
+        "u³ / v²": of_product([lognormal(0.35), stats.uniform(0.05, 0.6)], [3, -2]),
+        "lognormal, log-deviation 2": of_product([*map(lognormal, [1.7, 1, 0.3])], [1, 1, 1]),
+        "lognormal, 20 inputs": of_product([*map(lognormal, [0.8, 0.5] + [0.2] * 18)], [1] * 20),
+        "event of 1e-3": of_plane([3, 2, 1, 0.2], 1e-3),
+        "event of 1e-8": of_plane([3, 2, 1, 0.2], 1e-8),
+        "event of 1e-4, 20 inputs": of_plane([1] * 20, 1e-4),
+        "25 measurements an input": of_plane([2, 1.5, 1], measurements=25),
+    }.items():
+        for seed in range(trials):
+            options = {"n_samples": 2**17, "random_state": seed, **event}
+            found = both(suq.sobol_indices(function, inputs(seed), **options))
+            rows.append((name, holds(found, truth).mean(), np.mean(found.high - found.low)))
+    table = pd.DataFrame(rows, columns=["problem", "covered", "mean width"])
+    table = table.groupby("problem", sort=False).mean().to_string(float_format="{:.3g}".format)
+    print(f"95% intervals from 131,072 rows, {trials} trials each\n{table}\n")
 
 
 def ours_sampled(problem, rows, seed):
@@ -143,7 +196,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", suq.TrustWarning)
     ot.Log.Show(ot.Log.NONE)
     part, trials = [*sys.argv[1:], None, None][:2]
-    if part != "peers":
-        coverage(int(trials or 5))
-    if part != "coverage":
-        peers(int(trials or 3))
+    for run, usual in ((coverage, 5), (tails, 20), (peers, 3)):
+        if part in (None, run.__name__):
+            run(int(trials or usual))

@@ -7,20 +7,32 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.estimate import Estimate
-from .style import BLUE, CYCLE, DARK, band, panels, text, unwrapped
+from .style import BLUE, CYCLE, DARK, band, panels, text, unwrapped, wrapped
 
 _MOST_BARS = 15
+_SHORT_NAME = 26  # letters; panels with longer names each need a row of the figure
+_LEGEND_LETTERS = 68  # across a figure
 
 
 def _largest(sizes: Array, most: int) -> Array:
     return np.argsort(-np.nan_to_num(sizes), kind="stable")[:most]
 
 
+def _rest(highs: Array, shown: Array) -> str:
+    """What a reader should know of the inputs that are left out."""
+    if len(shown) == len(highs):
+        return ""
+    most = np.delete(highs, shown).max()
+    bound = f"; the rest below {np.ceil(1000 * most) / 1000:g}" if 0 < most < 1 else ""
+    return f" (largest {len(shown)} of {len(highs)}{bound})"
+
+
 def plot_shares(
     outputs: Mapping[str, Mapping[str, Estimate]], names: Sequence[str], ax: Any
 ) -> Any:
     """A panel per output: a bar for each kind of index of each input, the largest on top."""
-    grid = panels(ax, len(outputs))
+    long = max(map(len, names)) > _SHORT_NAME
+    grid = panels(ax, len(outputs), columns=1 if long else 3)
     for panel, (output, kinds) in zip(grid, outputs.items()):
         sizes = list(kinds.values())[-1].value
         shown, height = _largest(sizes, _MOST_BARS), 0.8 / len(kinds)
@@ -29,7 +41,7 @@ def plot_shares(
             places, own = rows - 0.4 + (k + 0.5) * height, estimate[shown]
             panel.barh(places, np.nan_to_num(own.value), height, color=CYCLE[k], label=kind)
             panel.hlines(places, own.low, own.high, color=DARK, linewidth=1.2)
-        some = f" (largest {len(shown)} of {len(names)})" if len(shown) < len(names) else ""
+        some = _rest(list(kinds.values())[-1].high, shown)
         panel.set_yticks(rows, [text(names[j]) for j in shown])
         panel.set(xlabel=f"share of the variance of {text(output)}{some}")
         panel.set(xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
@@ -45,15 +57,20 @@ def plot_along(kinds: Mapping[str, Estimate], names: Sequence[str], ax: Any) -> 
     (panel,), (main, *others) = panels(ax, 1), kinds.values()
     places = np.arange(len(main.value))
     sizes = np.nan_to_num([main, *others][-1].value).max(0)
-    for colour, j in zip(CYCLE, _largest(sizes, len(CYCLE))):
-        panel.plot(places, main.value[:, j], color=colour, label=text(names[j]))
+    shown = _largest(sizes, len(CYCLE))
+    columns = int(np.clip(_LEGEND_LETTERS // (max(len(names[j]) for j in shown) + 6), 2, 4))
+    for colour, j in zip(CYCLE, shown):
+        name = wrapped(names[j], _LEGEND_LETTERS // 2)
+        panel.plot(places, main.value[:, j], color=colour, label=name)
         band(panel, places, main.low[:, j], main.high[:, j], color=colour)
         for other in others:
             panel.plot(places, other.value[:, j], color=colour, linestyle="--", linewidth=1)
     styles = ", ".join(f"{kind} {style}" for kind, style in zip(kinds, ("solid", "dashed")))
-    label = f"share of variance ({styles})" if others else "share of variance"
-    panel.set(xlabel="output", ylabel=label, ylim=(-0.02, 1.02))
-    panel.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+    panel.set(xlabel="output", ylabel="share of variance", ylim=(-0.02, 1.02))
+    some = f"largest {len(shown)} of {len(names)}" * (len(shown) < len(names))
+    title = "; ".join(filter(None, [styles * bool(others), some]))
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    panel.legend(frameon=False, ncols=columns, fontsize="small", title=title, **place)
     return panel
 
 
