@@ -101,6 +101,28 @@ def test_inputs_that_the_observations_say_nothing_of_keep_their_laws_and_links()
     assert "nothing of p, strength, q, n" in repr(result)
 
 
+def test_a_measured_prior_keeps_its_error_as_far_as_the_observations_leave_it_a_say():
+    law = suq.observed(np.random.default_rng(0).normal(size=60), "normal")
+    prior = suq.Inputs({"x": law, "z": NORMAL})
+
+    def error(inputs):
+        return suq.propagate(first, inputs, n_samples=2048, random_state=0).mean().input_error
+
+    # The posterior's mean moves with the prior's by 1 less the gain.
+    gain = law.std() ** 2 / (law.std() ** 2 + 1 + 0.3**2)
+    result = quick(lambda X: X.sum(1), prior, law.mean(), 0.3)
+    assert result.inputs.measured == ["x"]
+    assert error(result.inputs) / error(prior) == pytest.approx(1 - gain, rel=0.15)
+
+
+def test_a_surrogates_extrapolation_does_not_make_an_input_informed(unsmoothed):
+    prior = suq.Inputs({"x": NORMAL, "wild": stats.t(3)})
+    X = np.asarray(suq.design(prior, 20, random_state=0))
+    model = suq.GaussianProcessSurrogate(prior, transforms=False, random_state=0)
+    model.fit(X, np.column_stack([np.exp(X[:, 0] / 2), X.sum(1)]))
+    assert quick(model, prior, {"y0": 1.2}, 0.05).informed == ["x"]
+
+
 def test_a_posterior_is_the_prior_of_the_next_observation():
     once = quick(first, {"x": NORMAL}, 1.0, 0.5)
     twice = quick(first, once.inputs, 1.6, 0.5)

@@ -40,6 +40,12 @@ class Likelihood:
         values = self.fit(X).log_likelihood
         return np.where(np.isfinite(values), values, -np.inf)
 
+    def excess(self, X: Array) -> Array:
+        """How far each row lies outside a surrogate's runs; see `Support.excess`."""
+        if self._route is None:
+            return np.zeros(len(X))
+        return self._route.surrogate.support_.excess(self._route(X))
+
     def fit(self, X: Array) -> Fit:
         self.evaluations += len(X)
         columns, noise = self.observed.columns, self.observed.variance

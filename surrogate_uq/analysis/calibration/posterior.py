@@ -10,9 +10,8 @@ from ...inputs.categorical import Categorical
 from ...inputs.copula import Blocks, Copula
 from ...inputs.copulas.elliptical import GaussianCopula
 from ...inputs.joint import Inputs
-from ...inputs.law import Law
-from ...inputs.measured.scored import Scored
 from .copula import MixtureCopula, marginal_table
+from .law import Updated
 from .likelihood import Likelihood
 from .mixture import NormalMixture
 from .smoothing import POINTS, Smooth, smooth
@@ -61,17 +60,19 @@ def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -
     prior = likelihood.response.inputs
     if prior.copula is None:
         return np.arange(len(prior))
-    fit, moves = likelihood.fit(prior.from_normal(scores)), np.zeros(len(prior), dtype=bool)
+    fit, moves = likelihood.fit(X := prior.from_normal(scores)), np.zeros(len(prior), dtype=bool)
+    outside = likelihood.excess(X)
     nothing = _OF_NOISE**2 * likelihood.observed.variance + (_OF_ERROR * fit.errors) ** 2
     for j in range(len(prior)):
         other = scores.copy()
         other[:, j] = 2 * rng.standard_normal(len(scores))
-        again = likelihood.fit(prior.from_normal(other))
+        again = likelihood.fit(X := prior.from_normal(other))
         with np.errstate(over="ignore", invalid="ignore"):
             changes = (again.outputs - fit.outputs) ** 2 / (
                 nothing + (_OF_ERROR * again.errors) ** 2
             )
-        moves[j] = not changes.sum(1).mean() < 1
+        # Far outside its runs a surrogate shows effects that the simulator does not have.
+        moves[j] = not changes[likelihood.excess(X) < outside + 1].sum() < len(X)
     for columns, _ in prior.copula.blocks:
         moves[columns] = moves[columns].any()
     return np.flatnonzero(moves)
@@ -100,8 +101,8 @@ def _mixture(
 
 
 def _smoothed(prior: Inputs, names: list[str], mixture: NormalMixture) -> Inputs:
-    """Each input is its prior's quantile at the mixture's score, so the prior's bounds hold."""
-    inputs = Inputs({name: _updated(prior[name], mixture, j) for j, name in enumerate(names)})
+    laws = (Updated.of(prior[name], *marginal_table(mixture, j)) for j, name in enumerate(names))
+    inputs = Inputs(dict(zip(names, laws)))
     if len(names) > 1:
         copula: Copula = MixtureCopula(mixture)
         if len(mixture.shares) == 1:
@@ -109,13 +110,6 @@ def _smoothed(prior: Inputs, names: list[str], mixture: NormalMixture) -> Inputs
             copula = GaussianCopula(mixture.covariances[0] / np.outer(stds, stds))
         inputs.copula = Blocks(len(names), [(np.arange(len(names)), copula)])
     return inputs
-
-
-def _updated(law: Law, mixture: NormalMixture, j: int) -> Law:
-    knots, scores = marginal_table(mixture, j)
-    values, first = np.unique(law.from_normal(knots), return_index=True)
-    finite = np.isfinite(values)
-    return Scored(values[finite], scores[first][finite], *law.support(), False)
 
 
 def _sampled(prior: Inputs, names: list[str], X: Array) -> Inputs:

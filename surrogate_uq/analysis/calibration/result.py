@@ -127,6 +127,11 @@ class Calibration(Result):
             )
         if self.informed:
             notes.append(self._tails())
+        if folded := [name for name in self.prior.measured if name not in self.inputs.measured]:
+            notes.append(
+                f"The error of the measured laws of {', '.join(folded)} is in the posterior's "
+                "spread, and will not show as input_error."
+            )
         errors, noise = self.outputs["surrogate_error"] ** 2, self.outputs["noise"] ** 2
         if errors.any():
             share = (errors / (errors + noise)).mean()
