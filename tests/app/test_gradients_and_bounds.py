@@ -55,6 +55,8 @@ def test_a_table_gives_gradients_and_an_empty_cell_fails_no_run(runs, stated):
     ("inputs", "stated", "said"),
     [
         (None, "dy*", "name the inputs too"),
+        (["a", "b"], ["dy_da", "dy_db"], "which input each column belongs to; got a list"),
+        (["a", "b"], {"y": ["dy_da", "dy_db"]}, "got a list"),
         (["a"], "dy*", r"fit 2 column\(s\), but there are 1"),
         (["a", "b"], "dz_d{input}", "no column 'dz_da'"),
         (["a", "b"], {"y": {"c": "dy_da"}}, "name 'c', but the numeric inputs"),

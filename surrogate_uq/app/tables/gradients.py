@@ -17,6 +17,13 @@ def gradient_columns(
 
     `inputs` are in the order in which a pattern's columns follow them.
     """
+    for form in stated.values() if isinstance(stated, Mapping) else [stated]:
+        if not isinstance(form, str | Mapping):
+            raise ValueError(
+                'gradients must be a name such as "d{output}_d{input}", a pattern such as '
+                '"dlift*", or a dict such as {"lift": {"span": "dL/db"}} that says which input '
+                f"each column belongs to; got a {type(form).__name__}."
+            )
     by_output = {
         outputs[k]: columns for key, columns in stated.items() for k in Names(outputs).select([key])
     }
