@@ -209,8 +209,8 @@ def fit_enhanced(table: Table, gradients: Array) -> list[Member]:
     Each run is predicted without its value and its gradient, by hyperparameters that saw neither.
     """
     masks, everything = table.fold_masks(), np.ones(len(table), dtype=bool)
-    # Where half of the runs fill the sample for tuning, each half is tuned on the other.
-    halves = len(table) + np.isfinite(gradients).sum() >= 2 * TUNING_RUNS and len(masks) > 3
+    # Where half of the runs nearly fill the sample for tuning, each half is tuned on the other.
+    halves = len(table) + np.isfinite(gradients).sum() >= 1.5 * TUNING_RUNS and len(masks) > 3
     if halves:
         masks = [table.groups % 2 == k for k in range(2)]
     output = "power" if OutputWarp.possible(table) and not table.noise.any() else "plain"
