@@ -283,3 +283,12 @@ def test_a_random_field_is_one_input(write, cli, axis_labels):
     """)
     cli("analyze study.toml --report r.html")
     assert answers()["y depends most on E"][0] == "67%"
+
+
+@pytest.mark.parametrize(("included", "words"), [(True, "with the noise"), (False, "without the")])
+def test_a_spread_says_whether_it_holds_the_noise(folder, axis_labels, included, words):
+    X = suq.design(INPUTS, 20, widen=2, random_state=0)
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1, noise=0.01).fit(X, X.sum(1))
+    result = suq.propagate(model, INPUTS, n_samples=256, include_noise=included, random_state=0)
+    suq.report(result, "r.html")
+    assert words in answers()["Mean of y"][3]

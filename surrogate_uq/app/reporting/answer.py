@@ -122,6 +122,8 @@ def _mean(one: PushForward, glossary: Glossary) -> Answer:
     question = Cell(f"Mean of {name}", glossary.about(name))
     bulk = f"9 cases in 10 lie between {_brief(low)} and {_brief(high)}"
     if (surrogate := one.response.surrogate) is not None:
+        if np.atleast_1d(surrogate.noise_std_)[one.columns[0]]:
+            bulk += " with the noise" if one.additions.noisy else " without the noise"
         seen = surrogate.validation_.actual[:, one.columns[0]]
         if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
             bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
