@@ -41,7 +41,7 @@ def plot_corner(samples: pd.DataFrame, priors: Mapping[str, Any], ax: Any) -> An
             _pair(each, values[j], values[i], (edges[j], edges[i]), rough)
             _scale(each.yaxis, names[i], priors[names[i]], edges[i], labelled=j == 0)
         _scale(each.xaxis, names[j], priors[names[j]], edges[j], labelled=i == d - 1)
-    handles = [Line2D([], [], color=GREY, linestyle="--", label="prior")]
+    handles: list[Any] = [Line2D([], [], color=GREY, linestyle="--", label="prior")]
     handles.append(Line2D([], [], color=BLUE, label="posterior"))
     if d > 1:
         handles += [Patch(color=c, label=f"{label} region") for label, (_, c) in _REGIONS.items()]

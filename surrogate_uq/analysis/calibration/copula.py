@@ -89,7 +89,8 @@ class MixtureCopula(Rosenblatt):
         read = np.empty(values.shape)
         for j, table in enumerate(self._tables):
             own = np.s_[:, j] if order is None else order == j
-            read[own] = np.interp(values[own], *table[::way])
+            source, target = table[::way]
+            read[own] = np.interp(values[own], source, target)
         return read
 
     def _conditioned(self, given: Array, order: Array | None, *, inverse: bool) -> Array:

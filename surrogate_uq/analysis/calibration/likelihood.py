@@ -60,8 +60,9 @@ class Likelihood:
                 modes = fitted.decoder.matrix[:, columns]
                 # The last row holds the size of the truncation error, but not its shape.
                 scale = np.sqrt(noise + modes[-1] ** 2)
-                terms = _low_rank((self.observed.mean - outputs) / scale, modes / scale, stds)
-                return Fit(outputs, errors, terms[0], -sum(terms) / 2)
+                residuals = (self.observed.mean - outputs) / scale
+                misfit, log_determinant = _low_rank(residuals, modes / scale, stds)
+                return Fit(outputs, errors, misfit, -(misfit + log_determinant) / 2)
         with np.errstate(over="ignore", invalid="ignore"):
             inflation = 1 + errors**2 / noise
             misfit = ((self.observed.mean - outputs) ** 2 / noise / inflation).sum(1)
