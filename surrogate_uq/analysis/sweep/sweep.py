@@ -102,7 +102,7 @@ def sweep(
         raise ValueError(f"For this model n_samples is limited to {most:,}, got {n:,}.")
 
     curve = Curve(
-        response, statistic, over, output, check_support(response), n, rng.integers(2**62)
+        response, statistic, over, output, check_support(response), n, int(rng.integers(2**62))
     )
     if grid is None:
         grid = curve.values(low, high, LEAST_VALUES)

@@ -198,7 +198,7 @@ class Reader:
         output, column = None if self.event else goal.output, 0
         if not isinstance(statistic, Probability):
             column = output_column(response.names, output, goal.label)
-        size, seed = sample_size(statistic, n if n <= QUICK else n // 4), rng.integers(2**62)
+        size, seed = sample_size(statistic, n if n <= QUICK else n // 4), int(rng.integers(2**62))
         curve = Curve(
             response, statistic, crossing.over, output, check_support(response), size, seed
         )
