@@ -63,3 +63,9 @@ def test_a_curve_is_told_of():
 def test_bad_data(table, laws, message):
     with pytest.raises(ValueError, match=message):
         suq.Inputs.from_data(table, laws)
+
+
+def test_columns_of_identical_ranks():
+    inputs = suq.Inputs.from_data({"a": np.arange(8.0), "b": np.arange(8.0) ** 2}, KNOWN)
+    ranks = [draw.correlation[0, 1] for draw in inputs.plausible(50, np.random.default_rng(0))]
+    assert 0.9 < np.median(ranks) <= 1

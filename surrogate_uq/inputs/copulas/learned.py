@@ -189,16 +189,22 @@ def _elliptical(scores: Array, freedom: float | None, prior: float) -> Candidate
 
 def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: float) -> Candidate:
     """The parameter is s = log(1 + θ - θ₀), in which the likelihood is nearly normal."""
-    least, most, step = 1e-4, np.log(kind.strongest), 0.01
+    least, most, step = 1e-4, np.log(kind.strongest), 0.02
 
-    def member(s: float) -> Copula:
+    def member(s: float) -> Archimedean:
         return kind(kind.weakest + float(np.expm1(np.clip(s, least, most))), signs)
 
     def loss(s: float) -> float:
         return -float(member(s).log_density(scores).sum())
 
     s = minimize_scalar(loss, bounds=(least, most), options={"xatol": 1e-3}).x
-    near = np.clip(s, least + step, most - step) + step * np.arange(-1, 2)
-    information = max(np.diff([loss(each) for each in near], 2)[0] / step**2, 1.0)
+    # The likelihood's curvature takes the ranks as exact, and gives half the true variance. This is
+    # that of Spearman's ρ (Bonett and Wright 2000), as an intraclass correlation of all the pairs.
+    (n, d), start = scores.shape, min(s, most - step)
+    rank, after = (abs(member(each).ranks[0, 1]) for each in (start, start + step))
+    variance = (
+        (1 + rank**2 / 2) / (n - 3) * 2 / d / (d - 1) * ((1 - rank) * (1 + (d - 1) * rank)) ** 2
+    )
+    std = np.sqrt(variance) * step / (after - rank)
     evidence = _evidence(member(s), scores, 1, prior)
-    return Candidate(member(s), evidence, lambda rng: member(rng.normal(s, information**-0.5)))
+    return Candidate(member(s), evidence, lambda rng: member(rng.normal(s, std)))
