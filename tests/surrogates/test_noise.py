@@ -37,7 +37,7 @@ def uneven(x, seed=0):
 def test_the_derivatives_match_differences_of_the_likelihood():
     rng = np.random.default_rng(0)
     y, ones = rng.poisson(1 + 3 * x).astype(float), np.ones(len(x))
-    runs = Residuals(X, np.zeros(1), y, 1 + 3 * x, 0.9 * ones, 0.8 * ones)
+    runs = Residuals(X, np.zeros(1), y, 1 + 3 * x, 1 + 3 * x, 0.9 * ones, 0.8 * ones)
     frame = Frame(
         Scale("root", -1, 20), Values(0, np.inf, 1, True), np.array([0, 9]), 0.4, 0.1, 0.1
     )
@@ -101,6 +101,13 @@ def test_noise_is_learned_without_repeats_if_the_simulator_is_called_random():
     model = process(noise="random").fit(X, uneven(X[:, 0]))
     assert_allclose([runs_at(model, at).std() for at in (0.2, 0.8)], [0.055, 0.33], rtol=0.3)
     assert model.scatter_std_ == 0 and model.validation_.q2 > 0.98
+
+
+@pytest.mark.parametrize("noise", ["auto", "random"])
+def test_held_out_predictions_do_not_give_the_noise_away(noise):
+    X = suq.design(INPUTS, 200, random_state=0)
+    y = np.random.default_rng(0).exponential(1 + 3 * X[:, 0])
+    assert runs_at(process(noise=noise).fit(X, y), 0.5).std() == pytest.approx(2.5, rel=0.3)
 
 
 def test_a_deterministic_fit_learns_no_law():

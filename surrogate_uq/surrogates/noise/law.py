@@ -79,13 +79,16 @@ class NoiseLaw:
 
     def scores(self, runs: Residuals) -> Array:
         """Each run's normal score under the likeliest law."""
-        parts = self.parts(runs.X, runs.mean)
-        levels = [parts.cdf(parts.scale.forward(end)) for end in parts.values.cells(runs.y)]
+        parts, frame = self.parts(runs.X, runs.fitted), self.mixtures[0].frame
+        offset = frame.base(runs.fitted) - frame.base(runs.mean)
+        levels = [
+            parts.cdf(parts.scale.forward(end) + offset) for end in parts.values.cells(runs.y)
+        ]
         return np.asarray(ndtri(np.mean(levels, axis=0).clip(1e-6, 1 - 1e-6)))
 
     def describe(self, runs: Residuals) -> str:
         """Its size and shape over the runs."""
-        X, mean = (few := runs.at_most(500)).X, few.mean
+        X, mean = (few := runs.at_most(500)).X, few.fitted
         parts, std = self.parts(X, mean), np.sqrt(np.quantile(self.variance(X, mean), [0.02, 0.98]))
         size = f"{std[0]:.2g} to {std[1]:.2g}" if std[1] > 1.5 * std[0] else f"{std.mean():.2g}"
         k, values = len(parts.weights), parts.values

@@ -114,14 +114,17 @@ class Frame:
     spread: float
     unit: float
 
-    def __call__(self, features: Array, mean: Array) -> tuple[Array, Array]:
-        """T(m) `(rows,)` and φ `(terms, rows)`."""
-        base = self.scale.forward(self.scale.inside(mean, self.span))
-        return base, terms(np.vstack([(base - self.centre) / self.spread, features]))
+    def base(self, mean: Array) -> Array:
+        """T(m)."""
+        return self.scale.forward(self.scale.inside(mean, self.span))
+
+    def basis(self, features: Array, mean: Array) -> Array:
+        """φ, `(terms, rows)`."""
+        return terms(np.vstack([(self.base(mean) - self.centre) / self.spread, features]))
 
     def parts(self, coefficients: Array, features: Array, mean: Array) -> Parts:
         """For `coefficients` of shape `(roles, parts, ..., terms)`."""
-        base, basis = self(features, mean)
+        base, basis = self.base(mean), self.basis(features, mean)
         location, width, skew, weight = coefficients @ basis
         widths = self.unit * np.exp(width.clip(-12, 6))
         centres = base + self.unit * location + skew * widths

@@ -15,6 +15,7 @@ from .law import NoiseLaw
 from .residuals import Residuals
 
 _MATERIAL = 0.25  # of the held-out error's variance: less noise cannot be told from that error
+_NEGLIGIBLE = 1e-6  # of the output's variance: less scatter is a fit's nugget
 _UNEVEN = 2.0  # a ratio of noise variances that is worth a second fit
 _COUNTLESS = 1e30  # repeats, which a stated noise is worth
 _QUIETEST = 1e-3  # of the mean noise variance: no run counts as more exact
@@ -40,19 +41,20 @@ class OutputNoise:
     def of(given: Given, merged: Merged, j: int, blend: Blend) -> "OutputNoise | None":
         """None if there is no noise, or all that is known of it is one size."""
         bounds = np.array([-np.inf, np.inf]) if given.bounds is None else given.bounds[:, j]
-        runs, stated = Residuals.of(given, merged, j, blend), merged.run_noise[:, j]
+        y, stated = given.Y[:, j], merged.run_noise[:, j]
+        if is_constant(y) or (merged.declared and is_constant(stated)):
+            return None
+        unknown = merged.scatter[j]
+        misses = np.mean((y - blend.held_mean[merged.source]) ** 2)
+        least = max(_MATERIAL * misses, _NEGLIGIBLE * y.var())
+        if unknown and stated.mean() + blend.scatter**2 < least:
+            return None
+        runs, repeats = Residuals.of(given, merged, j, blend), len(y) / len(merged.X)
         if merged.declared:
-            if is_constant(stated) or is_constant(runs.y):
-                return None
             law = NoiseLaw.learned(runs.as_stated(np.sqrt(stated)), bounds, normal=True)
             return OutputNoise(runs, bounds, 0.0, _COUNTLESS, law)
-        if is_constant(runs.y) or not runs.variance > 1e-14 * runs.y.var():
-            return None
-        repeats = len(given.X) / len(merged.X)
-        if not merged.scatter[j]:
+        if not unknown:
             return OutputNoise(runs, bounds, 0.0, repeats, NoiseLaw.learned(runs, bounds))
-        if stated.mean() + blend.scatter**2 < _MATERIAL * runs.variance:
-            return None
         return OutputNoise(runs, bounds, float(blend.held_std.max()), repeats, None)
 
     @cached_property
@@ -129,7 +131,7 @@ def with_noise(
     for j, blend in enumerate(blends):
         noise = OutputNoise.of(given, merged, j, blend)
         if noise and not merged.declared and (random or not noise.claimed):
-            variance = noise.law.variance(noise.runs.X, noise.runs.mean)
+            variance = noise.law.variance(noise.runs.X, noise.runs.fitted)
             variance = np.maximum(variance / variance.mean(), _QUIETEST)
             low, high = np.quantile(variance, [0.02, 0.98])
             if noise.claimed or high > _UNEVEN * low:

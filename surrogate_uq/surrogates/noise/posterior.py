@@ -29,7 +29,7 @@ class Likelihood:
 
     def __init__(self, frame: Frame, features: Array, runs: Residuals) -> None:
         self.frame, self.runs, self.variables = frame, runs, len(features) + 1
-        base, self.basis = frame(features, runs.mean)
+        base, self.basis = frame.base(runs.mean), frame.basis(features, runs.fitted)
         ends = frame.scale.forward(np.array(frame.values.cells(runs.y)))
         self.ends = (ends - base) / frame.unit
         self.cell = np.maximum(ends[1] - ends[0], 1e-300) / frame.unit

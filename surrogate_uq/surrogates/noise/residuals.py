@@ -21,6 +21,9 @@ class Residuals:
     ----------
     levels
         For each input, its number of categories, or 0.
+    fitted
+        The fit's own prediction, which the noise may depend on. A held-out one would not do: its
+        distance from a smooth function gives the run away.
     size
         The standard deviation of y - mean, over that of a new run's noise.
     weight
@@ -31,6 +34,7 @@ class Residuals:
     levels: Array
     y: Array
     mean: Array
+    fitted: Array
     size: Array
     weight: Array
 
@@ -48,12 +52,14 @@ class Residuals:
         leverage = trust[source] * weights / np.bincount(source, weights)[source]
         size, counts = np.sqrt((1 - leverage.clip(max=0.999)) / weights), np.bincount(source)
         weight = ((counts - 1 + (1 - trust) ** 2) / counts)[source]
-        return Residuals(given.X, given.schema.levels, given.Y[:, j], mean[source], size, weight)
+        means = mean[source], blend.predict(merged.X)[source]
+        return Residuals(given.X, given.schema.levels, given.Y[:, j], *means, size, weight)
 
     def as_stated(self, std: Array) -> "Residuals":
         """Two runs for each, a stated standard deviation to either side of the mean."""
         X, mean, ones = np.vstack([self.X] * 2), np.tile(self.mean, 2), np.ones(2 * len(std))
-        return Residuals(X, self.levels, mean + np.r_[std, -std], mean, ones, _STATED * ones)
+        y, fitted = mean + np.r_[std, -std], np.tile(self.fitted, 2)
+        return Residuals(X, self.levels, y, mean, fitted, ones, _STATED * ones)
 
     @property
     def variance(self) -> float:
@@ -75,5 +81,5 @@ class Residuals:
         rows = np.lexsort((self.y, self.mean))[
             np.random.default_rng(0).permutation(len(self.y))[:n]
         ]
-        names = ("X", "y", "mean", "size", "weight")
+        names = ("X", "y", "mean", "fitted", "size", "weight")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})

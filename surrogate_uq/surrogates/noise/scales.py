@@ -14,7 +14,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class Values:
-    """From `low` to `high`, which may be infinite; `step` is the least gap between the runs."""
+    """From `low` to `high`, which may be infinite; `step` is what it is rounded to, or 0."""
 
     low: float
     high: float
@@ -35,7 +35,8 @@ class Values:
             low = max(low, 0.0)
         if values[-1] == 0 or _piled(counts[::-1]):
             high = values[-1]
-        return Values(float(low), float(high), float(np.diff(values).min()), whole)
+        step = np.diff(values).min() if (counts[1:-1] > 1).any() else 0.0
+        return Values(float(low), float(high), float(step), whole)
 
     def cells(self, y: Array) -> tuple[Array, Array]:
         """The ends of the range of values that are recorded as each `y`."""
@@ -51,9 +52,9 @@ class Values:
 
 def _piled(counts: Array) -> bool:
     """Whether the first value is one of two, or clearly commoner than rounding makes the others."""
-    rounded = counts[1:].mean() > 1.1
+    rounded = len(counts) > 2 and counts[1:-1].mean() > 1.1
     clear = counts[0] - counts[1] > 3 * np.sqrt(counts[0] + counts[1])  # a sign test
-    return bool(len(counts) == 2 or (clear if rounded else counts[0] >= _TIED))
+    return bool(clear if rounded else counts[0] >= _TIED)
 
 
 @dataclass(frozen=True)
