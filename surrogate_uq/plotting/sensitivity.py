@@ -69,7 +69,7 @@ def plot_along(kinds: Mapping[str, Estimate], names: Sequence[str], ax: Any) -> 
     panel.set(xlabel="output", ylabel="share of variance", ylim=(-0.02, 1.02))
     some = f"largest {len(shown)} of {len(names)}" * (len(shown) < len(names))
     title = "; ".join(filter(None, [styles * bool(others), some]))
-    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
     panel.legend(frameon=False, ncols=columns, fontsize="small", title=title, **place)
     return panel
 

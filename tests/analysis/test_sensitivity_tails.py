@@ -188,3 +188,13 @@ def test_a_rough_surrogate_is_sampled_until_its_own_error_prevails():
     assert_allclose(total.value, theirs.total_order, atol=0.02)
     threaded = sobol(model, inputs, n_samples=None, n_jobs=2)
     assert threaded.to_frame().equals(found.to_frame())
+
+
+def test_an_output_that_is_mostly_zero_is_followed_too():
+    found = sobol(lambda X: 1.0 * (plane(X) > 3), TRIPLE, n_samples=None)
+    assert holds(both(found), of_plane(3)) and widest(both(found)) < 0.03
+
+
+def test_a_model_that_always_fails_has_no_indices():
+    with pytest.warns(suq.FailedRunsWarning, match="100% of the samples"):
+        assert sobol(lambda X: np.nan * X[:, 0], PAIR).undefined == ["y"]

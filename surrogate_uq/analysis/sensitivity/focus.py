@@ -14,7 +14,7 @@ from ..engine.weighted import Weighted
 from ..reliability.failure import Assessment, Effort, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.mixture import Mixture, fit_mixture
-from ..reliability.search import search
+from ..reliability.search import cross_entropy, search
 from ..reliability.subset import descend
 
 _SKEWED = 10.0  # the excess kurtosis from which a biased sample does better than a plain one
@@ -55,15 +55,17 @@ def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) 
             Y = response(response.inputs.from_normal(scores.clip(-_FURTHEST, _FURTHEST)))
             return np.nan_to_num(abs(Y[:, skewed] - centre) / scale, posinf=0.0)
 
+    def size_of(scores: Array) -> Array:
+        # Where the outputs are flat, as one that is mostly zero is, the way leads outwards.
+        return np.asarray(distances(scores).max(1) + 1e-9 * np.linalg.norm(scores, axis=1))
+
     def margin(scores: Array) -> Array:
         spent = sum(rows) >= (_DEEPEST + 1) * _LEVEL_ROWS  # after which every move is refused
-        return np.full(len(scores), np.inf) if spent else 1 / (1 + distances(scores).max(1))
+        return np.full(len(scores), np.inf) if spent else 1 / (1 + size_of(scores))
 
     d = len(response.inputs)
     levels = descend(margin, d, _LEVEL_ROWS, rng).levels[: _DEEPEST + 1]
-    sizes = np.split(
-        distances(np.vstack(levels)).max(1), np.cumsum([*map(len, levels[:-1])], dtype=int)
-    )
+    sizes = np.split(size_of(np.vstack(levels)), np.cumsum([*map(len, levels[:-1])], dtype=int))
     # A level stands for its own probability, less the next one's.
     starts = np.array([size.min() for size in sizes])
     own = [size < start for size, start in zip(sizes, [*starts[1:], np.inf])]
@@ -76,7 +78,10 @@ def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) 
             column = skewed[np.median(distances(levels[-1]), axis=0).argmax()]
             return Tail(None, int(column), float(index), sum(rows))
     fitted = fit_mixture(np.vstack(levels), np.concatenate(parts), rng, 8)
-    return Tail(Mixture.join((0.7, fitted), (0.3, Mixture.wide(d))), 0, np.inf, sum(rows))
+    rough = Mixture.join((0.7, fitted), (0.3, Mixture.wide(d)))
+    fitted = cross_entropy(lambda scores: size_of(scores) ** 2, rough, 4 * _LEVEL_ROWS, 1, rng)
+    law = Mixture.join((0.6, fitted), (0.2, rough), (0.2, Mixture.wide(d)))
+    return Tail(law, 0, np.inf, sum(rows))
 
 
 def event_of(

@@ -106,7 +106,8 @@ def measure(
     if response.surrogate is not None:
         drawn = tally.sums.of_draws(estimator, sizes, probing)
     rows = min(_FIRST_ROWS, n_samples or _FIRST_ROWS)
-    measured = estimator.laws and tally.sums.of_laws(estimator.laws, sizes, rows, probing)
+    laws = estimator.laws
+    measured = None if laws is None else tally.sums.of_laws(laws, sizes, rows, probing)
     if n_samples is None and (response.surrogate is not None or measured is not None):
         _sample_enough(tally, _all_shifts(tally, drawn, measured), n)
     elif n > tally.n:
@@ -151,7 +152,7 @@ def measure(
         exact is not None,
         alarms,
         event,
-        assessed and assessed.estimate,
+        None if assessed is None else assessed.estimate,
     )
 
 

@@ -259,6 +259,7 @@ class Tally:
         kept = np.concatenate([part.kept for part in self.parts])
         self.weights = np.concatenate([part.weights for part in self.parts])
         outputs = kept if sums.matrix is None else sums.response.decoder(kept)
+        outputs = np.where(np.isnan(outputs).all(0), 0.0, outputs)
         self.sample = Weighted.of(outputs.T, self.weights)
         lost = sum(part.lost for part in self.parts) / (REPLICATES * n)
         self.failed = np.resize(np.where(lost > self.negligible, lost, 0.0), len(sums.names))
