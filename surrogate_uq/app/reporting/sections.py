@@ -192,8 +192,8 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
     checked = surrogate.validation_
     meaning = (
         f"Cross-validation: each of the {len(checked.actual):,} runs was predicted by a fit that "
-        f"did not see it. Q² is the share of the variance that is predicted, known noise aside, and "
-        f"should pass {LEAST_Q2}. Coverage is the share of runs inside their 95% interval."
+        f"did not see it. Q² is the share of the variance that is predicted, known noise aside, "
+        f"and should pass {LEAST_Q2}. Coverage is the share of runs inside their 95% interval."
     )
     worst = _worst_first(checked)
     most = SEPARATE_OUTPUTS if is_field(worst) else len(shown_outputs(worst))
