@@ -137,15 +137,13 @@ class Evidence:
                 excess = excess if statistic.where is None else excess.max()
                 room += np.array(reach(Z95)) * (value % 1 == 0) * excess
         columns = range(chunk.start, chunk.stop)
-        shifts, moved = (
-            self._joint.shifts(statistic, columns),
-            probe.input_shifts(statistic, columns),
-        )
+        shifts = self._joint.shifts(statistic, columns)
+        drawn = probe.input_shifts(statistic, columns)
         if isinstance(statistic, Probability):
-            shifts, moved = in_proportion(shifts, moved, value, statistic.sensitive_value(probed))
+            shifts, drawn = in_proportion(shifts, drawn, value, statistic.sensitive_value(probed))
         limits = statistic.range(self.decoder, chunk)
         return estimate(
-            value, error, shifts, input_shifts=moved, reach=reach, limits=limits, undetermined=room
+            value, error, shifts, input_shifts=drawn, reach=reach, limits=limits, undetermined=room
         )
 
     @cached_property

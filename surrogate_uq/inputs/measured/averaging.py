@@ -81,9 +81,8 @@ class Measured(Scored):
 def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float], str]:
     """The knots, the mixture's and the members' scores, the families' shares, and any fault."""
     rng, free, fault = np.random.default_rng(0), 1.0, ""
-    posteriors, shares = {}, {}
-    if law != "auto" or cells.n <= _MOST_FOR_FAMILIES:
-        posteriors, shares = _compare(cells, law)
+    compared = law != "auto" or cells.n <= _MOST_FOR_FAMILIES
+    posteriors, shares = _compare(cells, law) if compared else ({}, {})
 
     def groups(n: int) -> list[Group]:
         sizes = np.diff(np.rint(np.cumsum([0, *shares.values()]) * n)).astype(int)

@@ -41,7 +41,8 @@ class Cells:
             half = steps.min() / 2
         else:
             half = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]]) / 100
-        return Cells(*np.clip([distinct - half, distinct + half], low, high), counts, low, high)
+        starts, ends = np.clip([distinct - half, distinct + half], low, high)
+        return Cells(starts, ends, counts, low, high)
 
     @cached_property
     def n(self) -> int:
