@@ -126,7 +126,9 @@ class Frame:
         """For `coefficients` of shape `(roles, parts, ..., terms)`."""
         base, basis = self.base(mean), self.basis(features, mean)
         location, width, skew, weight = coefficients @ basis
-        widths = self.unit * np.exp(width.clip(-12, 6))
+        # A part that few runs belong to could be drawn far wider than all the runs together.
+        widest = max(np.ptp(self.scale.forward(self.span)) / 2, 2 * self.unit)
+        widths = np.minimum(self.unit * np.exp(width.clip(-12, 6)), widest)
         centres = base + self.unit * location + skew * widths
         return Parts(self.scale, self.values, softmax(weight, axis=0), centres, widths)
 

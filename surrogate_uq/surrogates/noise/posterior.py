@@ -19,7 +19,7 @@ from .residuals import Residuals
 # Prior standard deviations by role: of a part's constant, and of the effect of all the variables
 # together where the runs show none. The latter is the change with the inputs that draws allow for.
 _CONSTANT = np.array([1.0, 1.0, 1.5, 2.0])
-_UNSEEN = np.array([0.1, 0.15, 0.0, 0.3])
+_UNSEEN = np.array([0.2, 0.25, 0.0, 0.5])
 _NARROW = 1e-3  # a cell of fewer standard deviations is widened to this, and its probability scaled
 _MOST_STEPS = 40
 
@@ -90,8 +90,8 @@ def _with_sum(values: Array, axis: int) -> Array:
 class Peak:
     """A maximum of the posterior, with the prior `variances` that led to it.
 
-    `score` estimates the log likelihood of as many new runs: that of these, less the effective
-    number of coefficients (Akaike's criterion).
+    `score` is halfway between the log evidence and Akaike's criterion. The first alone rules out
+    the richer shapes that a tail needs; the second alone overfits a few hundred runs.
     """
 
     likelihood: Likelihood
@@ -111,7 +111,7 @@ def _prior(parts: int, variables: int) -> tuple[Array, Array, Array]:
     """Each coefficient's least prior standard deviation (0 if unused), its first, its group."""
     terms = term_groups(variables)
     least = np.tile(_UNSEEN[:, None, None] / np.sqrt(variables), (1, parts + 1, len(terms)))
-    first = 4 * least
+    first = 2 * least
     first[..., 0] = _CONSTANT[:, None]
     least[1:, :, 0] = first[1:, :, 0]
     least[[SKEW, WEIGHT], -1] = 0
@@ -127,6 +127,9 @@ def climb(likelihood: Likelihood, start: Array, shared: Array | None = None) -> 
     if shared is not None:
         variances[:, -1] = shared
     groups, floor = np.unique(groups[free], return_inverse=True)[1], least[free] ** 2
+    # A part's own width keeps its first prior. Else it shrinks onto the few runs that it can fit.
+    most = np.full(first.shape, np.inf)
+    most[WIDTH, :-1] = variances[WIDTH, :-1]
     variance, used, evidence = variances[free], np.flatnonzero(free), -np.inf
 
     def density(values: Array) -> float:
@@ -152,8 +155,8 @@ def climb(likelihood: Likelihood, start: Array, shared: Array | None = None) -> 
         if step > 1:
             determined = np.bincount(groups, axes**2 @ (1 - 1 / precision))[groups]
             squares = np.bincount(groups, coefficients[free] ** 2)[groups]
-            variance = np.maximum((squares + floor) / (determined + 1), floor)
+            variance = ((squares + floor) / (determined + 1)).clip(floor, most[free])
     root = np.zeros((*start.shape, len(used)))
     root[free], variances[free] = std[:, None] * axes / np.sqrt(precision), variance
-    score = likelihood(coefficients) - float(np.sum(1 - 1 / precision))
+    score = (evidence + likelihood(coefficients) - float(np.sum(1 - 1 / precision))) / 2
     return Peak(likelihood, coefficients, variances, root, score)
