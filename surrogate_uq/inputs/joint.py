@@ -308,6 +308,12 @@ class Inputs(Mapping[str, Law]):
             law.plausible(n, own) if names is None or name in names else [law] * n
             for name, law, own in zip(self.names, self.laws, rng.spawn(len(self)))
         ]
+        # Inputs that were measured together err together: their means depend as they themselves do.
+        for linked, part in self._learned:
+            scores = part.to_marginal(rng.spawn(1)[0].standard_normal((n, len(linked))))
+            for j, ranks in zip(map(self.names.index, linked), scores.argsort(0).argsort(0).T):
+                rising = sorted(marginals[j], key=lambda law: law.mean())
+                marginals[j] = [rising[k] for k in ranks]
         draws = [copy.copy(self) for _ in range(n)]
         for draw, laws in zip(draws, zip(*marginals)):
             draw.laws = list(laws)

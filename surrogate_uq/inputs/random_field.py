@@ -1,7 +1,6 @@
 """A quantity that varies at random along a mesh, as a few independent inputs."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ class RandomField:
     ) -> None:
         choice("law", law, ("normal", "lognormal"))
         choice("kernel", kernel, KERNELS)
-        if not (isinstance(explained, Real) and 0 < float(explained) <= 0.999999):
+        if not (isinstance(explained, float | np.floating) and 0 < explained <= 0.999999):
             raise ValueError(f"explained must lie above 0 and up to 0.999999, got {explained!r}.")
         self.points, self.law, self.kernel, self.name = _checked(points), law, kernel, name
         p, axes = self.points.shape

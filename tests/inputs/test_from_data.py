@@ -69,3 +69,10 @@ def test_columns_of_identical_ranks():
     inputs = suq.Inputs.from_data({"a": np.arange(8.0), "b": np.arange(8.0) ** 2}, KNOWN)
     ranks = [draw.correlation[0, 1] for draw in inputs.plausible(50, np.random.default_rng(0))]
     assert 0.9 < np.median(ranks) <= 1
+
+
+def test_the_means_of_correlated_columns_err_together():
+    inputs = suq.Inputs.from_data(sample("gaussian", 30, rank=0.8), "normal")
+    draws = inputs.plausible(200, np.random.default_rng(0))
+    means = np.array([[law.mean() for law in draw.laws] for draw in draws])
+    assert np.corrcoef(means.T)[0, 1] == pytest.approx(inputs.correlation[0, 1], abs=0.1)

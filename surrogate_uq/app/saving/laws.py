@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...analysis.calibration.copula import MixtureCopula
+from ...analysis.calibration.law import Updated
 from ...analysis.calibration.mixture import NormalMixture
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
@@ -124,6 +125,8 @@ def _law_data(law: Any) -> list[Any]:
         return ["observed", law.values, law.options]
     if kind is Scored:
         return ["scored", law.knots, law.scores, law.low, law.high, law.whole]
+    if kind is Updated:
+        return ["updated", _law_data(law.prior), law.knots, law.scores]
     if kind is Truncated:
         return ["truncated", _law_data(law.base), law.low, law.high, law.text]
     if kind in (ScipyLaw, WaldLaw) and _is_stock(frozen := law.frozen):
@@ -168,6 +171,8 @@ def _law(kind: str, *parts: Any) -> Law:
             return observed(values, **options)
         case "scored", (knots, scores, low, high, whole):
             return Scored(knots, scores, low, high, whole)
+        case "updated", (prior, knots, scores):
+            return Updated(_law(*prior), knots, scores)
         case "truncated", (base, low, high, text):
             return Truncated(_law(*base), low, high, text)
         case "scipy" | "wald", (family, shapes, options, text, moments):
