@@ -77,6 +77,8 @@ class Part:
         Each component's values: `joint` itself, or thinned on its own.
     probe_X, probe_values, probe_weights
         A few rows that stand for all, tails first, on which the surrogate's functions are tried.
+    probe_scores
+        The normal scores of those rows' noise.
     """
 
     joint: Array
@@ -87,6 +89,7 @@ class Part:
     probe_weights: Array
     moved: int
     seen: int
+    probe_scores: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Pass:
     """Evaluates replicates. `kept` and `probed` are the shares of rows that stay in memory."""
 
     response: Response
-    disturb: Callable[[Array, np.random.Generator], Array]
+    disturb: Callable[[Array, Array, np.random.Generator], tuple[Array, Array]]
     width: int
     kept: float
     probed: float
@@ -108,7 +111,7 @@ class Pass:
             X, values, moved, seen = first or evaluate(
                 self.response, stream, min(size - done % size, n - done)
             )
-            first, values = None, self.disturb(values, rng)
+            first, (values, scores) = None, self.disturb(X, values, rng)
             joint = values[: max(int(np.ceil(self.kept * n)) - done, 0)]
             thinned = thin_columns(values, int(np.ceil(self.kept * len(X))), rng)
             probed = self.probed * len(X)
@@ -117,7 +120,8 @@ class Pass:
                 rows, weights = thin_rows(values[:, :6], int(np.ceil(probed)), rng)
             elif rng.random() < probed:
                 rows, weights = rng.integers(len(X), size=1), np.array([len(X) / probed])
-            blocks.append(Part(joint.copy(), *thinned, X[rows], values[rows], weights, moved, seen))
+            probe = X[rows], values[rows], weights
+            blocks.append(Part(joint.copy(), *thinned, *probe, moved, seen, scores[rows]))
             done += len(X)
         return joined(blocks, whole=self.kept >= 1)
 
@@ -142,4 +146,5 @@ def joined(parts: list[Part], *, whole: bool) -> Part:
         gather("probe_weights"),
         sum(part.moved for part in parts),
         sum(part.seen for part in parts),
+        gather("probe_scores"),
     )

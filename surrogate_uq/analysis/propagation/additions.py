@@ -1,7 +1,7 @@
 """What is added to a model's outputs: the simulator's noise, and its own error."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from ...inputs.families import normal
 from ...inputs.law import Law
 from ...inputs.tabulated import constant
 from ...surrogates.reduction import Decoder
+from ..engine.estimator import Probe
+from ..engine.noise import NoisyRuns
 from ..engine.response import Response
+from ..engine.sampling import Part
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Additions:
         The standard deviation of the simulator's noise, whether or not it is `noisy`.
     variance, bound : array (m,)
         Of the simulator's own error: its variance as a law, and its half-width as an interval.
+    runs
+        Gives the outputs whose noise has a learned law. That of the others is among `laws`.
     """
 
     laws: tuple[Law, ...]
@@ -35,6 +40,7 @@ class Additions:
     noise: Array
     variance: Array
     bound: Array
+    runs: NoisyRuns | None
 
     @staticmethod
     def of(response: Response, include_noise: bool, model_error: Any) -> "Additions":
@@ -44,10 +50,12 @@ class Additions:
         if surrogate is not None:
             noise += np.hypot(surrogate.noise_std_, surrogate.scatter_std_)
         terms: list[tuple[Law, Array]] = []
+        runs = NoisyRuns.of(response) if include_noise else None
         if include_noise:
             if response.kind == "unknown":
                 raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
             own = [noise] if field or m > 100 else np.diag(noise)
+            own = np.delete(own, list(runs.noise.random) if runs else [], axis=0)
             terms += [(normal(mean=0, std=1), load) for load in own]
         for law, load in _model_errors(model_error, response.names):
             if isinstance(law, Interval):
@@ -66,24 +74,39 @@ class Additions:
             noise,
             variance,
             bound,
+            runs,
         )
 
     @property
     def field(self) -> bool:
         return self.decoder.matrix is not None
 
-    def __call__(self, components: Array, rng: np.random.Generator) -> Array:
-        """A field's additions become further components; others' are added at once."""
-        if not self.laws:
-            return components
-        draws = np.column_stack([law.rvs(len(components), rng) for law in self.laws])
+    def __call__(
+        self, X: Array, components: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """The disturbed components, and the normal scores of their learned noise.
+
+        A field's additions become further components; others' are added at once.
+        """
+        scores = self.runs.noise.scores(len(X), rng) if self.runs else np.empty((len(X), 0))
+        if not self.laws and not self.runs:
+            return components, scores
+        draws = np.reshape([law.rvs(len(X), rng) for law in self.laws], (-1, len(X))).T
         if self.field:
-            return np.hstack([components, draws])
-        return np.asarray(self.decoder(components) + draws @ self.loads)
+            return np.hstack([components, draws]), scores
+        Y = self.runs(X, components, scores) if self.runs else self.decoder(components)
+        return Y + draws @ self.loads, scores
+
+    def probed(self, probe: Probe, part: Part, rng: np.random.Generator) -> Probe:
+        """The probe of the disturbed outputs. Its draws hold the error of the noise's law."""
+        errors = probe.errors
+        if self.runs and errors is not None and part.probe_scores is not None:
+            errors = self.runs.errors(part.probe_X, part.probe_scores, errors, rng)
+        return replace(probe, decoder=self.extended(), errors=errors)
 
     def extended(self) -> Decoder:
         """The way from what a call gives to the outputs, which additions take off a point mass."""
-        if not self.laws:
+        if not self.laws and not self.runs:
             return self.decoder
         matrix = np.vstack([self.decoder.matrix, self.loads]) if self.field else None  # type: ignore[list-item]
         return Decoder(self.decoder.offset, matrix, bounds=self.decoder.bounds)

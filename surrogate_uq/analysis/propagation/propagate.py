@@ -124,7 +124,7 @@ def propagate(
         part,
         starts[0],
         starts[1],
-        replace(probe, decoder=additions.extended()),
+        additions.probed(probe, part, drawing),
         is_outside(response, part.probe_X),
         response.failure_chance(part.probe_X),
         additions.bound,
