@@ -152,6 +152,8 @@ class Inputs(Mapping[str, Law]):
         laws, values = zip(*(own_law(column) for _, column in frame.items()))
         inputs = cls(dict(zip(frame.columns, laws)), units=units, descriptions=descriptions)
         X, inputs.named = np.column_stack(values), named
+        for law in inputs.laws:
+            law.rarest = 30 / len(X)  # so many rows give a probability to about a fifth
         if len(varying := np.flatnonzero(np.ptp(X, axis=0))) > 1:
             inputs.copula = Blocks(len(laws), [(varying, EmpiricalCopula.of(X[:, varying]))])
         return inputs

@@ -19,6 +19,7 @@ class Law(ABC):
     mixed = False  # continuous, but single values may have a probability of their own
     epistemic = False
     measurements = 0  # that it was learned from; 0 for a law that is taken as known
+    rarest = 0.0  # the least probability that it is fit to give, as a sample or an approximation
     fault = ""  # what the measurements say against it
 
     @abstractmethod

@@ -129,6 +129,12 @@ def test_a_posterior_is_the_prior_of_the_next_observation():
     assert (twice.inputs["x"].mean(), twice.inputs["x"].std()) == pytest.approx((10.4 / 9, 1 / 3))
 
 
+def test_a_probability_rarer_than_the_posterior_resolves_is_not_trusted(unsmoothed):
+    result = quick(first, {"x": NORMAL}, 0, 1)
+    with pytest.warns(suq.TrustWarning, match="only down to"):
+        suq.failure_probability(first, result.inputs, above=3, n_samples=1024, random_state=0)
+
+
 def test_a_category_keeps_its_labels_and_follows_bayes_rule():
     prior = {"kind": suq.Categorical({"c": 0.2, "a": 0.3, "b": 0.5}), "x": NORMAL}
     result = quick(lambda X: np.array([50, 0, 1])[X[:, 0].astype(int)] + X[:, 1], prior, 0.2, 0.3)

@@ -1,6 +1,6 @@
 """One input's posterior, as a map of its prior's normal scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,15 @@ class Updated(Law):
     prior: Law
     knots: Array
     scores: Array
+    rarest: float = field(default=0.0, kw_only=True)
 
     @staticmethod
-    def of(prior: Law, knots: Array, scores: Array) -> "Updated":
+    def of(prior: Law, knots: Array, scores: Array, rarest: float) -> "Updated":
         """Where no check reaches, its tails are held to the prior's, which bound a posterior's."""
         steps, unchecked = np.diff(knots), np.minimum(abs(scores[1:]), abs(scores[:-1])) > _CHECKED
         held = np.r_[0, np.where(unchecked, np.minimum(steps, np.diff(scores)), steps).cumsum()]
         middle = abs(scores).argmin()
-        return Updated(prior, held - held[middle] + knots[middle], scores)
+        return Updated(prior, held - held[middle] + knots[middle], scores, rarest=rarest)
 
     @property
     def measurements(self) -> int:  # type: ignore[override]

@@ -13,7 +13,6 @@ from ...inputs.joint import Inputs
 from .copula import MixtureCopula, marginal_table
 from .law import Updated
 from .likelihood import Likelihood
-from .mixture import NormalMixture
 from .smoothing import POINTS, Smooth, smooth
 
 _ROWS = 512
@@ -48,8 +47,10 @@ class Posterior:
         if found is None:
             part = _sampled(prior, names, prior.from_normal(scores))
             rarest, error = min(_FEW / effective, 1.0), None
+            for law in part.laws:
+                law.rarest = rarest
         else:
-            part, rarest, error = _smoothed(prior, names, found.mixture), found.rarest, found.error
+            part, rarest, error = _smoothed(prior, names, found), found.rarest, found.error
         inputs = part if prior.copula is None else prior | part
         inputs.named = prior.named
         return Posterior(inputs, names, rarest, error)
@@ -100,8 +101,12 @@ def _mixture(
     return smooth(log_density, draws, rng)
 
 
-def _smoothed(prior: Inputs, names: list[str], mixture: NormalMixture) -> Inputs:
-    laws = (Updated.of(prior[name], *marginal_table(mixture, j)) for j, name in enumerate(names))
+def _smoothed(prior: Inputs, names: list[str], found: Smooth) -> Inputs:
+    mixture = found.mixture
+    laws = (
+        Updated.of(prior[name], *marginal_table(mixture, j), found.rarest)
+        for j, name in enumerate(names)
+    )
     inputs = Inputs(dict(zip(names, laws)))
     if len(names) > 1:
         copula: Copula = MixtureCopula(mixture)

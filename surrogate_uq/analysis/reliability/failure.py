@@ -198,10 +198,22 @@ def assess(
         limits=limits,
         undetermined=room,
     )
-    alarms = [*stretched, *alarms, *law_alarms(state.inputs)]
+    alarms = [*stretched, *alarms, *law_alarms(state.inputs), *_rarity_alarms(state, tally.value)]
     return Assessment(
         figure, method, tally, found, probe, support, alarms, (blind[0], blind[1]), measured
     )
+
+
+def _rarity_alarms(state: LimitState, value: float) -> list[TrustWarning]:
+    rough = {name: law.rarest for name, law in state.inputs.items() if value < law.rarest}
+    if not rough:
+        return []
+    text = (
+        f"The laws of {list(rough)[:6]} give probabilities only down to about "
+        f"{max(rough.values()):.0e}. As far as they decide this one, the interval is too narrow. "
+        "Where they are a sample, use a larger one."
+    )
+    return [TrustWarning(text)]
 
 
 def _measure(
