@@ -1,5 +1,6 @@
 """The map between a design's rows and the unit cube of the inputs that vary."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ class Space:
         self.varying = [j for j, law in enumerate(inputs.laws) if np.ptp(law.support()) > 0]
         self.laws = [inputs.laws[j] for j in self.varying]
         self.stretch = np.array([widen if widen > 1 and _has_tails(x) else 1.0 for x in self.laws])
+        if widen > 1:  # stretching the tails of a measured law would throw runs far out
+            self.inputs = copy(inputs)
+            self.inputs.laws = [law.tamed for law in inputs.laws]
 
     def rows(self, name: str, X: Any) -> Array:
         """A user's rows as a checked array; of `Runs`, the failed ones too."""
