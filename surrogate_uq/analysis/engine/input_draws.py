@@ -93,7 +93,8 @@ def measurement_notes(
 def law_alarms(inputs: Inputs) -> list[TrustWarning]:
     """What the measurements say against the laws that were fitted to them."""
     pairs = zip(inputs.names, inputs.laws)
-    return [TrustWarning(f"Input {name!r}: {law.fault}") for name, law in pairs if law.fault]
+    faults = [f"Input {name!r}: {law.fault}" for name, law in pairs if law.fault]
+    return [TrustWarning(text) for text in (*faults, *inputs.faults)]
 
 
 def tamed(inputs: Inputs) -> Inputs:

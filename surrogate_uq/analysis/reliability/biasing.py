@@ -33,7 +33,7 @@ def mixture_source(inputs: Inputs, mixture: Mixture) -> Source:
 
 def given_source(inputs: Inputs, biasing: Any) -> Source:
     """The user's laws, and a tenth of the inputs' own, so that no value is out of reach."""
-    if isinstance(biasing, Mapping):
+    if isinstance(biasing, Mapping) and not isinstance(biasing, Inputs):
         if unknown := [name for name in biasing if name not in inputs.names]:
             raise ValueError(f"biasing names {unknown}, but the inputs are {inputs.names}.")
         biasing = Inputs({**dict(zip(inputs.names, inputs.laws)), **biasing})

@@ -6,12 +6,14 @@ import numpy as np
 
 from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
+from ...inputs.joint import Inputs
 from ..engine.support_check import SupportCheck, check_support
 from .limit_state import LimitState
 
 # Failures lie at the edge of any design, so a little way outside is no fault.
 _FAR = 0.25  # of `Support.excess`
 _MOST_FAR = 0.3
+_FEWEST_ROWS = 30
 _MOST_GAP = 0.5  # standard deviations of the runs' margins
 
 
@@ -25,7 +27,8 @@ def check_failures(
         whole = check_support(response)
         moved = 1 - state.admitted_share if response.outside == "redraw" else whole.fraction_outside
         checked = replace(checked, moved=moved)
-        return checked, checked.alarms() or whole.alarms() or _changed_law(checked)
+        alarms = checked.alarms() or whole.alarms() or _changed_law(checked)
+        return checked, alarms + _few_rows(state.inputs, X, weights)
     alarms = [] if len(X) else checked.alarms()
     if len(X):
         far = float(np.average(response.support.excess(response.view(X)) > _FAR, weights=weights))
@@ -48,7 +51,25 @@ def check_failures(
                     "rests on extrapolation. Add runs near failure with refine or suggest."
                 )
             )
-    return checked, alarms
+    return checked, alarms + _few_rows(state.inputs, X, weights)
+
+
+def _few_rows(inputs: Inputs, X: Array, weights: Array) -> list[ExtrapolationWarning]:
+    """A sample that stands for the inputs knows nothing beyond its rows."""
+    alarms = []
+    for columns, part in inputs.copula.blocks if inputs.copula else ():
+        if not part.rows:
+            continue
+        shares = np.bincount(np.unique(X[:, columns], axis=0, return_inverse=True)[1], weights)
+        behind = shares.sum() ** 2 / (shares**2).sum() if len(X) else 0.0
+        if behind < _FEWEST_ROWS:
+            alarms.append(
+                ExtrapolationWarning(
+                    f"The probability rests on about {behind:.0f} of the {part.rows:,} rows of "
+                    "Inputs.from_samples, whose own error the interval leaves out. Give more rows."
+                )
+            )
+    return alarms
 
 
 def _changed_law(checked: SupportCheck) -> list[ExtrapolationWarning]:

@@ -73,7 +73,7 @@ def _function(study: Study, address: str) -> Any:
     if not callable(defined.get(name)):
         known = [key for key, value in defined.items() if callable(value)]
         raise ValueError(f"{path} has no function {name!r}. {near_match(name, known)}")
-    return from_function(defined[name])
+    return from_function(study.with_fields(defined[name]))
 
 
 def _bridge(server: Server, outputs: list[str]) -> UMBridge:

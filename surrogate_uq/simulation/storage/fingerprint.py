@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.frames import as_pandas
+from ...inputs.joint import Inputs
 from .digest import file_digest
 
 _INSTALLED = tuple(
@@ -96,6 +97,8 @@ class _Walk:
         if isinstance(table := as_pandas(value), pd.DataFrame | pd.Series):
             frame = pd.DataFrame(table)
             return self._whole(name, [list(frame.columns), frame.index.values, frame.to_numpy()])
+        if isinstance(value, Inputs):  # its laws hold caches, and the runs do not depend on them
+            return self._whole(name, value.names)
         if id(value) in self.seen:
             return self.seen[id(value)][0]
         self.seen[id(value)] = name, value
