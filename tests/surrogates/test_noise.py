@@ -182,7 +182,7 @@ def test_a_random_field_needs_repeats_or_a_size():
 def test_a_weight_counts_like_repeats_of_a_noisy_run():
     X, weights = suq.design(INPUTS, 20, random_state=0), np.arange(20) % 4
     y = uneven(X[:, 0])
-    weighted = process(noise=0.2).fit(X, y, weights)
+    weighted = process(noise=0.2).fit(X, y, sample_weight=weights)
     repeated = process(noise=0.2).fit(X.repeat(weights, axis=0), y.repeat(weights))
     assert_allclose(weighted.predict(X, return_std=True), repeated.predict(X, return_std=True))
     assert weighted.validation_.rows == np.flatnonzero(weights).tolist()
@@ -191,22 +191,22 @@ def test_a_weight_counts_like_repeats_of_a_noisy_run():
 def test_weights_set_the_ratios_of_a_learned_noise():
     X, weights = suq.design(INPUTS, 120, random_state=0), np.tile([1.0, 100.0], 60)
     y = X[:, 0] + np.random.default_rng(0).normal(0, 0.3 / np.sqrt(weights))
-    weighted, plain = (process(noise="random").fit(X, y, w) for w in (weights, None))
+    weighted, plain = (process(noise="random").fit(X, y, sample_weight=w) for w in (weights, None))
     errors = [model.predict(X, return_std=True)[1].mean() for model in (weighted, plain)]
     assert errors[0] < errors[1] / 2
     with pytest.warns(UserWarning, match="no noise is known"):
-        process().fit(X, y, weights)
+        process().fit(X, y, sample_weight=weights)
 
 
 def test_gradients_of_runs_without_weight_are_left_out():
     X = suq.design(INPUTS, 10, random_state=0)
     y, slopes, weights = np.sin(3 * X[:, 0]), 3 * np.cos(3 * X), np.arange(10) > 0
     y[0] = slopes[0] = 50
-    model = process().fit(X, y, weights, gradients=slopes)
+    model = process().fit(X, y, sample_weight=weights, gradients=slopes)
     assert_allclose(model.predict(X), np.sin(3 * X[:, 0]), atol=1e-2)
 
 
 @pytest.mark.parametrize("weights", [-np.ones(300), np.ones(3), np.full(300, np.nan), "many"])
 def test_bad_weights_are_named(weights):
     with pytest.raises(ValueError, match="sample_weight must hold"):
-        process().fit(pd.DataFrame({"x": x}), x, weights)
+        process().fit(pd.DataFrame({"x": x}), x, sample_weight=weights)

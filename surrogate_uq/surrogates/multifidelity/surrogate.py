@@ -139,7 +139,7 @@ class MultiFidelitySurrogate(Surrogate):
         self._check_takes(gradients)
         numbers, labels = (None, ["0"]) if fidelity is None else level_numbers(fidelity, X)
         if numbers is None or len(labels) < 2:
-            super().fit(X, y, sample_weight, noise_std=noise_std, failed=failed)
+            super().fit(X, y, sample_weight=sample_weight, noise_std=noise_std, failed=failed)
             rows = self._rows(X)
             self.levels_ = {labels[0]: len(self.validation_.actual)}
             self.finest_rows_ = np.unique(

@@ -37,7 +37,7 @@ class NoiseLaw:
         values, span = Values.of(runs.y, bounds), np.array([runs.y.min(), runs.y.max()])
         scales = scales_of(runs.y, values, np.sqrt(runs.variance))
         if normal:
-            values, scales = Values(*map(float, bounds), 0.0, False), scales[:1]
+            values, scales = Values(float(bounds[0]), float(bounds[1]), 0.0, False), scales[:1]
         runs = runs.at_most(MOST_RUNS)
         with serial_blas():
             features = Features.of(runs.table)
