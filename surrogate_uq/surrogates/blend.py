@@ -11,6 +11,7 @@ from .distances import relevance
 from .error.calibration import Calibration
 from .error.draws import Draws
 from .error.grids import BetweenLevels
+from .error.heteroscedasticity import error_scale
 from .error.systematic import systematic_errors
 from .member import Member, owners
 
@@ -85,9 +86,13 @@ class Blend:
         means, stds = map(np.array, zip(*(member.predict_with_std(X) for member in self.members)))
         return mixture(self.weights[:, None], means, stds)
 
+    def _factor(self, X: Array, mean: Array) -> Array:
+        scale = error_scale(self.calibration.trend, mean, self.held_mean)
+        return self.calibration(X, self.relevance) * scale
+
     def std(self, X: Array) -> Array:
-        own = self._moments(X)[1] * self.calibration(X, self.relevance)
-        return np.hypot(own, np.sqrt(self.between.variance(X)))
+        mean, std = self._moments(X)
+        return np.hypot(std * self._factor(X, mean), np.sqrt(self.between.variance(X)))
 
     def functions(self, n: int, rng: np.random.Generator) -> Draws:
         """Draws of the simulator: f = m + t c(x) [f_k - m + s(x) g(m)] + e(x).
@@ -110,7 +115,7 @@ class Blend:
             errors = std * biases(mean)
             for chosen, part in parts:
                 errors[chosen] += part(X) - mean
-            errors *= scales * self.calibration(X, self.relevance)
+            errors *= scales * self._factor(X, mean)
             return np.asarray(mean + errors + between(X))
 
         return draws

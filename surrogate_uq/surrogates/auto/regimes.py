@@ -105,7 +105,7 @@ def with_regimes(smooth: Blend, table: Table, fit: Callable[[Table], Blend]) -> 
     member = Member(latent, OutputWarp(0.0, 1.0), 1.0, mean, std, "regimes", words)
     blend = Blend.of(table, [member])
     # Each part is calibrated already, and a scaled jump would land on neither side.
-    unscaled = replace(blend.calibration, factor=1.0, freedom=1e6, local=0.0, bias=0.0)
+    unscaled = replace(blend.calibration, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)
     ranking = (
         Ranked.of(member, table, 1.0),
         *(replace(r, weight=0 * r.weight) for r in smooth.ranking),

@@ -9,9 +9,11 @@ from ...core.arrays import Array
 from ...core.estimate import Z95
 from ..data.table import Table
 from ..distances import squared_distances
+from .heteroscedasticity import error_scale, variance_trend
 from .systematic import rectifier
 
 _MOST_RUNS = 1000
+_LEAST_RUNS = 20  # that can show where the error is larger
 _LOCAL_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 
@@ -40,6 +42,13 @@ def spread_factor(residual: Array, variance: Array, noise: Array) -> float:
     return float(np.exp(brentq(excess, lowest, 40, xtol=1e-6) if excess(40) < 0 else 40))
 
 
+def _standardised(residual: Array, std: Array, noise: Array) -> tuple[float, Array]:
+    """The factor on `std`, and the squared standardised residuals, scaled to a mean of 1."""
+    factor = spread_factor(residual, std**2, noise)
+    squares = residual**2 / np.maximum((factor * std) ** 2 + noise, 1e-300)
+    return factor, squares / squares.mean() if squares.any() else np.ones(len(std))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """A factor on the claimed standard error: overall, and larger near large residuals.
@@ -59,6 +68,8 @@ class Calibration:
         The inputs' origin and scale in `points`, by which each counts as much as it matters.
     bias
         The mean of the systematic error.
+    trend
+        How the error's size changes with the predicted output.
     """
 
     factor: float
@@ -71,15 +82,18 @@ class Calibration:
     misses: Array
     reach: Array
     bias: Array | float
+    trend: Array | float = 0.0
 
     @staticmethod
     def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:
         """From held-out predictions. Also each run's calibrated `std`, blind to its residual."""
         residual, runs = table.y - mean, int(table.groups.max()) + 1
-        factor = spread_factor(residual, std**2, table.noise)
-        total = np.maximum((factor * std) ** 2 + table.noise, 1e-300)
-        squares = residual**2 / total
-        squares = squares / squares.mean() if squares.any() else np.ones(len(table))
+        factor, squares = _standardised(residual, std, table.noise)
+        # Residuals that are mostly noise say nothing of where the fit is worse.
+        telling = table.noise.mean() < np.mean((factor * std) ** 2)
+        trend = variance_trend(mean, squares, runs) if telling and runs >= _LEAST_RUNS else 0.0
+        std = std * error_scale(trend, mean, mean)
+        factor, squares = _standardised(residual, std, table.noise)
         freedom = float(np.clip(2 * runs / max(squares.var(), 2.0), 4, 200))  # Satterthwaite's
         spread = table.X.std(0)
         centre, rates = table.X.mean(0), np.sqrt(relevance) / np.where(spread > 0, spread, np.inf)
@@ -91,7 +105,7 @@ class Calibration:
         distances[table.groups[rows][:, None] == table.groups[rows]] = np.inf
         reach = np.sort(distances, axis=1)[:, min(2, len(rows) - 1)] + 1e-12
         local, adjusted = 0.0, factor * std
-        if np.isfinite(reach).all() and len(rows) >= 20 and table.noise.mean() < total.mean() / 2:
+        if np.isfinite(reach).all() and len(rows) >= _LEAST_RUNS and telling:
             nearby = _nearby(distances, reach, misses, relevance)
             scales = [1 - share + share * nearby for share in _LOCAL_SHARES]
             # The normal log likelihood of the residuals, with a penalty on the share.
@@ -101,7 +115,7 @@ class Calibration:
             adjusted[rows] *= np.sqrt(scales[best])
         bias = rectifier(mean, residual / np.sqrt(adjusted**2 + table.noise + 1e-300), runs)
         found = Calibration(
-            factor, runs, freedom, local, centre, rates, points, misses, reach, bias
+            factor, runs, freedom, local, centre, rates, points, misses, reach, bias, trend
         )
         return found, adjusted
 

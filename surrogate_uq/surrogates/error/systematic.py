@@ -28,10 +28,15 @@ def _gain(runs: int) -> Array:
     return np.asarray(np.eye(len(_SCORES)) + _PRIOR * (runs * density / density.sum()))
 
 
+def normal_scores(predictions: Array, held_out: Array) -> Array:
+    """u for each prediction."""
+    scores = ndtri((np.arange(len(held_out)) + 0.5) / len(held_out))
+    return np.interp(predictions, np.sort(held_out), scores.clip(_SCORES[0], _SCORES[-1]))
+
+
 def _interpolation(predictions: Array, held_out: Array) -> Array:
     """`(scores, rows)`: the weights that read g at each prediction."""
-    scores = ndtri((np.arange(len(held_out)) + 0.5) / len(held_out))
-    u = np.interp(predictions, np.sort(held_out), scores.clip(_SCORES[0], _SCORES[-1]))
+    u = normal_scores(predictions, held_out)
     return np.asarray(np.maximum(1 - abs(u - _SCORES[:, None]) / (_SCORES[1] - _SCORES[0]), 0))
 
 
