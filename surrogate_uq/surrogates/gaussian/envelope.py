@@ -31,7 +31,7 @@ class EnvelopedKernel(Kernel):
         return np.concatenate([super().parameters, self.growth])
 
     def with_parameters(self, values: Array) -> Self:
-        own, growth = np.split(values, [-len(self.growth)])
+        own, growth = values[: -len(self.growth)], values[-len(self.growth) :]
         return replace(super().with_parameters(own), growth=growth)
 
     def priors(self, *, leading: bool) -> list[Prior]:
@@ -59,7 +59,7 @@ class EnvelopedKernel(Kernel):
         both = np.outer(size, size)
         own, bent = super().slopes(U, moved, K / both, alpha * size, P * both)
         # Adding u to log s changes K by K ∘ (u_a + u_b).
-        u = np.vstack([U, self.growth[:, None] * moved])
+        u = np.concatenate([U, self.growth[: len(moved), None] * moved])
         u *= abs(self.growth @ U) < _MOST_EXPONENT
         products, traces = u * (K @ alpha) + (u * alpha) @ K, 2 * u @ (K * P).sum(0)
         d = len(U)

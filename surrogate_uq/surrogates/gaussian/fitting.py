@@ -109,9 +109,9 @@ def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
     """
     settings, state = tuned.settings, _likelihood(tuned, table.at_most(TUNING_RUNS))
     U, steps = state.U, 0.1 * np.eye(len(state.U))[:, :, None]
-    gradients = np.array(
-        [state.alpha @ (settings.matrix(U, U + h) - settings.matrix(U, U - h)) for h in steps]
-    )
+    points = np.hstack([*(U + steps), *(U - steps)])
+    means = sum(kernel.sums(U, state.alpha, points) for kernel in settings.kernels)
+    gradients = np.subtract(*np.reshape(means, (2, *U.shape)))
     if form != "one":
         gradients -= gradients.mean(1, keepdims=True)
     directions = np.linalg.svd(gradients, full_matrices=False).U.T[: 2 if form == "two" else 1]

@@ -74,9 +74,9 @@ class Hyperparameters:
             self,
             kernels=tuple(kernels),
             bends=vector[start:end],
-            scatter=np.exp(np.clip(vector[end], -60, 20)) if self.scatter else 0.0,
+            scatter=np.exp(min(max(vector[end], -60), 20)) if self.scatter else 0.0,
             warp=replace(self.warp, power=vector[-2]) if self.tune_power else self.warp,
-            variance=np.exp(np.clip(vector[-1], -200, 200)),
+            variance=np.exp(min(max(vector[-1], -200), 200)),
         )
 
     def prior(self) -> tuple[Array, Array, Array]:

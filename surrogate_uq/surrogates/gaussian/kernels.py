@@ -1,5 +1,6 @@
 """Kernels on standardised coordinates `(d, n)`, with their derivatives and priors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -69,7 +70,7 @@ class Kernel:
 
     def with_parameters(self, values: Array) -> Self:
         d, end = len(self.rates), 1 + len(self.rates) + len(self.weights)
-        positive = np.exp(np.clip(values[:end], -40, 12))
+        positive = np.exp(values[:end].clip(-40, 12))
         return replace(
             self,
             amplitude=positive[0],
@@ -100,11 +101,14 @@ class Kernel:
 
     def _scaled(self, U: Array) -> Array:
         Z = np.multiply(U, self.rates[:, None], order="C")
-        return np.vstack([Z, self.ridges @ U]) if len(self.ridges) else Z
+        return np.concatenate([Z, self.ridges @ U]) if len(self.ridges) else Z
 
     def matrix(self, A: Array, B: Array) -> Array:
-        out = np.empty((A.shape[1], B.shape[1]))
-        loops.fill_matrix(self._scaled(A), self._scaled(B), self.weights.copy(), self._code, out)
+        out, weights = np.empty((A.shape[1], B.shape[1])), self.weights.copy()
+        if A is B:
+            loops.fill_symmetric(self._scaled(A), weights, self._code, out)
+        else:
+            loops.fill_matrix(self._scaled(A), self._scaled(B), weights, self._code, out)
         if self.amplitude != 1:
             out *= self.amplitude
         return out
@@ -120,13 +124,17 @@ class Kernel:
     def slopes(
         self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
     ) -> tuple[Slopes, Slopes]:
-        """Derivatives of `K = matrix(U, U)`: in `parameters`, and as each coordinate is `moved`."""
+        """Derivatives of `K = matrix(U, U)`: in `parameters`, and as each coordinate is `moved`.
+
+        `moved` has no rows where the coordinates stay.
+        """
         Z, d = self._scaled(U), len(U)
         own = [Slopes((K @ alpha)[None], np.array([np.vdot(K, P)]))]
         if len(self.weights):
             out = np.empty((2, 3, *U.shape))
+            shifts = self._scaled(moved) if len(moved) else Z
             loops.fill_product_slopes(
-                Z, self._scaled(moved), self.weights, self._code, K / self.amplitude, alpha, P, out
+                Z, shifts, self.weights, self._code, K / self.amplitude, alpha, P, out
             )
             out *= self.amplitude
             weight, rate, bent = (Slopes(out[0, k], out[1, k].sum(1)) for k in range(3))
@@ -134,22 +142,27 @@ class Kernel:
         F = np.empty_like(K)
         loops.fill_radial_slopes(Z, self._code, F)
         F *= self.amplitude
-        # Moving coordinate z by u changes K by F ∘ (z_a - z_b)(u_a - u_b).
-        z = np.vstack(
-            [
-                Z[:d],
-                np.repeat(Z[d:], d, axis=0),
-                self.rates[:, None] * Z[:d] + self.ridges.T @ Z[d:],
-            ]
-        )
-        u = np.vstack([Z[:d], *[U] * len(self.ridges), moved])
-        M = F * P
-        products = z * u * (F @ alpha) - z * ((u * alpha) @ F) - u * ((z * alpha) @ F)
-        products += (z * u * alpha) @ F
-        traces = 2 * (z * (u * M.sum(0) - u @ M)).sum(1)
-        return joined([*own, Slopes(products[:-d], traces[:-d])]), Slopes(
-            products[-d:], traces[-d:]
-        )
+        # Moving coordinate z by u changes K by F ∘ (z_a - z_b)(u_a - u_b). Every z is a mix of the
+        # rows of U, so each needs only one more product with F.
+        both = np.concatenate([U, moved]) if len(moved) else U
+        M, pull, pulled = F * P, F @ alpha, (both * alpha) @ F
+        spread = both * M.sum(0) - both @ M
+
+        def slopes(mix: Callable[[Array], Array], rows: slice) -> Slopes:
+            z, u = mix(U), both[rows]
+            zu = (z * u).reshape(-1, len(alpha))
+            crossed = z * pulled[rows] + u * mix(pulled[:d])
+            products = zu * pull + (zu * alpha) @ F - crossed.reshape(zu.shape)
+            return Slopes(products, 2 * (z * spread[rows]).sum(-1).ravel())
+
+        squares = self.rates[:, None] ** 2
+        own.append(slopes(lambda V: squares * V, slice(d)))
+        if len(self.ridges):
+            own.append(slopes(lambda V: (self.ridges @ V)[:, None], slice(d)))
+        if not len(moved):
+            return joined(own), Slopes(moved, _NONE)
+        metric = np.diag(self.rates**2) + self.ridges.T @ self.ridges
+        return joined(own), slopes(lambda V: metric @ V, slice(d, None))
 
     def describe(self) -> str:
         shape = "product" if len(self.weights) else "ridge" if len(self.ridges) else "radial"
@@ -157,4 +170,4 @@ class Kernel:
 
 
 def joined(parts: list[Slopes]) -> Slopes:
-    return Slopes(np.vstack([p.products for p in parts]), np.concatenate([p.traces for p in parts]))
+    return Slopes(*map(np.concatenate, zip(*parts)))

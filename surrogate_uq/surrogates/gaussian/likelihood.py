@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import lapack
 
 from ...core.arrays import Array
 from ..data.table import Table
@@ -26,16 +25,27 @@ def lower_factor(matrix: Array, jitter: float) -> tuple[Array, float]:
     for _ in range(12):
         loaded = matrix.copy()
         loaded.flat[:: len(matrix) + 1] += jitter
-        try:
-            return cholesky(loaded.T, lower=True, overwrite_a=True, check_finite=False), jitter
-        except np.linalg.LinAlgError:
-            jitter *= 10
+        factor, failed = lapack.dpotrf(loaded.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor, jitter
+        jitter *= 10
     raise np.linalg.LinAlgError("The covariance matrix is not positive definite.")
 
 
 def whiten(factor: Array, values: Array, trans: int = 0) -> Array:
     """factor⁻¹ values. An explicit inverse would lose the digits of a nearly singular matrix."""
-    return np.asarray(solve_triangular(factor, values, trans, lower=True, check_finite=False))
+    solved, singular = lapack.dtrtrs(factor, values, lower=True, trans=trans)
+    if singular:
+        raise np.linalg.LinAlgError("The trend's terms are not independent at the runs.")
+    return np.asarray(solved)
+
+
+def _orthonormal(columns: Array) -> tuple[Array, Array]:
+    """Q and R. For the usual constant trend, a QR call would cost more than the Cholesky factor."""
+    if columns.shape[1] > 1:
+        return np.linalg.qr(columns)
+    length = np.sqrt(columns.T @ columns)
+    return columns / length, length
 
 
 class Likelihood:
@@ -51,7 +61,7 @@ class Likelihood:
         covariance.flat[:: len(table) + 1] += self.noise + settings.scatter
         self.factor, self.jitter = lower_factor(covariance, settings.jitter)
         white = whiten(self.factor, np.column_stack([trend, self.latent]))
-        self.Q, self.R = np.linalg.qr(white[:, :-1])
+        self.Q, self.R = _orthonormal(white[:, :-1])
         self.along = self.Q.T @ white[:, -1]
         self.white = white[:, -1] - self.Q @ self.along
         self.freedom = max(len(table) - trend.shape[1], 1)
@@ -74,20 +84,19 @@ class Likelihood:
     @cached_property
     def root(self) -> Array:
         """W with P = Wᵀ W."""
-        inverse = dtrtri(self.factor, lower=1)[0]
-        return np.asarray(inverse - self.Q @ (self.Q.T @ inverse))
+        inverse = lapack.dtrtri(self.factor, lower=1)[0]
+        inverse -= ((inverse.T @ self.Q) @ self.Q.T).T  # in the order that it is stored
+        return np.asarray(inverse)
 
     def derivatives(self) -> tuple[Array, Array]:
         """The gradient of `loss` in `settings.vector`, and the average information."""
         settings, alpha, P = self.settings, self.alpha, self.root.T @ self.root
         bending = len(settings.bends) > 0
-        moved = bend_slope(self.T, settings.bends[:, None]) if bending else self.T
+        moved = bend_slope(self.T, settings.bends[:, None]) if bending else self.T[:0]
         found = [k.slopes(self.U, moved, K, alpha, P) for k, K in zip(settings.kernels, self.parts)]
         parts = [own for own, _ in found]
         if bending:
-            parts.append(
-                Slopes(*(np.sum(each, axis=0) for each in zip(*(bent for _, bent in found))))
-            )
+            parts.append(Slopes(*map(sum, zip(*(bent for _, bent in found)))))
         if settings.scatter:
             parts.append(Slopes(settings.scatter * alpha[None], settings.scatter * P.trace()[None]))
         if settings.tune_power:
@@ -146,7 +155,7 @@ def maximise(
         # The added diagonal keeps each entry's own Newton step within its longest step.
         hessian = information + precision + np.diag(abs(gradient) / longest / 2)
         for _ in range(5):
-            step = -np.linalg.solve(hessian + np.diag(damping / longest**2), gradient)
+            step = -lapack.dposv(hessian + np.diag(damping / longest**2), gradient)[1]
             step /= max(1.0, abs(step / longest).max() / 2)
             trial = evaluate(state.settings.with_vector(vector + step))
             if trial[2] < loss:

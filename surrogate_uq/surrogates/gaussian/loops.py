@@ -146,6 +146,31 @@ def fill_matrix(A: Array, B: Array, weights: Array, code: int, out: Array) -> No
 
 
 @compiled()
+def _mirror(out: Array) -> None:
+    """Copy the lower triangle to the upper one, a tile at a time."""
+    for start in range(0, len(out), 16):
+        for b in range(min(start + 16, len(out))):
+            for a in range(max(start, b + 1), min(start + 16, len(out))):
+                out[b, a] = out[a, b]
+
+
+@compiled()
+def _lower(a: int, n: int) -> int:
+    """The length of row `a` up to the diagonal, rounded up so that it fills whole vectors."""
+    return min((a + 16) // 16 * 16, n)
+
+
+@compiled()
+def fill_symmetric(A: Array, weights: Array, code: int, out: Array) -> None:
+    """The kernel among the points of A."""
+    q, work = np.empty(len(out)), np.empty(len(out))
+    for a in range(len(out)):
+        n = _lower(a, len(out))
+        _row(A, a, A, weights, code, q[:n], work[:n], out[a, :n])
+    _mirror(out)
+
+
+@compiled()
 def fill_sums(A: Array, alpha: Array, B: Array, weights: Array, code: int, out: Array) -> None:
     """Σ_a alpha_a k(A_a, B_i) for each point of B, with no matrix in between."""
     block, q, work = np.zeros((len(B), BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
@@ -171,10 +196,12 @@ def fill_radial_slopes(A: Array, code: int, out: Array) -> None:
     """Twice the radial kernel's derivative in the squared distance, among the points of A."""
     value = np.empty(A.shape[1])
     for a in range(A.shape[1]):
-        _distances(A, a, A, out[a])
-        _correlation(out[a], code, value)
-        _slope(out[a], code, value)
+        n = _lower(a, len(out))
+        _distances(A, a, A, out[a, :n])
+        _correlation(out[a, :n], code, value[:n])
+        _slope(out[a, :n], code, value[:n])
         out[a, a] = 0.0
+    _mirror(out)
 
 
 @compiled(reorder=True)
