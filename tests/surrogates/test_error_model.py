@@ -9,6 +9,7 @@ from scipy.stats import gmean, qmc
 from sklearn.model_selection import cross_val_predict
 
 import surrogate_uq as suq
+from surrogate_uq.surrogates.error.heteroscedasticity import variance_trend
 from surrogate_uq.surrogates.error.systematic import rectifier, systematic_errors
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
@@ -86,3 +87,25 @@ def test_the_systematic_error_of_a_mean_is_that_of_the_runs_mean_residual(runs):
     biases = systematic_errors(held_out, 0.0, runs, 2000, np.random.default_rng(0))(new)
     assert biases.mean(1).std() == pytest.approx(runs**-0.5, rel=0.1)
     assert biases[:, -1].std() > 1.5 * biases[:, 1000].std()
+
+
+def test_the_variance_trend_is_found_where_there_is_one_and_not_elsewhere():
+    rng, found = np.random.default_rng(0), []
+    for slope in (1.0, 0.0):
+        scores = rng.standard_normal((20, 200))
+        squares = rng.chisquare(1, scores.shape) * np.exp(slope * scores)
+        trends = [variance_trend(u, s / s.mean(), 200)[1:] for u, s in zip(scores, squares)]
+        found.append(np.array(trends))
+    assert found[0].mean(0) == pytest.approx([1, 0], abs=0.1)
+    assert np.median(abs(found[1])) < 0.01
+
+
+def test_a_chaos_of_a_skewed_output_is_less_sure_in_the_long_tail():
+    def skewed(X):
+        return np.exp(X[:, 0] + 0.5 * abs(X[:, 1]))
+
+    rows = suq.design(INPUTS, 150, random_state=0)
+    fit = suq.PolynomialChaosSurrogate(INPUTS, random_state=0).fit(rows, skewed(rows))
+    mean, std = fit.predict(POINTS, return_std=True)
+    low, high = np.array_split(np.argsort(mean), 4)[::3]
+    assert np.median(std[high]) > 1.5 * np.median(std[low])
