@@ -140,23 +140,25 @@ class OutputWarp:
         return bool((table.y > margin).all() or (table.y < -margin).all())
 
     @staticmethod
-    def of(y: Array, power: float | None = None, *, exact: bool = False) -> "OutputWarp":
+    def of(y: Array, power: float | None = None) -> "OutputWarp":
         if power is None:
             return OutputWarp(float(np.median(y)), float((y - y[0]).std()) or 1.0)
         pivot = float(np.sign(y[0]) * np.exp(np.log(abs(y)).mean()))
         t = OutputWarp(pivot, 1.0, power).log_ratio(y)
-        ceiling = 300.0 if exact else float(t.max() + max(t.max(), 2 * t.std()))
+        ceiling = float(t.max() + max(t.max(), 2 * t.std()))
         return OutputWarp(pivot, float(t.std()) or 1.0, power, ceiling)
 
     def tempered(self, y: Array, error: float) -> "OutputWarp":
         """With a ceiling that falls to the greatest `y` as the fit's relative `error` grows.
 
-        The inverse magnifies a latent error, and only an accurate fit can be followed far up it.
+        The inverse magnifies a latent error, and only an accurate fit can be followed far up it:
+        each digit of accuracy past the third earns the first margin once more.
         """
         if self.power is None:
             return self
         top = float(self.log_ratio(y).max())
-        return replace(self, ceiling=top + (self.ceiling - top) * np.exp(-error / _ACCURATE))
+        reach = np.exp(-error / _ACCURATE) + np.log10(1 + 1e-3 / max(error, 1e-30))
+        return replace(self, ceiling=min(top + (self.ceiling - top) * reach, 300.0))
 
     def log_ratio(self, y: Array) -> Array:
         ratio = y / self.pivot

@@ -109,3 +109,12 @@ def test_a_chaos_of_a_skewed_output_is_less_sure_in_the_long_tail():
     mean, std = fit.predict(POINTS, return_std=True)
     low, high = np.array_split(np.argsort(mean), 4)[::3]
     assert np.median(std[high]) > 1.5 * np.median(std[low])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_power_law_is_followed_far_beyond_the_runs(seed):
+    inputs = suq.Inputs({"u": suq.lognormal(mean=1, std=0.4), "v": suq.uniform(low=0.1, high=0.7)})
+    rows = suq.design(inputs, 30, random_state=seed)
+    fit = suq.AutoSurrogate(inputs, random_state=seed).fit(rows, rows[:, 0] ** 3 / rows[:, 1] ** 2)
+    far = inputs.from_normal(np.array([[4.0, -2.5], [7.0, -4.0]]))
+    assert fit.predict(far) == pytest.approx(far[:, 0] ** 3 / far[:, 1] ** 2, rel=1e-9)

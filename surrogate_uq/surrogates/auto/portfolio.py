@@ -69,7 +69,7 @@ def exact_law(table: Table, selections: list[chaos.Selected]) -> Member | None:
         return None
     members = [chaos.finish(selected, table) for selected in selections]
     if OutputWarp.possible(table) and np.isfinite(floors := log_floors(table, daring=True)).any():
-        warp = OutputWarp.of(table.y, 0.0, exact=True)
+        warp = OutputWarp.of(table.y, 0.0)
         members.append(
             chaos.finish(chaos.choose(table, Polynomials.of(table, 3, floors), warp, 1), table)
         )
