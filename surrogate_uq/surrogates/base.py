@@ -343,7 +343,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
 
     def _slopes(self, rows: Array) -> Array:
         linear, scale = self.fitted_.decoder.linear, self.fitted_.scale
-        return differences(lambda X: linear(self._components(X)), rows, scale, self.schema_.levels)
+        levels, positive = self.schema_.levels, self.support_.low >= 0
+        return differences(lambda X: linear(self._components(X)), rows, scale, levels, positive)
 
     def sample_functions(
         self, n: int, *, inputs: Any = None, random_state: Seed = None

@@ -263,3 +263,9 @@ def test_the_gradient_of_a_polynomial_is_exact_and_zero_at_a_bound():
     model = suq.PolynomialChaosSurrogate(bounds=(None, 5)).fit(X, X[:, 0] ** 2 + 3 * X[:, 1])
     slopes = model.predict_gradient([[0.5, 0, 0, 0], [0, 2, 0, 0]])
     assert slopes == pytest.approx(np.array([[1, 3, 0, 0], [0, 0, 0, 0]]), abs=1e-7)
+
+
+def test_rounding_in_the_fit_is_not_magnified_where_an_input_passes_zero(model):
+    rows = TEST * [1, 0, 1, 1]
+    misses = [abs(model.predict_gradient(at) - gradient(at))[:, 1].mean() for at in (rows, TEST)]
+    assert misses[0] < 2 * misses[1]

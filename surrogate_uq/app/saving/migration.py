@@ -42,7 +42,7 @@ def from_format_1(node: Any) -> Any:
         case ["calibration", dict(fields)]:
             # Its cross-validation was optimistic, so the allowance made for that stays.
             fields["factor"] = _number(fields["factor"]) * _number(fields.pop("optimism"))
-            fields.update(runs=int(_number(fields["freedom"])), bias=0.0)
+            fields.update(runs=int(_number(fields["freedom"])), bias=0.0, trend=0.0)
     return node
 
 

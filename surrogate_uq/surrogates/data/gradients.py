@@ -78,12 +78,16 @@ def _array(part: Any, X: Any, schema: Schema, shape: tuple[int, int, int], what:
     return G.reshape(shape)[..., [order.index(name) for name in schema.names]]
 
 
-def differences(function: Callable[[Array], Array], X: Array, scale: Array, levels: Array) -> Array:
+def differences(
+    function: Callable[[Array], Array], X: Array, scale: Array, levels: Array, positive: Array
+) -> Array:
     """Central differences `(rows, m, d)` of a function that gives `(rows, m)`; NaN for categories.
 
-    The step shrinks towards zero, where a logarithm would curve.
+    In a `positive` input the step shrinks towards zero, where a logarithm would curve. In others
+    that would only magnify the function's rounding.
     """
-    steps, slopes = _STEP * abs(X).clip(scale / 100, scale) * (levels == 0), []
+    reach = np.where(positive, abs(X).clip(scale / 100, scale), scale)
+    steps, slopes = _STEP * reach * (levels == 0), []
     for j, unit in enumerate(np.eye(X.shape[1])):
         above, below = X + steps * unit, X - steps * unit
         width = np.where(levels[j], np.nan, above[:, j] - below[:, j])

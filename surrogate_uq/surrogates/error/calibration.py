@@ -82,7 +82,7 @@ class Calibration:
     misses: Array
     reach: Array
     bias: Array | float
-    trend: Array | float = 0.0
+    trend: Array | float
 
     @staticmethod
     def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:

@@ -194,7 +194,7 @@ class _Climb:
         return replace(
             blend,
             relevance=relevance(ladder.mean, self.at_rows.X),
-            calibration=replace(blend.calibration, factor=student, local=0.0),
+            calibration=replace(blend.calibration, factor=student, local=0.0, trend=0.0),
             held_std=student * std,
         )
 
