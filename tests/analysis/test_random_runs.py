@@ -1,0 +1,62 @@
+"""`include_noise=True` with a learned law of the noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.linear_model import LinearRegression
+
+import surrogate_uq as suq
+
+INPUTS = suq.Inputs({"x": suq.uniform(low=0, high=1)})
+X = suq.design(INPUTS, 20, random_state=0).repeat(10, axis=0)
+x, GRID = X[:, 0], (np.arange(1000) + 0.5) / 1000
+
+
+def fitted(X, y, **options):
+    model = suq.GaussianProcessSurrogate(INPUTS, transforms=False, random_state=0, **options)
+    return model.fit(X, y)
+
+
+def noisy(model, **options):
+    options |= {"n_samples": 8192, "random_state": 0}
+    return suq.propagate(model, INPUTS, include_noise=True, **options)
+
+
+def holds(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+def test_counts_stay_whole_and_bounded_beside_a_deterministic_output():
+    y = pd.DataFrame({"hits": np.random.default_rng(0).binomial(10, x), "exact": 2 * x})
+    result = noisy(fitted(X, y, bounds={"hits": (0, 10)}))
+    hits = result["hits"]
+    assert set(np.unique(hits.sample(2000, random_state=0))) == set(range(11))
+    assert hits.probability(above=10).high == 0
+    assert holds(hits.probability(above=8.5), 2 / 11)  # uniform on 0 to 10
+    assert result["exact"].quantile(0.75).value == pytest.approx(1.5, abs=1e-3)
+
+
+def test_the_error_of_the_noise_s_size_is_in_the_interval():
+    y = np.random.default_rng(0).normal(size=len(x))
+    with pytest.warns(suq.PoorSurrogateWarning):
+        found = noisy(fitted(X, y)).std()
+    exact = np.ptp(np.sqrt(199 / stats.chi2.ppf([0.025, 0.975], 199))) * y.std()
+    assert holds(found, 1) and 0.8 * exact < found.high - found.low < 2 * exact
+
+
+def test_unexplained_scatter_gets_a_law_when_it_is_asked_for():
+    X = suq.design(INPUTS, 200, random_state=0)
+    y = np.random.default_rng(0).exponential(1 + 3 * X[:, 0])
+    with pytest.warns(suq.PoorSurrogateWarning, match='noise="random"'):
+        result = noisy(fitted(X, y))
+    tail = result.probability(above=8)
+    assert holds(tail, np.exp(-8 / (1 + 3 * GRID)).mean()) and tail.high < 0.12
+    assert holds(result.quantile(0.05), 0.112) and result.quantile(0.01).value > 0
+
+
+def test_a_foreign_regressor_takes_the_noise_of_its_runs_and_a_model_error():
+    y = 10 * x + np.random.default_rng(0).normal(0, 0.1 + 2 * x)
+    result = noisy(LinearRegression().fit(X, y), runs=(X, y), model_error=suq.normal(mean=1, std=1))
+    truth = stats.norm.sf(12, 10 * GRID + 1, np.hypot(0.1 + 2 * GRID, 1)).mean()
+    assert holds(result.probability(above=12), truth)
