@@ -1,6 +1,7 @@
 """`sweep` against closed forms and brute force."""
 
 import pickle
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -232,3 +233,13 @@ def test_the_solution_for_a_measured_input_is_the_textbook_tolerance_limit(stati
     found, limits = curve.solve(level), 12 + factors * loads.std(ddof=1)
     assert [found.low, found.high] == pytest.approx(limits, abs=0.15 * np.ptp(limits))
     assert found.input_error > 5 * found.sampling_error and curve.at(15).input_error > 0
+
+
+def test_noise_is_included_where_asked():
+    inputs = {"t": INPUTS["t"], "load": INPUTS["load"]}
+    X = suq.design(inputs, 80, random_state=0)
+    y = 5 * X[:, 0] - X[:, 1] + np.random.default_rng(0).normal(0, 3, len(X))
+    noisy = suq.PolynomialChaosSurrogate(inputs, noise=3.0, random_state=0).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=suq.PoorSurrogateWarning):
+        curve = swept(suq.Std(), noisy, inputs, values=[2, 3], include_noise=True)
+    assert holds(curve.estimate, np.hypot(2, 3)) and (curve.estimate.low > 3).all()

@@ -22,6 +22,7 @@ from ..engine.statistics import ExpectedShortfall, Probability, Quantile, Statis
 from ..engine.support_check import SupportCheck
 from ..engine.tails import tail_alarms, unsettled
 from ..engine.weighted import Weighted, thin_rows
+from ..propagation.additions import Additions
 from ..propagation.evidence import Evidence
 from ..propagation.propagate import _failure_alarms, _screen
 from ..propagation.push_forward import _unbounded
@@ -105,6 +106,7 @@ class Curve:
     support: SupportCheck
     n: int
     seed: int
+    include_noise: bool = False
     _points: dict[float, Point] = field(default_factory=dict, repr=False)
 
     def held_at(self, value: float) -> Response:
@@ -184,14 +186,16 @@ class Curve:
 
     def _evaluate(self, value: float) -> Point:
         response, X = self.held_at(value), self.rows(value)
-        if isinstance(self.statistic, Probability):
+        # Importance sampling moves the inputs only, and noise may cause failure by itself.
+        if isinstance(self.statistic, Probability) and not self.include_noise:
             state = self._state(response)
             if state.fails(response(X[:_SCAN_ROWS])).mean() < _RARE:
                 return self._rare(state)
         return self._plain(response, X)
 
     def _plain(self, response: Response, X: Array) -> Point:
-        components, m = response.in_blocks(X), len(response.names)
+        m, additions = len(response.names), Additions.of(response, self.include_noise, None)
+        components, scores = additions(X, response.in_blocks(X), self._rng(4))
         columns = range(m)[self._columns]
         leading = (
             components if response.decoder.matrix is not None else components[:, self._columns]
@@ -200,15 +204,16 @@ class Curve:
         far = self._far(X[:256])
         estimator = Estimator.of(response, self.support, self._rng(3))
         estimator = replace(estimator, extrapolating=estimator.extrapolating or far)
-        part = Part(
-            components, components, np.ones(len(X)), X[rows], components[rows], weights, 0, len(X)
-        )
+        probed = X[rows], components[rows], weights
+        part = Part(components, components, np.ones(len(X)), *probed, 0, len(X), scores[rows])
         starts = np.arange(REPLICATES) * (len(X) // REPLICATES)
         evidence = Evidence(
             part,
             starts,
             starts,
-            estimator.probe(X[rows], weights, components[rows]),
+            additions.probed(
+                estimator.probe(X[rows], weights, components[rows]), part, self._rng(5)
+            ),
             np.zeros(len(rows), dtype=bool),
             response.failure_chance(X[rows]),
             np.zeros(m),

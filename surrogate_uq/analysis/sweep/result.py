@@ -164,6 +164,12 @@ class Sweep(Result, OutputRange):
     def summary(self) -> Summary:
         title = f"{self.curve.statistic.label} of {self._subject()} against {self.over}"
         notes = [self.curve.response.describe(self._slice), self.support.describe()]
+        surrogate = self.curve.response.surrogate
+        if surrogate is not None and np.any(surrogate.noise_std_):
+            state = (
+                "included" if self.curve.include_noise else "left out; include_noise=True adds it"
+            )
+            notes.append(f"Noise: {state}.")
         notes.append(left_out(self.curve.held_at(self.values[0]).inputs.measured))
         table = self.to_frame()
         if table.index.nlevels > 1:

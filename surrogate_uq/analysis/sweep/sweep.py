@@ -36,6 +36,7 @@ def sweep(
     n_samples: int | None = None,
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
+    include_noise: bool = False,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Sweep:
@@ -58,6 +59,8 @@ def sweep(
         Which of several outputs; by default each. A threshold needs one.
     n_samples : int, optional
         For each value: 16,384 by default, and more for a far quantile.
+    include_noise : bool
+        Whether the outputs include the simulator's noise. There is then no importance sampling.
     random_state : int, optional
 
     Returns
@@ -104,6 +107,7 @@ def sweep(
     curve = Curve(
         response, statistic, over, output, check_support(response), n, int(rng.integers(2**62))
     )
+    curve = replace(curve, include_noise=include_noise)
     if grid is None:
         grid = curve.values(low, high, LEAST_VALUES)
     else:

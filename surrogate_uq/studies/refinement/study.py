@@ -183,9 +183,9 @@ class Study:
 def _measurements(reading: Reading) -> str:
     names = (reading.section or reading).response.inputs.measured
     return (
-        f"further measurements of {' or '.join(map(repr, names[:6]))} are what is needed, not runs. "
-        f"The error that they leave in {reading.goal.label} is {reading.input_ratio:.2g} times the "
-        "tolerance"
+        f"further measurements of {' or '.join(map(repr, names[:6]))} are what is needed, not "
+        f"runs. The error that they leave in {reading.goal.label} is {reading.input_ratio:.2g} "
+        "times the tolerance"
     )
 
 
