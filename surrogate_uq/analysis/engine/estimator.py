@@ -182,6 +182,7 @@ class Estimator:
     seed: int
     n: int
     extrapolating: bool
+    paired: InputDraws | None = None  # those of other inputs, which share some measured laws
 
     @staticmethod
     def of(response: Response, support: SupportCheck, rng: np.random.Generator) -> "Estimator":
@@ -196,7 +197,7 @@ class Estimator:
     @cached_property
     def laws(self) -> InputDraws | None:
         """`n` draws of the inputs' distribution. None where no input is measured."""
-        return InputDraws.of(self.response.inputs, self.n, self.seed)
+        return InputDraws.of(self.response.inputs, self.n, self.seed, self.paired)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "errors"}
@@ -296,6 +297,33 @@ def estimate(
         return np.clip([value + low - undetermined[0], value + high + undetermined[1]], *limits)
 
     return Estimate.from_ends(value, ends, sampling_error, error, input_error)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The arguments of `estimate`, kept so that two figures can be compared draw by draw."""
+
+    value: Any
+    sampling_error: Any
+    shifts: Array | None
+    input_shifts: Array | None
+    reach: Reach
+    limits: Any
+    undetermined: Any
+
+    def estimate(self) -> Estimate:
+        return estimate(**vars(self))
+
+    def less(self, other: "Terms", sampling_error: Any, reach: Reach) -> "Terms":
+        """This figure less another on the same draws, given the difference's sampling error."""
+        shifts, input_shifts = (
+            None if a is b is None else np.subtract(*(0 if s is None else s for s in (a, b)))
+            for a, b in [(self.shifts, other.shifts), (self.input_shifts, other.input_shifts)]
+        )
+        (low, high), (least, most) = self.limits, other.limits
+        room = np.add(self.undetermined, other.undetermined[::-1])
+        change, limits = self.value - other.value, (low - most, high - least)
+        return Terms(change, sampling_error, shifts, input_shifts, reach, limits, room)
 
 
 def standard_error(shifts: Array) -> Array:

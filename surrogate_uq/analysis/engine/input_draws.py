@@ -12,6 +12,7 @@ import pandas as pd
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 
 
@@ -21,29 +22,40 @@ class InputDraws:
 
     A measured law is about the mixture of its draws, so rows of it cover each draw, tails
     included. A draw's figure then needs only density ratios, and no further run of the model.
+
+    The measured laws that `inputs` share with `paired` take its draws, and the rest are
+    independent of it.
     """
 
     inputs: Inputs
     n: int
     seed: int
     names: Collection[str]
+    paired: "InputDraws | None" = None
 
     @staticmethod
-    def of(inputs: Inputs, n: int, seed: int) -> "InputDraws | None":
+    def of(
+        inputs: Inputs, n: int, seed: int, paired: "InputDraws | None" = None
+    ) -> "InputDraws | None":
         """None where no input was learned from measurements."""
-        return InputDraws(inputs, n, seed, inputs.measured) if inputs.measured else None
+        return InputDraws(inputs, n, seed, inputs.measured, paired) if inputs.measured else None
 
     @cached_property
     def draws(self) -> list[Inputs]:
         names = None if self.names == self.inputs.measured else self.names
-        return self.inputs.plausible(self.n, np.random.default_rng([self.seed, 1, 1]), names)
+        rng = np.random.default_rng([self.seed, 1, 2 if self.paired else 1])
+        draws = self.inputs.plausible(self.n, rng, names)
+        if self.paired:
+            for own, theirs in zip(draws, self.paired.draws):
+                _share(own, theirs, self.inputs, self.paired.inputs)
+        return draws
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "draws"}
 
     def only(self, name: str) -> "InputDraws":
         """With one input's law varied alone."""
-        return replace(self, names=[name])
+        return replace(self, names=[name], paired=None)
 
     def ratios(self, X: Array) -> Array:
         """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0."""
@@ -59,6 +71,19 @@ class InputDraws:
         with np.errstate(divide="ignore", invalid="ignore"):
             found = np.array([logs(draw) for draw in self.draws]) - logs(inputs)
         return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
+
+
+def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None:
+    """Give a `draw` of `inputs` each law and copula of `theirs` that `paired` has in common."""
+    draw.laws = [
+        theirs[name] if inputs[name] is paired[name] else law for name, law in draw.items()
+    ]
+    if draw.copula and theirs.copula and inputs.copula and paired.copula:
+        pairs = zip(paired.copula.blocks, theirs.copula.blocks)
+        common = {id(part): drawn for (_, part), (_, drawn) in pairs}
+        pairs = zip(inputs.copula.blocks, draw.copula.blocks)
+        blocks = [(at, common.get(id(part), drawn)) for (at, part), (_, drawn) in pairs]
+        draw.copula = Blocks(len(draw), blocks)
 
 
 def measurement_notes(

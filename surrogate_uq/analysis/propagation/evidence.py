@@ -10,8 +10,8 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
 from ...surrogates.reduction import Decoder
-from ..engine.estimator import CHUNK_VALUES, Probe, estimate, in_proportion
-from ..engine.sampling import Part
+from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, Terms, in_proportion
+from ..engine.sampling import REPLICATES, Part
 from ..engine.sampling_error import Reach
 from ..engine.statistics import Probability, Statistic
 from ..engine.weighted import Weighted
@@ -47,17 +47,22 @@ class Replicated:
             # Sobol points leave so little error that the rare far sample decides it, and the
             # replicates then seldom show it.
             error = np.hypot(error, abs(influence).max(1) / np.maximum(self.n, 1))
-        else:  # the delete-a-replicate jackknife
-            owner = (
-                np.searchsorted(self.starts, np.arange(sample.values.shape[1]), side="right") - 1
-            )
-            others = (
-                Weighted.of(sample.values[:, owner != k], sample.weights[:, owner != k])
-                for k in range(count)
-            )
-            values = np.array([statistic.value(each) for each in others])
-            error = np.hypot.reduce(values - values.mean(0)) * np.sqrt((count - 1) / count)
+        else:
+            error = jackknife_error(self.without_each(statistic))
         return value, *statistic.sampling(sample, value, error, count - 1, np.maximum(self.n, 1))
+
+    def without_each(self, statistic: Statistic) -> Array:
+        """`(replicates, samples)`: the statistic with each replicate left out in turn."""
+        values, weights = self.sample.values, self.sample.weights
+        owner = np.searchsorted(self.starts, np.arange(values.shape[1]), side="right") - 1
+        kept = (owner != k for k in range(len(self.starts)))
+        return np.array([statistic.value(Weighted.of(values[:, k], weights[:, k])) for k in kept])
+
+
+def jackknife_error(figures: Array) -> Array:
+    """The standard error, from the `figures` that each leave out one replicate."""
+    count = len(figures)
+    return np.asarray(np.hypot.reduce(figures - figures.mean(0)) * np.sqrt((count - 1) / count))
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,23 @@ class Evidence:
     unseen: Array
     _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
 
+    @staticmethod
+    def of(
+        estimator: Estimator, X: Array, values: Array, rows: Array, weights: Array
+    ) -> "Evidence":
+        """From equal replicates of rows `X` with these `values`, probed at the weighted `rows`."""
+        response, starts = estimator.response, np.arange(REPLICATES) * (len(X) // REPLICATES)
+        return Evidence(
+            Part(values, values, np.ones(len(X)), X[rows], values[rows], weights, 0, len(X)),
+            starts,
+            starts,
+            estimator.probe(X[rows], weights, values[rows]),
+            np.zeros(len(rows), dtype=bool),
+            response.failure_chance(X[rows]),
+            np.zeros(len(response.names)),
+            response.unseen(),
+        )
+
     @property
     def decoder(self) -> Decoder:
         return self.probe.decoder
@@ -108,11 +130,22 @@ class Evidence:
 
     def estimate(self, statistic: Statistic, chunk: slice) -> Estimate:
         """Arrays with one entry per column, or one in all for a probability with `where=`."""
+        return self.terms(statistic, chunk).estimate()
+
+    def read(self, statistic: Statistic, chunk: slice) -> Replicated:
+        """The samples that a statistic is taken of: the outputs, or the marks of a `where=`."""
+        if isinstance(statistic, Probability) and statistic.where is not None:
+            marks = self._marks(statistic, chunk, self.part.joint)
+            return Replicated.of(marks, np.ones(marks.size), self.joint_starts)
+        return self.sample(chunk)
+
+    def terms(self, statistic: Statistic, chunk: slice) -> Terms:
+        """The figure, and each of its errors."""
+        own = self.read(statistic, chunk)
         bound, unseen, probe = self.bound[chunk], self.unseen[chunk], self.probe
         if isinstance(statistic, Probability) and statistic.where is not None:
             marks = partial(self._marks, statistic, chunk)
             joint = self.part.joint
-            own = Replicated.of(marks(joint), np.ones(len(joint)), self.joint_starts)
             probed, unseen = Weighted.of(marks(probe.components), probe.weights), unseen.min()
             room = np.zeros((2, 1))
             if bound.any():  # a row is undetermined if any shift within the bound changes its mark
@@ -121,7 +154,7 @@ class Evidence:
                 room += abs(extremes[:, None] - own.sample.mean)
             value, error, reach = own.measure(statistic)
         else:
-            own, probed = self.sample(chunk), probe.model(chunk)
+            probed = probe.model(chunk)
             value, error, reach = own.measure(statistic)
             room = np.zeros((2, len(value)))
             if bound.any():
@@ -142,9 +175,7 @@ class Evidence:
         if isinstance(statistic, Probability):
             shifts, drawn = in_proportion(shifts, drawn, value, statistic.sensitive_value(probed))
         limits = statistic.range(self.decoder, chunk)
-        return estimate(
-            value, error, shifts, input_shifts=drawn, reach=reach, limits=limits, undetermined=room
-        )
+        return Terms(value, error, shifts, drawn, reach, limits, room)
 
     @cached_property
     def _joint(self) -> Probe:

@@ -19,12 +19,16 @@ _MAGNIFICATIONS = 8.0 ** np.arange(1, 13)
 
 @dataclass(frozen=True)
 class Disagreement:
-    """Weighted rows; whether the mean `fails` at each, and each draw (`drawn`)."""
+    """Weighted rows; whether the mean `fails` at each, and each draw (`drawn`).
+
+    `law` gave the rows' normal scores.
+    """
 
     X: Array
     weights: Array
     fails: Array
     drawn: Array
+    law: Mixture | None = None
 
     @property
     def shifts(self) -> Array:
@@ -104,11 +108,12 @@ def find_disagreement(
     found: Search,
     n: int,
     rng: np.random.Generator,
+    law: Mixture | None = None,
 ) -> Disagreement:
     """Try the draws on `n` rows that cover their failure regions, which the mean may lack.
 
-    The rows come from a cross-entropy search of their own. It starts where the mean fails, where
-    it comes close, and far out in all directions.
+    Unless their `law` is given, the rows come from a cross-entropy search of their own. It starts
+    where the mean fails, where it comes close, and far out in all directions.
     """
 
     def judge(scores: Array) -> tuple[Array, Array, Array]:
@@ -122,13 +127,14 @@ def find_disagreement(
         _, fails, drawn = judge(scores)
         return np.asarray((drawn != fails).mean(0))
 
-    near = np.vstack(found.descent.levels[1:9] or found.descent.levels)
-    start = Mixture.join(
-        (0.35, found.failures),
-        (0.2, fit_mixture(near, np.ones(len(near)), rng, 8)),
-        (0.45, Mixture.wide(state.d, (1.0, *WIDE))),
-    )
-    law = Mixture.join((0.7, cross_entropy(dispute, start, n // 2, 2, rng)), (0.3, start))
+    if law is None:
+        near = np.vstack(found.descent.levels[1:9] or found.descent.levels)
+        start = Mixture.join(
+            (0.35, found.failures),
+            (0.2, fit_mixture(near, np.ones(len(near)), rng, 8)),
+            (0.45, Mixture.wide(state.d, (1.0, *WIDE))),
+        )
+        law = Mixture.join((0.7, cross_entropy(dispute, start, n // 2, 2, rng)), (0.3, start))
     scores, weights = law.draw(n, rng)
     X, fails, drawn = judge(scores)
-    return Disagreement(X, weights / state.admitted_share, fails, drawn)
+    return Disagreement(X, weights / state.admitted_share, fails, drawn, law)

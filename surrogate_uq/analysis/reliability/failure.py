@@ -10,7 +10,7 @@ from ...core.alarms import FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import as_inputs
-from ..engine.estimator import Estimator, draw_count, estimate, proportional
+from ..engine.estimator import Estimator, Terms, draw_count, proportional
 from ..engine.input_draws import InputDraws, law_alarms
 from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES
@@ -20,6 +20,7 @@ from .biasing import Source, given_source, mixture_source, plain_source
 from .disagreement import Disagreement, find_disagreement, resolved_shifts, with_crashes
 from .limit_state import LimitState
 from .measured import FailureShifts
+from .mixture import Mixture
 from .points import first_order, likeliest_points
 from .reliance import check_failures
 from .result import FailureProbability
@@ -43,6 +44,16 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """What two assessments share so that their errors cancel, in place of their own searches."""
+
+    found: Search
+    disputed: Mixture | None
+    extrapolating: bool
+    laws: InputDraws | None
+
+
+@dataclass(frozen=True)
 class Assessment:
     """All that is found out about one limit state. `blind` is the part that no run can narrow."""
 
@@ -55,6 +66,8 @@ class Assessment:
     alarms: list[TrustWarning]
     blind: tuple[float, float]
     measured: FailureShifts | None = None
+    terms: Terms | None = None
+    estimator: Estimator | None = None
 
 
 def failure_probability(
@@ -149,11 +162,12 @@ def assess(
     effort: Effort,
     method: str = "auto",
     source: Source | None = None,
+    plan: Plan | None = None,
 ) -> Assessment:
     """The work of `failure_probability`, with no alarm sounded."""
-    response, found = state.response, None
-    seed = int(rng.integers(2**62)) if state.inputs.measured else 0
-    if method != "monte_carlo" or response.surrogate is not None:
+    response, found, estimator = state.response, plan.found if plan else None, None
+    seed = int(rng.integers(2**62)) if state.inputs.measured and not plan else 0
+    if not plan and (method != "monte_carlo" or response.surrogate is not None):
         found = search(state, state.d, effort.level, rng, effort.rounds)
     method, tally, slack, alarms = _measure(state, found, method, source, effort.samples, rng)
     if response.outside == "raise" and len(tally.X):
@@ -161,14 +175,16 @@ def assess(
     support, stretched = check_failures(state, tally.X, tally.weights)
     shifts, probe = np.full(1, np.nan) if response.kind == "unknown" else None, None
     blind = tally.lost * np.array([tally.value, 1 - tally.value])
-    laws = InputDraws.of(state.inputs, draw_count(response), seed)
+    laws = plan.laws if plan else InputDraws.of(state.inputs, draw_count(response), seed)
     measured = None if laws is None else FailureShifts.of(state, tally, laws, effort.samples)
     moved = None if measured is None else measured.shifts
     if found and response.surrogate is not None:
         # Where the simulator gives no output is counted whole below, so the draws leave it out.
         estimator = Estimator.of(with_crashes(response, None), support, rng)
-        estimator = replace(estimator, extrapolating=bool(stretched))
-        probe = find_disagreement(state, estimator, found, effort.probe, rng)
+        extrapolating = plan.extrapolating if plan else bool(stretched)
+        estimator = replace(estimator, extrapolating=extrapolating)
+        disputed = plan.disputed if plan else None
+        probe = find_disagreement(state, estimator, found, effort.probe, rng, disputed)
         crashing = probe.weights * (response.failure_chance(probe.X) > 0.5)
         if response.outside != "redraw":
             blind += crashing @ probe.fails, crashing @ ~probe.fails
@@ -189,18 +205,20 @@ def assess(
         slack + blind + unseen,
         np.ravel(state.event.range(response.decoder, state.columns)),
     )
-    figure = estimate(
-        tally.value,
-        tally.error,
-        shifts,
-        input_shifts=moved,
-        reach=tally.reach,
-        limits=limits,
-        undetermined=room,
-    )
+    terms = Terms(tally.value, tally.error, shifts, moved, tally.reach, limits, room)
     alarms = [*stretched, *alarms, *law_alarms(state.inputs), *_rarity_alarms(state, tally.value)]
     return Assessment(
-        figure, method, tally, found, probe, support, alarms, (blind[0], blind[1]), measured
+        terms.estimate(),
+        method,
+        tally,
+        found,
+        probe,
+        support,
+        alarms,
+        (blind[0], blind[1]),
+        measured,
+        terms,
+        estimator,
     )
 
 

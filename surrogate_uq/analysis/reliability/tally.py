@@ -19,7 +19,10 @@ _LEVELS = 4  # that a descent is budgeted for
 
 @dataclass(frozen=True)
 class Tally:
-    """`X` and `weights` sample the failures; `lost` is the probability of no output."""
+    """`X` and `weights` sample the failures; `lost` is the probability of no output.
+
+    `replicates` holds the value of each scrambling, where the count was by sampling.
+    """
 
     value: float
     error: float
@@ -28,6 +31,7 @@ class Tally:
     weights: Array
     effective_size: float
     lost: float = 0.0
+    replicates: Array | None = None
 
 
 def count_failures(
@@ -50,13 +54,15 @@ def count_failures(
         raise ValueError("The model gave NaN or infinity in every sample.")
     counted = max(state.admitted_share - lost, failing, 1e-300)
     value, effective = failing / counted, n * failing**2 / max(squares, 1e-300)
-    error = float(np.std(sums[:, 0] / sizes, ddof=1) / np.sqrt(REPLICATES) / counted)
+    each = sums[:, 0] / sizes / counted
+    error = float(np.std(each, ddof=1) / np.sqrt(REPLICATES))
     reach = student_reach(error := max(error, value * 0.5 / max(effective, 1)), REPLICATES - 1)
     if not failing or (plain and min(value, 1 - value) * n < FEW):
         error, reach = np.sqrt(value * (1 - value) / n), binomial_reach(value, n * counted)
     elif effective < FEW:
         reach = binomial_reach(value, effective / value)
-    return Tally(value, error, reach, np.vstack(rows), np.concatenate(weights), effective, lost)
+    X = np.vstack(rows)
+    return Tally(value, error, reach, X, np.concatenate(weights), effective, lost, each)
 
 
 def count_by_subsets(state: LimitState, n: int, rng: np.random.Generator) -> Tally:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.calibration.result import Calibration
+from ...analysis.difference.result import Difference
 from ...analysis.engine.statistics import Probability
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
@@ -212,6 +213,24 @@ def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
                 what = f"{statistic.label[0].upper()}{statistic.label[1:]} of {name}"
                 found = figure(curve[k], glossary.unit(name, statistic.label))
             lines.append(Answer(Cell(f"{what}, {where}"), found, one.warnings))
+    return lines
+
+
+@answers.register
+def _difference(result: Difference, glossary: Glossary) -> list[Answer]:
+    statistic, lines = result.statistic, []
+    for one in [result[name] for name in shown_outputs(result.names)]:
+        (name,), unit = one.names, glossary.unit(one.names[0], statistic.label)
+        if isinstance(statistic, Probability):
+            what = _chance_of(statistic, name, glossary).replace("Chance", "chance", 1)
+            found, sides = chance(one), [chance(side).text for side in (one.before, one.after)]
+        else:
+            what, found = f"{statistic.label} of {name}", figure(one, unit)
+            sides = [figure(side, unit).text for side in (one.before, one.after)]
+        remarks = ["From {} to {}.".format(*sides), one.verdict]
+        lines.append(
+            Answer(Cell(f"Change in the {what}", one.change), found, one.warnings, remarks)
+        )
     return lines
 
 

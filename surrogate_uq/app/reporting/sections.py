@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.calibration.result import Calibration
+from ...analysis.difference.result import Difference
 from ...analysis.engine.support_check import SupportCheck
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
@@ -52,6 +53,13 @@ def _calibration(result: Calibration, glossary: Glossary) -> Section:
     own = section.dispatch(Result)(result, glossary)
     fit = Grid.of(result.outputs, "The observations beside the posterior's prediction", glossary)
     return replace(own, heading="Calibration", grids=[*own.grids, fit])
+
+
+@section.register
+def _difference(result: Difference, glossary: Glossary) -> Section:
+    own = section.dispatch(Result)(result, glossary)
+    changed = Grid.of(result.changes, "The inputs that differ", glossary)
+    return replace(own, grids=[*own.grids, *[changed] * bool(changed.rows)])
 
 
 @section.register(PushForward)

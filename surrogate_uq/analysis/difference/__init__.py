@@ -1,0 +1,1 @@
+"""How a statistic changes from one set of inputs to another."""

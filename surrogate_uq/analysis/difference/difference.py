@@ -1,0 +1,125 @@
+"""`difference`: what a change of the inputs does to a statistic."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.alarms import TrustWarning, sound
+from ...core.arrays import Seed, count, generator
+from ...inputs.joint import as_inputs
+from ..engine.response import Response
+from ..engine.sampling import Stream
+from ..engine.statistics import Custom, Probability, Statistic
+from ..reliability.limit_state import LimitState, output_column
+from ..sweep.curve import sample_size
+from .paired import Side, rare, sampled
+from .result import Difference
+from .sides import SIDES, aligned, changes, under
+
+_SAMPLES, _LEAST_SAMPLES, _MOST_VALUES = 2**16, 256, 2**25
+_PILOT = 1024
+_RARE = 0.05  # a smaller probability gets importance sampling
+
+
+def difference(
+    model: Any,
+    inputs: Any,
+    other: Any,
+    statistic: Any,
+    *,
+    output: str | int | None = None,
+    n_samples: int | None = None,
+    support: Mapping[str, tuple[float, float]] | None = None,
+    runs: Any = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> Difference:
+    """A statistic under `other` less that under `inputs`, with an interval of the difference.
+
+    Both sides take the same random numbers, the same draws of the surrogate, and the same draws of
+    any measured input that they share. The error that they have in common then cancels.
+
+    Parameters
+    ----------
+    model, support, runs, n_jobs
+        As in `propagate`. The model must be cheap.
+    inputs, other : Inputs
+        With the same names, as from `inputs | {name: law}`.
+    statistic
+        `Mean()`, `Quantile(p)`, `Probability(...)` and the like, or a function of a 1-D sample.
+        A small probability gets importance sampling.
+    output : str or int, optional
+        Which of several outputs; by default each. A threshold needs one.
+    n_samples : int, optional
+        For each side: 65,536 by default, more for a far quantile and fewer for many outputs.
+    random_state : int, optional
+
+    Returns
+    -------
+    Difference
+        An `Estimate`, with each side's own figure as `.before` and `.after`.
+
+    Examples
+    --------
+    >>> from surrogate_uq import Inputs, Mean, normal
+    >>> inputs = Inputs({"x": normal(mean=3, std=1)})
+    >>> other = inputs | {"x": normal(mean=3, std=2)}
+    >>> round(difference(lambda X: X[:, 0] ** 2, inputs, other, Mean(), random_state=0).value, 2)
+    3.0
+    """
+    rng, given = generator(random_state), (as_inputs(inputs), as_inputs(other))
+    if isinstance(statistic, type) or not callable(statistic):
+        raise TypeError(f"Expected a statistic such as Mean(), or a function; got {statistic!r}.")
+    statistic = statistic if isinstance(statistic, Statistic) else Custom(statistic)
+    for each in given:
+        each.require_aleatory("difference")
+    inputs, other = aligned(*given)
+    first = Response(model, inputs, rng.spawn(1)[0], support=support, runs=runs, n_jobs=n_jobs)
+    unit = Stream("sobol", len(inputs), rng).take(_PILOT)
+    width = max(first.components(inputs.from_unit(unit[:1])).shape[1], len(inputs))
+    responses, columns = [first, under(first, model, other)], range(len(first.names))
+    if output is not None or (isinstance(statistic, Probability) and statistic.where is None):
+        column = output_column(first.names, output, "A threshold")
+        columns = range(column, column + 1)
+    most = max(_MOST_VALUES // width, _LEAST_SAMPLES)
+    usual = np.clip(2 ** int(np.log2(2**22 / len(columns))), 1024, _SAMPLES)
+    n = min(sample_size(statistic, usual), most)
+    if n_samples is not None and (n := count("n_samples", n_samples, _LEAST_SAMPLES)) > most:
+        raise ValueError(f"For this model n_samples is limited to {most:,}, got {n:,}.")
+
+    seed, states = int(rng.integers(2**62)), []
+    if isinstance(statistic, Probability):
+        states = [LimitState(response, statistic, output, rng) for response in responses]
+    if any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < _RARE for s in states):
+        change, sides = rare(states, n, seed)
+    else:
+        change, sides = sampled(responses, statistic, columns, n, seed)
+    figures = [change, *(side.estimate for side in sides)]
+    if first.single or output is not None or states:
+        figures = [figure[0] for figure in figures]
+    alarms = partial(_alarms, sides)
+    return Difference(
+        **vars(figures[0]),
+        before=figures[1],
+        after=figures[2],
+        statistic=statistic,
+        changes=changes(inputs, other),
+        supports={name: side.support for name, side in zip(SIDES, sides)},
+        warnings=sound(alarms(slice(columns.start, columns.stop))),
+        responses=responses,
+        columns=columns,
+        alarms=alarms,
+    )
+
+
+def _alarms(sides: list[Side], columns: slice) -> list[TrustWarning]:
+    """Once where both sides raise the same; else with the side's name."""
+    first, second = ({str(alarm): alarm for alarm in side.alarms(columns)} for side in sides)
+    return [alarm for text, alarm in first.items() if text in second] + [
+        type(alarm)(f"Under {name}: {text}")
+        for name, own, rest in zip(SIDES, (first, second), (second, first))
+        for text, alarm in own.items()
+        if text not in rest
+    ]

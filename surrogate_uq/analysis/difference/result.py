@@ -1,0 +1,146 @@
+"""What `difference` gives."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.alarms import Alarms
+from ...core.estimate import Estimate
+from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..engine.outputs import output_position, shown_positions
+from ..engine.response import Response
+from ..engine.statistics import Probability, Statistic
+from ..engine.support_check import SupportCheck
+from .sides import SIDES
+
+_LISTED = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Difference(Result, Estimate):
+    """An `Estimate` of a statistic under `other` less that under `inputs`.
+
+    For several outputs it holds arrays, and `result["name"]` or `result[i]` is that of one.
+
+    Attributes
+    ----------
+    before, after : Estimate
+        The statistic under `inputs`, and under `other`.
+    changes : DataFrame
+        The inputs that differ, with both distributions.
+    supports : dict of SupportCheck
+        For "inputs" and for "other".
+    """
+
+    before: Estimate
+    after: Estimate
+    statistic: Statistic
+    changes: pd.DataFrame
+    supports: dict[str, SupportCheck]
+    warnings: list[str]
+    responses: list[Response]
+    columns: range
+    alarms: Alarms
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    @property
+    def _slice(self) -> slice:
+        return slice(self.columns.start, self.columns.stop)
+
+    @property
+    def names(self) -> list[str]:
+        """The outputs. Those that one probability joins count as one."""
+        names = self.responses[0].names[self._slice]
+        return [", ".join(names[:3])] if isinstance(self.statistic, Probability) else names
+
+    def __getitem__(self, output: str | int) -> "Difference":
+        k = output_position(self.names, output)
+        if not np.ndim(self.value):
+            return self
+        column = self.columns[k]
+        return replace(
+            self,
+            **vars(super().__getitem__(k)),
+            before=self.before[k],
+            after=self.after[k],
+            columns=range(column, column + 1),
+            warnings=[str(alarm) for alarm in self.alarms(slice(column, column + 1))],
+        )
+
+    @property
+    def change(self) -> str:
+        """The inputs that differ, in words."""
+        names = list(self.changes.index)
+        more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+        return f"with other {', '.join(names[:_LISTED])}{more}" if names else "with the same inputs"
+
+    @property
+    def verdict(self) -> str:
+        """Whether the interval settles the sign of the change."""
+        falls, rises = int(np.sum(self.high < 0)), int(np.sum(self.low > 0))
+        if np.ndim(self.value):
+            return f"With 95% confidence it rises for {rises} of the outputs and falls for {falls}."
+        if falls or rises:
+            return f"It {'falls' if falls else 'rises'}, with 95% confidence."
+        if np.isnan(self.low):
+            return "Without an interval, the sign of the change is not known."
+        return "The interval holds zero, so no change is shown."
+
+    def to_frame(self) -> pd.DataFrame:
+        """The statistic under each set of inputs, and the difference.
+
+        Returns
+        -------
+        DataFrame
+            Three rows, for each output if there are several.
+        """
+        rows = [*SIDES, "difference"]
+        table = Estimate.join([self.before, self.after, self], _by_output).to_frame()
+        if not np.ndim(self.value):
+            return table.set_axis(rows)
+        return table.set_axis(
+            pd.MultiIndex.from_product([self.names, rows], names=["output", None])
+        )
+
+    def summary(self) -> Summary:
+        names, table = self.names, self.to_frame()
+        if len(names) > SEPARATE_OUTPUTS:
+            table = table.loc[[names[k] for k in shown_positions(len(names))]]
+        subject = names[0] if len(names) == 1 else f"{len(names)} outputs"
+        notes = [self.verdict, self.responses[0].describe(self._slice)]
+        notes += [
+            check.describe().replace("Support:", f"Support of {side}:", 1)
+            for side, check in self.supports.items()
+        ]
+        notes.append(left_out([name for each in self.responses for name in each.inputs.measured]))
+        title = f"Change in {self.statistic.label} of {subject}, {self.change}"
+        return Summary(title, table, list(filter(None, notes)))
+
+    @draws_on_axes
+    def plot(self, *, labels: tuple[str, str] = SIDES, ax: Any = None) -> Any:
+        """Both figures and their difference, on one scale; for a field, the difference's band.
+
+        Parameters
+        ----------
+        labels : (str, str)
+            The names of the two sets of inputs.
+        """
+        from ...plotting import style
+        from ...plotting.what_if import plot_difference, plot_difference_band
+
+        if len(self.names) > SEPARATE_OUTPUTS:
+            return plot_difference_band(self, f"change in {self.statistic.label}", ax)
+        grid = style.panels(ax, len(self.names))
+        for name, panel in zip(self.names, grid):
+            one, what = self[name], f"{self.statistic.label} of {name}"
+            plot_difference(one.before, one.after, one, labels, what, panel)
+        return style.unwrapped(grid)
+
+
+def _by_output(parts: list[Any]) -> Any:
+    return np.stack(parts, axis=np.ndim(parts[0]) % 2)  # an interval's ends take two more axes

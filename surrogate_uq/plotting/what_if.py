@@ -1,0 +1,67 @@
+"""A difference between two sets of inputs, and the inputs behind an event."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.estimate import Estimate
+from .style import BLUE, DARK, GREY, RED, axes, band, panels, text, unwrapped
+
+_BINS = 40
+
+
+def plot_difference(
+    before: Estimate, after: Estimate, change: Estimate, labels: Sequence[str], name: str, ax: Any
+) -> None:
+    """The difference starts from the first figure, so that all three intervals share a scale."""
+    rows = [(before, 0.0, GREY), (after, 0.0, BLUE), (change, before.value, RED)]
+    for k, (each, start, colour) in enumerate(rows):
+        ax.plot([start + each.low, start + each.high], [-k, -k], color=colour, linewidth=3)
+        ax.plot(start + each.value, -k, "o", color=colour, markeredgecolor="white")
+    ax.axvline(before.value, color=DARK, linestyle=":", linewidth=1)
+    ax.set_yticks([0, -1, -2], [*map(text, labels), "difference"])
+    ax.set(xlabel=text(name), ylim=(-2.6, 0.6))
+    ax.locator_params(axis="x", nbins=5)
+    top = ax.secondary_xaxis("top", (lambda x: x - before.value, lambda x: x + before.value))
+    top.set_xlabel(f"difference: {Estimate.__str__(change)}", color=RED, fontsize="small")
+    top.locator_params(nbins=5)
+    top.tick_params(colors=RED)
+
+
+def plot_difference_band(change: Estimate, name: str, ax: Any) -> Any:
+    """The difference along a field."""
+    ax, x = axes(ax), np.arange(len(change.value))
+    ax.plot(x, change.value, color=BLUE, label="estimate")
+    band(ax, x, change.low, change.high, "95% band")
+    ax.axhline(0, color=DARK, linestyle=":", linewidth=1)
+    ax.set(xlabel="output number", ylabel=text(name))
+    ax.legend(fontsize="small")
+    return unwrapped([ax])
+
+
+def plot_given_inputs(
+    usual: pd.DataFrame, given: pd.DataFrame, condition: str, units: Mapping[str, str], ax: Any
+) -> Any:
+    """A panel for each column: its distribution as it usually is, and given the event."""
+    grid = panels(ax, usual.shape[1])
+    series = ((usual, GREY, "all cases"), (given, RED, text(f"given {condition}")))
+    for name, panel in zip(usual, grid):
+        both = pd.concat([usual[name], given[name]])
+        if both.nunique() <= _BINS // 2 or not pd.api.types.is_numeric_dtype(both):
+            values = sorted(both.unique(), key=None if both.dtype.kind in "iuf" else str)
+            for side, (rows, colour, label) in zip((-0.2, 0.2), series):
+                shares = rows[name].value_counts(normalize=True).reindex(values, fill_value=0)
+                panel.bar(np.arange(len(values)) + side, shares, 0.4, color=colour, label=label)
+            panel.set_xticks(range(len(values)), [text(value) for value in values])
+        else:
+            edges = np.linspace(*both.quantile([0.001, 0.999]), _BINS + 1)
+            for rows, colour, label in series:
+                panel.hist(rows[name], edges, density=True, color=colour, alpha=0.6, label=label)
+            panel.locator_params(axis="x", nbins=5)
+        panel.set(xlabel=text(f"{name} ({units[name]})" if name in units else name), yticks=[])
+        panel.spines["left"].set_visible(False)
+    grid[0].set_ymargin(0.3)
+    grid[0].legend(fontsize="small", frameon=False, loc="upper left")
+    return unwrapped(grid)
