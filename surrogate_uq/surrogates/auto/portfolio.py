@@ -24,6 +24,7 @@ _FLEXIBLE = Specification(
 )
 PLAIN = Specification("matern52")
 _WARPED = replace(_FLEXIBLE, radial="matern52", product=None)
+_SHRUNK = replace(_WARPED, shrinkage=6.0)
 # Each process, and the forms of ridge that it is also tried with. The first two serve minor
 # components.
 _PROCESSES: tuple[tuple[Specification, tuple[str, ...]], ...] = (
@@ -32,8 +33,9 @@ _PROCESSES: tuple[tuple[Specification, tuple[str, ...]], ...] = (
     (replace(_FLEXIBLE, log_inputs=False, output="plain"), ("two",)),
     (replace(_FLEXIBLE, radial="squared_exponential", linear_trend=True), ()),
     (replace(_WARPED, product="matern32"), ()),
-    (_WARPED, ("one", "two", "term")),
-    (replace(_WARPED, envelope=True), ("one",)),
+    (_WARPED, ("one", "two")),
+    (_SHRUNK, ("term",)),
+    (replace(_SHRUNK, envelope=True), ("one",)),
     (replace(_FLEXIBLE, warp_inputs=False, output="log"), ()),
     (Specification("exponential", "exponential"), ()),
     (replace(_WARPED, radial="squared_exponential", short_start=True), ()),
@@ -87,10 +89,11 @@ class _Search:
 
     def _process(self, model: Specification, ridges: str) -> Tuned:
         if not ridges:
-            return gaussian.tune(*gaussian.start(model, self.table), self.scouts)
+            settings, trend = gaussian.start(model, self.table)
+            return gaussian.tune(settings, trend, self.scouts, shrinkage=model.shrinkage)
         base = self.process(model, "")
         settings = gaussian.with_ridges(base, self.scouts, ridges)
-        return gaussian.tune(settings, base.trend, self.scouts)
+        return gaussian.tune(settings, base.trend, self.scouts, shrinkage=model.shrinkage)
 
     def on_chaos(self, model: Specification, basis: Basis) -> Tuned:
         """A process whose trend is an expansion's heaviest terms."""
@@ -99,9 +102,7 @@ class _Search:
 
     def completed(self, tuned: Tuned) -> Tuned:
         """From the scouts' optimum to that of all runs."""
-        if self.scouts is self.table:
-            return tuned
-        return gaussian.tune(tuned.settings, tuned.trend, self.table, steps=12)
+        return tuned if self.scouts is self.table else tuned.moved(self.table, 12)
 
 
 class Portfolio:

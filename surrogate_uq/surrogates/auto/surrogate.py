@@ -19,7 +19,7 @@ from .portfolio import Portfolio, exact_law
 from .ranking import blend, expected_error, population, score
 from .regimes import with_regimes
 
-_FINALISTS = 6
+_FINALISTS = 5
 _HOPELESS = 0.7  # a first score this far behind the best validated one cannot earn a weight
 
 
@@ -130,7 +130,7 @@ def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], 
     table, glimpse = portfolio.table, portfolio.glimpse
     candidates = [*portfolio.expansions(), *portfolio.processes()]
     ranked = sorted(((score(c.first_look, glimpse), k) for k, c in enumerate(candidates)))
-    most = _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS - 2
+    most = _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS - 1
     waiting = [pair for at, pair in enumerate(ranked) if at < most or candidates[pair[1]].baseline]
     members: dict[int, Member] = {}
     bar = np.inf

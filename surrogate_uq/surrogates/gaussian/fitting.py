@@ -39,6 +39,8 @@ class Specification:
     short_start
         Start from short length scales and hardly any nugget, since a very smooth kernel may else
         take a fast oscillation for noise.
+    shrinkage
+        A factor on the priors' precision, for kernels with several hyperparameters an input.
     """
 
     radial: str = "matern52"
@@ -49,6 +51,7 @@ class Specification:
     linear_trend: bool = False
     envelope: bool = False
     short_start: bool = False
+    shrinkage: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,11 @@ class Tuned:
     trend: Trend
     loss: float
     determined: float
+    shrinkage: float = 1.0
+
+    def moved(self, table: Table, steps: int) -> "Tuned":
+        """A few steps towards the optimum of other runs."""
+        return tune(self.settings, self.trend, table, steps, self.shrinkage)
 
 
 def start(model: Specification, table: Table) -> tuple[Hyperparameters, LinearTrend]:
@@ -94,10 +102,12 @@ def _independent(T: Array) -> Array:
     return np.sort(order[: len(sizes)][sizes > 1e-6 * sizes[0]])
 
 
-def tune(settings: Hyperparameters, trend: Trend, table: Table, steps: int = 40) -> Tuned:
+def tune(
+    settings: Hyperparameters, trend: Trend, table: Table, steps: int = 40, shrinkage: float = 1.0
+) -> Tuned:
     part = table.at_most(TUNING_RUNS)
-    settings, loss, determined = maximise(settings, part, trend.matrix(part.X), steps)
-    return Tuned(settings, trend, loss, determined)
+    settings, loss, determined = maximise(settings, part, trend.matrix(part.X), steps, shrinkage)
+    return Tuned(settings, trend, loss, determined, shrinkage)
 
 
 def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
@@ -150,7 +160,7 @@ def condition(tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None 
         for fold, mask in enumerate(table.fold_masks()):
             own, runs = tuned, table.rows(~mask)
             if np.ptp(runs.y):  # equal outputs say nothing of the hyperparameters
-                own = tune(settings, tuned.trend, runs, 2) if ample else retune(fold)
+                own = tuned.moved(runs, 2) if ample else retune(fold)
             rows = np.flatnonzero(mask)
             held_out.append((rows, own.settings.warp, *_likelihood(own, table).held_out(rows)))
     scatter = np.sqrt(settings.scatter * state.settings.variance)

@@ -79,8 +79,12 @@ class Hyperparameters:
             variance=np.exp(min(max(vector[-1], -200), 200)),
         )
 
-    def prior(self) -> tuple[Array, Array, Array]:
-        """The mean and precision of `vector` before the runs, and each entry's longest step."""
+    def prior(self, shrinkage: float = 1.0) -> tuple[Array, Array, Array]:
+        """The mean and precision of `vector` before the runs, and each entry's longest step.
+
+        `shrinkage` multiplies the precision of length scales, ridges, warps and envelopes. These
+        are the entries with short steps; amplitudes and variances stay free.
+        """
         blocks = [b for k, kernel in enumerate(self.kernels) for b in kernel.priors(leading=k == 0)]
         if len(self.bends):
             # A logarithm bent by its own scale is the input as given: look between the two.
@@ -93,4 +97,5 @@ class Hyperparameters:
         blocks.append(Prior(np.zeros(1), 100.0, 0.0, 4.0))
         covariance = block_diag(*(np.diag(b.own**2 + 0 * b.mean) + b.shared**2 for b in blocks))
         steps = np.concatenate([b.longest_step + 0 * b.mean for b in blocks])
-        return np.concatenate([b.mean for b in blocks]), np.linalg.inv(covariance), steps
+        precision = np.linalg.inv(covariance) * np.where(steps <= 1, shrinkage, 1.0)
+        return np.concatenate([b.mean for b in blocks]), precision, steps

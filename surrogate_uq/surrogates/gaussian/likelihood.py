@@ -131,14 +131,14 @@ class Likelihood:
 
 
 def maximise(
-    settings: Hyperparameters, table: Table, trend: Array, steps: int = 40
+    settings: Hyperparameters, table: Table, trend: Array, steps: int = 40, shrinkage: float = 1.0
 ) -> tuple[Hyperparameters, float, float]:
     """The most probable settings near these.
 
     Also their negative log posterior, and how many of them the runs, not the prior, determine.
     """
     given, T, trend = settings.warp, settings.coordinates(table.X), snapped(trend)
-    mean, precision, longest = (snapped(part, 20) for part in settings.prior())
+    mean, precision, longest = (snapped(part, 20) for part in settings.prior(shrinkage))
     warp, table, unit = given.without_units(table)
     settings = replace(settings, warp=warp).with_vector(snapped(settings.vector, 14))
 
