@@ -3,16 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, wraps
 from html import escape
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pandas as pd
 
 from .estimate import rounded
+from .glossary import Glossary
 
 LEFT_OUT = "The intervals leave out errors of the simulator itself and of the input laws."
 _MOST_ROWS = 80
+_MOST_DESCRIPTIONS = 12
+_DEPTH = 3  # a result, its parts, and their parts
+_PURE_COLUMNS = ("coverage", "effective_samples", "below", "rate")
 _AXES = """
 ax : Axes or list of Axes, optional
     Where to draw, one for each panel; by default a new figure.
@@ -25,10 +30,17 @@ Plot = TypeVar("Plot", bound=Callable[..., Any])
 
 
 def draws_on_axes(plot: Plot) -> Plot:
-    """End a plot's docstring with the `ax` parameter and the return value that all plots share."""
+    """Give a result's plot the units on its axes, and the end of the docstring that all share."""
     own = cleandoc(plot.__doc__ or "")
     plot.__doc__ = own + ("" if "Parameters" in own else "\n\nParameters\n----------") + _AXES
-    return plot
+
+    @wraps(plot)
+    def with_units(*arguments: Any, **options: Any) -> Any:
+        from ..plotting.style import add_units
+
+        return add_units(plot(*arguments, **options), Glossary.of(arguments[:1]))
+
+    return cast(Plot, with_units)
 
 
 def left_out(measured: Sequence[str]) -> str:
@@ -38,11 +50,15 @@ def left_out(measured: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Summary:
-    """A result as a reader sees it: a title, a table, and sentences below the table."""
+    """A result as a reader sees it: a title, a table, and sentences below the table.
+
+    `units` holds each row's unit. Without it, they follow from the rows' output and statistic.
+    """
 
     title: str
     table: pd.DataFrame
     notes: Sequence[str] = ()
+    units: Sequence[str] | None = None
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +77,22 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return shown.rename(columns={"low": "95% low", "high": "95% high"})
 
 
+def parts_of(result: Any, whole: tuple[type, ...] = ()) -> list[Any]:
+    """The result's fields, and theirs, the nearest first. What is `whole` is not taken apart."""
+
+    def opens(part: Any) -> bool:
+        ours = type(part).__module__.startswith("surrogate_uq.") or isinstance(part, Result)
+        return ours and hasattr(part, "__dict__") and not isinstance(part, whole)
+
+    found: list[Any] = []
+    level: list[Any] = [result]
+    for _ in range(_DEPTH):
+        level = [part for p in level if opens(p) for part in vars(p).values()]
+        level = [one for p in level for one in (p[:2] if isinstance(p, list | tuple) else [p])]
+        found += level
+    return found
+
+
 class Result(ABC):
     """Base of all results. A dataclass that derives from it sets `repr=False`."""
 
@@ -74,6 +106,11 @@ class Result(ABC):
     def trusted(self) -> bool:
         """Whether the result carries no warning."""
         return not self.warnings
+
+    @cached_property  # which, unlike a property, a field of the same name may replace
+    def glossary(self) -> Glossary:
+        """The `units` and `descriptions` of the inputs and outputs behind the result."""
+        return Glossary.of(parts_of(self))
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
@@ -94,15 +131,33 @@ class Result(ABC):
             A `title`, a `table` and `notes`.
         """
 
+    def _readable(self) -> Summary:
+        """The summary with its figures rounded, their units beside them and descriptions below."""
+        summary, glossary, names = self.summary(), self.glossary, getattr(self, "names", ())
+        table, rows, units = readable(summary.table), summary.table.index, summary.units
+        if units is None:
+            units = glossary.by_row(rows, names[0] if len(names) == 1 else "")
+        if any(units):
+            # The unit ends the columns that it applies to.
+            pure = [k for k, column in enumerate(table) if column in _PURE_COLUMNS]
+            table = table.copy()
+            table.insert(min(pure, default=table.shape[1]), "unit", list(units))
+        levels = [None if name is None else glossary.label(str(name)) for name in rows.names]
+        seen = {*summary.title.replace(",", " ").split(), *names, *rows.names}
+        seen.update(*(rows.get_level_values(k) for k in range(rows.nlevels)))
+        about = [f"{name}: {text}" for name, text in glossary.descriptions.items() if name in seen]
+        notes = [*about * (len(about) <= _MOST_DESCRIPTIONS), *summary.notes]
+        return Summary(summary.title, table.set_axis(rows.set_names(levels)), notes)
+
     def __repr__(self) -> str:
-        summary = self.summary()
-        table = readable(summary.table).to_string(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
+        summary = self._readable()
+        table = summary.table.to_string(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
         alarms = [f"WARNING: {text}" for text in self.warnings]
         return "\n".join([summary.title, *alarms, "", table, "", *summary.notes]).rstrip()
 
     def _repr_html_(self) -> str:
-        summary = self.summary()
-        table = readable(summary.table).to_html(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
+        summary = self._readable()
+        table = summary.table.to_html(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
         alarms = "".join(f"<p><b>Warning:</b> {escape(text)}</p>" for text in self.warnings)
         notes = "<br>".join(map(escape, summary.notes))
         return (

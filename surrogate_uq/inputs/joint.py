@@ -15,6 +15,7 @@ from ..core import columns
 from ..core.alarms import TrustWarning
 from ..core.arrays import Array, Seed, count, generator
 from ..core.frames import as_pandas
+from ..core.glossary import Glossary, checked_texts
 from ..core.result import draws_on_axes
 from .adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from .categorical import Categorical
@@ -97,8 +98,8 @@ class Inputs(Mapping[str, Law]):
         self.names: list[str] = list(mapping)
         self.laws: list[Law] = [_named_law(name, value) for name, value in mapping.items()]
         self.copula: Blocks | None = Blocks(len(self)) if self._joint is None else None
-        self.units = _texts("units", units, self.names)
-        self.descriptions = _texts("descriptions", descriptions, self.names)
+        self.units = checked_texts("units", units, self.names, "input")
+        self.descriptions = checked_texts("descriptions", descriptions, self.names, "input")
         if isinstance(mapping, Inputs):
             self._joint, self.named, self.copula = mapping._joint, mapping.named, mapping.copula
             self.units = mapping.units | self.units
@@ -208,6 +209,11 @@ class Inputs(Mapping[str, Law]):
         for fault in inputs.faults:
             warnings.warn(fault, TrustWarning, stacklevel=2)
         return inputs
+
+    @property
+    def glossary(self) -> Glossary:
+        """The `units` and `descriptions` together, as results read them."""
+        return Glossary(self.units, self.descriptions)
 
     @property
     def _learned(self) -> list[tuple[list[str], LearnedCopula]]:
@@ -581,15 +587,6 @@ def _joined(a: Inputs, b: Inputs) -> Inputs:
     blocks += b.copula.moved(np.array([joined.names.index(name) for name in b]))
     joined.copula = Blocks(len(joined), blocks)
     return joined
-
-
-def _texts(what: str, given: Any, names: list[str]) -> dict[str, str]:
-    given = {} if given is None else given
-    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
-        raise TypeError(f"{what} must be a dict of text by input name, got {given!r:.80}.")
-    if unknown := [name for name in given if name not in names]:
-        raise ValueError(f"{what} names {unknown}, but the inputs are {names}.")
-    return dict(given)
 
 
 def _named_law(name: Any, value: Any) -> Law:

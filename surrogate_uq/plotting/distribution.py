@@ -72,14 +72,14 @@ def plot_joint(points: Array, names: Sequence[str], ax: Axes | None) -> Any:
     return unwrapped([ax])
 
 
-def plot_band(x: Array, table: Array, name: str, ax: Axes | None) -> Any:
+def plot_band(x: Array, table: Array, names: tuple[str, str], ax: Axes | None) -> Any:
     """`table[i, q]` holds value, low and high of the 5, 50 and 95% quantile at `x[i]`."""
     ax = axes(ax)
     band(ax, x, table[:, 0, 0], table[:, 2, 0], "5 to 95%")
     for q, label in enumerate(("95% intervals of these", None, None)):
         band(ax, x, table[:, q, 1], table[:, q, 2], label, color=ORANGE, alpha=0.55)
     ax.plot(x, table[:, 1, 0], color=BLUE, label="median")
-    ax.set(xlabel=text(name), ylabel="output")
+    ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
     ax.legend(frameon=False, fontsize="small")
     return ax
 

@@ -11,6 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from ..core.arrays import Array
+from ..core.glossary import with_unit
 from .style import BLUE, CYCLE, DARK, ORANGE, axes, band, panels, text, unwrapped
 
 _TAIL = 0.002  # the probability left off each side of a panel
@@ -42,7 +43,7 @@ def plot_inputs(
 
 
 def _label(name: str, units: Mapping[str, str]) -> str:
-    return text(f"{name} ({units[name]})" if units.get(name) else name)
+    return text(with_unit(name, units.get(name, "")))
 
 
 def _draw(ax: Axes, law: Any) -> None:

@@ -19,6 +19,7 @@ from ..core.alarms import GradientWarning
 from ..core.arrays import Array, Seed, count, generator
 from ..core.columns import check_row_order, column_names, output_names
 from ..core.frames import as_pandas
+from ..core.glossary import Glossary, of_outputs
 from ..core.parallel import by_rows, serial_blas
 from ..core.progress import progress
 from ..inputs.categorical import Categorical
@@ -68,6 +69,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     inputs: Any
     bounds: Any
     noise: Any
+    units: Any = None
+    descriptions: Any = None
     n_jobs: int | None
     random_state: Seed
     # Improves the fit of one output by its gradients `(n, d)`, in a family that can.
@@ -174,7 +177,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
         laws = inputs and [x.positions if isinstance(x, Categorical) else x for x in inputs.laws]
         bounds = checked_bounds(self.bounds, Y, names, list(index))
-        return Given(rows, Y, index, schema, laws, names, single, bounds)
+        glossary = Glossary.of([inputs]) | of_outputs(self.units, self.descriptions, names)
+        return Given(rows, Y, index, schema, laws, names, single, bounds, glossary)
 
     def _declared(self, X: Any, given: Given, noise_std: Any) -> Array | None:
         check_row_order(X, noise_std, "noise_std")
@@ -212,8 +216,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         """Keep a fit. The `given` runs, also `merged`, validate it; `covered` is its support."""
         schema, fitted = given.schema, fitted.completed(given, merged, covered)
         self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
-        self.validation_ = validate(
-            fitted, merged, given.Y, given.names, given.single, list(given.index)
+        self.validation_ = replace(
+            validate(fitted, merged, given.Y, given.names, given.single, list(given.index)),
+            glossary=given.glossary,
         )
         self.support_ = Support.of(covered.X, schema, fitted.relevance, covered.groups)
         if len(merged.X) < LEAST_RUNS:
@@ -403,6 +408,11 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             return values
 
         return draws
+
+    @property
+    def glossary(self) -> Glossary:
+        """The units and descriptions of the fit's inputs and outputs."""
+        return self.validation_.glossary
 
     @property
     def n_features_in_(self) -> int:

@@ -1,6 +1,6 @@
 """How well a surrogate predicts runs that it did not see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from ..core.alarms import PoorSurrogateWarning
 from ..core.arrays import Array
 from ..core.estimate import Z95
+from ..core.glossary import Glossary
 from ..core.result import Result, Summary
 from .constant import is_constant
 from .reduction import SEPARATE_OUTPUTS
@@ -46,6 +47,7 @@ class Validation(Result):
     noise: Array
     between: Array
     noise_laws: dict[str, str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if self.single else values
@@ -108,7 +110,8 @@ class Validation(Result):
         table = self.to_frame().assign(q2=[q2_text(value) for value in np.atleast_1d(self.q2)])
         note = "coverage is the share of runs inside their 95% prediction interval."
         laws = [f"Noise of {name}: {law}." for name, law in self.noise_laws.items()]
-        return Summary(f"Validation on {len(self.actual)} unseen runs", table, [note, *laws])
+        title = f"Validation on {len(self.actual)} unseen runs"
+        return Summary(title, table, [note, *laws], list(map(self.glossary.unit, self.names)))
 
     def plot(self, output: int | str | None = None, *, ax: Any = None) -> Any:
         """Predicted against actual, with 95% bars: one output, or a panel for each of a few."""
@@ -120,7 +123,9 @@ class Validation(Result):
             chosen = np.array([self.names.index(output) if isinstance(output, str) else output])
         bars = Z95 * np.sqrt(self.std[:, chosen] ** 2 + self.noise[:, chosen])
         titles = [f"{self.names[j]}: Q² = {q2_text(1 - self._unexplained[j])}" for j in chosen]
-        return plot_validation(self.actual[:, chosen], self.predicted[:, chosen], bars, titles, ax)
+        units = [self.glossary.unit(self.names[j]) for j in chosen]
+        actual, predicted = self.actual[:, chosen], self.predicted[:, chosen]
+        return plot_validation(actual, predicted, bars, titles, units, ax)
 
 
 def q2_text(q2: Any) -> str:

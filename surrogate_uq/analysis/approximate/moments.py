@@ -104,7 +104,16 @@ def approximate_moments(
     alarms += [_about(response.names, where, text) for text, where in faults.items() if where.any()]
     notes = [note for note in (response.describe(), checked.describe()) if note]
     return ApproximateMoments(
-        mean, std, Y, rule, response.names, intervals, checked, notes, sound(alarms)
+        mean,
+        std,
+        Y,
+        rule,
+        response.names,
+        intervals,
+        checked,
+        notes,
+        sound(alarms),
+        response.glossary,
     )
 
 

@@ -1,7 +1,7 @@
 """What `approximate_moments` gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary
 from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
 from ..engine.support_check import SupportCheck
 from .rule import Rule
@@ -42,6 +43,7 @@ class ApproximateMoments(Result):
     support: SupportCheck
     notes: Sequence[str]
     warnings: Sequence[str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def X(self) -> Array:
@@ -78,7 +80,8 @@ class ApproximateMoments(Result):
     def summary(self) -> Summary:
         notes = [self.rule.assumption, "The method's own error is not known.", *self.notes]
         title = f"Moments by {self.rule.title}, from {self.n_runs:,} runs"
-        return Summary(title, self.to_frame(), notes + [LEFT_OUT] * bool(self.intervals))
+        units = list(map(self.glossary.unit, self.names))
+        return Summary(title, self.to_frame(), notes + [LEFT_OUT] * bool(self.intervals), units)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

@@ -147,7 +147,9 @@ class Calibration(Result):
             f"Calibration to {count:,} observation{'s' * (count != 1)}, "
             f"from {self.n_evaluations:,} evaluations"
         )
-        return Summary(title, self.to_frame(), [note for note in notes if note])
+        table = self.to_frame()
+        units = list(map(self.glossary.unit, table.index))
+        return Summary(title, table, [note for note in notes if note], units)
 
     def _tails(self) -> str:
         if (error := self.posterior.error) is None:

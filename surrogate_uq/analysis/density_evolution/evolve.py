@@ -104,6 +104,7 @@ def evolve_density(
             [*_alarms(solution, error, rtol), *uncarried_alarms(inputs, "evolve_density", _INSTEAD)]
         ),
         solution,
+        inputs.glossary,
     )
 
 

@@ -1,7 +1,7 @@
 """What `evolve_density` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.frames import as_pandas
+from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
 from .solution import Solution
 
@@ -44,6 +45,7 @@ class DensityEvolution(Result):
     lost_mass: Array
     warnings: Sequence[str]
     _solution: Solution
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def std(self) -> Array:
@@ -131,7 +133,12 @@ class DensityEvolution(Result):
         note = (
             "The errors are numerical: they leave out errors of the equation and of the start law."
         )
-        return Summary(f"Density by the {self._solution.method} equation", self.to_frame(), [note])
+        notes = [
+            f"{name} is in {unit}, and its variance in {self.glossary.unit(name, 'variance')}."
+            for name, unit in self.glossary.units.items()
+        ]
+        title = f"Density by the {self._solution.method} equation"
+        return Summary(title, self.to_frame(), [*notes, note])
 
     @draws_on_axes
     def plot(self, state: str | int | None = None, *, ax: Any = None) -> Any:

@@ -14,6 +14,7 @@ from ...core.arrays import Array, choice
 from ...core.columns import column_names, output_names, positions
 from ...core.frames import as_pandas
 from ...core.function import with_names
+from ...core.glossary import Glossary
 from ...core.parallel import by_rows
 from ...core.runs import Runs
 from ...inputs.joint import Inputs
@@ -94,6 +95,10 @@ class Response:
             )
         self._route = None if self.surrogate is None else Route.of(inputs, steps, self.surrogate)
         self._set_support(support)
+
+    @property
+    def glossary(self) -> Glossary:
+        return Glossary.of([self.inputs, self.surrogate])
 
     def _fit_runs(self, runs: Any, rng: np.random.Generator) -> Surrogate:
         if not isinstance(runs, Runs) and not (isinstance(runs, tuple | list) and len(runs) == 2):

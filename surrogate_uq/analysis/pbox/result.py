@@ -12,7 +12,7 @@ from ...core.alarms import Alarms
 from ...core.arrays import Array
 from ...core.export import write_csv
 from ...core.parallel import serial_blas
-from ...core.result import Result, Summary
+from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.law import Law
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..engine.estimator import Estimator
@@ -174,6 +174,7 @@ class ProbabilityBox(Result, OutputRange):
     def summary(self) -> Summary:
         statistics = STANDARD if self.n_aleatory > 1 else STANDARD[:1]
         table = pd.concat([one.to_frame(statistics) for one in self._shown()])
+        units = self.glossary.by_row(table.index)
         what = self._subject()
         title = (
             f"Probability box of {what}, from {self.n_epistemic:,} epistemic points of "
@@ -196,8 +197,9 @@ class ProbabilityBox(Result, OutputRange):
             "ranges, and any narrow peak that the search missed.",
         ]
         table = table.droplevel("output") if len(self) == 1 else table
-        return Summary(title, table, [line for line in notes if line])
+        return Summary(title, table, [line for line in notes if line], units)
 
+    @draws_on_axes
     def plot(
         self,
         *,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from ...core.arrays import Array, choice
+from ...core.glossary import with_unit
 from ...core.result import draws_on_axes
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..engine.statistics import Mean, Probability, Quantile, Std
@@ -143,7 +144,9 @@ class Figures:
         table = np.vstack([part.to_frame(_BAND)[["value", "low", "high"]] for part in parts])
         name = getattr(coordinate, "name", None) or "coordinate"
         name = "output number" if coordinate is None else str(name)
-        return plot_band(x[columns], table.reshape(-1, 3, 3), name, ax)
+        units = set(map(result.glossary.unit, result.names))
+        shown = with_unit("output", units.pop() if len(units) == 1 else "")
+        return plot_band(x[columns], table.reshape(-1, 3, 3), (name, shown), ax)
 
 
 @draws_on_axes

@@ -1,6 +1,6 @@
 """The mean of the outputs as one input moves and the others keep their law."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary
 from ...core.labels import array_values
-from ...core.result import LEFT_OUT, Result, Summary
+from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
 from ..engine.estimator import Estimator, estimate
 from ..engine.sampling import REPLICATES, Stream
 from ..engine.statistics import Mean
@@ -34,14 +35,20 @@ class MainEffect(Result):
     x: Array
     mean: Estimate
     warnings: list[str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per value of the input."""
         return self.mean.to_frame().set_index(pd.Index(self.x, name=self.input))
 
     def summary(self) -> Summary:
-        return Summary(f"Mean of {self.output} given {self.input}", self.to_frame(), [LEFT_OUT])
+        title, units = (
+            f"Mean of {self.output} given {self.input}",
+            [self.glossary.unit(self.output)],
+        )
+        return Summary(title, self.to_frame(), [LEFT_OUT], units * len(self.x))
 
+    @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """The curve with its 95% band."""
         from ...plotting.sensitivity import plot_main_effects

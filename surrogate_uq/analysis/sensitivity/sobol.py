@@ -9,6 +9,7 @@ import numpy as np
 from ...core.alarms import EVERY_OUTPUT, sound
 from ...core.arrays import Array, Seed, choice, generator
 from ...core.estimate import Estimate
+from ...core.result import draws_on_axes
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.response import Response
 from .factors import Factors, Groups
@@ -82,8 +83,9 @@ class SobolIndices(Sensitivity):
                 f"result[{response.names[0]!r}]."
             )
         x, mean = conditional_means(self.shares.estimator, name, self.column or 0)
-        return MainEffect(name, self.outputs[0], x, mean, self.warnings)
+        return MainEffect(name, self.outputs[0], x, mean, self.warnings, response.glossary)
 
+    @draws_on_axes
     def plot_main_effects(self, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
         """A panel per input; by default the nine with the largest first-order indices."""
         from ...plotting.sensitivity import plot_main_effects

@@ -173,9 +173,12 @@ class Sweep(Result, OutputRange):
         notes.append(left_out(self.curve.held_at(self.values[0]).inputs.measured))
         table = self.to_frame()
         if table.index.nlevels > 1:
-            table = pd.concat({one.names[0]: one.to_frame() for one in self._shown()})
+            table = pd.concat(
+                {one.names[0]: one.to_frame() for one in self._shown()}, names=["output"]
+            )
         table = table.rename(index=lambda x: x if isinstance(x, str) else f"{x:.6g}")
-        return Summary(title, table, list(filter(None, notes)))
+        units = self.glossary.by_row(table.index, self.names[0], self.curve.statistic.label)
+        return Summary(title, table, list(filter(None, notes)), units)
 
     @draws_on_axes
     def plot(

@@ -33,7 +33,9 @@ def from_format_1(node: Any) -> Any:
         case ["fitted", dict(fields)]:
             fields.update(aliasing=None, noise=None)
         case ["validation", dict(fields)]:
-            fields["noise_laws"] = {"dict": []}
+            empty: dict[str, Any] = {"dict": []}
+            glossary = {"record": ["glossary", {"units": empty, "descriptions": empty}]}
+            fields.update(noise_laws=empty, glossary=glossary)
         case ["failure_region", dict(fields)]:
             link = {name: fields.pop(name) for name in ("labels", "slope", "intercept")}
             explained = _number(link["slope"]) != 0

@@ -6,6 +6,7 @@ Once files are in use, a change to any class's fields needs a new `archive.VERSI
 
 from typing import Any
 
+from ...core.glossary import Glossary
 from ...surrogates.auto.regimes import Regimes
 from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.blend import Blend, Ranked
@@ -75,6 +76,7 @@ RECORDS: dict[str, Any] = {
     "failure_shape": Shape,
     "fitted": Fitted,
     "gaps": Gaps,
+    "glossary": Glossary,
     "isotropic_kernel": Isotropic,
     "kernel": Kernel,
     "ladder": Ladder,

@@ -37,7 +37,10 @@ class AutoSurrogate(Surrogate):
         The laws of the columns that it receives.
     bounds : (low, high), or a dict of these by output, optional
         What the output cannot pass; either end may be None.
-    noise : "auto", 0 or a standard deviation
+    noise : "auto", "random", 0 or a standard deviation
+        "random" learns the distribution of a random simulator's output without repeats.
+    units, descriptions : dict of str by output, or str for a single output, optional
+        Shown in tables, plots and the report. They change no number.
     n_jobs : int
         Threads for prediction, and for fitting large tables.
     random_state : int, optional
@@ -63,12 +66,16 @@ class AutoSurrogate(Surrogate):
         *,
         bounds: Any = None,
         noise: Any = "auto",
+        units: Any = None,
+        descriptions: Any = None,
         n_jobs: int | None = -1,
         random_state: Seed = None,
     ) -> None:
         self.inputs = inputs
         self.bounds = bounds
         self.noise = noise
+        self.units = units
+        self.descriptions = descriptions
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -37,7 +37,10 @@ class PolynomialChaosSurrogate(Surrogate):
         The highest total degree that a term may have. By default 20.
     bounds : (low, high), or a dict of these by output, optional
         What the output cannot pass; either end may be None.
-    noise : "auto", 0 or a standard deviation
+    noise : "auto", "random", 0 or a standard deviation
+        "random" learns the distribution of a random simulator's output without repeats.
+    units, descriptions : dict of str by output, or str for a single output, optional
+        Shown in tables, plots and the report. They change no number.
     n_jobs : int
         Threads for prediction.
     random_state : int, optional
@@ -73,6 +76,8 @@ class PolynomialChaosSurrogate(Surrogate):
         degree: int | None = None,
         bounds: Any = None,
         noise: Any = "auto",
+        units: Any = None,
+        descriptions: Any = None,
         n_jobs: int | None = -1,
         random_state: Seed = None,
     ) -> None:
@@ -80,6 +85,8 @@ class PolynomialChaosSurrogate(Surrogate):
         self.degree = degree
         self.bounds = bounds
         self.noise = noise
+        self.units = units
+        self.descriptions = descriptions
         self.n_jobs = n_jobs
         self.random_state = random_state
 

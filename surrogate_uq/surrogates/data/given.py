@@ -1,12 +1,13 @@
 """The runs that a fit is given, once they are checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.glossary import Glossary
 from .grouping import related_rows, shuffled
 from .replicates import Merged
 from .schema import Schema
@@ -25,6 +26,7 @@ class Given:
     names: list[str]
     single: bool
     bounds: Array | None
+    glossary: Glossary = field(default_factory=Glossary)
 
     def rows(self, mask: Array) -> "Given":
         return replace(self, X=self.X[mask], Y=self.Y[mask], index=self.index[mask])

@@ -34,7 +34,10 @@ class GaussianProcessSurrogate(Surrogate):
         Whether the likelihood may also warp each input and take a power of the output.
     bounds : (low, high), or a dict of these by output, optional
         What the output cannot pass; either end may be None.
-    noise : "auto", 0 or a standard deviation
+    noise : "auto", "random", 0 or a standard deviation
+        "random" learns the distribution of a random simulator's output without repeats.
+    units, descriptions : dict of str by output, or str for a single output, optional
+        Shown in tables, plots and the report. They change no number.
     n_jobs : int
         Threads for prediction.
     random_state : int, optional
@@ -63,6 +66,8 @@ class GaussianProcessSurrogate(Surrogate):
         transforms: bool = True,
         bounds: Any = None,
         noise: Any = "auto",
+        units: Any = None,
+        descriptions: Any = None,
         n_jobs: int | None = -1,
         random_state: Seed = None,
     ) -> None:
@@ -72,6 +77,8 @@ class GaussianProcessSurrogate(Surrogate):
         self.transforms = transforms
         self.bounds = bounds
         self.noise = noise
+        self.units = units
+        self.descriptions = descriptions
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -50,6 +50,8 @@ class MultiFidelitySurrogate(Surrogate):
         What the output cannot pass; either end may be None.
     noise : "auto", "random", 0 or a standard deviation
         It holds for every level; `fit(noise_std=)` gives each run its own.
+    units, descriptions : dict of str by output, or str for a single output, optional
+        Shown in tables, plots and the report. They change no number.
     n_jobs : int
         Threads for prediction.
     random_state : int, optional
@@ -87,6 +89,8 @@ class MultiFidelitySurrogate(Surrogate):
         family: str = "auto",
         bounds: Any = None,
         noise: Any = "auto",
+        units: Any = None,
+        descriptions: Any = None,
         n_jobs: int | None = -1,
         random_state: Seed = None,
     ) -> None:
@@ -94,6 +98,8 @@ class MultiFidelitySurrogate(Surrogate):
         self.family = family
         self.bounds = bounds
         self.noise = noise
+        self.units = units
+        self.descriptions = descriptions
         self.n_jobs = n_jobs
         self.random_state = random_state
 
