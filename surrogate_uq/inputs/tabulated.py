@@ -13,7 +13,7 @@ from .measured.averaging import Measured, learn
 from .measured.candidates import CANDIDATES
 from .measured.cells import Cells
 
-_FEWEST = 5  # with fewer values, the tails would be the prior's alone
+FEWEST_VALUES = 5  # with fewer values, the tails would be the prior's alone
 
 
 @dataclass(eq=False, repr=False)
@@ -150,9 +150,9 @@ def observed(
         if len(distinct) == 1 or whole:
             return Atoms(distinct, counts / len(values))
         return Tabulated(np.sort(values), (np.arange(len(values)) + 0.5) / len(values))
-    if len(values) < _FEWEST:
+    if len(values) < FEWEST_VALUES:
         raise ValueError(
-            f"observed needs at least {_FEWEST} values to learn a law, got {len(values)}. State a "
+            f"observed needs at least {FEWEST_VALUES} values to learn a law, got {len(values)}. State a "
             'law or an Interval; or, if these are all that can occur, pass law="empirical".'
         )
     if whole:

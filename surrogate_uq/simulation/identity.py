@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .simulators import Simulator
+from .storage.fingerprint import carried_over
 from .storage.store import Store, StoreError
 
 
@@ -13,6 +14,9 @@ def compare(store: Store, simulator: Simulator, accept_changed: bool) -> bool:
     """
     header, names = store.header, list(simulator.layout.names)
     identity = simulator.identity(header.get("state", ()))
+    if "identity" in header and "laws_marked" not in header:
+        header["identity"] = carried_over(header["identity"], identity)
+    header["laws_marked"] = True
     changes = _changed(header.get("identity", {}), identity)
     if not changes:
         return False

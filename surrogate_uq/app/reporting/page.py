@@ -17,7 +17,7 @@ from ...core.progress import progress
 from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
-from . import record, sections
+from . import questions, record, sections  # noqa: F401  (questions registers its own)
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
 from .glossary import Glossary
@@ -162,6 +162,8 @@ def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
         *(model for part in parts for model in part.behind.surrogates),
         *(inputs for part in reversed(parts) for inputs in reversed(part.behind.inputs)),
     ]
+    for study in distinct(part.study for part in parts if part.study):
+        holders.append(study)
     told = all(part.behind.names for part in parts)
     names = dict.fromkeys(name for part in parts for name in part.behind.names) if told else {}
     return Glossary.of(holders, names, units=units, descriptions=descriptions)

@@ -41,6 +41,7 @@ def inputs_data(given: Any) -> dict[str, Any] | None:
     return {
         "laws": laws,
         "copula": _copula_data(inputs.copula),
+        "rarest": {name: float(law.rarest) for name, law in inputs.items() if law.rarest},
         "named": inputs.named,
         "units": inputs.units,
         "descriptions": inputs.descriptions,
@@ -59,6 +60,8 @@ def inputs_from(data: dict[str, Any]) -> Inputs:
         if not isinstance(copula, Blocks) or len(copula.pairs) != len(inputs):
             raise ValueError("its copula is not that of its inputs")
         inputs.copula = copula
+    for name, rarest in data.get("rarest", {}).items():
+        object.__setattr__(inputs[name], "rarest", float(rarest))  # some laws are frozen
     inputs.named = data["named"]
     return inputs
 

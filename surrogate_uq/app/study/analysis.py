@@ -16,10 +16,16 @@ from ...analysis.sensitivity.shapley import shapley_effects
 from ...analysis.sensitivity.sobol import sobol_indices
 from ...core.alarms import TrustWarning
 from ...core.estimate import Z95, Estimate
+from ...inputs.joint import Inputs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
-from .findings import Figure, Findings
-from .fitting import Fit, fit_study
+from .findings import Figure, Findings, quantile_names, shown_among, tail_figures
+from .fitting import Fit, fit_runs, outputs_of
+from .gathering import gather
+from .questions.alternatives import alternative, both_sides
+from .questions.calibration import calibration_record, calibrator
+from .questions.holding import described, held
+from .questions.sweeps import Planned, planned_sweeps
 from .schema import Output
 
 LEVELS = (0.05, 0.5, 0.95)
@@ -28,16 +34,66 @@ _FEWEST_HITS = 400  # samples past a threshold; with fewer, counting them is off
 
 def analyze(study: Study, accept_changed: bool = False) -> Findings:
     """Fit the study's runs, and give the figures that it asks for."""
+    runs = gather(study, accept_changed)
+    outputs, at = outputs_of(study, runs), study.document.analysis.at
+    # Every mistake in the file is found before the fit, which may take minutes.
+    with study.about("[analysis] at"):
+        held(study.inputs, at)
+    calibrated, sweeps = calibrator(study, list(outputs)), planned_sweeps(study, outputs)
+    for label in study.alternatives:
+        both_sides(study, label, study.inputs)
+    _refuse_additions(study, outputs, sweeps)
+    if study.document.analysis.failures and not any(o.threshold for o in outputs.values()):
+        raise ValueError(f"{study.path}: [analysis] failures needs above or below under [outputs].")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TrustWarning)  # each is in its result's `.warnings`
-        fit = fit_study(study, accept_changed)
-        work = _Analysis(study, fit)
-        main = work.box() if study.inputs.epistemic else work.distribution()
+        fit = fit_runs(study, runs)
+        calibration, posterior = calibrated(fit.model)
+        work = _Analysis(study, fit, held(posterior, at))
+        if calibration is not None:
+            work.add("Calibration", calibration)
+            work.records["calibration"] = calibration_record(calibration)
+            work.notes.append("The figures are those of the calibrated inputs.")
+        if at:
+            work.notes.append(f"The figures are for {described(at, study.inputs.units)}.")
+        main = work.box() if work.inputs.epistemic else work.distribution()
         work.sensitivity()
-    results = (main, *work.further.values())
-    alarms = dict.fromkeys([*study.assumed, *(text for r in results for text in r.warnings)])
+        work.failures(main)
+        for plan in sweeps:
+            sizing = plan.answer(fit.model, posterior)
+            work.add(sizing.summary().title, sizing)
+            work.records.setdefault("sweeps", []).append(sizing.record())
+        for label in study.alternatives:
+            other = alternative(study, label, fit, posterior, shown_among(outputs))
+            work.add(f"What if: {label}", other)
+            work.records.setdefault("alternatives", {})[label] = other.record()
+    results = (*filter(None, [calibration]), main, *work.further.values())
+    alarms = list(dict.fromkeys([*study.assumed, *(text for r in results for text in r.warnings)]))
     notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
-    return Findings(study, fit, main, work.figures, work.indices, work.further, notes, list(alarms))
+    found = work.figures, work.indices, work.further, notes, alarms, work.printed, work.records
+    return Findings(study, fit, main, *found)
+
+
+def _refuse_additions(study: Study, outputs: dict[str, Output], sweeps: list[Planned]) -> None:
+    """A sweep or an alternative must not quietly leave out what the main figures hold."""
+    settings, calibration = study.document.analysis, study.document.calibration
+    moved = [f'outside = "{settings.outside}"'] * (settings.outside != "use")
+    errors = ["model_error"] * any(output.model_error for output in outputs.values())
+    swept = ["model_error"] * any(outputs[plan.output].model_error for plan in sweeps)
+    for place, asked, keys in (
+        ("[sweep]", sweeps, moved + swept),
+        (
+            "[alternatives]",
+            study.alternatives,
+            moved + errors + ["include_noise"] * settings.include_noise,
+        ),
+        ("[calibration]", calibration, errors),
+    ):
+        if asked and keys:
+            raise ValueError(
+                f"{study.path}: {place} cannot take {keys[0]} into account. Remove it, or ask in a "
+                "study file of its own."
+            )
 
 
 @dataclass
@@ -46,15 +102,24 @@ class _Analysis:
 
     study: Study
     fit: Fit
+    inputs: Inputs
     figures: list[Figure] = field(default_factory=list)
     indices: list[Figure] = field(default_factory=list)
     further: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    printed: list[str] = field(default_factory=list)
+    records: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, heading: str, result: Any) -> None:
+        """A result for the text as well as the report."""
+        heading += f" ({len(self.further) + 1})" * (heading in self.further)
+        self.further[heading] = result
+        self.printed.append(heading)
 
     def _call(self, analysis: Any, *keys: str, **options: Any) -> Any:
         """`keys` are those under [analysis] that it takes, beside the ones that all take."""
         stated = self.study.document.analysis.stated("outside", "support", *keys)
-        model, inputs = self.fit.model, self.study.inputs
+        model, inputs = self.fit.model, self.inputs
         return analysis(model, inputs, random_state=self.study.seed, **stated, **options)
 
     def distribution(self) -> PushForward:
@@ -70,7 +135,9 @@ class _Analysis:
             self.figures.append(Figure(name, "std", ("std",), std[j]))
             for level in sorted({*LEVELS, *output.quantiles}):
                 found = usual[level][j] if level in usual else result[j].quantile(level)
-                self.figures.append(Figure(name, *_quantile_names(level), found))
+                self.figures.append(Figure(name, *quantile_names(level), found))
+            for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
+                self.figures.append(Figure(name, label, key, result[j].estimate(statistic)))
             if output.threshold:
                 self._probability(name, output, result[j])
         return result
@@ -80,7 +147,7 @@ class _Analysis:
         if settings.include_noise or self.study.model_error(self.fit.outputs):
             raise ValueError(
                 f"{self.study.path}: include_noise and model_error need a law for every input, but "
-                f"{self.study.inputs.epistemic} are intervals."
+                f"{self.inputs.epistemic} are intervals."
             )
         box: ProbabilityBox = self._call(
             probability_box, "n_epistemic", n_aleatory=settings.n_samples
@@ -90,7 +157,9 @@ class _Analysis:
             found: list[tuple[str, tuple[str, ...], Bounds]] = [("mean", ("mean",), mean[j])]
             for level in sorted({*LEVELS, *output.quantiles}):
                 bounds = usual[level][j] if level in usual else box[j].quantile(level)
-                found.append((*_quantile_names(level), bounds))
+                found.append((*quantile_names(level), bounds))
+            for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
+                found.append((label, key, box[j].estimate(statistic)))
             if output.threshold:
                 event = Probability(above=output.above, below=output.below)
                 found.append((event.label, ("probability",), box[j].estimate(event)))
@@ -99,6 +168,11 @@ class _Analysis:
                 for label, key, bounds in found
                 for side, end in zip(("lower", "upper"), bounds)
             ]
+        if swept := [s.over for s in self.study.document.sweep if s.over in self.inputs.epistemic]:
+            self.notes.append(
+                f"These bounds span all values of {swept[0]}. For the figures at one, state "
+                f"at = {{ {swept[0]} = ... }} under [analysis]."
+            )
         return box
 
     def _probability(self, name: str, output: Output, result: PushForward) -> None:
@@ -137,37 +211,55 @@ class _Analysis:
         return sum(bool(o.threshold) for o in self.fit.outputs.values()) <= SEPARATE_OUTPUTS
 
     def sensitivity(self) -> None:
-        inputs, settings = self.study.inputs, self.study.document.analysis
-        if not settings.sensitivity or len(self.study.document.inputs) < 2:
+        if not self.study.document.analysis.sensitivity:
             return
-        if inputs.epistemic:
-            self.notes.append("Sensitivity: not found, since intervals have no variance to share.")
+        if result := self._shares("Sensitivity", list(self.fit.outputs), ("sensitivity",)):
+            self.further["Sensitivity"] = result
+
+    def failures(self, main: Any) -> None:
+        """For each threshold: what drives the event, and what the inputs are like in it."""
+        if not self.study.document.analysis.failures:
             return
-        if settings.outside == "redraw":
-            self.notes.append('Sensitivity: not found, since "redraw" ties the inputs together.')
-            return
+        for name in shown_among(self.fit.outputs):
+            output = self.fit.outputs[name]
+            if not output.threshold:
+                continue
+            event = f"{Probability(above=output.above, below=output.below).label} of {name}"
+            if output.model_error or self.study.document.analysis.include_noise:
+                self.notes.append(
+                    f"What drives {event}: not found, since it holds noise or model_error."
+                )
+                continue
+            heading, key = f"What drives {event}", ("failures", "sensitivity")
+            if result := self._shares(heading, [name], key, output=name, **output.threshold):
+                self.add(heading, result)
+
+    def _shares(self, what: str, outputs: list[str], key: tuple[str, ...], **event: Any) -> Any:
+        """Sobol indices or Shapley effects; or else None, and a note of the reason."""
+        inputs = self.inputs
+        if len(self.study.document.inputs) < 2:
+            return None
         groups = {name: field.names for name, field in self.study.fields.items()}
+        if inputs.epistemic:
+            self.notes.append(f"{what}: not found, since intervals have no variance to share.")
+            return None
+        if self.study.document.analysis.outside == "redraw":
+            self.notes.append(f'{what}: not found, since "redraw" ties the inputs together.')
+            return None
         method = sobol_indices if inputs.independent else shapley_effects
         try:
-            result = self._call(method, groups=groups or None)
+            result = self._call(method, groups=groups or None, **event)
         except ValueError as error:  # such as a correlated count; the statistics still stand
-            self.notes.append(f"Sensitivity: not found. {error}")
-            return
-        self.further["Sensitivity"] = result
+            self.notes.append(f"{what}: not found. {error}")
+            return None
         kinds = (
             {"first": "first", "total": "total"} if inputs.independent else {"shapley": "effects"}
         )
         found = {kind: getattr(result, attribute) for kind, attribute in kinds.items()}
         self.indices += [
-            Figure(output, kind, ("sensitivity", kind, name), shares[j, k])
-            for j, output in enumerate(self.fit.outputs)
+            Figure(output, kind, (*key, kind, name), shares[k] if event else shares[j, k])
+            for j, output in enumerate(outputs)
             for kind, shares in found.items()
             for k, name in enumerate(result.names)
         ]
-
-
-def _quantile_names(level: float) -> tuple[str, tuple[str, ...]]:
-    """A quantile's label, and its place in the JSON."""
-    if level == 0.5:
-        return "median", ("median",)
-    return f"{100 * level:.10g}% quantile", ("quantiles", f"{level}")
+        return result

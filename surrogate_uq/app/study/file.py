@@ -3,10 +3,10 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,11 @@ from pydantic import ValidationError
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.random_field import RandomField
+from ...inputs.tabulated import FEWEST_VALUES
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines
-from .laws import NAME_THE_COLUMN, Data, Mesh, Samples
+from .laws import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
 from .schema import Document, Output
 from .section import explain
 
@@ -105,16 +106,8 @@ class Study:
     @cached_property
     def inputs(self) -> Inputs:
         """In the file's order, with a field's modes in its place."""
-        entries, tables = self.document.inputs, self._from_tables()
-        laws: dict[str, Law] = {}
-        for name, stated in entries.items():
-            if isinstance(stated, Mesh):
-                laws |= self.fields[name].inputs
-            elif isinstance(stated, Data | Samples):
-                laws[name] = next(table[name] for table in tables if name in table)
-            else:
-                with self.about(f"[inputs] {name}"):
-                    laws[name] = stated.build(name, self.path.parent)
+        entries = self.document.inputs
+        laws, tables = self._laws(entries, "[inputs]")
         linked, own = self.document.correlation, [(k, v) for k, v in entries.items() if k in laws]
         pairs = {(a, b): value for a, row in linked.pairs.items() for b, value in row.items()}
         options = linked.stated("copula", "degrees_of_freedom")
@@ -133,6 +126,43 @@ class Study:
             inputs.descriptions |= {mode: f"mode {k} of {about}" for k, mode in modes}
         return reduce(or_, tables, inputs)
 
+    @cached_property
+    def alternatives(self) -> dict[str, Inputs]:
+        """The laws that each alternative puts in the place of some inputs' own."""
+        found = {}
+        for label, entries in self.document.alternatives.items():
+            place = f"[alternatives] {label}:"
+            for name, stated in entries.items():
+                own = self.document.inputs[name]
+                if isinstance(stated, Mesh) or isinstance(own, Mesh):
+                    raise ValueError(f"{self.path}: {place} a random field cannot be exchanged.")
+                if stated.unit and own.unit and stated.unit != own.unit:
+                    raise ValueError(
+                        f"{self.path}: {place} state {name!r} in {own.unit}, as the runs have it; "
+                        f"got {stated.unit}."
+                    )
+            laws, tables = self._laws(entries, place)
+            with self.about(place.rstrip(":")):
+                found[label] = reduce(or_, tables, Inputs(laws))
+                found[label].require_aleatory("An alternative")
+        return found
+
+    def _laws(
+        self, entries: Mapping[str, Stated], place: str
+    ) -> tuple[dict[str, Law], list[Inputs]]:
+        """Each entry's law, and the joint distributions of those that share a table."""
+        tables = self._from_tables(entries, place)
+        laws: dict[str, Law] = {}
+        for name, stated in entries.items():
+            if isinstance(stated, Mesh):
+                laws |= self.fields[name].inputs
+            elif isinstance(stated, Data | Samples):
+                laws[name] = next(table[name] for table in tables if name in table)
+            else:
+                with self.about(f"{place} {name}"):
+                    laws[name] = stated.build(name, self.path.parent)
+        return laws, tables
+
     def with_fields(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, given each field as an array in place of its modes."""
         if not (fields := self.fields):
@@ -145,34 +175,58 @@ class Study:
 
         return called
 
-    def _from_tables(self) -> list[Inputs]:
+    def _from_tables(self, entries: Mapping[str, Stated], place: str) -> list[Inputs]:
         """The joint distribution of each table of data or samples."""
         groups: dict[tuple[Any, ...], dict[str, Any]] = {}
-        for name, stated in self.document.inputs.items():
+        for name, stated in entries.items():
             if isinstance(stated, Data | Samples):
                 key = type(stated), self.locate(stated.file).resolve(), stated.sheet
                 groups.setdefault(key, {})[name] = stated
         found = []
         for (kind, *_), group in groups.items():
-            with self.about(f"[inputs] {listing(list(group))}"):
+            with self.about(f"{place} {listing(list(group))}"):
                 found.append(_joint_of(group, kind is Samples, self.path.parent))
         return found
 
-    @property
+    def _stated(self) -> Iterator[tuple[str, Stated, Callable[[], Law]]]:
+        """Every law of the file: what a message calls it, its entry, and how to get it."""
+        for name, stated in self.document.inputs.items():
+            yield name, stated, partial(self.inputs.__getitem__, name)
+        for label, entries in self.document.alternatives.items():
+            for name, stated in entries.items():
+                yield f"{label}.{name}", stated, partial(self.alternatives[label].__getitem__, name)
+        for name, output in self.document.outputs.items():
+            if error := output.model_error:
+                yield f"{name}.model_error", error, partial(error.build, name, self.path.parent)
+
+    @cached_property
     def assumed(self) -> list[str]:
-        """The warning about laws that still bear the mark, if any do."""
-        names = [name for name, stated in self.document.inputs.items() if stated.assumed]
-        if not names:
-            return []
-        return [
-            f"The laws of {listing(names)} are assumed, so the figures describe a guess at the "
-            f"inputs. State the real laws in {self.path.name}, and remove `assumed = true`."
+        """The warnings about laws that bear the mark, or that rest on too few values."""
+        entries = list(self._stated())
+        names = [name for name, stated, _ in entries if stated.assumed]
+        few = [
+            name
+            for name, stated, law in entries
+            if isinstance(stated, Observed) and stated.to_learn and not law().measurements
         ]
+        texts = [
+            f"The laws of {listing(names)} are assumed, so the figures describe a guess at the "
+            f"inputs. State the real laws in {self.path.name}, and remove `assumed = true`.",
+            f"The observed values of {listing(few)} are fewer than {FEWEST_VALUES} or all alike, "
+            "so they were taken as all that can occur, with no tails and no error. Add measurements "
+            f'or, if they are the whole population, state law = "empirical" in {self.path.name}.',
+        ]
+        return [text for text, concerned in zip(texts, (names, few)) if concerned]
 
     @property
     def fidelity(self) -> str | None:
         """The table's column of levels."""
         return self.document.runs.fidelity if self.document.runs else None
+
+    @property
+    def weight(self) -> str | None:
+        """The table's column of weights."""
+        return self.document.runs.weight if self.document.runs else None
 
     @property
     def store(self) -> Path | None:
@@ -191,8 +245,10 @@ class Study:
 
     @property
     def observations(self) -> list[Path]:
-        """The files from which laws are read."""
-        stated = [*self.document.inputs.values()]
+        """The files from which laws and measured outputs are read."""
+        document = self.document
+        stated: list[Any] = [*document.inputs.values(), *filter(None, [document.calibration])]
+        stated += [each for laws in document.alternatives.values() for each in laws.values()]
         stated += [
             output.model_error for output in self.document.outputs.values() if output.model_error
         ]

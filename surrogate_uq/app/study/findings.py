@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.engine.outputs import shown_positions
+from ...analysis.engine.statistics import ExpectedShortfall, Quantile, Statistic
+from ...analysis.sensitivity.result import Sensitivity
 from ...core.estimate import FIELDS, Estimate
 from ...core.result import Result, Summary, readable
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
 from .fitting import Fit
+from .schema import Output
 
 _MOST_DRIVERS = 6
 _MOST_NAMED = 100
+_SHARES = ["share", "95% low", "95% high"]
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+(e[-+]?\d+)?")
 
 
@@ -32,6 +36,28 @@ def shown_outputs(names: list[str]) -> list[str]:
     return names[:_MOST_NAMED]
 
 
+def shown_among(outputs: dict[str, Output]) -> list[str]:
+    """The outputs that a summary gives; of a field, those with a threshold as well."""
+    chosen = set(shown_outputs(list(outputs)))
+    limited = [name for name, output in outputs.items() if output.threshold]
+    chosen |= set(limited if len(limited) <= SEPARATE_OUTPUTS else ())
+    return [name for name in outputs if name in chosen]
+
+
+def quantile_names(level: float) -> tuple[str, tuple[str, ...]]:
+    """A quantile's label, and its place in the JSON."""
+    if level == 0.5:
+        return "median", ("median",)
+    return f"{100 * level:.10g}% quantile", ("quantiles", f"{level}")
+
+
+def tail_figures(output: Output) -> list[tuple[str, tuple[str, ...], Statistic]]:
+    """The quantiles and shortfalls that an output asks for, each with its label and place."""
+    quantiles = [(*quantile_names(p), Quantile(p)) for p in sorted(set(output.quantiles))]
+    shortfalls = map(ExpectedShortfall, sorted(set(output.shortfalls)))
+    return [*quantiles, *((s.label, ("shortfalls", f"{s.p}"), s) for s in shortfalls)]
+
+
 @dataclass(frozen=True)
 class Figure:
     """One statistic of one output. `key` is its place in the JSON, and `facts` go beside it."""
@@ -45,7 +71,10 @@ class Figure:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings(Result):
-    """`main` is the push-forward or the probability box; `further` are results by heading."""
+    """`main` is the push-forward or the probability box; `further` are results by heading.
+
+    Those named in `printed` stand in the text too, and `records` join the outputs in the JSON.
+    """
 
     study: Study
     fit: Fit
@@ -55,29 +84,65 @@ class Findings(Result):
     further: dict[str, Any]
     notes: list[str]
     warnings: list[str]
+    printed: list[str] = field(default_factory=list)
+    records: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def units(self) -> dict[str, str]:
+        return self.study.inputs.units | self.fit.labels("unit")
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        return self.study.inputs.descriptions | self.fit.labels("description")
 
     @property
     def shown(self) -> list[str]:
-        """The outputs that the summary gives; of a field, those with a threshold as well."""
-        names = list(self.fit.outputs)
-        chosen = set(shown_outputs(names))
-        limited = [name for name, output in self.fit.outputs.items() if output.threshold]
-        chosen |= set(limited if len(limited) <= SEPARATE_OUTPUTS else ())
-        return [name for name in names if name in chosen]
+        return shown_among(self.fit.outputs)
 
     def drivers(self, output: str) -> list[tuple[str, Estimate]]:
         """The inputs by their total index or Shapley effect, the largest first."""
-        own = (f for f in self.indices if f.output == output and f.label != "first")
+        own = (f for f in self.indices if f.output == output and f.key[0] == "sensitivity")
+        own = (f for f in own if f.label != "first")
         known = [(f.key[-1], f.estimate) for f in own if np.isfinite(f.estimate.value)]
         return sorted(known, key=lambda pair: -pair[1].value)
 
     def __str__(self) -> str:
         """The summary, with the warnings first and each output's leading inputs last."""
         summary = self.summary()
-        table = readable(summary.table).to_string()
+        table = self._table(summary.table, next(iter(self.fit.outputs)))
         alarms = "\n".join(f"WARNING: {text}" for text in self.warnings)
         blocks = [alarms, summary.title, table, self._sensitivity(), "\n".join(summary.notes)]
+        blocks += [self._block(heading) for heading in self.printed]
         return "\n\n".join(filter(None, blocks))
+
+    def _table(self, table: pd.DataFrame, name: str = "") -> str:
+        """With a unit for each row that names an input or an output, or else is of `name`."""
+        known, units = self.units, []
+        for row in table.index:
+            subject, label = row[:2] if isinstance(row, tuple) else (name or row, row)
+            units.append("" if str(label).startswith("P(") else known.get(subject, ""))
+        shown = readable(table)
+        if any(units):
+            shown.insert(min(3, shown.shape[1]), "unit", units)
+        return shown.to_string(float_format="{:.4g}".format)
+
+    def _block(self, heading: str) -> str:
+        """A further result, less what has been said already."""
+        result = self.further[heading]
+        summary = result.summary()
+        table, title = summary.table, summary.title
+        if isinstance(result, Sensitivity):
+            kind = "total" if hasattr(result, "total") else table.index[0][0]
+            shares = table.loc[kind, ["value", "low", "high"]].nlargest(_MOST_DRIVERS, "value")
+            text = shares.set_axis(_SHARES, axis=1).to_string(float_format="%.3f")
+            return f"{heading} ({_kind(result)})\n{text}"
+        name = ""
+        if swept := table.index.name if table.index.name in self.units else "":
+            table = table.rename_axis(f"{swept} ({self.units[swept]})")
+        if curve := getattr(result, "curve", None):
+            name = "" if title.startswith("P(") else curve.names[0]
+        notes = [note for note in summary.notes if note not in self.notes]
+        return "\n".join([title, self._table(table, name), *notes])
 
     def _sensitivity(self) -> str:
         most = _MOST_DRIVERS if len(self.shown) <= SEPARATE_OUTPUTS else _MOST_DRIVERS // 2
@@ -90,39 +155,54 @@ class Findings(Result):
         if not rows:
             return ""
         index = pd.MultiIndex.from_tuples(rows, names=["output", "input"])
-        table = pd.DataFrame(rows.values(), index, ["share", "95% low", "95% high"])
+        table = pd.DataFrame(rows.values(), index, _SHARES)
         table = table.droplevel("output") if len(self.fit.outputs) == 1 else table
-        kind = "total Sobol indices" if self.study.inputs.independent else "Shapley effects"
+        kind = _kind(self.further["Sensitivity"])
         some = f", the {most} largest" * (len(self.study.inputs) > most)
         return f"Shares of the variance ({kind}{some})\n{table.to_string(float_format='%.3f')}"
 
     def to_frame(self) -> pd.DataFrame:
-        return _frame(self.figures)
+        return figure_frame(self.figures)
 
     def summary(self) -> Summary:
         shown, total = self.shown, len(self.fit.outputs)
         what = shown[0] if total == 1 else f"{total} outputs"
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
-        table = _frame([figure for figure in self.figures if figure.output in shown])
+        table = figure_frame([figure for figure in self.figures if figure.output in shown])
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
         return Summary(title, table.droplevel("output") if total == 1 else table, self.notes)
 
     def to_json(self) -> str:
         """Strict JSON: a figure that is not finite is null."""
-        outputs: dict[str, Any] = {}
-        for figure in (*self.figures, *self.indices):
-            place = outputs.setdefault(figure.output, {})
-            for step in figure.key:
-                place = place.setdefault(step, {})
-            for name in ("value", "low", "high"):
-                value = float(getattr(figure.estimate, name))
-                place[name] = value if np.isfinite(value) else None
-            place.update(figure.facts)
-        document = {"outputs": outputs, "warnings": self.warnings}
-        return json.dumps(document, indent=2, allow_nan=False)
+        outputs = nested([*self.figures, *self.indices])
+        document = {"outputs": outputs, **self.records}
+        document |= {"units": self.units} if self.units else {}
+        return json.dumps(document | {"warnings": self.warnings}, indent=2, allow_nan=False)
 
 
-def _frame(figures: list[Figure]) -> pd.DataFrame:
+def _kind(result: Sensitivity) -> str:
+    return "total Sobol indices" if hasattr(result, "total") else "Shapley effects"
+
+
+def figure_record(estimate: Estimate, errors: bool = True) -> dict[str, Any]:
+    """For the JSON. `input_error` is there only where measured inputs give one."""
+    names = ["value", "low", "high", *["input_error"] * bool(errors and estimate.input_error)]
+    values = {name: float(getattr(estimate, name)) for name in names}
+    return {name: value if np.isfinite(value) else None for name, value in values.items()}
+
+
+def nested(figures: list[Figure]) -> dict[str, Any]:
+    """Each figure's record, by its output and its key."""
+    outputs: dict[str, Any] = {}
+    for figure in figures:
+        place = outputs.setdefault(figure.output, {})
+        for step in figure.key:
+            place = place.setdefault(step, {})
+        place.update(figure_record(figure.estimate) | figure.facts)
+    return outputs
+
+
+def figure_frame(figures: list[Figure]) -> pd.DataFrame:
     measured = any(figure.estimate.input_error for figure in figures)
     fields = [*FIELDS, *["input_error"] * measured]
     rows = [[getattr(figure.estimate, name) for name in fields] for figure in figures]

@@ -38,11 +38,26 @@ class Fit:
     runs: Runs
     outputs: dict[str, Output]
 
+    def labels(self, key: str) -> dict[str, str]:
+        return _labels(self.outputs, key)
+
+
+def _labels(outputs: dict[str, Output], key: str) -> dict[str, str]:
+    """Each "unit", or each "description", that is stated."""
+    return {name: text for name, output in outputs.items() if (text := getattr(output, key))}
+
 
 def fit_study(study: Study, accept_changed: bool = False) -> Fit:
-    runs = gather(study, accept_changed)
+    return fit_runs(study, gather(study, accept_changed))
+
+
+def outputs_of(study: Study, runs: Runs) -> dict[str, Output]:
     spreads = set(noise_columns(study)) - set(study.outputs)
-    outputs = study.outputs_among([name for name in runs.y if name not in spreads])
+    return study.outputs_among([name for name in runs.y if name not in spreads])
+
+
+def fit_runs(study: Study, runs: Runs) -> Fit:
+    outputs = outputs_of(study, runs)
     model, noise = unfitted(study, outputs), _noise(study, runs, outputs)
     options: dict[str, Any] = {
         "failed": runs.failed[study.inputs.names],
@@ -52,6 +67,9 @@ def fit_study(study: Study, accept_changed: bool = False) -> Fit:
         model.set_params(noise="auto")
         options["noise_std"] = noise
     runs = replace(runs, y=runs.y[list(outputs)])
+    if study.weight:
+        with study.about("[runs] weight"):
+            options["sample_weight"] = _weights(runs.X[study.weight])
     if study.fidelity:
         with study.about("[runs] fidelity"):
             options["fidelity"] = levels = _levels(study, runs)
@@ -70,6 +88,15 @@ def fit_study(study: Study, accept_changed: bool = False) -> Fit:
         warnings.warn(warning.message, stacklevel=2)
     notes = [str(warning.message) for warning in caught if warning.category is GradientWarning]
     return Fit(model, replace(runs, notes=(*notes, *runs.notes)), outputs)
+
+
+def _weights(column: pd.Series) -> Array:
+    """The simulator's own runs have weight 1."""
+    if not pd.api.types.is_numeric_dtype(column):
+        raise ValueError(f"the column {column.name!r} holds text; expected numbers.")
+    if (column < 0).any():
+        raise ValueError(f"{column.name!r} is negative in {column.idxmin()}.")
+    return column.fillna(1.0).to_numpy()
 
 
 def _levels(study: Study, runs: Runs) -> pd.Series:
@@ -122,7 +149,7 @@ def _noise(study: Study, runs: Runs, outputs: dict[str, Output]) -> Array | None
         return None
     shared = study.document.surrogate.noise
     stated = {name: shared if o.noise is None else o.noise for name, o in outputs.items()}
-    if lacking := [name for name, noise in stated.items() if noise == "auto"]:
+    if lacking := [name for name, noise in stated.items() if isinstance(noise, str)]:
         raise ValueError(
             f"{study.path}: noise is stated for some outputs but not for {listing(lacking)}. State "
             "it for all (0 for none), or give the others a study of their own."

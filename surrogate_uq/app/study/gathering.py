@@ -24,7 +24,7 @@ def _gradients(outputs: dict[str, Output]) -> dict[str, Columns]:
 
 
 def table_runs(study: Study) -> Runs:
-    """The runs of [runs]. A fidelity column stands among the inputs."""
+    """The runs of [runs]. Columns of fidelity and weight stand among the inputs."""
     settings = study.document.runs
     assert settings is not None
     table, *second = study.tables
@@ -36,7 +36,7 @@ def table_runs(study: Study) -> Runs:
         runs = read_runs(
             table,
             [*study.outputs, *noise_columns(study)],
-            [*study.inputs.names, *fidelity],
+            [*study.inputs.names, *fidelity, *filter(None, [settings.weight])],
             gradients=_gradients(study.outputs),
             outputs_path=second[0] if second else None,
             output_names=settings.output_names,

@@ -15,7 +15,7 @@ from ...inputs.epistemic import Interval
 from ...inputs.families import FAMILIES
 from ...inputs.law import Law
 from ...inputs.random_field import RandomField
-from ...inputs.tabulated import Atoms, constant, observed
+from ...inputs.tabulated import FEWEST_VALUES, Atoms, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 from ..tables import read_table
 from ..tables.table import LABELS_FIX
@@ -38,6 +38,29 @@ class TableFormat(Section):
     @property
     def format(self) -> dict[str, Any]:
         return self.stated(*TableFormat.model_fields)
+
+    def columns_of(
+        self, path: Path, columns: list[str], labels: bool = False, hint: str = ""
+    ) -> pd.DataFrame:
+        """Those columns of the file, with a value in every cell."""
+        try:
+            table = read_table(path, columns, **self.format)
+        except ValueError as error:
+            text = str(error).replace(f"{LABELS_FIX}, or the word in missing=", "remove the line")
+            raise ValueError(text + hint * ("no column" in text)) from None
+        if table.shape[1] != len(columns):
+            raise ValueError(f"{path}: expected one column for each of {columns}.")
+        for column, cells in table.items():
+            if cells.dtype != float and not labels:
+                raise ValueError(f"{path}: the column {column!r} holds text; expected numbers.")
+        # Columns of different lengths may share a file, so a column may end early.
+        table = table.loc[: table.last_valid_index()]
+        for i, j in np.argwhere(table.isna())[:1]:
+            raise ValueError(
+                f"{path}: line {table.index[i]} has no value for {columns[j]!r}. Fill it in or "
+                "remove the line."
+            )
+        return table
 
 
 class Stated(Section):
@@ -161,25 +184,7 @@ class FromTable(Stated, TableFormat):
     def read(
         self, folder: Path, columns: list[str], *, labels: bool = False, hint: str = ""
     ) -> pd.DataFrame:
-        path = folder / Path(str(self.file)).expanduser()
-        try:
-            table = read_table(path, columns, **self.format)
-        except ValueError as error:
-            text = str(error).replace(f"{LABELS_FIX}, or the word in missing=", "remove the line")
-            raise ValueError(text + hint * ("no column" in text)) from None
-        if table.shape[1] != len(columns):
-            raise ValueError(f"{path}: expected one column for each of {columns}.")
-        for column, cells in table.items():
-            if cells.dtype != float and not labels:
-                raise ValueError(f"{path}: the column {column!r} holds text; expected numbers.")
-        # Columns of different lengths may share a file, so a column may end early.
-        table = table.loc[: table.last_valid_index()]
-        for i, j in np.argwhere(table.isna())[:1]:
-            raise ValueError(
-                f"{path}: line {table.index[i]} has no value for {columns[j]!r}. Fill it in or "
-                "remove the line."
-            )
-        return table
+        return self.columns_of(folder / Path(str(self.file)).expanduser(), columns, labels, hint)
 
 
 NAME_THE_COLUMN = ' Name the column with column = "...".'
@@ -211,11 +216,22 @@ class Observed(Measurements):
         if isinstance(self.observed, str) == isinstance(self.cumulative, list) and self.cumulative:
             raise ValueError("cumulative is a column's name for a file, and a list for a list.")
         if isinstance(self.observed, list):
-            return observed(self.observed, cumulative=self.cumulative, **self.options)
+            return self._law(self.observed, self.cumulative)
         columns = [self.column or name, *[str(self.cumulative)] * bool(self.cumulative)]
         table = self.read(folder, columns, hint=NAME_THE_COLUMN * (self.column is None))
         cumulative = table.iloc[:, 1] if self.cumulative else None
-        return observed(table.iloc[:, 0], cumulative=cumulative, **self.options)
+        return self._law(table.iloc[:, 0], cumulative)
+
+    @property
+    def to_learn(self) -> bool:
+        """Whether the entry leaves its law to the values."""
+        return not self.stated("law", "cumulative")
+
+    def _law(self, values: Any, cumulative: Any) -> Law:
+        """Values that no law can be learned from stand for themselves; the study warns of it."""
+        few = self.to_learn and (len(values) < FEWEST_VALUES or len(set(values)) == 1)
+        options = self.options | ({"law": "empirical"} if few else {})
+        return observed(values, cumulative=cumulative, **options)
 
 
 class Data(Measurements):

@@ -7,16 +7,21 @@ from typing import Any
 import pandas as pd
 from joblib import effective_n_jobs
 
-from ...analysis.engine.statistics import Mean, Probability, Quantile, Statistic, Std
+from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, Quantile, Std
 from ...core.alarms import TrustWarning
 from ...core.runs import Runs
+from ...inputs.joint import Inputs
 from ...simulation.stored import store_status
+from ...studies.refinement.crossing import Crossing
 from ...studies.refinement.loop import MOST_BATCH, refine
 from ...studies.refinement.result import Refinement
 from ...studies.refinement.suggestion import suggest
 from .file import Study
-from .fitting import fit_study, unfitted
-from .gathering import store_runs, table_runs
+from .fitting import fit_runs, outputs_of, unfitted
+from .gathering import gather, store_runs, table_runs
+from .questions.calibration import calibrator
+from .questions.holding import held, needs_laws, released
+from .questions.sweeps import planned_sweeps
 from .running import Placement, placed, planned, run_study
 from .schema import Output
 from .section import near_match
@@ -27,15 +32,26 @@ def has_tolerance(study: Study) -> bool:
     return bool(study.document.refine.stated("rtol", "atol"))
 
 
-def targets(study: Study, outputs: dict[str, Output]) -> dict[str, list[Statistic]]:
-    """By default the thresholds and quantiles that the study names, or else mean and std."""
+def targets(study: Study, outputs: dict[str, Output]) -> dict[str, list[Any]]:
+    """By default the sweeps' levels; or else the thresholds and tails; or else mean and std."""
     settings = study.document.refine
+    crossings: dict[str, list[Any]] = {}
+    for plan in planned_sweeps(study, outputs):
+        if (level := plan.stated.level) is not None and settings.output in (None, plan.output):
+            found = Crossing(plan.statistic, over=plan.stated.over, level=level)
+            crossings.setdefault(plan.output, []).append(found)
     if settings.output is not None:
         if settings.output not in outputs:
             hint = near_match(settings.output, outputs)
             raise ValueError(f"{study.path}: [refine]: no output {settings.output!r}. {hint}")
         outputs = {settings.output: outputs[settings.output]}
-    offered: dict[str, dict[str, list[Statistic]]] = {
+    offered: dict[str, dict[str, list[Any]]] = {
+        "crossing": crossings,
+        "shortfalls": {
+            name: [*map(ExpectedShortfall, o.shortfalls)]
+            for name, o in outputs.items()
+            if o.shortfalls
+        },
         "mean": {name: [Mean()] for name in outputs},
         "std": {name: [Std()] for name in outputs},
         "probability": {
@@ -49,35 +65,63 @@ def targets(study: Study, outputs: dict[str, Output]) -> dict[str, list[Statisti
             if output.quantiles
         },
     }
-    usual = [kind for kind in ("probability", "quantiles") if offered[kind]] or ["mean", "std"]
-    chosen: dict[str, list[Statistic]] = {}
+    tails = [kind for kind in ("probability", "quantiles", "shortfalls") if offered[kind]]
+    usual = ["crossing"] if crossings else tails or ["mean", "std"]
+    chosen: dict[str, list[Any]] = {}
     for kind in settings.target or usual:
         if not offered[kind]:
             key = "above or below" if kind == "probability" else kind
-            raise ValueError(f"{study.path}: the target {kind!r} needs {key} under [outputs].")
+            need = "a level under [[sweep]]" if kind == "crossing" else f"{key} under [outputs]"
+            raise ValueError(f"{study.path}: the target {kind!r} needs {need}.")
         for name, statistics in offered[kind].items():
             chosen.setdefault(name, []).extend(statistics)
     return chosen
 
 
 def _require_laws(study: Study) -> None:
-    if study.inputs.epistemic:
+    """Before any run is made. An interval will do for an input that is sought or held."""
+    document = study.document
+    fixed = [*document.analysis.at, *(s.over for s in document.sweep if s.level is not None)]
+    if loose := [name for name in study.inputs.epistemic if name not in fixed]:
         raise ValueError(
             f"{study.path}: choosing runs for a target needs a law for every input, but "
-            f"{study.inputs.epistemic} are intervals. Use `design`, or `run` without a tolerance."
+            f"{loose} are intervals. Use `design`, or `run` without a tolerance."
         )
+
+
+def _aimed(study: Study, target: dict[str, list[Any]], posterior: Inputs) -> Inputs:
+    """The inputs under which `analyze` gives those figures."""
+    goals, at = [each for some in target.values() for each in some], study.document.analysis.at
+    sought = {each.over if isinstance(each, Crossing) else None for each in goals}
+    names = [name for name in sought if name is not None]
+    for name in names:
+        if len(sought) > 1 and (name in at or name in study.inputs.epistemic):
+            raise ValueError(
+                f"{study.path}: [refine] cannot seek {name!r} beside another target. Choose one "
+                'with target = ["crossing"] and output, or leave one [[sweep]] a level.'
+            )
+    with study.about("[analysis] at"):
+        free = released(posterior, study.inputs, names)
+        inputs = held(free, {name: value for name, value in at.items() if name not in names})
+    if loose := [name for name in inputs.epistemic if name not in names]:
+        raise ValueError(f"{study.path}: [refine]: {needs_laws(loose)}")
+    return inputs
 
 
 def suggestions(study: Study, n: int, accept_changed: bool) -> pd.DataFrame:
     _require_laws(study)
-    fit = fit_study(study, accept_changed)
+    gathered = gather(study, accept_changed)
+    outputs = outputs_of(study, gathered)
+    target, calibrated = targets(study, outputs), calibrator(study, list(outputs))
+    _aimed(study, target, study.inputs)
+    fit = fit_runs(study, gathered)
     runs = replace(fit.runs, X=fit.runs.X[study.inputs.names])
     runs = replace(runs, failed=runs.failed[study.inputs.names])
     return suggest(
         fit.model,
-        study.inputs,
+        _aimed(study, target, calibrated(fit.model)[1]),
         n,
-        target=targets(study, fit.outputs),
+        target=target,
         runs=None if study.fidelity else runs,
         as_frame=True,
         random_state=study.seed,
@@ -96,6 +140,12 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
         raise ValueError(
             f"{study.path}: [refine] cannot use gradients. Remove its tolerance, and use `suggest` "
             "or `run -n`."
+        )
+    if study.document.calibration or study.weight:
+        what = "weights" if study.weight else "a calibration, which each run would change"
+        raise ValueError(
+            f"{study.path}: [refine] cannot use {what}. Remove its tolerance, and use `suggest` or "
+            "`run -n`."
         )
     simulator, settings = simulator_of(study), study.document.refine
     assert study.store is not None
@@ -117,7 +167,7 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
         workers = effective_n_jobs(options["n_jobs"] or (-1 if placement.scheduler else 1))
         return refine(
             simulator,
-            study.inputs,
+            _aimed(study, target, study.inputs),
             target=target,
             batch_size=settings.batch_size or min(max(workers, 1), MOST_BATCH),
             runs=given,

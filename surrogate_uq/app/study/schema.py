@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from .laws import Data, Input, Mesh, Pair, Samples, TableFormat
 from .section import Section, near_match
@@ -11,6 +11,7 @@ Positive: TypeAlias = Annotated[float, Field(gt=0)]
 Spread: TypeAlias = Annotated[float, Field(ge=0)]
 Level: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
+Settings: TypeAlias = dict[str, float | str]
 Files: TypeAlias = str | list[str] | dict[str, str]
 
 
@@ -44,6 +45,9 @@ class Output(Section):
     above: float | None = None
     below: float | None = None
     quantiles: list[Level] = Field(default_factory=list)
+    shortfalls: list[Level] = Field(default_factory=list)
+    unit: str | None = None
+    description: str | None = None
     noise: Spread | NoiseColumn | None = None
     model_error: Input | None = None
     bounds: Bounds | None = None
@@ -69,6 +73,7 @@ class RunsTable(TableFormat):
     output_names: list[str] | None = None
     fidelity: str | None = None
     levels: list[str] | list[float] | None = None
+    weight: str | None = None
 
     @model_validator(mode="after")
     def _levels_of_a_column(self) -> Self:
@@ -123,7 +128,7 @@ class Design(Section):
 
 class Surrogate(Section):
     kind: Literal["auto", "gaussian_process", "chaos", "mlp"] = "auto"
-    noise: Literal["auto"] | Spread = "auto"
+    noise: Literal["auto", "random"] | Spread = "auto"
     kernel: str | None = None
     trend: str | None = None
     transforms: bool | None = None
@@ -141,14 +146,52 @@ class Analysis(Section):
     support: dict[str, Pair] | None = None
     include_noise: bool = False
     sensitivity: bool = True
+    failures: bool = False
+    at: Settings = Field(default_factory=dict)
     n_epistemic: Count | None = None
+
+
+class Calibration(TableFormat):
+    """`at` holds the inputs that were known in the test, and so are not to be learned from it."""
+
+    observations: str | Annotated[dict[str, list[float] | float], Field(min_length=1)]
+    noise: (
+        Positive
+        | Annotated[dict[str, Positive | list[Positive] | NoiseColumn], Field(min_length=1)]
+    )
+    at: Settings = Field(default_factory=dict)
+    n_samples: Annotated[float, Field(ge=2), AfterValidator(_whole)] | None = None
+
+    @property
+    def file(self) -> str | None:
+        return self.observations if isinstance(self.observations, str) else None
+
+
+class Sweep(Section):
+    over: str
+    output: str | None = None
+    statistic: Literal["probability", "mean", "std", "quantile", "shortfall"] | None = None
+    p: Level | None = None
+    values: Annotated[list[float], Field(min_length=2)] | None = None
+    level: float | None = None
+    between: Pair | None = None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if (self.statistic in ("quantile", "shortfall")) != (self.p is not None):
+            raise ValueError('statistic = "quantile" or "shortfall" and p = 0.99 go together.')
+        if self.between and (self.level is None or self.between[0] >= self.between[1]):
+            raise ValueError("between = [low, high] says where to look for a level = ....")
+        return self
 
 
 class Refine(Section):
     rtol: Positive | None = None
     atol: Positive | None = None
     output: str | None = None
-    target: list[Literal["mean", "std", "probability", "quantiles"]] | None = None
+    target: (
+        list[Literal["mean", "std", "probability", "quantiles", "shortfalls", "crossing"]] | None
+    ) = None
     max_runs: Count | None = None
     batch_size: Count | None = None
 
@@ -186,6 +229,16 @@ class Document(Section):
     surrogate: Surrogate = Surrogate()
     analysis: Analysis = Analysis()
     refine: Refine = Refine()
+    calibration: Calibration | None = None
+    sweep: list[Sweep] = Field(default_factory=list)
+    alternatives: dict[str, Annotated[dict[str, Input], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: Any) -> Any:
+        return [given] if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -199,6 +252,10 @@ class Document(Section):
         for place, names in (
             ("[correlation]", linked),
             ("[analysis] support", self.analysis.support or ()),
+            ("[analysis] at", self.analysis.at),
+            ("[calibration] at", self.calibration.at if self.calibration else ()),
+            *((f"[alternatives] {label}", laws) for label, laws in self.alternatives.items()),
+            ("[sweep] over", [each.over for each in self.sweep]),
         ):
             for name in names:
                 if name not in self.inputs:
@@ -206,7 +263,7 @@ class Document(Section):
         for name in self.outputs:
             if name in self.inputs:
                 raise ValueError(f"{name!r} cannot be both an input and an output.")
-        fidelity = self.runs and self.runs.fidelity
-        if fidelity and (fidelity in self.inputs or fidelity in self.outputs):
-            raise ValueError(f"[runs] fidelity: {fidelity!r} must not be an input or an output.")
+        for key, column in self.runs.stated("fidelity", "weight").items() if self.runs else ():
+            if column in self.inputs or column in self.outputs:
+                raise ValueError(f"[runs] {key}: {column!r} must not be an input or an output.")
         return self

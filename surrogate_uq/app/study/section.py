@@ -12,6 +12,7 @@ _SYNONYMS = {
     "stddev": "std", "mu": "mean", "distribution": "law", "dist": "law", "gaussian": "normal",
     "threshold": "above", "file": "table", "path": "table", "random_state": "seed",
     "argv": "command", "tolerance": "rtol", "constant": "value", "jobs": "n_jobs",
+    "what_if": "alternatives", "scenarios": "alternatives", "cvar": "shortfalls",
 }  # fmt: skip
 
 
@@ -79,7 +80,10 @@ def _place(location: tuple[Any, ...], document: Any) -> tuple[Any, ...]:
     """The keys of the file along pydantic's location, which also names union members."""
     place = []
     for step in location:
-        if isinstance(document, dict) and step in document:
+        if isinstance(document, list) and isinstance(step, int) and place == ["sweep"]:
+            place.append(f"number {step + 1}")
+            document = document[step]
+        elif isinstance(document, dict) and step in document:
             place.append(step)
             document = document[step]
     return tuple(place)

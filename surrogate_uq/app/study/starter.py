@@ -34,7 +34,24 @@ _OUTPUTS = """
 # copula = "gaussian"   # or "student", "clayton", "gumbel", "frank"
 
 # For the probability of passing a limit, write { above = 6.0 } or { below = 0.0 }.
+# Also quantiles = [0.99], shortfalls = [0.99], unit = "mm" and description = "...".
 [outputs]"""
+_QUESTIONS = """
+# Further questions; remove the marks to ask one.
+# [analysis]
+# failures = true        # what drives each threshold's event, and the inputs behind it
+# include_noise = true   # for a random simulator, with noise = "random" under [surrogate]
+#
+# [[sweep]]              # the value of an input at which a threshold's probability is 1e-3
+# over = "first_input"
+# level = 1e-3
+#
+# [alternatives.new_supplier]
+# first_input = { law = "normal", mean = 11, std = 1 }
+#
+# [calibration]          # learn the inputs from measured outputs
+# observations = "tests.csv"
+# noise = 0.1"""
 
 
 def starter(
@@ -55,7 +72,7 @@ def starter(
     for name in _output_keys(list(runs.y), asked):
         found = [text for key, text in gradients.items() if Names([name]).has(key)]
         lines.append(_entry(name, {"gradients": found[-1]} if found else {}))
-    lines.append("\n[runs]")
+    lines += [_QUESTIONS, "\n[runs]"]
     paths = {key: _relative(path, target.parent) for key, path in tables.items()}
     lines += [_entry(key, value) for key, value in {**paths, **options}.items()]
     return "\n".join(lines) + "\n"

@@ -181,7 +181,7 @@ def _split(
     slopes = gradient_columns(index, gradients, list(y), list(numeric.values()))
     used = {*chosen, *results, *slopes.values()}
     if inputs is not None and (unused := [n for i, n in enumerate(table.names) if i not in used]):
-        notes.insert(0, f"Left out {listing(unused, 50)}: named neither as input nor as output.")
+        notes.insert(0, f"Left out {listing(unused)}: named neither as input nor as output.")
     X = table.frame(chosen, text, LABELS_FIX)
     _refuse_gaps(X)
     for column in sorted(text - declared.keys()):

@@ -13,6 +13,7 @@ import os
 import site
 import sys
 import sysconfig
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ import pandas as pd
 
 from ...core.frames import as_pandas
 from ...inputs.joint import Inputs
+from ...inputs.law import Law
 from .digest import file_digest
 
 _INSTALLED = tuple(
@@ -40,6 +42,9 @@ _PLAIN = (bool, int, float, complex, bytes, range, np.generic, type(None))
 _RESTLESS = (np.random.RandomState, np.random.Generator, logging.Logger, type(os.environ))
 _MACHINERY = {"threading", "multiprocessing", "queue", "requests", "distributed", "tqdm", "_io"}
 _DEEPEST = 40
+_LEVELS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
+# What a digest starts with if its part is a distribution, or holds one among other values.
+_LAW, _HOLDER = "law:", "holder:"
 
 
 def fingerprint(simulator: Any, home: Path, ignored: Collection[str] = ()) -> dict[str, str]:
@@ -47,6 +52,28 @@ def fingerprint(simulator: Any, home: Path, ignored: Collection[str] = ()) -> di
     walk = _Walk(home, ignored)
     walk.visit("simulator", simulator)
     return walk.parts
+
+
+def carried_over(stored: dict[str, str], now: dict[str, str]) -> dict[str, str]:
+    """The parts of a store that knew distributions by their private attributes, in today's form.
+
+    Those attributes are gone, so such a part is taken as it is now. All others are still compared.
+    """
+    taken = [name for name in now if now[name].startswith((_LAW, _HOLDER)) and name in stored]
+    taken = [name for name in taken if not stored[name].startswith((_LAW, _HOLDER))]
+    if mixed := [name for name in taken if now[name].startswith(_HOLDER)]:
+        warnings.warn(
+            f"The store is of an earlier version, so {', '.join(mixed)} cannot be compared. Its "
+            "runs are kept; if you changed a value there, give a new store.",
+            stacklevel=2,
+        )
+    inner = tuple(f"{name}." for name in taken)
+    kept = {name: digest for name, digest in stored.items() if not name.startswith(inner)}
+    return kept | {name: now[name] for name in taken}
+
+
+class _Holding(str):
+    """The text of several values, among which is a distribution."""
 
 
 class _Walk:
@@ -61,7 +88,9 @@ class _Walk:
             self.depth += 1
             text = self._describe(name, value)
             self.depth -= 1
-            self.parts[name] = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+            digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+            mark = _LAW if isinstance(value, Inputs | Law) else _HOLDER * isinstance(text, _Holding)
+            self.parts[name] = mark + digest
 
     def _whole(self, name: str, items: Any) -> str:
         """Several values as one part."""
@@ -69,7 +98,8 @@ class _Walk:
         for index, item in enumerate(items):
             self.visit(f"{name}[{index}]", item)
         inner, self.parts = self.parts, outer
-        return repr(list(inner.values()))
+        holds = any(digest.startswith((_LAW, _HOLDER)) for digest in inner.values())
+        return (_Holding if holds else str)(list(inner.values()))
 
     def _describe(self, name: str, value: Any) -> str:
         if isinstance(value, _PLAIN):
@@ -97,8 +127,12 @@ class _Walk:
         if isinstance(table := as_pandas(value), pd.DataFrame | pd.Series):
             frame = pd.DataFrame(table)
             return self._whole(name, [list(frame.columns), frame.index.values, frame.to_numpy()])
-        if isinstance(value, Inputs):  # its laws hold caches, and the runs do not depend on them
-            return self._whole(name, value.names)
+        if isinstance(value, Inputs):
+            return self._whole(name, [value.names, value.laws, value.correlation])
+        if isinstance(value, Law):  # by what it is, since its attributes hold caches
+            return repr(
+                [value, *(f"{x:.9g}" for x in ([] if value.epistemic else value.ppf(_LEVELS)))]
+            )
         if id(value) in self.seen:
             return self.seen[id(value)][0]
         self.seen[id(value)] = name, value

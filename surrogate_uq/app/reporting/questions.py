@@ -1,0 +1,60 @@
+"""The answers and sections of a study's sweeps and alternatives."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...core.result import Result
+from ..study.questions.alternatives import Alternative, reworded
+from ..study.questions.sweeps import Sizing
+from .answer import Answer, answers, figure
+from .blocks import Cell, Picture, Section
+from .glossary import Glossary
+from .sections import section
+
+_MOST_CHANGES = 6
+
+
+@answers.register
+def _solution(result: Sizing, glossary: Glossary) -> list[Answer]:
+    if result.level is None:
+        return answers(result.curve, glossary)
+    over, solution = result.curve.over, result.solution
+    found = Cell("not found") if solution is None else figure(solution, glossary.unit(over))
+    return [Answer(Cell(result.question, glossary.about(over)), found, result.warnings)]
+
+
+def _leading(result: Alternative) -> list[Any]:
+    """The figures that were asked for come before the means."""
+    return sorted(result.listed, key=lambda f: f.key == ("mean",))[:_MOST_CHANGES]
+
+
+@answers.register
+def _changes(result: Alternative, glossary: Glossary) -> list[Answer]:
+    lines = []
+    for found in _leading(result):
+        change, unit = found.estimate, glossary.unit(found.output, found.label)
+        ends = f"From {figure(change.before).text} to {figure(change.after, unit).text}."
+        lines.append(
+            Answer(
+                Cell(f"Change in {found.label} of {found.output}", glossary.about(found.output)),
+                figure(change, unit),
+                [reworded(text, result.label) for text in change.warnings],
+                [f"{ends} {change.verdict}"],
+            )
+        )
+    return lines
+
+
+@section.register
+def _alternative(result: Alternative, glossary: Glossary) -> Section:
+    pictures = [
+        Picture.of(
+            partial(found.estimate.plot, labels=("as stated", result.label)),
+            f"Change in {found.label} of {found.output}",
+            glossary,
+            "half",
+        )
+        for found in _leading(result)
+    ]
+    return replace(section.dispatch(Result)(result, glossary), pictures=pictures)

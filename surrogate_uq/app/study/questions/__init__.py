@@ -1,0 +1,1 @@
+"""What a study file asks beyond the statistics: a calibration, sweeps and alternatives."""

@@ -1,0 +1,97 @@
+"""[alternatives]: what other laws of some inputs do to the study's figures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ....analysis.difference.difference import difference
+from ....analysis.difference.result import Difference
+from ....analysis.engine.statistics import Mean, Probability
+from ....core.result import Result, Summary
+from ....inputs.joint import Inputs
+from ..file import Study
+from ..findings import Figure, figure_frame, nested, tail_figures
+from ..fitting import Fit
+from .holding import held, needs_laws, released
+
+_SIDES = {"as stated": "before", "alternative": "after", "change": "change"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alternative(Result):
+    """The estimate of each of the `figures` is a `Difference`; `shown` are the outputs to list."""
+
+    changes: list[Difference]
+    label: str
+    figures: list[Figure]
+    shown: list[str]
+    warnings: list[str]
+
+    def _sides(self, figures: list[Figure]) -> list[Figure]:
+        return [
+            Figure(
+                f.output, f"{f.label}, {word}", (*f.key, key), vars(f.estimate).get(key, f.estimate)
+            )
+            for f in figures
+            for word, key in _SIDES.items()
+        ]
+
+    @property
+    def listed(self) -> list[Figure]:
+        return [figure for figure in self.figures if figure.output in self.shown]
+
+    def to_frame(self) -> pd.DataFrame:
+        return figure_frame(self._sides(self.figures))
+
+    def summary(self) -> Summary:
+        first, table = self.changes[0], figure_frame(self._sides(self.listed))
+        laws = [f"{name}: {b} in place of {a}." for name, a, b in first.changes.itertuples()]
+        return Summary(f"What if {self.label}: {first.change}", table, laws[:12])
+
+    def record(self) -> dict[str, Any]:
+        """For the JSON."""
+        return nested(self._sides(self.figures))
+
+
+def both_sides(study: Study, label: str, posterior: Inputs) -> tuple[Inputs, Inputs]:
+    """The inputs of the analysis, and those of the alternative."""
+    laws, at = study.alternatives[label], study.document.analysis.at
+    inputs = held(posterior, at)
+    with study.about(f"[alternatives] {label}"):
+        if inputs.epistemic:
+            raise ValueError(needs_laws(inputs.epistemic))
+        for name in laws:
+            known, given = (each.categories.get(name, ()) for each in (study.inputs, laws))
+            if bool(known) != bool(given) or not set(given) <= set(known):
+                kind = f"categories among {list(known)}" if known else "a law of numbers"
+                raise ValueError(f"expected {kind} for {name!r}, got {laws[name]!r}.")
+        others = {name: value for name, value in at.items() if name not in laws}
+        return inputs, held(released(posterior, study.inputs, laws), others) | laws
+
+
+def alternative(
+    study: Study, label: str, fit: Fit, posterior: Inputs, shown: list[str]
+) -> Alternative:
+    """The change in each output's mean, and in the figures that [outputs] asks for."""
+    sides, found, figures = both_sides(study, label, posterior), {}, []
+    options = study.document.analysis.stated("support") | {"random_state": study.seed}
+    for name, output in fit.outputs.items():
+        asked = [("mean", ("mean",), Mean()), *tail_figures(output)]
+        if output.threshold and name in shown:
+            event = Probability(above=output.above, below=output.below)
+            asked.append((event.label, ("probability",), event))
+        for text, key, statistic in asked:
+            own = name if isinstance(statistic, Probability) else None  # else, all in one call
+            if (key, own) not in found:
+                found[key, own] = difference(fit.model, *sides, statistic, output=own, **options)
+            figures.append(Figure(name, text, key, found[key, own][name]))
+    texts = dict.fromkeys(text for each in found.values() for text in each.warnings)
+    return Alternative(
+        [*found.values()], label, figures, shown, [reworded(t, label) for t in texts]
+    )
+
+
+def reworded(warning: str, label: str) -> str:
+    """With the sides under the study file's names."""
+    return warning.replace("Under other:", f"With {label}:").replace("Under inputs: ", "")

@@ -1,0 +1,177 @@
+"""[[sweep]]: a statistic against one input, and the value that meets a level."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from ....analysis.engine.statistics import (
+    ExpectedShortfall,
+    Mean,
+    Probability,
+    Quantile,
+    Statistic,
+    Std,
+)
+from ....analysis.sweep.inversion import check_level
+from ....analysis.sweep.result import Sweep
+from ....analysis.sweep.sweep import sweep
+from ....core.alarms import TrustWarning
+from ....core.estimate import Estimate
+from ....core.result import Result, Summary, draws_on_axes
+from ....inputs.joint import Inputs
+from ...tables.notes import listing
+from .. import schema
+from ..file import Study
+from ..findings import figure_record
+from ..section import near_match
+from .holding import held, needs_laws, released
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sizing(Result):
+    """A `curve`, and its `solution` for a `level`; None where it has no one crossing."""
+
+    curve: Sweep
+    level: float | None
+    solution: Estimate | None
+    warnings: list[str]
+
+    @property
+    def question(self) -> str:
+        what = f"{self.curve.curve.statistic.label} of {self.curve.names[0]}"
+        return f"{self.curve.over} at which {what} is {self.level:.10g}"
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.curve.to_frame()
+
+    def summary(self) -> Summary:
+        whole = self.curve.summary()
+        if self.level is None:
+            return whole
+        unit = self.curve.curve.response.inputs.units.get(self.curve.over)
+        found = (
+            "not found"
+            if self.solution is None
+            else f"{self.solution}{f', in {unit}' * bool(unit)}"
+        )
+        return replace(whole, notes=[f"{self.question}: {found}.", *whole.notes])
+
+    @draws_on_axes
+    def plot(self, *, ax: Any = None) -> Any:
+        """The curve, with the level and its crossings."""
+        return self.curve.plot(level=self.level, ax=ax)
+
+    def record(self) -> dict[str, Any]:
+        """For the JSON."""
+        curve, found = self.curve, self.curve.estimate
+        points = [{"at": float(x), **figure_record(found[k])} for k, x in enumerate(curve.values)]
+        solution = None if self.solution is None else figure_record(self.solution)
+        solved = {} if self.level is None else {"level": self.level, "solution": solution}
+        label = curve.curve.statistic.label
+        return {
+            "over": curve.over,
+            "output": curve.names[0],
+            "statistic": label,
+            **solved,
+            "curve": points,
+        }
+
+
+@dataclass(frozen=True)
+class Planned:
+    """One entry, checked against the outputs."""
+
+    study: Study
+    place: str
+    stated: schema.Sweep
+    output: str
+    statistic: Statistic
+
+    def inputs(self, posterior: Inputs) -> Inputs:
+        """The swept input has its stated range, and the others are as in the analysis."""
+        over, at = self.stated.over, self.study.document.analysis.at
+        free = released(posterior, self.study.inputs, [over])
+        return held(free, {name: value for name, value in at.items() if name != over})
+
+    def answer(self, model: Any, posterior: Inputs) -> Sizing:
+        stated, settings = self.stated, self.study.document.analysis
+        with self.study.about(self.place):
+            curve = sweep(
+                model,
+                self.inputs(posterior),
+                self.statistic,
+                over=stated.over,
+                values=stated.values,
+                output=self.output,
+                random_state=self.study.seed,
+                **settings.stated("support", "include_noise"),
+            )
+        if stated.level is None:
+            return Sizing(curve, None, None, curve.warnings)
+        solution, alarms = None, []
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TrustWarning)
+            try:
+                between = stated.between and (stated.between[0], stated.between[1])
+                solution = curve.solve(stated.level, between=between or None)
+            except ValueError as error:  # no crossing, or several; the curve still stands
+                alarms.append(str(error).replace("between=(low, high)", "between = [low, high]"))
+        alarms += [str(each.message) for each in caught if issubclass(each.category, TrustWarning)]
+        return Sizing(
+            curve, stated.level, solution, list(dict.fromkeys([*alarms, *curve.warnings]))
+        )
+
+
+def planned_sweeps(study: Study, outputs: dict[str, schema.Output]) -> list[Planned]:
+    plans = []
+    for number, stated in enumerate(study.document.sweep, 1):
+        with study.about(place := f"[sweep] number {number}"):
+            name = _output(stated, outputs)
+            plan = Planned(study, place, stated, name, _statistic(stated, name, outputs[name]))
+            _check(plan)
+        plans.append(plan)
+    return plans
+
+
+def _output(stated: schema.Sweep, outputs: dict[str, schema.Output]) -> str:
+    """By default the only output, or the only one with a threshold."""
+    if stated.output is not None:
+        if stated.output not in outputs:
+            raise ValueError(f"no output {stated.output!r}. {near_match(stated.output, outputs)}")
+        return stated.output
+    limited = [name for name, output in outputs.items() if output.threshold]
+    names = limited if limited and stated.statistic in (None, "probability") else list(outputs)
+    if len(names) > 1:
+        raise ValueError(f'choose one of {listing(names)} with output = "...".')
+    return names[0]
+
+
+def _statistic(stated: schema.Sweep, name: str, output: schema.Output) -> Statistic:
+    if stated.p is not None:
+        return (Quantile if stated.statistic == "quantile" else ExpectedShortfall)(stated.p)
+    if stated.statistic in ("mean", "std"):
+        return Mean() if stated.statistic == "mean" else Std()
+    if not output.threshold:
+        raise ValueError(
+            f"a probability needs above or below for {name!r} under [outputs]. For another figure, "
+            'state statistic = "mean", "std", "quantile" or "shortfall".'
+        )
+    return Probability(above=output.above, below=output.below)
+
+
+def _check(plan: Planned) -> None:
+    study, over = plan.study, plan.stated.over
+    if over not in study.inputs or over in study.inputs.categories:
+        raise ValueError(f"{over!r} lies on no axis. Compare labels under [alternatives].")
+    inputs = plan.inputs(study.inputs)
+    if inputs.dependent[inputs.names.index(over)]:
+        raise ValueError(f"{over!r} depends on other inputs, so it cannot be set alone.")
+    if others := [name for name in inputs.epistemic if name != over]:
+        raise ValueError(needs_laws(others))
+    low, high = inputs[over].support()
+    if plan.stated.values is None and low == high:
+        raise ValueError(f"{over!r} has one value only. State it as {{ interval = [low, high] }}.")
+    if plan.stated.level is not None:
+        check_level(plan.statistic, plan.stated.level)
