@@ -21,7 +21,9 @@ def _solution(result: Sizing, glossary: Glossary) -> list[Answer]:
         return answers(result.curve, glossary)
     over, solution = result.curve.over, result.solution
     found = Cell("not found") if solution is None else figure(solution, glossary.unit(over))
-    return [Answer(Cell(result.question, glossary.about(over)), found, result.warnings)]
+    whole = [text for text in result.curve.warnings if not text.startswith(f"At {over} = ")]
+    question = Cell(result.question, glossary.about(over))
+    return [Answer(question, found, [*result.at_solution, *whole])]
 
 
 def _leading(result: Alternative) -> list[Any]:

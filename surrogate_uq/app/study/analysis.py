@@ -18,12 +18,13 @@ from ...core.alarms import TrustWarning
 from ...core.estimate import Z95, Estimate
 from ...inputs.joint import Inputs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..tables.notes import listing
 from .file import Study
-from .findings import Figure, Findings, quantile_names, shown_among, tail_figures
+from .findings import Figure, Findings, quantile_names, shown_among, steady_outputs, tail_figures
 from .fitting import Fit, fit_runs, outputs_of
 from .gathering import gather
 from .questions.alternatives import alternative, both_sides
-from .questions.calibration import calibration_record, calibrator
+from .questions.calibration import calibration_note, calibration_record, calibrator
 from .questions.holding import described, held
 from .questions.sweeps import Planned, planned_sweeps
 from .schema import Output
@@ -52,8 +53,8 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
         work = _Analysis(study, fit, held(posterior, at))
         if calibration is not None:
             work.add("Calibration", calibration)
-            work.records["calibration"] = calibration_record(calibration)
-            work.notes.append("The figures are those of the calibrated inputs.")
+            work.records["calibration"] = calibration_record(study, calibration)
+            work.notes.append(calibration_note(study, calibration))
         if at:
             work.notes.append(f"The figures are for {described(at, study.inputs.units)}.")
         main = work.box() if work.inputs.epistemic else work.distribution()
@@ -215,6 +216,11 @@ class _Analysis:
             return
         if result := self._shares("Sensitivity", list(self.fit.outputs), ("sensitivity",)):
             self.further["Sensitivity"] = result
+            if self.study.document.analysis.at and (steady := steady_outputs(self.figures)):
+                self.notes.append(
+                    f"Sensitivity: the spread of {listing(steady)} is less than the surrogate's "
+                    "error, so its shares mean nothing."
+                )
 
     def failures(self, main: Any) -> None:
         """For each threshold: what drives the event, and what the inputs are like in it."""

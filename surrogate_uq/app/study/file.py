@@ -213,7 +213,7 @@ class Study:
             f"The laws of {listing(names)} are assumed, so the figures describe a guess at the "
             f"inputs. State the real laws in {self.path.name}, and remove `assumed = true`.",
             f"The observed values of {listing(few)} are fewer than {FEWEST_VALUES} or all alike, "
-            "so they were taken as all that can occur, with no tails and no error. Add measurements "
+            "so they were taken as all that can occur, without tails or error. Add measurements "
             f'or, if they are the whole population, state law = "empirical" in {self.path.name}.',
         ]
         return [text for text, concerned in zip(texts, (names, few)) if concerned]

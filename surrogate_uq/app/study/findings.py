@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,10 +100,20 @@ class Findings(Result):
     def shown(self) -> list[str]:
         return shown_among(self.fit.outputs)
 
+    @property
+    def _held(self) -> list[str]:
+        return list(self.study.document.analysis.at)
+
+    @cached_property
+    def steady(self) -> list[str]:
+        return steady_outputs(self.figures) if self._held else []
+
     def drivers(self, output: str) -> list[tuple[str, Estimate]]:
         """The inputs by their total index or Shapley effect, the largest first."""
+        if output in self.steady:
+            return []
         own = (f for f in self.indices if f.output == output and f.key[0] == "sensitivity")
-        own = (f for f in own if f.label != "first")
+        own = (f for f in own if f.label != "first" and f.key[-1] not in self._held)
         known = [(f.key[-1], f.estimate) for f in own if np.isfinite(f.estimate.value)]
         return sorted(known, key=lambda pair: -pair[1].value)
 
@@ -133,10 +144,13 @@ class Findings(Result):
         table, title = summary.table, summary.title
         if isinstance(result, Sensitivity):
             kind = "total" if hasattr(result, "total") else table.index[0][0]
-            shares = table.loc[kind, ["value", "low", "high"]].nlargest(_MOST_DRIVERS, "value")
+            shares = table.loc[kind, ["value", "low", "high"]].drop(self._held)
+            shares = shares.nlargest(_MOST_DRIVERS, "value")
             text = shares.set_axis(_SHARES, axis=1).to_string(float_format="%.3f")
             return f"{heading} ({_kind(result)})\n{text}"
         name = ""
+        if heading == "Calibration" and (settings := self.study.document.calibration):
+            table = table.drop(list(settings.at), errors="ignore")
         if swept := table.index.name if table.index.name in self.units else "":
             table = table.rename_axis(f"{swept} ({self.units[swept]})")
         if curve := getattr(result, "curve", None):
@@ -178,6 +192,12 @@ class Findings(Result):
         document = {"outputs": outputs, **self.records}
         document |= {"units": self.units} if self.units else {}
         return json.dumps(document | {"warnings": self.warnings}, indent=2, allow_nan=False)
+
+
+def steady_outputs(figures: list[Figure]) -> list[str]:
+    """Those that vary less than the surrogate errs, as do outputs of held inputs alone."""
+    spreads = [(f.output, f.estimate) for f in figures if f.key == ("std",)]
+    return [name for name, std in spreads if std.value < std.surrogate_error]
 
 
 def _kind(result: Sensitivity) -> str:

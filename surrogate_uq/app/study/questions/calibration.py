@@ -15,7 +15,7 @@ from ..file import Study
 from ..findings import figure_record
 from ..schema import NoiseColumn
 from ..section import near_match
-from .holding import held, released
+from .holding import described, held, released
 
 Calibrator = Callable[[Any], tuple[Calibration | None, Inputs]]
 
@@ -97,10 +97,21 @@ def _present(path: Any, outputs: list[str], options: dict[str, Any]) -> list[str
     )
 
 
-def calibration_record(found: Calibration) -> dict[str, Any]:
+def calibration_note(study: Study, found: Calibration) -> str:
+    assert study.document.calibration is not None
+    at = described(study.document.calibration.at, study.inputs.units)
+    test = f", in a test at {at}" * bool(at)
+    learned = listing(found.informed) or "no input"
+    return f"The figures use the posterior: the observations bear on {learned}{test}."
+
+
+def calibration_record(study: Study, found: Calibration) -> dict[str, Any]:
     """For the JSON."""
+    assert study.document.calibration is not None
     inputs: dict[str, Any] = {}
     for name, law in found.inputs.items():
+        if name in study.document.calibration.at:
+            continue
         if labels := found.prior.categories.get(name):
             inputs[name] = {
                 "probabilities": dict(zip(labels, map(float, vars(law)["probabilities"])))

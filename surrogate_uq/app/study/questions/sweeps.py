@@ -31,12 +31,19 @@ from .holding import held, needs_laws, released
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sizing(Result):
-    """A `curve`, and its `solution` for a `level`; None where it has no one crossing."""
+    """A `curve`, and its `solution` for a `level`; None where it has no one crossing.
+
+    `at_solution` are the warnings that were raised there.
+    """
 
     curve: Sweep
     level: float | None
     solution: Estimate | None
-    warnings: list[str]
+    at_solution: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys([*self.at_solution, *self.curve.warnings]))
 
     @property
     def question(self) -> str:
@@ -109,7 +116,7 @@ class Planned:
                 **settings.stated("support", "include_noise"),
             )
         if stated.level is None:
-            return Sizing(curve, None, None, curve.warnings)
+            return Sizing(curve, None, None, [])
         solution, alarms = None, []
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TrustWarning)
@@ -119,9 +126,7 @@ class Planned:
             except ValueError as error:  # no crossing, or several; the curve still stands
                 alarms.append(str(error).replace("between=(low, high)", "between = [low, high]"))
         alarms += [str(each.message) for each in caught if issubclass(each.category, TrustWarning)]
-        return Sizing(
-            curve, stated.level, solution, list(dict.fromkeys([*alarms, *curve.warnings]))
-        )
+        return Sizing(curve, stated.level, solution, alarms)
 
 
 def planned_sweeps(study: Study, outputs: dict[str, schema.Output]) -> list[Planned]:
