@@ -14,7 +14,7 @@ def compare(store: Store, simulator: Simulator, accept_changed: bool) -> bool:
     """
     header, names = store.header, list(simulator.layout.names)
     identity = simulator.identity(header.get("state", ()))
-    if "identity" in header and "laws_marked" not in header:
+    if "identity" in header and not header.get("laws_marked"):
         header["identity"] = carried_over(header["identity"], identity)
     header["laws_marked"] = True
     changes = _changed(header.get("identity", {}), identity)
