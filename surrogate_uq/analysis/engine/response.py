@@ -132,6 +132,11 @@ class Response:
                 ", or runs= for a regressor."
             )
 
+    @property
+    def transformed(self) -> bool:
+        """Whether `support` is in a pipeline's coordinates, and so not in the inputs' units."""
+        return bool(self._viewed and self._route and self._route.steps)
+
     def view(self, X: Array) -> Array:
         """Rows in the coordinates of `support`."""
         return self._route(X) if self._route is not None and self._viewed else X
