@@ -26,7 +26,7 @@ def plot_difference(
     ax.locator_params(axis="x", nbins=5)
     top = ax.secondary_xaxis("top", (lambda x: x - before.value, lambda x: x + before.value))
     top.set_xlabel(f"difference: {Estimate.__str__(change)}", color=RED, fontsize="small")
-    top.locator_params(nbins=5)
+    top.locator_params(axis="x", nbins=5)
     top.tick_params(colors=RED)
 
 

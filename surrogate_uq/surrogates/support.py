@@ -207,7 +207,9 @@ class Support:
             if max(sides) > chance[j] or shifted:
                 span = f"{self.low[j]:.6g} to {self.high[j]:.6g}"
                 where = "in categories without a run" if len(self.seen[j]) else f"beyond {span}"
-                found[self.names[j]] = f"{sum(sides):.0%} {where}"
+                edge = f"mostly at the edge of {span}, and {sum(sides):.1%} beyond it"
+                many = max(sides) > chance[j]
+                found[self.names[j]] = f"{sum(sides):.0%} {where}" if many else edge
         if self.cloud is not None:
             remote = self.cloud.remoteness(X) > 1
             if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):

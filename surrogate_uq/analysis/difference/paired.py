@@ -18,8 +18,8 @@ from ..engine.support_check import SupportCheck, check_support
 from ..engine.tails import unsettled
 from ..engine.weighted import thin_rows
 from ..propagation.evidence import Evidence, Replicated, jackknife_error
-from ..propagation.propagate import _alarms, _screen
 from ..propagation.push_forward import _unbounded
+from ..propagation.screening import sample_alarms, screen
 from ..reliability.failure import Assessment, Effort, Plan, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.mixture import Mixture
@@ -61,7 +61,7 @@ def sampled(
         replace(first, response=responses[1], support=checks[1], paired=first.laws),
     ]
     evidence = [Evidence.of(*each, rows, weights) for each in zip(estimators, inputs, values)]
-    screens = [_screen(each, responses[0].names) for each in evidence]
+    screens = [screen(each, responses[0].names) for each in evidence]
 
     chunks = [read] if isinstance(statistic, Probability) else evidence[0].chunks(columns)
     parts = [_compared(evidence, statistic, chunk) for chunk in chunks]
@@ -75,7 +75,11 @@ def sampled(
     else:
         screens = [(failed, np.full(m, np.inf)) for failed, _ in screens]
     return change, [
-        Side(figure, estimator.support, partial(_alarms, estimator, own.probe.alarms(), *screen))
+        Side(
+            figure,
+            estimator.support,
+            partial(sample_alarms, estimator, own.probe.alarms(), *screen),
+        )
         for figure, estimator, own, screen in zip(figures, estimators, evidence, screens)
     ]
 

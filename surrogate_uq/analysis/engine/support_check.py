@@ -9,9 +9,12 @@ import pandas as pd
 from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
 from ...core.result import Result, Summary
+from ...surrogates.support import _MATTERS as MATTERS
 from ...surrogates.support import CHECKED_POINTS
 from .response import Response
 from .sampling import Stream
+
+_USUAL_EXCESS = 2.0  # a design seldom leaves more than this many times the mean share outside
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +34,8 @@ class SupportCheck(Result):
         The probability that `outside="clip"` moved, or `"redraw"` removed.
     shares : DataFrame
         How much of each statistic rests on samples outside the support.
+    fraction_usual : float
+        What so many runs leave outside as a matter of course.
     """
 
     policy: str
@@ -40,6 +45,7 @@ class SupportCheck(Result):
     fraction_failing: float = 0.0
     moved: float = 0.0
     shares: pd.DataFrame = field(default_factory=pd.DataFrame)
+    fraction_usual: float = 0.0
 
     @property
     def inputs_at_fault(self) -> list[str]:
@@ -63,14 +69,25 @@ class SupportCheck(Result):
     def warnings(self) -> list[str]:
         return [str(alarm) for alarm in self.alarms()]
 
-    def describe(self) -> str:
+    @property
+    def _why(self) -> str:
+        if self.faults:
+            return f"; at fault: {', '.join(self.faults)}"
+        table = self.by_input
+        past = (table["below"] + table["above"]) * (table["relevance"] >= MATTERS)
+        rest = self.fraction_outside - self.fraction_failing
+        if rest <= max(_USUAL_EXCESS * self.fraction_usual, 0.01):
+            failing = self.fraction_failing > rest
+            return ", mostly where the simulator fails" if failing else "; no more than is usual"
+        if past.sum() < rest / 2:
+            return ", mostly in inputs that matter little"
+        return ", though not far enough for a warning"
+
+    def describe(self, rows: str = "the inputs") -> str:
         """One line for another result's summary; empty where no support is known."""
         if self.by_input.empty:
             return ""
-        verdict = f"at fault: {', '.join(self.faults)}" if self.faults else "no more than is usual"
-        text = (
-            f"Support: {self.fraction_outside:.1%} of the inputs lie outside the runs; {verdict}."
-        )
+        text = f"Support: {self.fraction_outside:.1%} of {rows} lie outside the runs{self._why}."
         if self.fraction_failing:
             text += f" The simulator is expected to fail for {self.fraction_failing:.1%}."
         if self.policy in ("clip", "redraw"):
@@ -139,6 +156,8 @@ def check_support(
         {**columns, "relevance": support.relevance}, pd.Index(support.names, name="input")
     )
     outside, failing = weights @ is_outside(response, X), weights @ response.failure_chance(X)
+    usual = float(1 - np.prod(1 - 2 / (support.counts + 1)))
+    faults = support.faults(rows, weights)
     return SupportCheck(
-        response.outside, float(outside), support.faults(rows, weights), by_input, float(failing)
+        response.outside, float(outside), faults, by_input, float(failing), fraction_usual=usual
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...inputs.adapters import as_law
 from ...inputs.epistemic import Interval
@@ -96,6 +97,13 @@ class Additions:
             return np.hstack([components, draws]), scores
         Y = self.runs(X, components, scores) if self.runs else self.decoder(components)
         return Y + draws @ self.loads, scores
+
+    def alarms(self) -> list[TrustWarning]:
+        text = (
+            "model_error is known only from measurements, and the intervals leave out the error of "
+            "its law. Make it an input that the model adds, and propagate includes it."
+        )
+        return [TrustWarning(text)] * any(law.measurements for law in self.laws)
 
     def probed(self, probe: Probe, part: Part, rng: np.random.Generator) -> Probe:
         """The probe of the disturbed outputs. Its draws hold the error of the noise's law."""

@@ -73,7 +73,7 @@ class Figures:
                 distribution.plot_centre(mean, median, panel)
             if normal and not law.discrete:
                 distribution.plot_normal(y, mean, std, panel)
-            distribution.finish(panel, one.names[0], threshold)
+            distribution.finish(panel, one.names[0] + one.condition, threshold)
         return style.unwrapped(grid)
 
     @draws_on_axes
@@ -97,7 +97,7 @@ class Figures:
             y = _grid(one := result[k], 80, threshold)
             cdf = one.to_frame([Probability(below=float(value)) for value in y])
             distribution.plot_cdf(y, cdf, label, panel)
-            distribution.finish(panel, one.names[0], threshold)
+            distribution.finish(panel, one.names[0] + one.condition, threshold)
         return style.unwrapped(grid)
 
     @draws_on_axes

@@ -1,32 +1,30 @@
 """The main job: from a model and its inputs' law to the outputs' distribution."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...core.alarms import EVERY_OUTPUT, FailedRunsWarning, TrustWarning, sound
-from ...core.arrays import Array, Seed, count, generator
+from ...core.alarms import EVERY_OUTPUT, sound
+from ...core.arrays import Seed, count, generator
 from ...core.parallel import each
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, effort
 from ..engine.response import Response
-from ..engine.sampling import KEPT_VALUES, MOST_SAMPLES, REPLICATES, Pass, Stream, evaluate, joined
-from ..engine.support_check import check_support, is_outside
-from ..engine.tails import tail_alarms, tail_index
+from ..engine.route import see_through
+from ..engine.sampling import KEPT_VALUES, MOST_SAMPLES, REPLICATES, Pass, Stream, evaluate
+from ..engine.support_check import check_support
 from .additions import Additions
-from .evidence import Evidence
 from .push_forward import PushForward
+from .screening import sample_alarms, screen
+from .stages import FIRST_PROBE, FIRST_SAMPLES, Stages, gathered, grown
 
 _SAMPLES = 2**17
 _PROBE = 4096
 _FIELD_VALUES = 2**25
-_MEASURED_ERROR = (
-    "model_error is known only from measurements, and the intervals leave out the error of its "
-    "law. Make it an input that the model adds, and propagate includes it."
-)
 
 
 def propagate(
@@ -52,7 +50,8 @@ def propagate(
         taken as the true model, and gets exactly `n_samples` rows.
     inputs : Inputs
     n_samples : int, optional
-        131,072 by default, and fewer for hundreds of outputs.
+        By default 131,072, and fewer for hundreds of outputs. A surrogate starts with 16,384, and
+        a figure gets more only while its sampling error matters, or for a tail below 1%.
     method : "sobol", "halton", "lhs" or "random"
     outside : "use", "clip", "redraw" or "raise"
         What happens to samples outside the support of the runs.
@@ -104,39 +103,40 @@ def propagate(
     kept = 1.0 if additions.field else min(max(KEPT_VALUES / width, 1024) / n, 1.0)
     probed = max(int(_PROBE * effort(m)), 256)
 
-    sizes = np.diff(np.arange(len(streams) + 1) * n // len(streams))
+    run, taken = Pass(response, additions, width, kept, probed / n), n
+    steps, last = see_through(model)
+    staged = n_samples is None and response.kind == "surrogate" and outside == "use" and not steps
+    if staged and kept >= 1 and n > FIRST_SAMPLES and not (additions.field or additions.runs):
+        # Later samples must come from this fit, even if the model is fitted anew meanwhile.
+        frozen = Response(copy(last), inputs, fitting, support=support, n_jobs=n_jobs)
+        run, taken = replace(run, response=frozen), FIRST_SAMPLES
+
+    sizes = np.diff(np.arange(len(streams) + 1) * taken // len(streams))
     jobs = [
         (stream, int(size), None if k else first)
         for k, (stream, size) in enumerate(zip(streams, sizes))
     ]
-    parts = each(
-        Pass(response, additions, width, kept, probed / n), jobs, response.n_jobs, "Sampling"
-    )
-    starts = [
-        np.cumsum([0] + [len(getattr(p, name)) for p in parts[:-1]]) for name in ("values", "joint")
-    ]
-    part = joined(parts, whole=kept >= 1)
+    if taken < n and not inputs.measured:
+        probed = FIRST_PROBE
+    parts = each(replace(run, probed=probed / taken), jobs, response.n_jobs, "Sampling")
+    moved = sum(part.moved for part in parts) / sum(part.seen for part in parts)
+    checked = replace(check_support(response), moved=moved)
+    estimator = Estimator.of(run.response, checked, drawing)
+    gather = partial(gathered, estimator, additions, whole=kept >= 1, rng=drawing)
+    stages = Stages(gather(parts))
+    if taken < n:
+        grow = partial(grown, run)
+        stages = Stages(stages.first, (n // taken).bit_length() - 1, (streams, parts), grow, gather)
     del parts
-    checked = replace(check_support(response), moved=part.moved / part.seen)
-    estimator = Estimator.of(response, checked, drawing)
-    probe = estimator.probe(part.probe_X, part.probe_weights, part.probe_values)
-    evidence = Evidence(
-        part,
-        starts[0],
-        starts[1],
-        additions.probed(probe, part, drawing),
-        is_outside(response, part.probe_X),
-        response.failure_chance(part.probe_X),
-        additions.bound,
-        response.unseen(),
-    )
-    failed, tails = _screen(evidence, response.names)
-    unweighed = evidence.probe.alarms()
-    unweighed += [TrustWarning(_MEASURED_ERROR)] * any(law.measurements for law in additions.laws)
-    alarms = partial(_alarms, estimator, unweighed, failed, tails)
+    failed, tails = screen(stages.first, response.names)
+    if stages.doublings and (failed.any() or np.isfinite(tails).any()):
+        stages = Stages(stages.whole)  # a few extremes decide these, and the moments with them
+        failed, tails = screen(stages.first, response.names)
+    unweighed = [*stages.first.probe.alarms(), *additions.alarms()]
+    alarms = partial(sample_alarms, estimator, unweighed, failed, tails)
     return PushForward(
         response,
-        evidence,
+        stages,
         additions,
         checked,
         tails,
@@ -147,39 +147,5 @@ def propagate(
         sound(alarms(EVERY_OUTPUT)),
         range(m),
         response.single,
+        int(rng.spawn(1)[0].integers(2**62)),
     )
-
-
-def _screen(evidence: Evidence, names: list[str]) -> tuple[Array, Array]:
-    """Each output's share of failed samples, and its tail index."""
-    failed, tails = np.zeros(len(names)), np.zeros(len(names))
-    for chunk in evidence.chunks(range(len(names))):
-        own = evidence.sample(chunk)
-        if (own.n == 0).any():
-            name = names[chunk][int(np.argmin(own.n))]
-            raise ValueError(f"The model gave NaN or infinity for {name!r} in every sample.")
-        failed[chunk], tails[chunk] = own.failed, tail_index(own.sample, own.n)
-    return failed, tails
-
-
-def _alarms(
-    estimator: Estimator, unweighed: list[TrustWarning], failed: Array, tails: Array, columns: slice
-) -> list[TrustWarning]:
-    return [
-        *estimator.alarms(columns),
-        *_failure_alarms(failed[columns]),
-        *unweighed,
-        *tail_alarms(estimator.response.names[columns], tails[columns]),
-    ]
-
-
-def _failure_alarms(failed: Array) -> list[TrustWarning]:
-    if not failed.any():
-        return []
-    return [
-        FailedRunsWarning(
-            f"The model gave NaN or infinity for {100 * failed.max():.3g}% "
-            "of the samples. The figures "
-            "describe the rest; intervals of probabilities and quantiles allow for any value there."
-        )
-    ]

@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ...core.alarms import Alarms
+from ...core.alarms import Alarms, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.estimate import Estimate
-from ...core.result import Result, Summary, left_out
+from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.tabulated import Atoms, Tabulated
 from ..engine.density import Density
 from ..engine.input_draws import measurement_notes
 from ..engine.outputs import OutputRange
 from ..engine.response import Response
+from ..engine.sampling import REPLICATES
 from ..engine.statistics import (
     Custom,
     Kurtosis,
@@ -33,9 +35,13 @@ from ..engine.statistics import (
 )
 from ..engine.support_check import SupportCheck
 from ..engine.tails import tail_alarms, unsettled
-from . import convergence, figures
+from ..reliability.causes import Causes, in_words
+from ..reliability.limit_state import LimitState
+from . import conditional, convergence, figures
 from .additions import Additions
 from .evidence import Evidence
+from .screening import sample_alarms, screen
+from .stages import Stages
 
 STANDARD = (Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
 
@@ -57,10 +63,17 @@ class PushForward(Result, OutputRange, figures.Figures):
     """What `propagate` gives. Each statistic is an `Estimate`.
 
     `result["name"]` or `result[i]` is the result for one output.
+
+    Attributes
+    ----------
+    n_samples : int
+        The most samples that a figure rests on.
+    causes : Causes or None
+        Of a result from `given`: the event, its `chance`, and the inputs behind it.
     """
 
     response: Response
-    evidence: Evidence
+    stages: Stages
     additions: Additions
     checked: SupportCheck
     tails: Array
@@ -71,6 +84,8 @@ class PushForward(Result, OutputRange, figures.Figures):
     warnings: list[str]
     columns: range
     single: bool
+    seed: int
+    causes: Causes | None = None
     _estimates: dict[tuple[Statistic, range], Estimate] = field(default_factory=dict)
 
     @property
@@ -78,14 +93,116 @@ class PushForward(Result, OutputRange, figures.Figures):
         """The outputs."""
         return self.response.names[self._slice]
 
+    @property
+    def evidence(self) -> Evidence:
+        """The whole sample, and the surrogate's draws on it."""
+        return self.stages.whole
+
+    @property
+    def inputs(self) -> Inputs:
+        """The inputs' distribution; for a result from `given`, that behind its event."""
+        return self.response.inputs if self.causes is None else self.causes.inputs
+
+    def given(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        where: Callable[[Array], Any] | None = None,
+        output: str | int | None = None,
+        n_samples: int | None = None,
+    ) -> "PushForward":
+        """The result for one event alone, such as the failures.
+
+        The model is run on new samples, by importance sampling if the event is rare. Each draw of
+        the surrogate has its own event, so the intervals hold the error in where it lies.
+
+        Parameters
+        ----------
+        above, below, where
+            The event, as for `probability`.
+        output : str or int, optional
+            Which of several outputs the event is about. The result keeps them all.
+        n_samples : int, optional
+            65,536 by default, or this result's own if that is less. The search for a rare event
+            comes on top, and is left out below 4,096.
+
+        Returns
+        -------
+        PushForward
+            With the `.inputs` behind the event, `.plot_inputs()`, and `.causes`.
+
+        Raises
+        ------
+        ValueError
+            If fewer than 100 samples reach the event.
+        """
+        if self.causes is not None:
+            raise ValueError(
+                f"This result is already given {self.causes.event}. State both conditions in one "
+                "call on the original result, with where= if need be."
+            )
+        if self.additions.bound.any():
+            raise ValueError(
+                "With an Interval as model_error, it is not known which samples lie in the event. "
+                "State the error as a distribution."
+            )
+        event = Probability(above=above, below=below, where=where)
+        about = self if output is None else self[output]
+        if where is None and len(about) > 1:
+            raise ValueError(f"A threshold needs one output, as in output={self.names[0]!r}.")
+        n = min(self.n_samples, conditional.SAMPLES)
+        n = max(n, REPLICATES) if n_samples is None else count("n_samples", n_samples, 128)
+        if n > conditional.MOST_SAMPLES:
+            raise ValueError(f"n_samples is limited to {conditional.MOST_SAMPLES:,}, got {n:,}.")
+        column = about.columns[0] if len(about) == 1 else None
+        state = LimitState(self.response, event, column, np.random.default_rng(self.seed))
+        may_grow = n_samples is None and n >= conditional.PILOT
+        found = conditional.condition(state, self.additions, self.checked, n, may_grow)
+        failed, tails = screen(found.evidence, self.response.names)
+        failed = np.maximum(failed, self.failed)
+        own = [*found.alarms, *found.evidence.probe.alarms(), *self.additions.alarms()]
+        alarms = partial(sample_alarms, found.estimator, own, failed, tails)
+        warnings, chance = sound(alarms(self._slice)), found.chance or about._probability(event)
+        return replace(
+            self,
+            stages=Stages(found.evidence),
+            checked=found.support,
+            tails=tails,
+            failed=failed,
+            n_samples=len(found.X),
+            alarms=alarms,
+            warnings=warnings,
+            causes=Causes(self.response, in_words(state), chance, found.X, warnings),
+            _estimates={},
+        )
+
+    @draws_on_axes
+    def plot_inputs(self, *, most: int = 6, ax: Any = None) -> Any:
+        """Of a result from `given`: each input over its usual distribution, the most changed first.
+
+        Parameters
+        ----------
+        most : int
+            The number of inputs to show.
+        """
+        if self.causes is None:
+            raise ValueError("plot_inputs needs an event, as in result.given(above=...).")
+        return self.causes.plot(most=most, ax=ax)
+
+    @property
+    def condition(self) -> str:
+        """Such as " given y > 3", to follow an output's name; empty if there is no event."""
+        return "" if self.causes is None else f" given {self.causes.event}"
+
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.single else values
 
     def _compute(self, statistics: Sequence[Statistic]) -> list[Estimate]:
         """Arrays over the outputs. Each chunk of outputs is sorted once for all statistics."""
         missing = [s for s in dict.fromkeys(statistics) if (s, self.columns) not in self._estimates]
-        chunks = self.evidence.chunks(self.columns) if missing else ()
-        found = [[self.evidence.estimate(s, chunk) for s in missing] for chunk in chunks]
+        chunks = self.stages.first.chunks(self.columns) if missing else ()
+        found = [self.stages.estimates(missing, chunk) for chunk in chunks]
         for statistic, parts in zip(missing, zip(*found)):
             estimate = Estimate.join(list(parts), np.concatenate)
             endless = self.tails[self._slice] < statistic.moment
@@ -149,9 +266,9 @@ class PushForward(Result, OutputRange, figures.Figures):
             self._one("A threshold")
             found = self._compute([statistic])[0][0]
         else:
-            found = self.evidence.estimate(statistic, self._slice)[0]
+            found = self.stages.estimates([statistic], self._slice)[0][0]
         passed = total = None
-        if self.response.surrogate is not None:
+        if self.response.surrogate is not None and self.causes is None:
             marks = statistic.marks(self.response.surrogate.validation_.actual[:, self._slice])
             passed, total = int(marks.sum()), len(marks)
         return ProbabilityEstimate(**vars(found), runs_passed=passed, runs=total)
@@ -244,10 +361,11 @@ class PushForward(Result, OutputRange, figures.Figures):
         """The share of a statistic that rests on samples outside the support."""
         if getattr(statistic, "where", None) is not None:
             raise ValueError("extrapolated needs a probability with above= or below=.")
-        chunks = self.evidence.chunks(self.columns)
-        return self._shaped(
-            np.concatenate([self.evidence.extrapolated(statistic, chunk) for chunk in chunks])
+        rests = (
+            self.evidence if isinstance(statistic, Probability) else self.stages.start(statistic)
         )
+        shares = [rests.extrapolated(statistic, chunk) for chunk in rests.chunks(self.columns)]
+        return self._shaped(np.concatenate(shares))
 
     @cached_property
     def convergence(self) -> convergence.Convergence:
@@ -258,7 +376,7 @@ class PushForward(Result, OutputRange, figures.Figures):
         if whole < self.n_samples:
             stages.append(self.evidence.sampled_only())
         frames = [
-            replace(one, evidence=stage, _estimates={})
+            replace(one, stages=Stages(stage), _estimates={})
             .to_frame()
             .assign(samples=int(stage.part.weights.sum()))
             for stage in stages
@@ -288,7 +406,7 @@ class PushForward(Result, OutputRange, figures.Figures):
 
         The rows are those of `to_frame`. Measuring the input with the largest helps most.
         """
-        probe = self.evidence.probe
+        probe = self.stages.first.probe
         rows = [probe.input_errors(s, range(j, j + 1)) for j in self.columns for s in statistics]
         return pd.DataFrame(
             [{name: error.item() for name, error in row.items()} for row in rows],
@@ -317,23 +435,23 @@ class PushForward(Result, OutputRange, figures.Figures):
         ]
         estimates = Estimate.join(found, lambda parts: np.stack(parts, axis=1))
         table = estimates.to_frame().set_index(self._index(statistics))
-        measured = self.evidence.probe.laws is not None  # the column is then there for all outputs
+        measured = self.response.inputs.measured  # the column is then there for all outputs
         return table.assign(input_error=np.ravel(estimates.input_error)) if measured else table
 
     def notes(self) -> list[str]:
         """The sentences below the table of figures."""
         noise, added = self.additions.noise[self._slice], self.additions
         lines = [self.response.describe(self._slice), self.checked.describe()]
+        if self.causes is not None:
+            lines = [*self.causes.summary().notes, lines[0], self.checked.describe("these cases")]
         lines.append(convergence.verdict_text(self._verdicts()["narrowed_by"].to_numpy()))
         lines += self._measurement_notes()
         if self.response.surrogate is not None:
             lines.append(_noise_note(self.response, self._slice, noise, added.noisy))
         if (added.variance + added.bound)[self._slice].any():
             most = "up to " if len(self) > 1 else ""
-            lines.append(
-                "Model error: included as stated; it makes "
-                f"{most}{np.max(self.model_error_share):.1%} of the variance."
-            )
+            share = f"; it makes {most}{np.max(self.model_error_share):.1%} of the variance"
+            lines.append(f"Model error: included as stated{share * (self.causes is None)}.")
             lines.append(
                 "The intervals leave out errors of the stated input laws, and of the "
                 "simulator beyond those stated."
@@ -344,7 +462,9 @@ class PushForward(Result, OutputRange, figures.Figures):
 
     def summary(self) -> Summary:
         table = pd.concat([one.to_frame() for one in self._shown()])
-        title = f"Distribution of {self._subject()}, from {self.n_samples:,} {self.method} samples"
+        source = f"{'up to ' * bool(self.stages.doublings)}{self.n_samples:,} {self.method} samples"
+        source = source if self.causes is None else f"{self.n_samples:,} such cases"
+        title = f"Distribution of {self._subject()}{self.condition}, from {source}"
         return Summary(title, table.droplevel("output") if len(self) == 1 else table, self.notes())
 
 

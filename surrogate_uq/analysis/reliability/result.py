@@ -13,6 +13,7 @@ from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.input_draws import measurement_notes
 from ..engine.support_check import SupportCheck
+from .causes import FEWEST_ROWS, Causes, equally_likely, in_words
 from .limit_state import LimitState
 from .measured import FailureShifts
 from .points import FailurePoints, likeliest_points
@@ -78,6 +79,24 @@ class FailureProbability(Result, Estimate):
             Measuring the input with the largest helps most.
         """
         return pd.Series(dtype=float) if self.measured is None else self.measured.errors
+
+    def given(self) -> Causes:
+        """The inputs given failure.
+
+        For the outputs given failure, with intervals, use `propagate(...).given(...)`.
+
+        Returns
+        -------
+        Causes
+            Its `.inputs` can be sampled, and its plot sets them against the usual ones.
+        """
+        X = self.failures[equally_likely(self.weights, np.random.default_rng(0))]
+        if len(X) < FEWEST_ROWS:
+            raise ValueError(
+                f"The failures that were sampled are worth {len(X)} rows, and a distribution needs "
+                f'{FEWEST_ROWS}. Use method="auto", or a larger n_samples.'
+            )
+        return Causes(self.state.response, in_words(self.state), self, X, self.warnings)
 
     @cached_property
     def _points(self) -> FailurePoints:

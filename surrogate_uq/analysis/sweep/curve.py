@@ -24,8 +24,8 @@ from ..engine.tails import tail_alarms, unsettled
 from ..engine.weighted import Weighted, thin_rows
 from ..propagation.additions import Additions
 from ..propagation.evidence import Evidence
-from ..propagation.propagate import _failure_alarms, _screen
 from ..propagation.push_forward import _unbounded
+from ..propagation.screening import failure_alarms, screen
 from ..reliability.failure import Assessment, Effort, assess
 from ..reliability.limit_state import LimitState
 
@@ -219,7 +219,7 @@ class Curve:
             np.zeros(m),
             response.unseen(),
         )
-        failed, tails = _screen(evidence, response.names)
+        failed, tails = screen(evidence, response.names)
         chunks = (
             [self._columns] if isinstance(self.statistic, Probability) else evidence.chunks(columns)
         )
@@ -270,6 +270,6 @@ def _plain_alarms(
 ) -> list[TrustWarning]:
     return [
         *shared,
-        *_failure_alarms(failed[columns]),
+        *failure_alarms(failed[columns]),
         *tail_alarms(names[columns], tails[columns]),
     ]

@@ -12,6 +12,7 @@ from ...analysis.difference.result import Difference
 from ...analysis.engine.statistics import Probability
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
+from ...analysis.reliability.causes import Causes
 from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.result import Sensitivity
 from ...analysis.sweep.result import Sweep
@@ -114,14 +115,21 @@ def _row_name(label: Any, glossary: Glossary) -> Cell:
 
 @answers.register
 def _distribution(result: PushForward, glossary: Glossary) -> list[Answer]:
-    return [_mean(result[name], glossary) for name in shown_outputs(result.names)]
+    lines = [_mean(result[name], glossary) for name in shown_outputs(result.names)]
+    return lines if result.causes is None else [*_causes(result.causes, glossary), *lines]
+
+
+@answers.register
+def _causes(result: Causes, glossary: Glossary) -> list[Answer]:
+    question = Cell(f"Chance that {result.event}")
+    return [Answer(question, chance(result.chance), result.warnings, [result.describe()])]
 
 
 def _mean(one: PushForward, glossary: Glossary) -> Answer:
     (name,) = one.names
     low, high = (one.quantile(level) for level in (0.05, 0.95))
-    question = Cell(f"Mean of {name}", glossary.about(name))
-    bulk = f"9 cases in 10 lie between {_brief(low)} and {_brief(high)}"
+    question = Cell(f"Mean of {name}{one.condition}", glossary.about(name))
+    bulk = f"9 {'such ' * bool(one.causes)}cases in 10 lie between {_brief(low)} and {_brief(high)}"
     if (surrogate := one.response.surrogate) is not None:
         if np.atleast_1d(surrogate.noise_std_)[one.columns[0]]:
             bulk += " with the noise" if one.additions.noisy else " without the noise"

@@ -14,6 +14,7 @@ from ...analysis.difference.result import Difference
 from ...analysis.engine.support_check import SupportCheck
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
+from ...analysis.reliability.causes import Causes
 from ...analysis.sensitivity.result import Sensitivity
 from ...core.estimate import Estimate
 from ...core.result import Result
@@ -69,7 +70,26 @@ def _outputs(result: Any, glossary: Glossary) -> Section:
     table = result.summary().table
     if len(result) > 1:
         table = pd.concat([result[name].to_frame() for name in shown])
-    return _distributions(result, result.summary(), table, shown, {}, glossary)
+    own = _distributions(result, result.summary(), table, shown, {}, glossary)
+    if (causes := getattr(result, "causes", None)) is None:
+        return own
+    behind = section(causes, glossary)
+    return replace(
+        own,
+        heading=f"Distribution{result.condition}",
+        grids=[*own.grids, *behind.grids],
+        pictures=[*behind.pictures, *own.pictures],
+    )
+
+
+@section.register
+def _causes(result: Causes, glossary: Glossary) -> Section:
+    summary = result.summary()
+    caption = f"{summary.title}; a distance of 0 is no change, and 1 no overlap"
+    pictures = [Picture.of(result.plot, summary.title, glossary, "wide")]
+    return Section(
+        summary.title, summary.notes, [Grid.of(summary.table, caption, glossary)], pictures
+    )
 
 
 @section.register

@@ -1,0 +1,44 @@
+"""What a sample of the outputs says against its own figures."""
+
+import numpy as np
+
+from ...core.alarms import FailedRunsWarning, TrustWarning
+from ...core.arrays import Array
+from ..engine.estimator import Estimator
+from ..engine.tails import tail_alarms, tail_index
+from .evidence import Evidence
+
+
+def screen(evidence: Evidence, names: list[str]) -> tuple[Array, Array]:
+    """Each output's share of failed samples, and its tail index."""
+    failed, tails = np.zeros(len(names)), np.zeros(len(names))
+    for chunk in evidence.chunks(range(len(names))):
+        own = evidence.sample(chunk)
+        if (own.n == 0).any():
+            name = names[chunk][int(np.argmin(own.n))]
+            raise ValueError(f"The model gave NaN or infinity for {name!r} in every sample.")
+        failed[chunk], tails[chunk] = own.failed, tail_index(own.sample, own.n)
+    return failed, tails
+
+
+def sample_alarms(
+    estimator: Estimator, unweighed: list[TrustWarning], failed: Array, tails: Array, columns: slice
+) -> list[TrustWarning]:
+    return [
+        *estimator.alarms(columns),
+        *failure_alarms(failed[columns]),
+        *unweighed,
+        *tail_alarms(estimator.response.names[columns], tails[columns]),
+    ]
+
+
+def failure_alarms(failed: Array) -> list[TrustWarning]:
+    if not failed.any():
+        return []
+    return [
+        FailedRunsWarning(
+            f"The model gave NaN or infinity for {100 * failed.max():.3g}% "
+            "of the samples. The figures "
+            "describe the rest; intervals of probabilities and quantiles allow for any value there."
+        )
+    ]

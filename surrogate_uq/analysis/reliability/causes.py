@@ -1,0 +1,143 @@
+"""The inputs behind an event."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import ks_2samp
+
+from ...core.arrays import Array, count
+from ...core.estimate import Estimate
+from ...core.result import Result, Summary, draws_on_axes
+from ...inputs.categorical import Categorical
+from ...inputs.joint import Inputs
+from ..engine.response import Response
+from ..engine.sampling import Stream
+from .limit_state import LimitState
+from .mixture import effective_size
+
+FEWEST_ROWS = 100
+_USUAL_ROWS = 8192
+
+
+def in_words(state: LimitState) -> str:
+    """The event, as in "stress > 300"."""
+    event, name = state.event, ", ".join(state.response.names[state.columns][:3])
+    if event.where is not None:
+        test = getattr(event.where, "__name__", "")
+        return f"{test if test.isidentifier() else 'where'}({name})"
+    if event.below is None:
+        return f"{name} > {event.above:.10g}"
+    return (
+        "" if event.above is None else f"{event.above:.10g} < "
+    ) + f"{name} < {event.below:.10g}"
+
+
+def equally_likely(weights: Array, rng: np.random.Generator) -> Array:
+    """Systematic resampling: as many rows as the weights are worth, in their own order."""
+    if not len(weights) or np.ptp(weights) == 0:
+        return np.arange(len(weights))
+    size = int(effective_size(weights))
+    return np.searchsorted(
+        np.cumsum(weights / weights.sum()), (np.arange(size) + rng.random()) / size
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Causes(Result):
+    """The inputs given an event, beside the inputs as they usually are.
+
+    The rows are those at which the model's prediction lies in the event. Unlike a statistic of the
+    outputs, they come with no interval for the surrogate's error.
+
+    Attributes
+    ----------
+    event : str
+    chance : Estimate
+        The event's probability.
+    X : array (k, d)
+        Equally likely rows of the inputs, given the event.
+    """
+
+    response: Response
+    event: str
+    chance: Estimate
+    X: Array
+    warnings: list[str]
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The joint distribution of the inputs given the event. It serves wherever `Inputs` do."""
+        own = self.response.inputs
+        # As positions, the labels keep their declared order, on which a model of arrays relies.
+        table = pd.DataFrame(self.X, columns=own.names)
+        labelled = {name: law for name, law in own.items() if isinstance(law, Categorical)}
+        for name, law in labelled.items():
+            table[name] = (table[name].to_numpy()[:, None] == law.values).argmax(1)
+        table = table.astype(dict.fromkeys(own.integers, int))
+        found = Inputs.from_samples(table, units=own.units, descriptions=own.descriptions)
+        for name, law in labelled.items():
+            shares = np.bincount(table[name], minlength=len(law.labels)) / len(table)
+            found.laws[own.names.index(name)] = Categorical(dict(zip(law.labels, shares)))
+        found.named = own.named
+        return found
+
+    @cached_property
+    def _usual(self) -> Array:
+        inputs = self.response.inputs
+        unit = Stream("sobol", len(inputs), np.random.default_rng(0)).take(_USUAL_ROWS)
+        return inputs.from_unit(unit)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each input that varies, those that the event changes most first.
+
+        Returns
+        -------
+        DataFrame
+            The median usually and given the event (of a category, the commonest label), and the
+            `distance` between both distributions: Kolmogorov's, from 0 to 1.
+        """
+        inputs, rows = self.response.inputs, {}
+        frames = [inputs.to_frame(X) for X in (self._usual, self.X)]
+        for name, usual, given in zip(inputs.names, self._usual.T, self.X.T):
+            if np.ptp(np.r_[usual, given]):
+                labelled = name in inputs.categories
+                centres = [f[name].mode()[0] if labelled else f[name].median() for f in frames]
+                rows[name] = [*centres, ks_2samp(usual, given, method="asymp").statistic]
+        columns = ["usual median", "median given the event", "distance"]
+        table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="input"), columns)
+        return table.sort_values("distance", ascending=False, kind="stable")
+
+    def describe(self) -> str:
+        """One sentence on the inputs that differ most."""
+        table = self.to_frame().head(3)
+        table = table[table["distance"] >= table["distance"].max() / 3]
+        listed = [
+            f"{name} ({given:{spec}} against {usual:{spec}})"
+            for name, usual, given, _ in table.itertuples()
+            for spec in ["" if name in self.response.inputs.categories else ".4g"]
+        ]
+        return f"The inputs that differ most, with their medians: {', '.join(listed) or 'none'}."
+
+    def summary(self) -> Summary:
+        notes = [f"The event's probability is {Estimate.__str__(self.chance)}.", self.describe()]
+        return Summary(f"The inputs given {self.event}", self.to_frame(), notes)
+
+    @draws_on_axes
+    def plot(self, *, most: int = 6, ax: Any = None) -> Any:
+        """Each input given the event, over its usual distribution; the most changed first.
+
+        Parameters
+        ----------
+        most : int
+            The number of inputs to show.
+        """
+        from ...plotting.what_if import plot_given_inputs
+
+        inputs, names = self.response.inputs, self.to_frame().index[: count("most", most)]
+        if names.empty:
+            raise ValueError("No input varies, so there is nothing to plot.")
+        usual, given = (inputs.to_frame(X)[names] for X in (self._usual, self.X))
+        return plot_given_inputs(usual, given, self.event, inputs.units, ax)

@@ -1,0 +1,62 @@
+"""`propagate` samples a surrogate for as long as a figure needs."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import surrogate_uq as suq
+
+pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
+
+INPUTS = suq.Inputs({name: suq.normal(mean=0, std=1) for name in "abc"})
+QUESTIONS = [
+    suq.Mean(),
+    suq.Quantile(0.99),
+    suq.Probability(above=1),
+    suq.Probability(where=lambda Y: Y[:, 0] > 1),
+    suq.Probability(above=4.5),
+    suq.Quantile(0.9999),
+]
+
+
+def wavy(X):
+    return X[:, 0] + np.sin(2 * X[:, 1]) + 0.3 * X[:, 2]
+
+
+def fitted(n, function=wavy):
+    X = suq.design(INPUTS, n, widen=1.5, random_state=0)
+    return suq.GaussianProcessSurrogate(INPUTS, transforms=False, random_state=0).fit(
+        X, function(X)
+    )
+
+
+def test_a_rough_surrogate_takes_few_samples_and_an_exact_one_all():
+    rough = suq.propagate(fitted(24), INPUTS, random_state=0)
+    table = rough.to_frame()
+    assert not rough.stages._later and (table.sampling_error < 0.3 * table.surrogate_error).all()
+    close = suq.propagate(fitted(30, lambda X: X.sum(1)), INPUTS, random_state=0)
+    fixed = suq.propagate(close.response.model, INPUTS, n_samples=2**17, random_state=0)
+    assert close.median().value == fixed.median().value and not fixed.stages.doublings
+
+
+def test_rare_tails_get_the_whole_sample():
+    model = fitted(24)
+    staged, fixed = (
+        suq.propagate(model, INPUTS, n_samples=n, random_state=0) for n in (None, 2**17)
+    )
+    for statistic in QUESTIONS[-2:]:
+        a, b = statistic(staged), statistic(fixed)
+        assert (a.value, a.sampling_error) == pytest.approx((b.value, b.sampling_error))
+        assert a.high - a.low == pytest.approx(b.high - b.low, rel=0.1)
+
+
+def test_the_numbers_depend_on_the_seed_alone():
+    model = fitted(50)
+    a, b = (suq.propagate(model, INPUTS, n_jobs=k, random_state=0) for k in (1, 2))
+    c = pickle.loads(pickle.dumps(b))
+    forwards = [repr(statistic(a)) for statistic in QUESTIONS]
+    X = suq.design(INPUTS, 12, random_state=1)
+    model.fit(X, X[:, 0])
+    for other in (b, c):
+        assert [repr(statistic(other)) for statistic in QUESTIONS[::-1]] == forwards[::-1]
