@@ -174,3 +174,9 @@ def test_quadrature_stays_near_the_values():
         result = suq.approximate_moments(first, {"x": suq.observed(VALUES)}, "quadrature")
     assert abs(result.X - MEAN).max() < 5 * STD
     assert_allclose([result.mean[0], result.std[0]], [MEAN, STD], atol=0.15 * STD)
+
+
+def test_an_input_that_is_ignored_leaves_next_to_no_error(law):
+    inputs = {"x": suq.normal(mean=0, std=1), "idle": law}
+    result = suq.propagate(first, inputs, random_state=0)
+    assert result.mean().input_error < 0.002 and result.median().input_error < 0.002

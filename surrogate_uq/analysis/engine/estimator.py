@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import ndtr
 
 from ...core.alarms import TrustWarning
@@ -24,7 +25,7 @@ from .sampling import REPLICATES
 from .sampling_error import Reach, student_reach
 from .statistics import Probability, Statistic
 from .support_check import SupportCheck
-from .weighted import Weighted
+from .weighted import Weighted, rank_strata
 
 DRAWS = 200
 CHUNK_VALUES = 2**21  # that are held at once
@@ -47,7 +48,8 @@ class Probe:
 
     `errors` is None for an exact model and where the error is `unknown`. Each draw, and the model
     beside it, has its weights multiplied by its row of `resampling`. `laws` are the draws of
-    measured inputs, which weigh the rows `X` anew.
+    measured inputs, which weigh the rows `X` anew. So few rows leave noise in a figure under such
+    weights, and `weighed` may give more for it: their inputs, components and weights.
     """
 
     decoder: Decoder
@@ -58,6 +60,7 @@ class Probe:
     unknown: bool
     laws: InputDraws | None = None
     X: Array | None = None
+    weighed: tuple[Array, ...] | None = None
     _latest: dict[range, tuple[Weighted, Weighted]] = field(default_factory=dict, repr=False)
 
     def model(self, columns: slice) -> Weighted:
@@ -83,6 +86,17 @@ class Probe:
         assert self.laws is not None and self.X is not None
         return self.laws.ratios(self.X)
 
+    @cached_property
+    def _reweighted(self) -> tuple[Array, Array]:
+        """Components, and their weights `(rows, 1 + n)`: the inputs' own, then each draw's."""
+        assert self.laws is not None
+        X, components, weights = self.weighed or (None, self.components, self.weights)
+        ratios = self.ratios if X is None else self.laws.ratios(X)
+        return components, np.vstack([weights, weights * ratios]).T.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reweighted"}
+
     def input_shifts(self, statistic: Statistic, columns: range) -> Array | None:
         """The model's statistic under each draw of the inputs, less that under the inputs.
 
@@ -91,13 +105,17 @@ class Probe:
         """
         if self.laws is None:
             return None
-        samples = self.decoder(self.components, slice(columns.start, columns.stop))
+        (components, weights), figures = self._reweighted, []
+        samples = self.decoder(components, slice(columns.start, columns.stop))
         if isinstance(statistic, Probability) and statistic.where is not None:
             samples = statistic.marks(samples)[:, None]
-        weights, figures = np.vstack([self.weights, self.weights * self.ratios]), []
-        for y in samples.T:
+        starts = rank_strata(len(samples), len(self.weights))
+        edges = np.r_[starts, len(samples)]
+        for y in samples.T:  # each stratum of ranks stands at its middle, with its rows' weight
             order = np.argsort(y)
-            sample = Weighted.of(np.broadcast_to(y[order], weights.shape), weights[:, order])
+            pooled = (csr_array((np.ones(len(y)), order, edges)) @ weights).T
+            middles = y[order[(starts + edges[1:]) // 2]]
+            sample = Weighted.of(np.broadcast_to(middles, pooled.shape), pooled)
             figures.append(statistic.sensitive_value(sample))
         own, *drawn = np.transpose(figures)
         return np.asarray(drawn - own)

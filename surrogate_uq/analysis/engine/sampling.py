@@ -10,7 +10,7 @@ from ...core.alarms import OutsideSupportError
 from ...core.arrays import Array, choice
 from ...designs.cube import unit_points
 from .response import Response
-from .weighted import thin_columns, thin_rows
+from .weighted import thin_columns, thin_rows, thin_to_prefix
 
 METHODS = ("sobol", "halton", "lhs", "random")
 REPLICATES = 16
@@ -18,6 +18,7 @@ MOST_SAMPLES = 10**10
 KEPT_VALUES = 2**22  # of the outputs; a larger sample is thinned as it streams by
 _BLOCK_VALUES = 2**19
 _LEAST_ACCEPTED = 1e-3
+_WEIGHED = 4  # times the probe's rows; they cost no draws of the surrogate
 
 
 class Stream:
@@ -79,6 +80,8 @@ class Part:
         A few rows that stand for all, tails first, on which the surrogate's functions are tried.
     probe_scores
         The normal scores of those rows' noise.
+    weighed : (X, values, weights) or None
+        More rows that stand for all, for the draws of measured inputs to weigh.
     """
 
     joint: Array
@@ -90,6 +93,7 @@ class Part:
     moved: int
     seen: int
     probe_scores: Array | None = None
+    weighed: tuple[Array, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,8 +124,11 @@ class Pass:
                 rows, weights = thin_rows(values[:, :6], int(np.ceil(probed)), rng)
             elif rng.random() < probed:
                 rows, weights = rng.integers(len(X), size=1), np.array([len(X) / probed])
-            probe = X[rows], values[rows], weights
-            blocks.append(Part(joint.copy(), *thinned, *probe, moved, seen, scores[rows]))
+            probe, weighed = (X[rows], values[rows], weights), None
+            if self.response.inputs.measured and self.probed * n >= 1 and self.probed * size >= 1:
+                kept, factors = thin_to_prefix(values[:, :6], int(np.ceil(_WEIGHED * probed)))
+                weighed = X[kept], values[kept], factors
+            blocks.append(Part(joint.copy(), *thinned, *probe, moved, seen, scores[rows], weighed))
             done += len(X)
         return joined(blocks, whole=self.kept >= 1)
 
@@ -136,7 +143,7 @@ def joined(parts: list[Part], *, whole: bool) -> Part:
     def gather(name: str) -> Array:
         return np.concatenate([getattr(part, name) for part in parts])
 
-    joint = gather("joint")
+    joint, weighed = gather("joint"), [part.weighed for part in parts if part.weighed]
     return Part(
         joint,
         joint if whole else gather("values"),
@@ -147,4 +154,5 @@ def joined(parts: list[Part], *, whole: bool) -> Part:
         sum(part.moved for part in parts),
         sum(part.seen for part in parts),
         gather("probe_scores"),
+        tuple(map(np.concatenate, zip(*weighed))) if len(weighed) == len(parts) else None,
     )

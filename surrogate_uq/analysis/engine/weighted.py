@@ -7,6 +7,8 @@ import numpy as np
 
 from ...core.arrays import Array
 
+_BODY = 1 / 64  # a row with more than this probability beyond it is in no tail
+
 
 @dataclass(frozen=True)
 class Weighted:
@@ -113,12 +115,33 @@ def thin_rows(values: Array, size: int, rng: np.random.Generator) -> tuple[Array
     return orders[0][taken], 1 / chances[taken]
 
 
+def thin_to_prefix(values: Array, size: int) -> tuple[Array, Array]:
+    """As `thin_rows`, for rows of a Sobol sequence that are to be weighted by their inputs.
+
+    Rows picked by their outputs lose the sequence's balance in the inputs, and such weights then
+    add noise. The first `size` rows keep it. The tails, as they thin, get longer prefixes.
+    """
+    n = len(values)
+    tails = _tails(n)[np.argsort(np.argsort(values, axis=0), axis=0)].min(1) / n
+    doublings = np.ceil(np.log2(_BODY / tails)).clip(0)
+    lengths = np.minimum(size * 2**doublings, n)
+    rows = np.flatnonzero(np.arange(n) < lengths)
+    return rows, n / lengths[rows]
+
+
+def rank_strata(n: int, size: int) -> Array:
+    """Where each of about `size` strata of `n` ranks begins. They narrow to one in the tails."""
+    if size >= n:
+        return np.arange(n)
+    marks = np.floor(np.cumsum(_chances(_tails(n), max(size, 2))) - 1e-6)
+    return np.flatnonzero(np.diff(marks, prepend=-np.inf))
+
+
 def thin_columns(values: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """About `size` values of each column on its own, one per rank stratum, and their weights."""
     n = len(values)
     if size >= n:
         return values, np.ones(n)
-    marks = np.floor(np.cumsum(_chances(_tails(n), max(size, 2))) - 1e-6)
-    starts = np.flatnonzero(np.diff(marks, prepend=-np.inf))
+    starts = rank_strata(n, size)
     widths = np.diff(starts, append=n)
     return np.sort(values, axis=0)[starts + rng.integers(widths)], widths.astype(float)

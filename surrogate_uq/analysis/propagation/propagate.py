@@ -10,7 +10,6 @@ import numpy as np
 
 from ...core.alarms import EVERY_OUTPUT, sound
 from ...core.arrays import Seed, count, generator
-from ...core.parallel import each
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, effort
 from ..engine.response import Response
@@ -20,7 +19,7 @@ from ..engine.support_check import check_support
 from .additions import Additions
 from .push_forward import PushForward
 from .screening import sample_alarms, screen
-from .stages import FIRST_PROBE, FIRST_SAMPLES, Stages, gathered, grown
+from .stages import FIRST_PROBE, FIRST_SAMPLES, Stages, gathered, grown, sampled
 
 _SAMPLES = 2**17
 _PROBE = 4096
@@ -118,7 +117,7 @@ def propagate(
     ]
     if taken < n and not inputs.measured:
         probed = FIRST_PROBE
-    parts = each(replace(run, probed=probed / taken), jobs, response.n_jobs, "Sampling")
+    streams, parts = sampled(replace(run, probed=probed / taken), jobs)
     moved = sum(part.moved for part in parts) / sum(part.seen for part in parts)
     checked = replace(check_support(response), moved=moved)
     estimator = Estimator.of(run.response, checked, drawing)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def gathered(
     return Evidence(
         part,
         *_starts(parts),
-        additions.probed(probe, part, rng),
+        additions.probed(replace(probe, weighed=part.weighed), part, rng),
         is_outside(response, part.probe_X),
         response.failure_chance(part.probe_X),
         additions.bound,
@@ -58,11 +58,20 @@ def _starts(parts: list[Part]) -> list[np.ndarray]:
     return [np.cumsum([0] + [len(getattr(p, name)) for p in parts[:-1]]) for name in names]
 
 
+def sampled(run: Pass, jobs: list[Any]) -> Replicates:
+    """The jobs' streams as they then stand, even if another process took them, and their parts."""
+    done = each(partial(_with_stream, run), jobs, run.response.n_jobs, "Sampling")
+    return [stream for stream, _ in done], [part for _, part in done]
+
+
+def _with_stream(run: Pass, job: Any) -> tuple[Stream, Part]:
+    return job[0], run(job)
+
+
 def grown(run: Pass, replicates: Replicates) -> Replicates:
     """With twice the rows."""
     streams, parts = deepcopy(replicates[0]), replicates[1]  # an interruption must not move them
-    jobs = [(stream, len(part.joint), None) for stream, part in zip(streams, parts)]
-    more = each(run, jobs, run.response.n_jobs, "Sampling")
+    streams, more = sampled(run, [(s, len(p.joint), None) for s, p in zip(streams, parts)])
     return streams, [joined(list(pair), whole=True) for pair in zip(parts, more)]
 
 
