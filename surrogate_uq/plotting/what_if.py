@@ -20,6 +20,7 @@ def plot_difference(
     for k, (each, start, colour) in enumerate(rows):
         ax.plot([start + each.low, start + each.high], [-k, -k], color=colour, linewidth=3)
         ax.plot(start + each.value, -k, "o", color=colour, markeredgecolor="white")
+    ax.plot([before.value, after.value], [-2, -2], color=RED, linewidth=0.8)
     ax.axvline(before.value, color=DARK, linestyle=":", linewidth=1)
     ax.set_yticks([0, -1, -2], [*map(text, labels), "difference"])
     ax.set(xlabel=text(name), ylim=(-2.6, 0.6))
@@ -56,7 +57,7 @@ def plot_given_inputs(
                 panel.bar(np.arange(len(values)) + side, shares, 0.4, color=colour, label=label)
             panel.set_xticks(range(len(values)), [text(value) for value in values])
         else:
-            edges = np.linspace(*both.quantile([0.001, 0.999]), _BINS + 1)
+            edges = np.linspace(both.quantile(0.001), both.quantile(0.999), _BINS + 1)
             for rows, colour, label in series:
                 panel.hist(rows[name], edges, density=True, color=colour, alpha=0.6, label=label)
             panel.locator_params(axis="x", nbins=5)

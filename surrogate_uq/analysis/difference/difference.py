@@ -92,7 +92,8 @@ def difference(
     seed, states = int(rng.integers(2**62)), []
     if isinstance(statistic, Probability):
         states = [LimitState(response, statistic, output, rng) for response in responses]
-    if any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < _RARE for s in states):
+    is_rare = any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < _RARE for s in states)
+    if is_rare:
         change, sides = rare(states, n, seed)
     else:
         change, sides = sampled(responses, statistic, columns, n, seed)
@@ -109,6 +110,7 @@ def difference(
         supports={name: side.support for name, side in zip(SIDES, sides)},
         warnings=sound(alarms(slice(columns.start, columns.stop))),
         responses=responses,
+        rare=is_rare,
         columns=columns,
         alarms=alarms,
     )

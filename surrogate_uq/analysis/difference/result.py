@@ -33,6 +33,8 @@ class Difference(Result, Estimate):
         The inputs that differ, with both distributions.
     supports : dict of SupportCheck
         For "inputs" and for "other".
+    rare : bool
+        Whether it came from importance sampling. The `supports` are then those of the failures.
     """
 
     before: Estimate
@@ -42,6 +44,7 @@ class Difference(Result, Estimate):
     supports: dict[str, SupportCheck]
     warnings: list[str]
     responses: list[Response]
+    rare: bool
     columns: range
     alarms: Alarms
 
@@ -114,7 +117,7 @@ class Difference(Result, Estimate):
         subject = names[0] if len(names) == 1 else f"{len(names)} outputs"
         notes = [self.verdict, self.responses[0].describe(self._slice)]
         notes += [
-            check.describe().replace("Support:", f"Support of {side}:", 1)
+            check.describe(f"the {'failures' if self.rare else 'cases'} under `{side}`")
             for side, check in self.supports.items()
         ]
         notes.append(left_out([name for each in self.responses for name in each.inputs.measured]))

@@ -47,7 +47,7 @@ def _alike(name: str, a: Law, b: Law) -> tuple[Law, Law]:
 
 
 def _measured_alike(a: Any, b: Any) -> bool:
-    same = hasattr(a, "values") and np.array_equal(a.values, getattr(b, "values", None))
+    same = hasattr(a, "values") and np.array_equal(a.values, getattr(b, "values", ()))
     return same and repr(a) == repr(b) and a.support() == b.support()
 
 

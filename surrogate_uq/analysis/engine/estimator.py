@@ -335,7 +335,7 @@ class Terms:
     def less(self, other: "Terms", sampling_error: Any, reach: Reach) -> "Terms":
         """This figure less another on the same draws, given the difference's sampling error."""
         shifts, input_shifts = (
-            None if a is b is None else np.subtract(*(0 if s is None else s for s in (a, b)))
+            None if a is b is None else np.subtract(0 if a is None else a, 0 if b is None else b)
             for a, b in [(self.shifts, other.shifts), (self.input_shifts, other.input_shifts)]
         )
         (low, high), (least, most) = self.limits, other.limits

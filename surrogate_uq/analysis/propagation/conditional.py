@@ -145,10 +145,9 @@ def condition(
         additions.bound,
         response.unseen(),
     )
-    alarms = list(
-        {str(a): a for a in (*alarms, *(found.alarms if found else ()), *doubts)}.values()
-    )
-    return Conditioned(evidence, inside.X, estimator, support, alarms, found and found.estimate)
+    distinct = {str(a): a for a in (*alarms, *(found.alarms if found else ()), *doubts)}
+    chance = found.estimate if found else None
+    return Conditioned(evidence, inside.X, estimator, support, [*distinct.values()], chance)
 
 
 def _keys(within: Within, values: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.parallel import each
 from ..engine.estimator import Estimator
@@ -53,9 +54,10 @@ def gathered(
     )
 
 
-def _starts(parts: list[Part]) -> list[np.ndarray]:
-    names = ("values", "joint")
-    return [np.cumsum([0] + [len(getattr(p, name)) for p in parts[:-1]]) for name in names]
+def _starts(parts: list[Part]) -> tuple[Array, Array]:
+    sizes = np.array([(len(part.values), len(part.joint)) for part in parts])
+    starts = np.cumsum(sizes, axis=0) - sizes
+    return starts[:, 0], starts[:, 1]
 
 
 def sampled(run: Pass, jobs: list[Any]) -> Replicates:

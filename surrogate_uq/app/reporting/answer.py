@@ -231,7 +231,11 @@ def _difference(result: Difference, glossary: Glossary) -> list[Answer]:
         (name,), unit = one.names, glossary.unit(one.names[0], statistic.label)
         if isinstance(statistic, Probability):
             what = _chance_of(statistic, name, glossary).replace("Chance", "chance", 1)
-            found, sides = chance(one), [chance(side).text for side in (one.before, one.after)]
+            percent = min(one.before.high, one.after.high) >= 1e-3
+            found, *both = (
+                Cell.estimate(e.value, e.low, e.high, percent) for e in (one, one.before, one.after)
+            )
+            sides = [side.text for side in both]
         else:
             what, found = f"{statistic.label} of {name}", figure(one, unit)
             sides = [figure(side, unit).text for side in (one.before, one.after)]
