@@ -152,3 +152,13 @@ def test_a_mistake_is_named_before_the_fit(changes, message, linear, refused, mo
     monkeypatch.setattr("surrogate_uq.app.study.analysis.fit_runs", None)
     linear(changes)
     assert message in refused("analyze study.toml")
+
+
+def test_failures_gives_the_event_s_inputs_and_what_drives_it(linear, analysed):
+    linear({"[analysis]": "[analysis]\nfailures = true"})
+    found = analysed()["outputs"]["y"]["failures"]
+    beyond = stats.truncnorm(3 / np.sqrt(8), np.inf, 25, np.sqrt(8)).mean()
+    assert found["means"]["y"]["value"] == pytest.approx(beyond, abs=0.03)
+    assert found["inputs"]["a"]["given"] > 11 > found["inputs"]["a"]["usual"]
+    total = found["sensitivity"]["total"]  # 2a and b have the same variance
+    assert total["a"]["value"] == pytest.approx(total["b"]["value"], abs=0.03)

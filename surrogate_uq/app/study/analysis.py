@@ -223,22 +223,38 @@ class _Analysis:
                 )
 
     def failures(self, main: Any) -> None:
-        """For each threshold: what drives the event, and what the inputs are like in it."""
-        if not self.study.document.analysis.failures:
-            return
-        for name in shown_among(self.fit.outputs):
+        """For each threshold: what drives the event, and what inputs and outputs are like in it."""
+        settings = self.study.document.analysis
+        for name in shown_among(self.fit.outputs) if settings.failures else ():
             output = self.fit.outputs[name]
             if not output.threshold:
                 continue
             event = f"{Probability(above=output.above, below=output.below).label} of {name}"
-            if output.model_error or self.study.document.analysis.include_noise:
-                self.notes.append(
-                    f"What drives {event}: not found, since it holds noise or model_error."
-                )
-                continue
             heading, key = f"What drives {event}", ("failures", "sensitivity")
-            if result := self._shares(heading, [name], key, output=name, **output.threshold):
+            if output.model_error or settings.include_noise:
+                self.notes.append(f"{heading}: not found, since it holds noise or model_error.")
+            elif result := self._shares(heading, [name], key, output=name, **output.threshold):
                 self.add(heading, result)
+            if isinstance(main, PushForward):
+                self._given(main, name, f"The cases behind {event}")
+
+    def _given(self, main: PushForward, name: str, heading: str) -> None:
+        limits: dict[str, Any] = self.fit.outputs[name].threshold
+        try:
+            found = main.given(output=name, **limits)
+        except ValueError as error:  # too few samples reach it; its probability still stands
+            reason = str(error).partition(" Give a larger")[0]
+            self.notes.append(f"{heading}: not found. {reason}")
+            return
+        assert found.causes is not None
+        self.add(heading, found)
+        table = found.causes.to_frame().set_axis(["usual", "given", "distance"], axis=1)
+        facts, means = {"inputs": table.to_dict("index")}, found.mean()
+        self.indices.append(Figure(name, "probability", ("failures",), found.causes.chance, facts))
+        self.indices += [
+            Figure(name, "mean", ("failures", "means", other), means[j])
+            for j, other in enumerate(self.fit.outputs)
+        ]
 
     def _shares(self, what: str, outputs: list[str], key: tuple[str, ...], **event: Any) -> Any:
         """Sobol indices or Shapley effects; or else None, and a note of the reason."""

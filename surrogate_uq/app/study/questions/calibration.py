@@ -100,9 +100,10 @@ def _present(path: Any, outputs: list[str], options: dict[str, Any]) -> list[str
 def calibration_note(study: Study, found: Calibration) -> str:
     assert study.document.calibration is not None
     at = described(study.document.calibration.at, study.inputs.units)
-    test = f", in a test at {at}" * bool(at)
+    test = f" at {at}" * bool(at)
     learned = listing(found.informed) or "no input"
-    return f"The figures use the posterior: the observations bear on {learned}{test}."
+    observed = listing(list(found.outputs.index))
+    return f"The figures use the posterior: {observed}, as observed{test}, informed {learned}."
 
 
 def calibration_record(study: Study, found: Calibration) -> dict[str, Any]:
