@@ -230,7 +230,7 @@ class Observed(Measurements):
     def _law(self, values: Any, cumulative: Any) -> Law:
         """Values that no law can be learned from stand for themselves; the study warns of it."""
         few = self.to_learn and (len(values) < FEWEST_VALUES or len(set(values)) == 1)
-        options = self.options | ({"law": "empirical"} if few else {})
+        options: dict[str, Any] = self.options | ({"law": "empirical"} if few else {})
         return observed(values, cumulative=cumulative, **options)
 
 

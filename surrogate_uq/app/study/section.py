@@ -78,7 +78,7 @@ def _expected(fault: Any) -> str:
 
 def _place(location: tuple[Any, ...], document: Any) -> tuple[Any, ...]:
     """The keys of the file along pydantic's location, which also names union members."""
-    place = []
+    place: list[Any] = []
     for step in location:
         if isinstance(document, list) and isinstance(step, int) and place == ["sweep"]:
             place.append(f"number {step + 1}")

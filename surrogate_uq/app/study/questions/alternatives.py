@@ -75,7 +75,8 @@ def alternative(
 ) -> Alternative:
     """The change in each output's mean, and in the figures that [outputs] asks for."""
     sides, found, figures = both_sides(study, label, posterior), {}, []
-    options = study.document.analysis.stated("support") | {"random_state": study.seed}
+    options = study.document.analysis.stated("support")
+    options["random_state"] = study.seed
     for name, output in fit.outputs.items():
         asked = [("mean", ("mean",), Mean()), *tail_figures(output)]
         if output.threshold and name in shown:

@@ -1,7 +1,6 @@
 """[calibration]: measured outputs, and the inputs that they leave."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ....analysis.calibration.calibrate import calibrate
@@ -42,11 +41,11 @@ def calibrator(study: Study, outputs: list[str]) -> Calibrator:
         values, noise = _measured(study, outputs)
         Observations.of(values, noise, outputs)
     options = settings.stated("n_samples") | study.document.analysis.stated("support")
-    call = partial(calibrate, observations=values, noise=noise, random_state=study.seed, **options)
+    options |= {"observations": values, "noise": noise, "random_state": study.seed}
 
     def calibrated(model: Any) -> tuple[Calibration, Inputs]:
         with study.about("[calibration]"):
-            found = call(model, prior)
+            found = calibrate(model, prior, **options)
         return found, released(found.inputs, inputs, settings.at)
 
     return calibrated
