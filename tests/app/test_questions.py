@@ -1,6 +1,7 @@
 """Under the laws of `linear`, y = 2a + b is normal(25, √8), so each answer has a closed form."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,8 @@ def test_later_figures_use_the_posterior_and_free_what_the_test_held(entries, li
 
 def test_observations_that_no_input_explains_fail_strict(linear, cli):
     linear(adding("[calibration]\nobservations = { y = 80 }\nnoise = 0.5\nn_samples = 4096"))
-    cli("analyze study.toml --strict", status=3)
+    cli("analyze study.toml --strict --report r.html", status=3)
+    assert not re.search(r">\s*Yes\s*<", Path("r.html").read_text(encoding="utf-8"))
 
 
 def test_the_report_answers_every_question(linear, cli):
@@ -94,7 +96,8 @@ def test_the_report_answers_every_question(linear, cli):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "kN" in text and "What drives P(> 28) of y" in text
     assert "a at which P(&gt; 28) of y is 0.001" in page and "What if: &lt;new&gt;" in page
-    assert "<new>" not in page
+    assert "<new>" not in page and "y at a = 11 mm" in page
+    assert re.search(r">\s*Yes\s*<", page)
 
 
 def test_a_rare_threshold_keeps_the_error_of_a_measured_input(linear, analysed):

@@ -176,7 +176,7 @@ def _opening(
     concerns = Concerns()
     groups: list[tuple[int, str, list[tuple[Answer, list[int]]]]] = []
     for place, (part, section) in enumerate(zip(parts, own), 1):
-        result, assumed = part.result, part.study.study.assumed if part.study else []
+        result, assumed = part.result, part.study.premises if part.study else []
         whole = result.main.warnings if isinstance(result, Findings) else result.warnings
         for warning in (*assumed, *whole):  # also those of outputs that have no line
             concerns.number(warning)

@@ -25,7 +25,7 @@ from .fitting import Fit, fit_runs, outputs_of
 from .gathering import gather
 from .questions.alternatives import alternative, both_sides
 from .questions.calibration import calibration_note, calibration_record, calibrator
-from .questions.holding import described, held
+from .questions.holding import held
 from .questions.sweeps import Planned, planned_sweeps
 from .schema import Output
 
@@ -55,8 +55,6 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
             work.add("Calibration", calibration)
             work.records["calibration"] = calibration_record(study, calibration)
             work.notes.append(calibration_note(study, calibration))
-        if at:
-            work.notes.append(f"The figures are for {described(at, study.inputs.units)}.")
         main = work.box() if work.inputs.epistemic else work.distribution()
         work.sensitivity()
         work.failures(main)

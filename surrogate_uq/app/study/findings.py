@@ -17,6 +17,7 @@ from ...core.result import Result, Summary, readable
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
 from .fitting import Fit
+from .questions.holding import described
 from .schema import Output
 
 _MOST_DRIVERS = 6
@@ -101,6 +102,12 @@ class Findings(Result):
         return shown_among(self.fit.outputs)
 
     @property
+    def premises(self) -> list[str]:
+        """The warnings about the inputs, on which every answer rests."""
+        calibration = self.further.get("Calibration")
+        return [*self.study.assumed, *(calibration.warnings if calibration else ())]
+
+    @property
     def _held(self) -> list[str]:
         return list(self.study.document.analysis.at)
 
@@ -181,6 +188,8 @@ class Findings(Result):
     def summary(self) -> Summary:
         shown, total = self.shown, len(self.fit.outputs)
         what = shown[0] if total == 1 else f"{total} outputs"
+        if at := self.study.document.analysis.at:
+            what += f" at {described(at, self.study.inputs.units)}"
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
         table = figure_frame([figure for figure in self.figures if figure.output in shown])
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
