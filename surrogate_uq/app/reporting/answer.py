@@ -17,10 +17,10 @@ from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.result import Sensitivity
 from ...analysis.sweep.result import Sweep
 from ...core.estimate import Estimate, rounded
+from ...core.glossary import Glossary
 from ...core.result import Result
 from ..study.findings import Findings, is_field, shown_outputs
 from .blocks import Cell, Grid
-from .glossary import Glossary
 
 _MOST_LINES = 6  # of a result whose figures are known only as a table
 _MOST_READ = 4  # rows of a table without intervals

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.estimate import rounded
+from ...core.glossary import Glossary
 from ...core.result import readable
-from .glossary import Glossary
 
 MOST_ROWS = 200
 _DPI = 150

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,14 +13,15 @@ import numpy as np
 
 from ...core.estimate import Estimate
 from ...core.export import replacing
+from ...core.glossary import Glossary
 from ...core.progress import progress
 from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
+from ..study.section import near_match
 from . import questions, record, sections  # noqa: F401  (questions registers its own)
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
-from .glossary import Glossary
 from .provenance import Provenance, distinct
 from .verdict import Concerns
 
@@ -162,11 +163,23 @@ def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
         *(model for part in parts for model in part.behind.surrogates),
         *(inputs for part in reversed(parts) for inputs in reversed(part.behind.inputs)),
     ]
-    for study in distinct(part.study for part in parts if part.study):
-        holders.append(study)
     told = all(part.behind.names for part in parts)
     names = dict.fromkeys(name for part in parts for name in part.behind.names) if told else {}
-    return Glossary.of(holders, names, units=units, descriptions=descriptions)
+    given = Glossary(_checked("units", units, names), _checked("descriptions", descriptions, names))
+    return Glossary.of([given, *reversed(holders), *(part.result for part in parts)])
+
+
+def _checked(key: str, texts: Any, names: Collection[str]) -> dict[str, str]:
+    """`names` are all the inputs and outputs, or empty where some result does not tell its own."""
+    if texts is None:
+        return {}
+    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
+        raise TypeError(f"{key}= must be a dict of text by input or output name, got {texts!r}.")
+    for name in texts:
+        if names and name not in names:
+            hint = near_match(str(name), names)
+            raise ValueError(f"{key}= names {name!r}, which is no input or output here. {hint}")
+    return dict(texts)
 
 
 def _opening(

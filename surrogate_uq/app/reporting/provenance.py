@@ -8,12 +8,10 @@ import numpy as np
 
 from ...analysis.engine.response import Response
 from ...analysis.engine.support_check import SupportCheck
-from ...core.result import Result
+from ...core.result import Result, parts_of
 from ...core.runs import Runs
 from ...inputs.joint import Inputs, as_inputs
 from ...surrogates.base import Surrogate
-
-_DEPTH = 3  # a result, its parts, and their parts
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Provenance:
 
     @staticmethod
     def of(result: Result) -> "Provenance":
-        parts = _parts(result)
+        parts = parts_of(result, (Response, Surrogate, Inputs))
 
         def every(kind: type) -> list[Any]:
             return [part for part in parts if isinstance(part, kind)]
@@ -54,24 +52,6 @@ class Provenance:
 def distinct(items: Any) -> Iterator[Any]:
     """Each object once, in order."""
     return iter({id(item): item for item in items}.values())
-
-
-def _parts(result: Result) -> list[Any]:
-    """The result's fields, and theirs, the nearest first."""
-    found: list[Any] = []
-    level: list[Any] = [result]
-    for _ in range(_DEPTH):
-        level = [part for p in level if _is_holder(p) for part in vars(p).values()]
-        level = [one for p in level for one in (p[:2] if isinstance(p, list | tuple) else [p])]
-        found += level
-    return found
-
-
-def _is_holder(part: Any) -> bool:
-    ours = type(part).__module__.startswith("surrogate_uq.") or isinstance(part, Result)
-    return (
-        ours and hasattr(part, "__dict__") and not isinstance(part, Response | Surrogate | Inputs)
-    )
 
 
 def _seed(response: Response) -> int | None:

@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...core.glossary import Glossary
 from ...core.result import Result
 from ..study.questions.alternatives import Alternative, reworded
 from ..study.questions.sweeps import Sizing
 from .answer import Answer, answers, figure
 from .blocks import Cell, Picture, Section
-from .glossary import Glossary
 from .sections import section
 
 _MOST_CHANGES = 6

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.glossary import Glossary
 from ...inputs.joint import Inputs
 from ...simulation.storage.digest import file_digest
 from ...surrogates.base import MOST_INPUTS
 from ..study.file import Study
 from .blocks import Grid, Section
-from .glossary import Glossary
 
 _PACKAGES = ("surrogate_uq", "numpy", "scipy", "scikit-learn", "pandas", "numba")
 

@@ -17,6 +17,7 @@ from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.causes import Causes
 from ...analysis.sensitivity.result import Sensitivity
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary
 from ...core.result import Result
 from ...core.runs import Runs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
@@ -24,7 +25,6 @@ from ...surrogates.validation import LEAST_Q2
 from ..study.findings import Findings, is_field, shown_outputs
 from .answer import ranked, share
 from .blocks import Cell, Grid, Picture, Section
-from .glossary import Glossary
 
 _FEW = 4  # outputs that get pictures and tables in full
 _MOST_PICTURES = 36
@@ -237,7 +237,7 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
     size = "half" if len(worst) <= _FEW else "small"
     pictures = [
         Picture.of(
-            partial(_predicted, checked, name, glossary.unit(name)),
+            partial(replace(checked, glossary=glossary).plot, name),
             f"Predicted against actual {name}",
             glossary,
             size,
@@ -251,15 +251,6 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
         return Section("Validation", [meaning, *lines], [grid], pictures)
     listing = ("What was fitted", "\n".join(lines))
     return Section("Validation", [meaning], [grid], pictures, listing=listing)
-
-
-def _predicted(checked: Any, name: str, unit: str) -> Any:
-    ax = checked.plot(name)
-    if unit:
-        from ...plotting.style import text
-
-        ax.set(xlabel=text(f"{ax.get_xlabel()} ({unit})"))
-    return ax
 
 
 def support(check: SupportCheck, glossary: Glossary) -> Section:

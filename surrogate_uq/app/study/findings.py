@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from ...analysis.engine.outputs import shown_positions
 from ...analysis.engine.statistics import ExpectedShortfall, Quantile, Statistic
 from ...analysis.sensitivity.result import Sensitivity
 from ...core.estimate import FIELDS, Estimate
-from ...core.result import Result, Summary, readable
+from ...core.result import Result, Summary
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
 from .fitting import Fit
@@ -90,14 +91,6 @@ class Findings(Result):
     records: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def units(self) -> dict[str, str]:
-        return self.study.inputs.units | self.fit.labels("unit")
-
-    @property
-    def descriptions(self) -> dict[str, str]:
-        return self.study.inputs.descriptions | self.fit.labels("description")
-
-    @property
     def shown(self) -> list[str]:
         return shown_among(self.fit.outputs)
 
@@ -125,45 +118,29 @@ class Findings(Result):
         return sorted(known, key=lambda pair: -pair[1].value)
 
     def __str__(self) -> str:
-        """The summary, with the warnings first and each output's leading inputs last."""
-        summary = self.summary()
-        table = self._table(summary.table, next(iter(self.fit.outputs)))
+        """The warnings, the summary with each output's leading inputs, and further results."""
+        summary = self._readable()
         alarms = "\n".join(f"WARNING: {text}" for text in self.warnings)
-        blocks = [alarms, summary.title, table, self._sensitivity(), "\n".join(summary.notes)]
-        blocks += [self._block(heading) for heading in self.printed]
+        table, notes = summary.table.to_string(), "\n".join(summary.notes)
+        blocks = [alarms, summary.title, table, self._sensitivity(), notes]
+        blocks += [self._block(heading, summary.notes) for heading in self.printed]
         return "\n\n".join(filter(None, blocks))
 
-    def _table(self, table: pd.DataFrame, name: str = "") -> str:
-        """With a unit for each row that names an input or an output, or else is of `name`."""
-        known, units = self.units, []
-        for row in table.index:
-            subject, label = row[:2] if isinstance(row, tuple) else (name or row, row)
-            units.append("" if str(label).startswith("P(") else known.get(subject, ""))
-        shown = readable(table)
-        if any(units):
-            shown.insert(min(3, shown.shape[1]), "unit", units)
-        return shown.to_string(float_format="{:.4g}".format)
-
-    def _block(self, heading: str) -> str:
-        """A further result, less what has been said already."""
+    def _block(self, heading: str, said: Sequence[str]) -> str:
         result = self.further[heading]
-        summary = result.summary()
-        table, title = summary.table, summary.title
         if isinstance(result, Sensitivity):
+            table = result.summary().table
             kind = "total" if hasattr(result, "total") else table.index[0][0]
             shares = table.loc[kind, ["value", "low", "high"]].drop(self._held)
             shares = shares.nlargest(_MOST_DRIVERS, "value")
             text = shares.set_axis(_SHARES, axis=1).to_string(float_format="%.3f")
             return f"{heading} ({_kind(result)})\n{text}"
-        name = ""
+        summary = result._readable()
+        table = summary.table
         if heading == "Calibration" and (settings := self.study.document.calibration):
             table = table.drop(list(settings.at), errors="ignore")
-        if swept := table.index.name if table.index.name in self.units else "":
-            table = table.rename_axis(f"{swept} ({self.units[swept]})")
-        if curve := getattr(result, "curve", None):
-            name = "" if title.startswith("P(") else curve.names[0]
-        notes = [note for note in summary.notes if note not in self.notes]
-        return "\n".join([title, self._table(table, name), *notes])
+        notes = [note for note in summary.notes if note not in said]
+        return "\n".join([summary.title, table.to_string(float_format="{:.4g}".format), *notes])
 
     def _sensitivity(self) -> str:
         most = _MOST_DRIVERS if len(self.shown) <= SEPARATE_OUTPUTS else _MOST_DRIVERS // 2
@@ -193,13 +170,14 @@ class Findings(Result):
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
         table = figure_frame([figure for figure in self.figures if figure.output in shown])
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
-        return Summary(title, table.droplevel("output") if total == 1 else table, self.notes)
+        units = self.glossary.by_row(table.index)
+        return Summary(title, table.droplevel("output") if total == 1 else table, self.notes, units)
 
     def to_json(self) -> str:
         """Strict JSON: a figure that is not finite is null."""
         outputs = nested([*self.figures, *self.indices])
         document = {"outputs": outputs, **self.records}
-        document |= {"units": self.units} if self.units else {}
+        document |= {"units": units} if (units := self.glossary.units) else {}
         return json.dumps(document | {"warnings": self.warnings}, indent=2, allow_nan=False)
 
 

@@ -38,14 +38,6 @@ class Fit:
     runs: Runs
     outputs: dict[str, Output]
 
-    def labels(self, key: str) -> dict[str, str]:
-        return _labels(self.outputs, key)
-
-
-def _labels(outputs: dict[str, Output], key: str) -> dict[str, str]:
-    """Each "unit", or each "description", that is stated."""
-    return {name: text for name, output in outputs.items() if (text := getattr(output, key))}
-
 
 def fit_study(study: Study, accept_changed: bool = False) -> Fit:
     return fit_runs(study, gather(study, accept_changed))
@@ -139,6 +131,8 @@ def unfitted(study: Study, outputs: dict[str, Output]) -> Any:
     bounds = {name: (o.bounds.low, o.bounds.high) for name, o in outputs.items() if o.bounds}
     return model.set_params(
         bounds=bounds or None,
+        units={name: o.unit for name, o in outputs.items() if o.unit},
+        descriptions={name: o.description for name, o in outputs.items() if o.description},
         **{k: tuple(v) if isinstance(v, list) else v for k, v in options.items()},
     )
 

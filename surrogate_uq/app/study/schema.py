@@ -46,12 +46,12 @@ class Output(Section):
     below: float | None = None
     quantiles: list[Level] = Field(default_factory=list)
     shortfalls: list[Level] = Field(default_factory=list)
-    unit: str | None = None
-    description: str | None = None
     noise: Spread | NoiseColumn | None = None
     model_error: Input | None = None
     bounds: Bounds | None = None
     gradients: str | dict[str, str] | None = None
+    unit: str | None = None
+    description: str | None = None
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
