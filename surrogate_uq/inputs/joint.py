@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -408,10 +409,7 @@ class Inputs(Mapping[str, Law]):
 
     def _marginal_scores(self, X: Array, spread: np.random.Generator | None = None) -> Array:
         scores = np.array([law.to_normal(x, spread) for law, x in zip(self.laws, X.T)]).T
-        # A value at the very end of its range scores ±37, which would swamp its partners.
-        return (
-            scores if self.independent else np.where(abs(scores) > 37, 9 * np.sign(scores), scores)
-        )
+        return scores if self.independent else _tempered(scores)
 
     @np.errstate(divide="ignore")
     def log_density(self, X: Array, names: Collection[str] | None = None) -> Array:
@@ -440,6 +438,31 @@ class Inputs(Mapping[str, Law]):
             if part.pairs.any() and not cancels:
                 total += part.log_density(scores[:, own])
         return total
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def log_ratios(self, draws: Sequence["Inputs"], X: Array) -> Array:
+        """`(draws, n)`: the `log_density` of each of the `plausible` draws, less that of these.
+
+        A law or a copula that a draw shares with these inputs is evaluated once at most.
+        """
+        assert self.copula is not None
+        found, blocks = np.zeros((len(draws), len(X))), self.copula.blocks
+        scores = X if self.independent else self._marginal_scores(X)
+        marginal = cache(lambda j: np.log(self.laws[j].pdf(X[:, j])))
+        joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
+        dependent = self.dependent
+        for total, draw in zip(found, draws):
+            assert draw.copula is not None
+            changed = np.array([law is not own for law, own in zip(draw.laws, self.laws)])
+            moved = np.array(scores)
+            for j in np.flatnonzero(changed):
+                total += np.log(draw.laws[j].pdf(X[:, j])) - marginal(j)
+                if dependent[j]:
+                    moved[:, j] = _tempered(draw.laws[j].to_normal(X[:, j]))
+            for k, (own, part) in enumerate(draw.copula.blocks):
+                if part.pairs.any() and (part is not blocks[k][1] or changed[own].any()):
+                    total += part.log_density(moved[:, own]) - joint(k)
+        return found
 
     def _named(self, columns: Array) -> list[str]:
         return [self.names[j] for j in columns]
@@ -587,6 +610,11 @@ def _joined(a: Inputs, b: Inputs) -> Inputs:
     blocks += b.copula.moved(np.array([joined.names.index(name) for name in b]))
     joined.copula = Blocks(len(joined), blocks)
     return joined
+
+
+def _tempered(scores: Array) -> Array:
+    """A value at the very end of its range scores ±37, which would swamp its partners."""
+    return np.where(abs(scores) > 37, 9 * np.sign(scores), scores)
 
 
 def _named_law(name: Any, value: Any) -> Law:
