@@ -12,6 +12,7 @@ from itertools import product
 from typing import Self, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from ...core.arrays import Array
 from ..data.table import Table
@@ -55,7 +56,7 @@ def _remainder(pilot: Pilot, X: Array, moves: Array) -> Array:
 class Nugget(Kernel):
     """Errors among the points of one table, whose covariance is `amplitude` · `pattern`."""
 
-    pattern: Array = field(kw_only=True)
+    pattern: sparse.csr_array = field(kw_only=True)
 
     def with_parameters(self, values: Array) -> Self:
         return replace(self, amplitude=np.exp(np.clip(values[0], -60, 20)))
@@ -64,7 +65,7 @@ class Nugget(Kernel):
         return [Prior(np.array([-12.0]), 12.0, 0.0, 4.0)]
 
     def matrix(self, A: Array, B: Array) -> Array:
-        return self.amplitude * self.pattern
+        return np.asarray((self.amplitude * self.pattern).toarray())
 
     def slopes(
         self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
@@ -116,13 +117,17 @@ class Points:
         return Points(runs, replace(table, noise=0 * table.noise, scatter=False), origin, rise)
 
     @cached_property
-    def _patterns(self) -> list[Array]:
+    def _patterns(self) -> list[sparse.csr_array]:
         """A derivative's error is its point's own. A run's noise is shared by all its points."""
         noise = self.runs.noise
         shape = (
             noise / noise.mean() if noise.any() else np.full(len(noise), 1.0 * self.runs.scatter)
         )
-        return [np.diag(self.rise**2), (self.origin[:, None] == self.origin) * shape[self.origin]]
+        runs = sparse.eye_array(len(noise), format="csr")[self.origin]
+        return [
+            sparse.diags_array(self.rise**2, format="csr"),
+            runs @ sparse.diags_array(shape) @ runs.T,
+        ]
 
     def with_nuggets(self, settings: Hyperparameters, amplitudes: Array) -> Hyperparameters:
         none = np.empty(0)
@@ -154,7 +159,11 @@ class Found:
     def given(self, points: Points) -> Likelihood:
         settings, X = points.with_nuggets(self.tuned.settings, self.nuggets), points.table.X
         return Likelihood(
-            settings, points.table, settings.coordinates(X), self.tuned.trend.matrix(X)
+            settings,
+            points.table,
+            settings.coordinates(X),
+            self.tuned.trend.matrix(X),
+            tuning=False,
         )
 
 

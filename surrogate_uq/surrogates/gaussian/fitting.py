@@ -177,7 +177,8 @@ def fit_process(search: Callable[[Table], Tuned], table: Table) -> Member:
 
 def _likelihood(tuned: Tuned, table: Table) -> Likelihood:
     settings = tuned.settings
-    return Likelihood(settings, table, settings.coordinates(table.X), tuned.trend.matrix(table.X))
+    T, trend = settings.coordinates(table.X), tuned.trend.matrix(table.X)
+    return Likelihood(settings, table, T, trend, tuning=False)
 
 
 def describe(settings: Hyperparameters, trend: Trend) -> str:

@@ -6,7 +6,8 @@ no more than the gradient. Newton steps with it need a fraction of a quasi-Newto
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import lapack
@@ -49,15 +50,27 @@ def _orthonormal(columns: Array) -> tuple[Array, Array]:
 
 
 class Likelihood:
-    """The runs' covariance under some settings, factored. `trend` is `(n, terms)`."""
+    """The runs' covariance under some settings, factored. `trend` is `(n, terms)`.
 
-    def __init__(self, settings: Hyperparameters, table: Table, T: Array, trend: Array) -> None:
+    Only while `tuning` is each kernel's own matrix kept, as `derivatives` needs.
+    """
+
+    def __init__(
+        self,
+        settings: Hyperparameters,
+        table: Table,
+        T: Array,
+        trend: Array,
+        *,
+        tuning: bool = True,
+    ) -> None:
         self.table, self.T, self.trend = table, snapped(T), trend
         self.U = settings.bent(self.T)
-        self.parts = [kernel.matrix(self.U, self.U) for kernel in settings.kernels]
+        parts = (kernel.matrix(self.U, self.U) for kernel in settings.kernels)
+        self.parts = list(parts) if tuning else []
         self.latent, slope = settings.warp.forward(table.y), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
-        covariance = sum(self.parts[1:], self.parts[0].copy())
+        covariance = reduce(iadd, self.parts or parts, np.zeros((len(table), len(table))))
         covariance.flat[:: len(table) + 1] += self.noise + settings.scatter
         self.factor, self.jitter = lower_factor(covariance, settings.jitter)
         white = whiten(self.factor, np.column_stack([trend, self.latent]))
