@@ -21,7 +21,7 @@ from ..core.columns import check_row_order, column_names, output_names
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary, of_outputs
 from ..core.parallel import by_rows, serial_blas
-from ..core.progress import progress
+from ..core.progress import stages, working
 from ..inputs.categorical import Categorical
 from ..inputs.joint import as_inputs
 from .blend import Blend
@@ -125,7 +125,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             G = checked_gradients(gradients, X, table, merged, weights > 0)
         rng = generator(self.random_state)
         template = template_of(merged, given.schema, rng)
-        with serial_blas():
+        with serial_blas(), working("Fitting"):
             fit = partial(
                 self._fit_table, replace(template, laws=given.laws), G, int(rng.integers(2**62))
             )
@@ -462,7 +462,7 @@ def _fit_outputs(fit: Callable[..., Blend], merged: Merged) -> Fitted:
             Y, lambda j: shared(Y[:, j], noise[:, j], True, int(j)), blends, decoder
         )
     if apart:
-        blends = [_fit_column(fit, merged, j) for j in progress(range(Y.shape[1]), "Fitting")]
+        blends = [_fit_column(fit, merged, j) for j in stages(Y.shape[1], "output")]
         decoder = Decoder()
     spread = merged.X.std(0)
     return Fitted(tuple(blends), decoder, merged.X.mean(0), np.where(spread > 0, spread, 1.0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.progress import stage
 from .blend import Blend
 from .constant import is_constant
 from .error.gaps import Gaps
@@ -68,6 +69,7 @@ def fit_components(
     for k in range(min(MOST_COMPONENTS, len(sizes), max(n - 2, 1))):
         if k and (energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]) or useless == 2):
             break
+        stage(f"component {k + 1}")
         # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.
         sign = np.sign(modes[k, np.argmax(abs(modes[k]))])
         modes[k] *= sign

@@ -9,6 +9,7 @@ import pandas as pd
 from ...core.alarms import sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.parallel import serial_blas
+from ...core.progress import stage, working
 from ...inputs.joint import as_inputs
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
@@ -87,10 +88,11 @@ def calibrate(
     def of_scores(scores: Array) -> Array:
         return likelihood(prior.from_normal(scores))
 
-    with serial_blas():
+    with serial_blas(), working("Calibrating"):
         scores = sample(of_scores, len(prior), n, rng)
         X = prior.from_normal(scores)
         effective, r_hat = convergence(X.reshape(GROUPS, -1, len(prior)))
+        stage("fitting the posterior's density")
         posterior = Posterior.of(likelihood, scores, effective.min(), rng)
     some = rng.choice(len(X), _CHECKED, replace=False)
     fit, checked = likelihood.fit(X[some]), check_support(response, X[some])

@@ -17,6 +17,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from ...core.arrays import Array
+from ...core.progress import stage
 from .mixture import NormalMixture
 from .proposal import fit_proposal, propose
 
@@ -132,6 +133,7 @@ def sample(likelihood: Callable[[Array], Array], d: int, n: int, rng: np.random.
     """At least `n` draws of the posterior's scores, with those of each group together."""
     particles = Particles.of_prior(likelihood, d, rng)
     for _ in range(_MOST_POWERS):
+        stage(f"likelihood to the power {particles.power:.2g} of 1")
         particles.mix(particles.raise_power(), 0.4)
         if particles.power == 1:
             break
@@ -140,6 +142,7 @@ def sample(likelihood: Callable[[Array], Array], d: int, n: int, rng: np.random.
             "The posterior is too narrow to sample. Check that the observations and the noise are "
             "in the units of the outputs, and that the model gives the same outputs at every call."
         )
+    stage("sampling")
     proposal = fit_proposal(particles.scores, rng)
     # The proposal flatters the very points that it was fitted to, so they are left behind first.
     thinning = int(np.clip(particles.mix(proposal, 0.05) // 3, 1, _MOST_THINNING))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import Array, Seed, choice, generator
 from ...core.parallel import serial_blas
-from ...core.progress import progress
+from ...core.progress import stages, working
 from ..auto.surrogate import AutoSurrogate
 from ..base import Surrogate
 from ..blend import Blend
@@ -166,7 +166,7 @@ class MultiFidelitySurrogate(Surrogate):
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
         levels = Levels.of(labels, merged, given.schema, given.laws, rng)
-        with serial_blas():
+        with serial_blas(), working("Fitting"):
             seed = int(rng.integers(2**62))
 
             def refit(top: Merged, j: int) -> Blend:
@@ -211,7 +211,7 @@ class MultiFidelitySurrogate(Surrogate):
                 Y, partial(fit_column, minor=True), blends, decoder
             )
         if apart:
-            blends = [fit_column(j) for j in progress(range(Y.shape[1]), "Fitting")]
+            blends = [fit_column(j) for j in stages(Y.shape[1], "output")]
             decoder = Decoder()
         return Fitted(tuple(blends), decoder, X.mean(0), np.where(X.std(0) > 0, X.std(0), 1.0))
 

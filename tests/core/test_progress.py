@@ -1,0 +1,36 @@
+"""Long work shows that it is under way, on a terminal and in a notebook."""
+
+import io
+import sys
+import threading
+import time
+
+import pytest
+
+from surrogate_uq.core import progress
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+class Notebook(io.StringIO):
+    __module__ = "ipykernel.iostream"
+
+
+@pytest.mark.parametrize(
+    ("kind", "shown"), [(Terminal, True), (Notebook, True), (io.StringIO, False)]
+)
+def test_one_long_step_shows_a_clock(kind, shown, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", stream := kind())
+    monkeypatch.setattr(progress, "_DELAY", 0.01)
+    monkeypatch.setattr(progress, "_TICK", 0.01)
+    with progress.working("Fitting"), progress.working("Inner"):
+        next(progress.stages(3, "output"))
+        deadline = time.monotonic() + (10 if shown else 0.2)
+        while "output" not in stream.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert ("output 1 of 3" in stream.getvalue()) == shown
+    assert "Inner" not in stream.getvalue()
+    assert not any("tick" in thread.name for thread in threading.enumerate())
