@@ -38,7 +38,7 @@ def true_difference(problem, inputs, other):
     statistic = problem.statistic
     if isinstance(statistic, suq.Probability):
         return suq.difference(
-            problem, inputs, other, statistic, n_samples=2**20, random_state=0
+            problem, inputs, other, statistic, n_samples=2**18, random_state=0
         ).value
 
     def figure(y):

@@ -109,3 +109,16 @@ def test_the_report_names_the_condition(exact, tmp_path):
     suq.report([exact, exact.given(above=1)], tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "Mean of y given y &gt; 1" in page and "Chance that y &gt; 1" in page
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_an_event_at_the_edge_of_the_runs_is_described_as_that():
+    inputs = {"a": suq.uniform(low=0, high=1), "b": suq.uniform(low=0, high=1)}
+    X = suq.design(inputs, 30, random_state=0)
+    model = suq.GaussianProcessSurrogate(inputs, transforms=False, random_state=0).fit(X, X[:, 0])
+    top = X[:, 0].max()
+    beyond = suq.propagate(model, inputs, random_state=0).given(above=top).support
+    assert beyond.fraction_outside > 0.8 and "usual" not in beyond.describe()
+    edge = inputs | {"a": suq.uniform(low=top - 0.0995, high=top + 0.0005)}
+    (warning,) = suq.propagate(model, edge, n_samples=256, random_state=0).support.warnings
+    assert "mostly at the edge" in warning and "0.5% beyond" in warning
