@@ -57,7 +57,7 @@ def plot_given_inputs(
                 panel.bar(np.arange(len(values)) + side, shares, 0.4, color=colour, label=label)
             panel.set_xticks(range(len(values)), [text(value) for value in values])
         else:
-            edges = np.linspace(both.quantile(0.001), both.quantile(0.999), _BINS + 1)
+            edges = np.linspace(both.quantile(0.001), both.quantile(0.999), _BINS + 1).tolist()
             for rows, colour, label in series:
                 panel.hist(rows[name], edges, density=True, color=colour, alpha=0.6, label=label)
             panel.locator_params(axis="x", nbins=5)
