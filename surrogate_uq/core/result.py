@@ -17,7 +17,7 @@ LEFT_OUT = "The intervals leave out errors of the simulator itself and of the in
 _MOST_ROWS = 80
 _MOST_DESCRIPTIONS = 12
 _DEPTH = 3  # a result, its parts, and their parts
-_PURE_COLUMNS = ("coverage", "effective_samples", "below", "rate")
+_PURE_COLUMNS = ("coverage", "effective_samples", "below", "rate", "distance")
 _AXES = """
 ax : Axes or list of Axes, optional
     Where to draw, one for each panel; by default a new figure.

@@ -448,7 +448,9 @@ class Inputs(Mapping[str, Law]):
         assert self.copula is not None
         found, blocks = np.zeros((len(draws), len(X))), self.copula.blocks
         scores = X if self.independent else self._marginal_scores(X)
-        marginal = cache(lambda j: np.log(self.laws[j].pdf(X[:, j])))
+        # A tabulated law finds sorted values several times as fast.
+        rising = cache(lambda j: np.unique(X[:, j], return_inverse=True))
+        marginal = cache(lambda j: np.log(self.laws[j].pdf(rising(j)[0])))
         joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
         dependent = self.dependent
         for total, draw in zip(found, draws):
@@ -456,9 +458,10 @@ class Inputs(Mapping[str, Law]):
             changed = np.array([law is not own for law, own in zip(draw.laws, self.laws)])
             moved = np.array(scores)
             for j in np.flatnonzero(changed):
-                total += np.log(draw.laws[j].pdf(X[:, j])) - marginal(j)
+                x, rows = rising(j)
+                total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
                 if dependent[j]:
-                    moved[:, j] = _tempered(draw.laws[j].to_normal(X[:, j]))
+                    moved[:, j] = _tempered(draw.laws[j].to_normal(x))[rows]
             for k, (own, part) in enumerate(draw.copula.blocks):
                 if part.pairs.any() and (part is not blocks[k][1] or changed[own].any()):
                     total += part.log_density(moved[:, own]) - joint(k)

@@ -97,6 +97,7 @@ def test_they_change_no_frame(model):
         assert "stress: Peak stress" in form
     assert labels(named.plot()) == {"stress (MPa)", "density (1/MPa)"}
     assert "stress (MPa)" in labels(suq.plot_results([named, named], kind="cdf"))
+    assert "stress (MPa) given stress > 0.25" in labels(named.given(above=0.25).plot())
 
 
 def test_each_output_has_its_own():

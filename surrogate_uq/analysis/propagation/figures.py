@@ -29,6 +29,11 @@ def _grid(one: "PushForward", points: int, include: float | None = None) -> Arra
     return np.linspace(low - margin, high + margin, points)
 
 
+def _axis(one: "PushForward") -> str:
+    """A bare name gets its unit from `draws_on_axes`."""
+    return one.glossary.label(one.names[0]) + one.condition if one.condition else one.names[0]
+
+
 class Figures:
     """Plots of a `PushForward`. Each takes `ax=` and returns the axes."""
 
@@ -73,7 +78,7 @@ class Figures:
                 distribution.plot_centre(mean, median, panel)
             if normal and not law.discrete:
                 distribution.plot_normal(y, mean, std, panel)
-            distribution.finish(panel, one.names[0] + one.condition, threshold)
+            distribution.finish(panel, _axis(one), threshold)
         return style.unwrapped(grid)
 
     @draws_on_axes
@@ -97,7 +102,7 @@ class Figures:
             y = _grid(one := result[k], 80, threshold)
             cdf = one.to_frame([Probability(below=float(value)) for value in y])
             distribution.plot_cdf(y, cdf, label, panel)
-            distribution.finish(panel, one.names[0] + one.condition, threshold)
+            distribution.finish(panel, _axis(one), threshold)
         return style.unwrapped(grid)
 
     @draws_on_axes

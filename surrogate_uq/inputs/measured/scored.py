@@ -10,6 +10,8 @@ from ...core.arrays import Array
 from ..law import Law
 from .cells import masses
 
+_FURTHEST = -ndtri(1e-300)  # the score of a value at the end of the range, as for any law
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scored(Law):
@@ -35,6 +37,11 @@ class Scored(Law):
     def _score(self, x: Any) -> Array:
         x = np.floor(x) + 0.5 if self.whole else x
         return np.asarray(np.interp(x, self.knots, self.scores, left=-np.inf, right=np.inf))
+
+    def to_normal(self, x: Any, spread: np.random.Generator | None = None) -> Array:
+        if self.whole:
+            return super().to_normal(x, spread)
+        return np.asarray(self._score(x).clip(-_FURTHEST, _FURTHEST))
 
     def _quantile(self, z: Array) -> Array:
         return np.select([z == -np.inf, z == np.inf], self.support(), self.from_normal(z))
