@@ -36,6 +36,8 @@ _PROCESSES: tuple[tuple[Specification, tuple[str, ...]], ...] = (
     (_WARPED, ("one", "two")),
     (_SHRUNK, ("term",)),
     (replace(_SHRUNK, envelope=True), ("one",)),
+    (replace(_SHRUNK, radial="exponential", warp_inputs=False), ("term",)),
+    (replace(_FLEXIBLE, radial="matern32", warp_inputs=False, shrinkage=30.0), ("one",)),
     (replace(_FLEXIBLE, warp_inputs=False, output="log"), ()),
     (Specification("exponential", "exponential"), ()),
     (replace(_WARPED, radial="squared_exponential", short_start=True), ()),

@@ -40,7 +40,7 @@ class Specification:
         Start from short length scales and hardly any nugget, since a very smooth kernel may else
         take a fast oscillation for noise.
     shrinkage
-        A factor on the priors' precision, for kernels with several hyperparameters an input.
+        How much more firmly the priors hold the inputs alike; this serves scarce runs.
     """
 
     radial: str = "matern52"

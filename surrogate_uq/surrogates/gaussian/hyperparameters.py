@@ -82,8 +82,8 @@ class Hyperparameters:
     def prior(self, shrinkage: float = 1.0) -> tuple[Array, Array, Array]:
         """The mean and precision of `vector` before the runs, and each entry's longest step.
 
-        `shrinkage` multiplies the precision of length scales, ridges, warps and envelopes. These
-        are the entries with short steps; amplitudes and variances stay free.
+        `shrinkage` divides the variance of each input's own length scale, weight, ridge, warp and
+        envelope. What the inputs share stays free, as do amplitudes and variances.
         """
         blocks = [b for k, kernel in enumerate(self.kernels) for b in kernel.priors(leading=k == 0)]
         if len(self.bends):
@@ -95,7 +95,9 @@ class Hyperparameters:
         if self.tune_power:
             blocks.append(Prior(np.array([0.5]), 0.7, 0.0, 0.5))
         blocks.append(Prior(np.zeros(1), 100.0, 0.0, 4.0))
-        covariance = block_diag(*(np.diag(b.own**2 + 0 * b.mean) + b.shared**2 for b in blocks))
+        owns = [b.own**2 / (shrinkage if b.shared or b.longest_step <= 1 else 1) for b in blocks]
+        covariance = block_diag(
+            *(np.diag(own + 0 * b.mean) + b.shared**2 for own, b in zip(owns, blocks))
+        )
         steps = np.concatenate([b.longest_step + 0 * b.mean for b in blocks])
-        precision = np.linalg.inv(covariance) * np.where(steps <= 1, shrinkage, 1.0)
-        return np.concatenate([b.mean for b in blocks]), precision, steps
+        return np.concatenate([b.mean for b in blocks]), np.linalg.inv(covariance), steps
