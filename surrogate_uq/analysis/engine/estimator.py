@@ -257,7 +257,8 @@ def proportional(shifts: Array, value: Any, probed: Any) -> Array:
 
     The model's probability is `value` on the whole sample, and `probed` on the probe.
     """
-    return np.where(shifts < 0, shifts / np.maximum(probed, 1e-300) * value, shifts)
+    shares = np.maximum(shifts / np.maximum(probed, 1e-300), -1)  # no draw loses more than all
+    return np.where(shifts < 0, shares * value, shifts)
 
 
 def in_proportion(
