@@ -154,3 +154,46 @@ def test_they_stay_text():
     for ax in (result.plot(), model.validation_.plot()):
         ax.figure.savefig(io.BytesIO())  # as a formula, it would raise
         assert r"<b>\$\nosuch\$" in ax.get_xlabel()
+
+
+def test_further_results(model):
+    result = suq.propagate(model, INPUTS, **FEW)
+    assert set(units(result.given(above=0.25).causes)) == {"kN", "mm"}
+    assert units(result.support) == ["kN", "mm"]
+    assert "mean of stress (MPa)" in labels(result.convergence.plot("mean"))
+    assert units(suq.importance_mean(model, INPUTS, **FEW)) == ["MPa"]
+    other = INPUTS | {"load": suq.uniform(low=1.2, high=2)}
+    assert units(suq.difference(model, INPUTS, other, suq.Std(), **FEW)) == ["MPa"] * 3
+    assert units(suq.difference(model, INPUTS, other, suq.Probability(above=0.2), **FEW)) == []
+    curve = suq.learning_curve(model, X, Y.stress, INPUTS, sizes=[12, 18, 24], repeats=1, **FEW)
+    assert set(units(curve)) == {"MPa"}
+    assert "mean (MPa)" in repr(suq.compare_surrogates({"a": model}, X, Y.stress, INPUTS, cv=2))
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_refinement_has_those_of_its_targets():
+    def simulator(load, depth):
+        return {"stress": np.exp(4 * load) / depth**2, "mass": depth}
+
+    surrogate = suq.GaussianProcessSurrogate(
+        transforms=False, units={"stress": "MPa", "mass": "kg"}
+    )
+    targets = [suq.Mean(), suq.Probability(above=300)]
+    found = suq.refine(
+        suq.from_function(simulator),
+        INPUTS,
+        target=targets,
+        output="stress",
+        rtol=0.1,
+        max_runs=12,
+        surrogate=surrogate,
+        random_state=0,
+    )
+    assert units(found) == ["MPa", ""]
+
+
+def test_the_report_shows_each_once(model, tmp_path):
+    suq.report(suq.propagate(model, INPUTS, **FEW), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "stress (MPa)" in page
+    assert "Peak stress" in page

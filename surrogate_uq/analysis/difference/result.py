@@ -122,7 +122,8 @@ class Difference(Result, Estimate):
         ]
         notes.append(left_out([name for each in self.responses for name in each.inputs.measured]))
         title = f"Change in {self.statistic.label} of {subject}, {self.change}"
-        return Summary(title, table, list(filter(None, notes)))
+        units = self.glossary.by_row(table.index, names[0], self.statistic.label)
+        return Summary(title, table, list(filter(None, notes)), units)
 
     @draws_on_axes
     def plot(self, *, labels: tuple[str, str] = SIDES, ax: Any = None) -> Any:

@@ -59,17 +59,7 @@ class InputDraws:
 
     def ratios(self, X: Array) -> Array:
         """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0."""
-        inputs = self.inputs
-        linked = any(inputs.dependent[inputs.names.index(name)] for name in self.names)
-
-        def logs(law: Inputs) -> Array:
-            if linked:
-                return law.log_density(X, self.names)
-            columns = map(inputs.names.index, self.names)
-            return np.asarray(sum(np.log(law.laws[j].pdf(X[:, j])) for j in columns))
-
-        with np.errstate(divide="ignore", invalid="ignore"):
-            found = np.array([logs(draw) for draw in self.draws]) - logs(inputs)
+        found = self.inputs.log_ratios(self.draws, X)
         return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
+from ...core.glossary import Glossary
 from ...core.result import Result, Summary
 from ...surrogates.support import _MATTERS as MATTERS
 from ...surrogates.support import CHECKED_POINTS
@@ -46,6 +47,7 @@ class SupportCheck(Result):
     moved: float = 0.0
     shares: pd.DataFrame = field(default_factory=pd.DataFrame)
     fraction_usual: float = 0.0
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def inputs_at_fault(self) -> list[str]:
@@ -110,7 +112,10 @@ class SupportCheck(Result):
             )
             notes.append(f"Resting on samples outside the support: {listed}.")
         return Summary(
-            self.describe() or "Support: no runs or bounds were given.", self.by_input, notes
+            self.describe() or "Support: no runs or bounds were given.",
+            self.by_input,
+            notes,
+            list(map(self.glossary.unit, self.by_input.index)),
         )
 
     def plot(self, *, ax: Any = None) -> Any:
@@ -159,5 +164,11 @@ def check_support(
     usual = float(1 - np.prod(1 - 2 / (support.counts + 1)))
     faults = support.faults(rows, weights)
     return SupportCheck(
-        response.outside, float(outside), faults, by_input, float(failing), fraction_usual=usual
+        response.outside,
+        float(outside),
+        faults,
+        by_input,
+        float(failing),
+        fraction_usual=usual,
+        glossary=Glossary() if response.transformed else response.glossary,
     )

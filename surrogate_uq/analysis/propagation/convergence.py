@@ -1,13 +1,14 @@
 """Whether more samples or more simulator runs would narrow the intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array, choice
-from ...core.result import Result, Summary
+from ...core.glossary import Glossary
+from ...core.result import Result, Summary, draws_on_axes
 
 
 def verdict(sampling: Array, surrogate: Array, spread: Array, measured: Any = 0.0) -> Array:
@@ -40,6 +41,7 @@ class Convergence(Result):
     table: pd.DataFrame
     heavy_tails: list[str]
     warnings: list[str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def rate(self) -> pd.Series:
@@ -55,6 +57,7 @@ class Convergence(Result):
     def summary(self) -> Summary:
         return Summary(self.verdict, self.table)
 
+    @draws_on_axes
     def plot(self, statistic: str | None = None, *, ax: Any = None) -> Any:
         """Each statistic's sampling error against the sample count, or one `statistic`'s value."""
         from ...plotting.diagnostics import plot_error_decay, plot_history

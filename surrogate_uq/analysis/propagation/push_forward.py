@@ -389,7 +389,7 @@ class PushForward(Result, OutputRange, figures.Figures):
         heavy = [name for name, flag in zip(self.names, unsettled(tails, 2)) if flag]
         alarms = [str(alarm) for alarm in tail_alarms(self.names, tails)]
         return convergence.Convergence(
-            history.reset_index(), table.assign(rate=rates), heavy, alarms
+            history.reset_index(), table.assign(rate=rates), heavy, alarms, self.glossary
         )
 
     def _verdicts(self) -> pd.DataFrame:

@@ -123,7 +123,9 @@ class Causes(Result):
 
     def summary(self) -> Summary:
         notes = [f"The event's probability is {Estimate.__str__(self.chance)}.", self.describe()]
-        return Summary(f"The inputs given {self.event}", self.to_frame(), notes)
+        table = self.to_frame()
+        units = list(map(self.glossary.unit, table.index))
+        return Summary(f"The inputs given {self.event}", table, notes, units)
 
     @draws_on_axes
     def plot(self, *, most: int = 6, ax: Any = None) -> Any:

@@ -1,7 +1,7 @@
 """`importance_mean`: an expectation that rare inputs dominate, such as an expected loss."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from ...core.alarms import FailedRunsWarning, sound
 from ...core.arrays import Array, Seed, generator
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary
 from ...core.result import Result, Summary, left_out
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, estimate
@@ -47,6 +48,7 @@ class ImportanceMean(Result, Estimate):
     warnings: list[str]
     notes: list[str]
     terms: Array
+    glossary: Glossary = field(default_factory=Glossary)
 
     def __str__(self) -> str:
         return repr(self)
@@ -57,7 +59,7 @@ class ImportanceMean(Result, Estimate):
     def summary(self) -> Summary:
         notes = [f"Effective sample size: {self.effective_sample_size:,.0f}.", *self.notes]
         title = f"Mean by importance sampling, from {self.n_samples:,} samples"
-        return Summary(title, self.to_frame(), notes)
+        return Summary(title, self.to_frame(), notes, [self.glossary.unit(self.name)])
 
     def plot(self, *, ax: Any = None) -> Any:
         """The share of the mean that its largest terms carry, for a part of the sample."""
@@ -161,6 +163,7 @@ def importance_mean(
         *(getattr(found, name) for name in found.fields),
         name=response.names[column],
         n_samples=n,
+        glossary=response.glossary,
         effective_sample_size=float(effective),
         support=checked,
         warnings=sound(alarms),

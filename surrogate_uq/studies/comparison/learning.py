@@ -1,7 +1,7 @@
 """Each statistic against the number of simulator runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from ...analysis.propagation.propagate import propagate
 from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.columns import check_row_order, in_output_order
+from ...core.glossary import Glossary
 from ...core.parallel import each
 from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
 from ...inputs.joint import as_inputs
 from ...surrogates.multifidelity.levels import level_numbers
 from ...surrogates.validation import LEAST_RUNS
-from .runs import RunTable, checked_statistics, estimates, muted
+from .runs import RunTable, checked_statistics, declared, estimates, muted
 
 _KEYS = ["output", "statistic"]
 _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
@@ -42,6 +43,7 @@ class LearningCurve(Result):
     history: pd.DataFrame
     table: pd.DataFrame
     warnings: Sequence[str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def rate(self) -> pd.Series:
@@ -182,7 +184,7 @@ def learning_curve(
     index = pd.MultiIndex.from_tuples(list(curves), names=_KEYS)
     verdicts = pd.DataFrame([_outlook(rows) for rows in curves.values()], index)
     alarms = [*fit_alarms[0], *_drifts(curves)]
-    return LearningCurve(history, verdicts, sound(alarms))
+    return LearningCurve(history, verdicts, sound(alarms), declared(model, table.names))
 
 
 def _check_model(model: Any, fidelity: Any) -> None:

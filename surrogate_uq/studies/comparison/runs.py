@@ -16,9 +16,11 @@ from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.columns import column_names, output_names
 from ...core.frames import as_pandas
+from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
 from ...inputs.joint import Inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
+from ...surrogates.base import Surrogate
 from ...surrogates.data.grouping import distinct_rows, related_rows
 from ...surrogates.data.schema import Schema
 
@@ -91,3 +93,10 @@ def muted() -> Iterator[None]:
 def reason(error: Exception) -> str:
     """An exception as one line of a table."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
+
+
+def declared(model: Any, outputs: list[str]) -> Glossary:
+    """What a surrogate, fitted or not, says of the outputs."""
+    if not isinstance(model, Surrogate):
+        return Glossary()
+    return of_outputs(model.units, model.descriptions, outputs)

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from time import perf_counter
 from typing import Any
@@ -19,12 +19,13 @@ from ...core.alarms import PoorSurrogateWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import in_output_order
 from ...core.estimate import Z95
+from ...core.glossary import Glossary, with_unit
 from ...core.parallel import each
 from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes, readable
 from ...inputs.joint import as_inputs
 from ...surrogates.constant import is_constant
 from ...surrogates.validation import LEAST_Q2
-from .runs import RunTable, checked_statistics, estimates, muted, reason
+from .runs import RunTable, checked_statistics, declared, estimates, muted, reason
 
 _FIGURES = ["error", "error_spread", "rmse", "q2", "coverage", "fit_time", "predict_time"]
 _MOST_PANELS = 5
@@ -50,6 +51,7 @@ class SurrogateComparison(Result):
     statistics: pd.DataFrame
     folds: list[tuple[Array, Array]]
     warnings: Sequence[str]
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def best(self) -> str:
@@ -64,6 +66,9 @@ class SurrogateComparison(Result):
         several = self.statistics["output"].nunique() > 1
         groups = self.statistics.set_index("candidate").groupby(["output", "statistic"], sort=False)
         return {f"{name} of {output}" if several else name: rows for (output, name), rows in groups}
+
+    def _with_unit(self, label: str, rows: pd.DataFrame) -> str:
+        return with_unit(label, self.glossary.unit(*rows[["output", "statistic"]].iloc[0]))
 
     def to_frame(self) -> pd.DataFrame:
         """A row per candidate: `table`, and the value of each statistic.
@@ -80,7 +85,7 @@ class SurrogateComparison(Result):
         for label, rows in list(self._by_statistic().items())[:_MOST_PANELS]:
             words = readable(rows[["value", "low", "high"]]).itertuples(index=False)
             cells = pd.Series([f"{v} ({low} to {high})" for v, low, high in words], rows.index)
-            shown = shown.assign(**{label: cells})
+            shown = shown.assign(**{self._with_unit(label, rows): cells})
         notes = [
             "error is the miss on unseen runs over the output's std. Times are in seconds: a fit, "
             "and one predicted row.",
@@ -93,7 +98,8 @@ class SurrogateComparison(Result):
         """Each candidate's error, and a panel for each statistic. A single `ax` takes the error."""
         from ...plotting.comparison import plot_candidates
 
-        shown = dict(list(self._by_statistic().items())[:_MOST_PANELS])
+        first = list(self._by_statistic().items())[:_MOST_PANELS]
+        shown = {self._with_unit(label, rows): rows for label, rows in first}
         return plot_candidates(self.table, {} if hasattr(ax, "plot") else shown, ax)
 
 
@@ -174,7 +180,8 @@ def compare_surrogates(
     if parts:
         figures = pd.concat(parts, names=["candidate"]).reset_index(0).reset_index(drop=True)
     alarms = _alarms(ranked, dict(zip(named, warnings)))
-    return SurrogateComparison(ranked, figures, folds, sound(alarms))
+    glossary = Glossary.of(declared(model, table.names) for model in named.values())
+    return SurrogateComparison(ranked, figures, folds, sound(alarms), glossary)
 
 
 def _named(candidates: Any) -> dict[str, Any]:

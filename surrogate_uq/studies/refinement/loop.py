@@ -1,6 +1,7 @@
 """`refine`: buy runs until a figure is known well enough."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import Probability
+from ...analysis.reliability.limit_state import output_column
 from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Seed, count, generator
+from ...core.glossary import Glossary, of_outputs
 from ...core.progress import progress
 from ...inputs.joint import as_inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
@@ -20,7 +23,7 @@ from .reading import Reading
 from .result import Refinement, history_of
 from .stopping import unseen_share, with_unseen, without_guess
 from .study import Study, Verdict, alarms_of
-from .targets import check_inputs, goals_of
+from .targets import Goal, check_inputs, goals_of
 
 MOST_BATCH = 1000
 
@@ -117,7 +120,21 @@ def refine(
         _describe(response, readings),
         sound({str(alarm): alarm for alarm in alarms}.values()),
         inputs.measured,
+        _glossary(study, goals, campaign.names),
     )
+
+
+def _glossary(study: Study, goals: Sequence[Goal], outputs: list[str]) -> Glossary:
+    """With the unit of each target, under its label."""
+    own = of_outputs(study.template.units, study.template.descriptions, outputs)
+    known, units = study.campaign.inputs.glossary | own, {}
+    for goal in goals:
+        if goal.crossing:
+            units[goal.label] = known.unit(goal.crossing.over)
+        elif goal.output is not None or len(outputs) == 1:
+            name = outputs[output_column(outputs, goal.output, goal.label)]
+            units[goal.label] = known.unit(name, goal.statistic.label)
+    return known | Glossary({label: unit for label, unit in units.items() if unit})
 
 
 def batch_of(name: str, n: Any) -> int:

@@ -68,7 +68,11 @@ class Readers:
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
             return self.plain
-        if self.template.noise not in ("auto", "random", 0):  # it is stated in the output's own units
+        if self.template.noise not in (
+            "auto",
+            "random",
+            0,
+        ):  # it is stated in the output's own units
             return self.plain
         column = output_column(list(self.runs.y), goal.output, "A threshold")
         y = self.runs.y.iloc[:, column]
@@ -85,7 +89,8 @@ class Readers:
         self, template: Surrogate, margin: pd.Series, scale: float
     ) -> tuple[Surrogate, float]:
         """The fit, and its loss in the output's own units."""
-        model = self._fit(clone(template).set_params(bounds=None), np.arcsinh(margin / scale))
+        bare = clone(template).set_params(bounds=None, units=None, descriptions=None)
+        model = self._fit(bare, np.arcsinh(margin / scale))
         return model, _loss(model, 0) + float(np.log(np.hypot(margin, scale)).mean())
 
     def _scale(self, margin: pd.Series) -> float | None:

@@ -1,13 +1,14 @@
 """What `refine` gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...core.runs import Runs
 from ...surrogates.base import Surrogate
@@ -47,6 +48,7 @@ class Refinement(Result):
     model: str
     warnings: list[str]
     measured: Sequence[str] = ()
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def estimate(self) -> Estimate:
@@ -75,7 +77,8 @@ class Refinement(Result):
             "enough to matter; a region that gives no sign at any run is not in the interval."
         )
         title += f", of which {failed} failed" * bool(failed)
-        return Summary(title, self.to_frame(), [self.model, seen, left_out(self.measured)])
+        table, notes = self.to_frame(), [self.model, seen, left_out(self.measured)]
+        return Summary(title, table, notes, list(map(self.glossary.unit_in, table.index)))
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
