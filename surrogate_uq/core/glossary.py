@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,6 +65,10 @@ class Glossary:
             for level, given in (("output", output), ("statistic", statistic))
         )
         return list(map(self.unit, outputs, statistics))
+
+
+# That of the result which is being plotted: `draws_on_axes` sets it, and the figure's end reads it.
+PLOTTED: ContextVar[Glossary] = ContextVar("PLOTTED")
 
 
 def with_unit(label: str, unit: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import pandas as pd
 
 from .estimate import rounded
-from .glossary import Glossary
+from .glossary import PLOTTED, Glossary
 
 LEFT_OUT = "The intervals leave out errors of the simulator itself and of the input laws."
 _MOST_ROWS = 80
@@ -36,9 +36,11 @@ def draws_on_axes(plot: Plot) -> Plot:
 
     @wraps(plot)
     def with_units(*arguments: Any, **options: Any) -> Any:
-        from ..plotting.style import add_units
-
-        return add_units(plot(*arguments, **options), Glossary.of(arguments[:1]))
+        token = PLOTTED.set(Glossary.of(arguments[:1]))
+        try:
+            return plot(*arguments, **options)
+        finally:
+            PLOTTED.reset(token)
 
     return cast(Plot, with_units)
 
@@ -133,7 +135,7 @@ class Result(ABC):
 
     def _readable(self) -> Summary:
         """The summary with its figures rounded, their units beside them and descriptions below."""
-        summary, glossary, names = self.summary(), self.glossary, getattr(self, "names", ())
+        summary, glossary, names = self.summary(), self.glossary, list(getattr(self, "names", ()))
         table, rows, units = readable(summary.table), summary.table.index, summary.units
         if units is None:
             units = glossary.by_row(rows, names[0] if len(names) == 1 else "")

@@ -31,9 +31,9 @@ def plot_marginals(curves: Mapping[str, Mapping[float, tuple[Array, Array]]], ax
 
 def plot_joint(
     sides: Sequence[Array], density: Array, names: Sequence[str], time: float, ax: Axes | None
-) -> Axes:
+) -> Any:
     """Filled contours of the density of two states."""
     ax = axes(ax)
     ax.figure.colorbar(ax.contourf(*sides, density, 12, cmap="Blues"), ax=ax, label="density")
     ax.set(xlabel=text(names[0]), ylabel=text(names[1]), title=f"t = {time:.6g}")
-    return ax
+    return unwrapped([ax])

@@ -81,7 +81,7 @@ def plot_band(x: Array, table: Array, names: tuple[str, str], ax: Axes | None) -
     ax.plot(x, table[:, 1, 0], color=BLUE, label="median")
     ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
     ax.legend(frameon=False, fontsize="small")
-    return ax
+    return unwrapped([ax])
 
 
 def plot_tolerance(y: Array, lower: Array, upper: Array, names: Sequence[str], ax: Any) -> Any:

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from ..core.glossary import Glossary, with_unit
+from ..core.glossary import PLOTTED, Glossary, with_unit
 
 # The palette of Okabe and Ito, whose colours stay apart under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -56,28 +55,24 @@ def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]
 def unwrapped(grid: list[Axes]) -> Any:
     """What a plot returns: the axes of its only panel, or the list of several.
 
-    In a figure that `axes` or `panels` made, long labels are first fitted.
+    Axes get their units. In a figure that `axes` or `panels` made, long labels are fitted.
     """
+    for ax in grid:
+        _add_units(ax, PLOTTED.get(Glossary()))
     if grid[0].figure.get_gid() == _OURS:
         fit_labels(grid[0].figure)
     return grid[0] if len(grid) == 1 else grid
 
 
-def add_units(drawn: Any, glossary: Glossary) -> Any:
-    """Put the unit on each axis of `drawn` that shows a name, a statistic of one or its density."""
-    grid, changed = list(np.ravel(drawn)), False
-    for ax in grid:
-        across, up = (_plain(label) for label in (ax.get_xlabel(), ax.get_ylabel()))
-        units = [glossary.unit_in(across), glossary.unit_in(up)]
-        if up == "density":
-            units[1] = glossary.unit(across, "density")
-        for label, bare, unit in zip((ax.xaxis.label, ax.yaxis.label), (across, up), units):
-            if unit:
-                label.set(text=text(with_unit(bare, unit)), label=bare)
-                changed = True
-    if changed:
-        unwrapped(grid)
-    return drawn
+def _add_units(ax: Axes, glossary: Glossary) -> None:
+    """Put the unit on each axis that shows a name, a statistic of one or its density."""
+    across, up = (_plain(label) for label in (ax.get_xlabel(), ax.get_ylabel()))
+    units = [glossary.unit_in(across), glossary.unit_in(up)]
+    if up == "density":
+        units[1] = glossary.unit(across, "density")
+    for label, bare, unit in zip((ax.xaxis.label, ax.yaxis.label), (across, up), units):
+        if unit:
+            label.set(text=text(with_unit(bare, unit)), label=bare)
 
 
 def band(ax: Axes, x: Any, low: Any, high: Any, label: str | None = None, **style: Any) -> None:
@@ -161,7 +156,7 @@ def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = 
             if re.search(r"(?<!\\)\$", label.get_text()):  # a formula of our own
                 continue
             most, words = max(int(inches * letters), 12), _plain(label.get_text())
-            # `add_units` keeps the bare words, so that `describe` may give another unit.
+            # `_add_units` keeps the bare words, so that `describe` may give another unit.
             words, remark = describe(label.get_label() or words) if describe else (words, "")
             remark = textwrap.shorten(remark, most, placeholder="…")
             label.set_text("\n".join(wrapped(part, most) for part in (words, remark) if part))

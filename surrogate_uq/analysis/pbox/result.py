@@ -210,7 +210,7 @@ class ProbabilityBox(Result, OutputRange):
     ) -> Any:
         """Thin dark CDFs, red bounds, the pooled CDF in blue, and dashed lines for each query."""
         from ...plotting.probability_box import plot_box
-        from ...plotting.style import panels
+        from ...plotting.style import panels, unwrapped
 
         if above is not None or below is not None:
             self._one("A threshold")
@@ -237,4 +237,4 @@ class ProbabilityBox(Result, OutputRange):
                 one.names[0],
                 panel,
             )
-        return grid[0] if len(grid) == 1 else grid
+        return unwrapped(grid)

@@ -67,7 +67,7 @@ class Likelihood:
         self.table, self.T, self.trend = table, snapped(T), trend
         self.U = settings.bent(self.T)
         parts = (kernel.matrix(self.U, self.U) for kernel in settings.kernels)
-        self.parts = list(parts) if tuning else []
+        self.parts: list[Array] = list(parts) if tuning else []
         self.latent, slope = settings.warp.forward(table.y), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
         covariance = reduce(iadd, self.parts or parts, np.zeros((len(table), len(table))))
