@@ -109,7 +109,7 @@ class Likelihood:
         found = [k.slopes(self.U, moved, K, alpha, P) for k, K in zip(settings.kernels, self.parts)]
         parts = [own for own, _ in found]
         if bending:
-            parts.append(Slopes(*map(sum, zip(*(bent for _, bent in found)))))
+            parts.append(Slopes(*(reduce(np.add, each) for each in zip(*(b for _, b in found)))))
         if settings.scatter:
             parts.append(Slopes(settings.scatter * alpha[None], settings.scatter * P.trace()[None]))
         if settings.tune_power:
