@@ -14,7 +14,7 @@ from .distances import squared_distances
 
 CHECKED_POINTS = 8192  # of a law, to tell whether it leaves the support
 _MOST_POINTS = 1000
-_MATTERS = 1e-3  # the share of an output's variance from which an input counts
+MATTERS = 1e-3  # the share of an output's variance from which an input counts
 _LEAST_MASS = 0.01  # less probability than this outside never sounds an alarm by itself
 
 
@@ -192,7 +192,7 @@ class Support:
         A box around n runs of the same law leaves more than f outside on one side with probability
         (1 - f)^n. The alarm is set so that this happens in one study of fifty.
         """
-        matters, beyond = self.relevance >= _MATTERS, self.beyond(X)
+        matters, beyond = self.relevance >= MATTERS, self.beyond(X)
         chance = np.maximum(1 - (0.01 / matters.sum()) ** (1 / self.counts), _LEAST_MASS)
         found = {}
         for j in np.flatnonzero(matters):

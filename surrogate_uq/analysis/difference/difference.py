@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...core.alarms import TrustWarning, sound
-from ...core.arrays import Seed, count, generator
+from ...core.arrays import Seed, generator
 from ...inputs.joint import as_inputs
 from ..engine.response import Response
 from ..engine.sampling import Stream
-from ..engine.statistics import Custom, Probability, Statistic
-from ..reliability.limit_state import LimitState, output_column
-from ..sweep.curve import sample_size
+from ..engine.statistics import Probability, as_statistic
+from ..propagation.request import RARE, checked_size, columns_read
+from ..reliability.limit_state import LimitState
 from .paired import Side, rare, sampled
 from .result import Difference
 from .sides import SIDES, aligned, changes, under
 
-_SAMPLES, _LEAST_SAMPLES, _MOST_VALUES = 2**16, 256, 2**25
-_PILOT = 1024
-_RARE = 0.05  # a smaller probability gets importance sampling
+_SAMPLES, _PILOT = 2**16, 1024
 
 
 def difference(
@@ -70,29 +68,22 @@ def difference(
     3.0
     """
     rng, given = generator(random_state), (as_inputs(inputs), as_inputs(other))
-    if isinstance(statistic, type) or not callable(statistic):
-        raise TypeError(f"Expected a statistic such as Mean(), or a function; got {statistic!r}.")
-    statistic = statistic if isinstance(statistic, Statistic) else Custom(statistic)
+    statistic = as_statistic(statistic)
     for each in given:
         each.require_aleatory("difference")
     inputs, other = aligned(*given)
     first = Response(model, inputs, rng.spawn(1)[0], support=support, runs=runs, n_jobs=n_jobs)
     unit = Stream("sobol", len(inputs), rng).take(_PILOT)
     width = max(first.components(inputs.from_unit(unit[:1])).shape[1], len(inputs))
-    responses, columns = [first, under(first, model, other)], range(len(first.names))
-    if output is not None or (isinstance(statistic, Probability) and statistic.where is None):
-        column = output_column(first.names, output, "A threshold")
-        columns = range(column, column + 1)
-    most = max(_MOST_VALUES // width, _LEAST_SAMPLES)
-    usual = np.clip(2 ** int(np.log2(2**22 / len(columns))), 1024, _SAMPLES)
-    n = min(sample_size(statistic, usual), most)
-    if n_samples is not None and (n := count("n_samples", n_samples, _LEAST_SAMPLES)) > most:
-        raise ValueError(f"For this model n_samples is limited to {most:,}, got {n:,}.")
+    responses = [first, under(first, model, other)]
+    columns = columns_read(first.names, statistic, output)
+    usual = int(np.clip(2 ** int(np.log2(2**22 / len(columns))), 1024, _SAMPLES))
+    n = checked_size(statistic, n_samples, usual, width)
 
     seed, states = int(rng.integers(2**62)), []
     if isinstance(statistic, Probability):
         states = [LimitState(response, statistic, output, rng) for response in responses]
-    is_rare = any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < _RARE for s in states)
+    is_rare = any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < RARE for s in states)
     if is_rare:
         change, sides = rare(states, n, seed)
     else:

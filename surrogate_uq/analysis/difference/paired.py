@@ -15,16 +15,14 @@ from ..engine.sampling import REPLICATES, Stream
 from ..engine.sampling_error import Reach, student_reach
 from ..engine.statistics import Mode, Probability, Quantile, Statistic
 from ..engine.support_check import SupportCheck, check_support
-from ..engine.tails import unsettled
+from ..engine.tails import may_not_exist
 from ..engine.weighted import thin_rows
 from ..propagation.evidence import Evidence, Replicated, jackknife_error
-from ..propagation.push_forward import _unbounded
-from ..propagation.screening import sample_alarms, screen
+from ..propagation.screening import sample_alarms, screen, unbounded
 from ..reliability.failure import Assessment, Effort, Plan, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.mixture import Mixture
 from ..reliability.tally import FEW
-from ..sweep.curve import tail_of
 
 _PROBE = 4096
 _SCOUT = Effort(4096, 1024, 2, 1024)
@@ -67,8 +65,8 @@ def sampled(
     parts = [_compared(evidence, statistic, chunk) for chunk in chunks]
     change, *figures = (Estimate.join(list(each), np.concatenate) for each in zip(*parts))
     if statistic.moment:
-        endless = [(t < statistic.moment) & unsettled(t, statistic.moment) for _, t in screens]
-        figures = [_unbounded(f, e[read], statistic) for f, e in zip(figures, endless)]
+        endless = [may_not_exist(tails, statistic.moment) for _, tails in screens]
+        figures = [unbounded(f, e[read], statistic) for f, e in zip(figures, endless)]
         far = np.where(np.any(endless, axis=0)[read], np.inf, 0.0)
         ends = change._table() + far[:, None, None] * [-1, 1]
         change = replace(change, low=change.low - far, high=change.high + far, ends=ends)
@@ -90,7 +88,7 @@ def _compared(evidence: list[Evidence], statistic: Statistic, chunk: slice) -> l
     a, b = (each.read(statistic, chunk) for each in evidence)
     error = jackknife_error(b.without_each(statistic) - a.without_each(statistic))
     error = np.hypot(error, _grain(statistic, a, b, before, after))
-    tail = tail_of(statistic)
+    tail: Any = statistic.tail_probability
     if isinstance(statistic, Probability):
         tail = np.min([before.value, after.value, 1 - before.value, 1 - after.value], axis=0)
     # The replicates show neither a thin tail's error nor the smoothing of a mode.

@@ -67,8 +67,11 @@ class Probe:
         """A sample for each output."""
         return Weighted.of(self.decoder(self.components, columns).T, self.weights)
 
-    def shifts(self, statistic: Statistic, columns: range) -> Array | None:
-        """Each draw's statistic less the model's: `(n, columns)`, or `(n, 1)` for `where=`."""
+    def shifts(self, statistic: Statistic, columns: range, whole: Any = None) -> Array | None:
+        """Each draw's statistic less the model's: `(n, columns)`, or `(n, 1)` for `where=`.
+
+        Given the model's probability on the `whole` sample, they are `proportional` to it.
+        """
         if self.errors is None:
             return np.full((1, 1), np.nan) if self.unknown else None
         if isinstance(statistic, Probability) and statistic.where is not None:
@@ -78,7 +81,8 @@ class Probe:
             pairs = (self._samples(columns[k : k + step]) for k in range(0, len(columns), step))
         figures = (map(statistic.sensitive_value, pair) for pair in pairs)
         n, copies = len(self.errors), len(self.resampling)
-        return np.hstack([drawn.reshape(n, -1) - own.reshape(copies, -1) for own, drawn in figures])
+        shaped = [(own.reshape(copies, -1), drawn.reshape(n, -1)) for own, drawn in figures]
+        return _less(*map(np.hstack, zip(*shaped)), whole)
 
     @cached_property
     def ratios(self) -> Array:
@@ -97,7 +101,7 @@ class Probe:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_reweighted"}
 
-    def input_shifts(self, statistic: Statistic, columns: range) -> Array | None:
+    def input_shifts(self, statistic: Statistic, columns: range, whole: Any = None) -> Array | None:
         """The model's statistic under each draw of the inputs, less that under the inputs.
 
         Shaped as `shifts`; None where no input is measured. The weighted rows must stand for the
@@ -117,8 +121,8 @@ class Probe:
             middles = y[order[(starts + edges[1:]) // 2]]
             sample = Weighted.of(np.broadcast_to(middles, pooled.shape), pooled)
             figures.append(statistic.sensitive_value(sample))
-        own, *drawn = np.transpose(figures)
-        return np.asarray(drawn - own)
+        own, drawn = np.split(np.transpose(figures), [1])
+        return _less(own, drawn, whole)
 
     def beyond(self, columns: slice) -> Array:
         """For each output, how much more probability a draw may have past the outermost rows."""
@@ -261,14 +265,8 @@ def proportional(shifts: Array, value: Any, probed: Any) -> Array:
     return np.where(shifts < 0, shares * value, shifts)
 
 
-def in_proportion(
-    shifts: Array | None, input_shifts: Array | None, value: Any, probed: Any
-) -> tuple[Array | None, Array | None]:
-    """`proportional` for both kinds of shifts, where the first are taken under the second."""
-    if input_shifts is not None:
-        scaled = proportional(input_shifts, value, probed)
-        value, probed, input_shifts = value + scaled, probed + input_shifts, scaled
-    return None if shifts is None else proportional(shifts, value, probed), input_shifts
+def _less(own: Array, drawn: Array, whole: Any) -> Array:
+    return np.asarray(drawn - own if whole is None else proportional(drawn - own, whole, own))
 
 
 def estimate(

@@ -34,6 +34,11 @@ class Statistic(ABC):
     def label(self) -> str:
         return type(self).__name__.lower()
 
+    @property
+    def tail_probability(self) -> float:
+        """The probability of the tail that it rests on; 1 for a figure of the whole sample."""
+        return 1.0
+
     def range(self, decoder: Decoder, columns: slice) -> Any:
         """What the figure cannot pass: the outputs' own bounds, if it is one of their values."""
         if self.location and decoder.bounds is not None:
@@ -173,6 +178,10 @@ class Quantile(Statistic):
     def label(self) -> str:
         return "median" if self.p == 0.5 else f"q{100 * self.p:02.10g}"
 
+    @property
+    def tail_probability(self) -> float:
+        return min(self.p, 1 - self.p)
+
     def value(self, sample: Weighted) -> Array:
         return sample.quantile(self.p)
 
@@ -209,7 +218,7 @@ class Quantile(Statistic):
         ) / 4, reach
 
     def reliance(self, sample: Weighted) -> Array:
-        near = min(self.p, 1 - self.p, 0.1) / 3
+        near = min(self.tail_probability, 0.1) / 3
         low, high = (sample.quantile(self.p + side)[:, None] for side in (-near, near))
         return np.asarray(1.0 * ((low <= sample.values) & (sample.values <= high)))
 
@@ -257,8 +266,7 @@ class ExpectedShortfall(Statistic):
         return f"mean {'above' if self.tail == 'upper' else 'below'} {Quantile(self.p).label}"
 
     @property
-    def share(self) -> float:
-        """The probability of the tail."""
+    def tail_probability(self) -> float:
         return 1 - self.p if self.tail == "upper" else self.p
 
     def _excess(self, sample: Weighted, p: float) -> Array:
@@ -267,11 +275,14 @@ class ExpectedShortfall(Statistic):
         return np.asarray(beyond(sample.values - sample.quantile(p)[:, None], 0))
 
     def value(self, sample: Weighted) -> Array:
-        return sample.quantile(self.p) + sample.average(self._excess(sample, self.p)) / self.share
+        return (
+            sample.quantile(self.p)
+            + sample.average(self._excess(sample, self.p)) / self.tail_probability
+        )
 
     def influence(self, sample: Weighted, value: Array) -> Array:
         excess = self._excess(sample, self.p)
-        return np.asarray(excess - sample.average(excess)[:, None]) / self.share
+        return np.asarray(excess - sample.average(excess)[:, None]) / self.tail_probability
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
@@ -280,7 +291,7 @@ class ExpectedShortfall(Statistic):
 
         A tail so heavy that it may have no mean has no far end.
         """
-        points, quantile = n * self.share, Quantile(self.p)
+        points, quantile = n * self.tail_probability, Quantile(self.p)
         few, usual = points < _FEW, student_reach(error, freedom)
         cut = quantile.value(sample)
         of_cut = quantile.sampling(sample, cut, 0 * n, freedom, n)[1]
@@ -460,3 +471,10 @@ class Custom(Statistic):
                 [np.interp(grid, levels, values) for values, levels in zip(*sample.ordered)]
             )
         return np.array([float(self.function(values.copy())) for values in plain])
+
+
+def as_statistic(statistic: Any) -> Statistic:
+    """A statistic, from one or from a function of a 1-D sample."""
+    if isinstance(statistic, type) or not callable(statistic):
+        raise TypeError(f"Expected a statistic such as Mean(), or a function; got {statistic!r}.")
+    return statistic if isinstance(statistic, Statistic) else Custom(statistic)

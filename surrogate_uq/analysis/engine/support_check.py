@@ -10,8 +10,7 @@ from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary
-from ...surrogates.support import _MATTERS as MATTERS
-from ...surrogates.support import CHECKED_POINTS
+from ...surrogates.support import CHECKED_POINTS, MATTERS
 from .response import Response
 from .sampling import Stream
 

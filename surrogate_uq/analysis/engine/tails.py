@@ -45,6 +45,11 @@ def unsettled(index: Array, order: int) -> Array:
     )
 
 
+def may_not_exist(index: Array, order: int) -> Array:
+    """Where a moment of this order may be infinite."""
+    return np.asarray((index < order) & unsettled(index, order))
+
+
 def tail_alarms(names: Sequence[str], index: Array) -> list[TrustWarning]:
     heavy = np.flatnonzero(unsettled(index, 2))
     if not len(heavy):

@@ -71,8 +71,8 @@ class Landscape:
 
     def _rows(self) -> int:
         statistic, tail = self.statistics[0], 0.5
-        if len(self.statistics) == 1 and isinstance(statistic, Quantile):
-            tail = min(statistic.p, 1 - statistic.p)
+        if len(self.statistics) == 1 and statistic.tail_probability < 1:
+            tail = statistic.tail_probability
         elif isinstance(statistic, Probability):
             # The least probability matters little where it is far below the greatest.
             tail = max(min(np.nanmax(self.rough), 1 - np.nanmin(self.rough)), 1 / self.nesting.n)

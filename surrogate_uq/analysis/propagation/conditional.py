@@ -19,13 +19,13 @@ from ..reliability.biasing import Source, blocks, mixture_source, plain_source
 from ..reliability.causes import FEWEST_ROWS, equally_likely, in_words
 from ..reliability.failure import Effort, assess
 from ..reliability.limit_state import LimitState
-from ..reliability.reliance import check_failures
+from ..reliability.reliance import check_failures, rarity_alarms
 from .additions import Additions
 from .evidence import Evidence
+from .request import RARE
 
 SAMPLES = 2**16
 PILOT = 4096  # with fewer samples than this, a function is taken to be dear, and is not searched
-_RARE = 0.05  # a rarer event gets importance sampling
 _PROBE = 2048  # rows on each side of the event's boundary
 _ENOUGH, MOST_SAMPLES = 2000, 2**21  # where only plain sampling will do
 _MOST_EMPTY = 0.025  # of the draws
@@ -104,7 +104,7 @@ def condition(
     def sample(source: Source, n: int) -> tuple[Rows, Rows]:
         return _sample(state, additions, within, source, n, size)
 
-    if n >= PILOT and not disturbed and sample(source, PILOT)[0].weights.sum() < _RARE:
+    if n >= PILOT and not disturbed and sample(source, PILOT)[0].weights.sum() < RARE:
         found = assess(state, rng, Effort(max(n // 4, PILOT), 1024, 2, int(size)))
         if found.found and found.found.failures:
             source = mixture_source(state.inputs, found.found.biasing())
@@ -145,7 +145,8 @@ def condition(
         additions.bound,
         response.unseen(),
     )
-    distinct = {str(a): a for a in (*alarms, *(found.alarms if found else ()), *doubts)}
+    rarity = found.alarms if found else rarity_alarms(state.inputs, total, probed.X, probed.weights)
+    distinct = {str(a): a for a in (*alarms, *rarity, *doubts)}
     chance = found.estimate if found else None
     return Conditioned(evidence, inside.X, estimator, support, [*distinct.values()], chance)
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
 from ...surrogates.reduction import Decoder
-from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, Terms, in_proportion
+from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, Terms
 from ..engine.sampling import REPLICATES, Part
 from ..engine.sampling_error import Reach
 from ..engine.statistics import Probability, Statistic
@@ -170,10 +170,11 @@ class Evidence:
                 excess = excess if statistic.where is None else excess.max()
                 room += np.array(reach(Z95)) * (value % 1 == 0) * excess
         columns = range(chunk.start, chunk.stop)
-        shifts = self._joint.shifts(statistic, columns)
-        drawn = probe.input_shifts(statistic, columns)
-        if isinstance(statistic, Probability):
-            shifts, drawn = in_proportion(shifts, drawn, value, statistic.sensitive_value(probed))
+        whole = value if isinstance(statistic, Probability) else None
+        drawn = probe.input_shifts(statistic, columns, whole)
+        if whole is not None and drawn is not None:  # the surrogate's draws are taken under these
+            whole = whole + drawn
+        shifts = self._joint.shifts(statistic, columns, whole)
         limits = statistic.range(self.decoder, chunk)
         return Terms(value, error, shifts, drawn, reach, limits, room)
 

@@ -22,7 +22,6 @@ from ..engine.outputs import OutputRange
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES
 from ..engine.statistics import (
-    Custom,
     Kurtosis,
     Mean,
     Mode,
@@ -32,15 +31,16 @@ from ..engine.statistics import (
     Statistic,
     Std,
     Variance,
+    as_statistic,
 )
 from ..engine.support_check import SupportCheck
-from ..engine.tails import tail_alarms, unsettled
+from ..engine.tails import may_not_exist, tail_alarms, unsettled
 from ..reliability.causes import Causes, in_words
 from ..reliability.limit_state import LimitState
 from . import conditional, convergence, figures
 from .additions import Additions
 from .evidence import Evidence
-from .screening import sample_alarms, screen
+from .screening import sample_alarms, screen, unbounded
 from .stages import Stages
 
 STANDARD = (Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
@@ -205,22 +205,16 @@ class PushForward(Result, OutputRange, figures.Figures):
         found = [self.stages.estimates(missing, chunk) for chunk in chunks]
         for statistic, parts in zip(missing, zip(*found)):
             estimate = Estimate.join(list(parts), np.concatenate)
-            endless = self.tails[self._slice] < statistic.moment
-            endless &= unsettled(self.tails[self._slice], statistic.moment)
-            self._estimates[statistic, self.columns] = _unbounded(estimate, endless, statistic)
+            endless = may_not_exist(self.tails[self._slice], statistic.moment)
+            self._estimates[statistic, self.columns] = unbounded(estimate, endless, statistic)
         return [self._estimates[statistic, self.columns] for statistic in statistics]
 
     def estimate(self, statistic: Statistic | Callable[[Array], float]) -> Estimate:
         """Any statistic: `Mean()`, `Quantile(p)` and the like, or a function of a 1-D sample."""
-        if isinstance(statistic, type) or not callable(statistic):
-            raise TypeError(
-                f"Expected a statistic such as Mean(), or a function; got {statistic!r}."
-            )
+        statistic = as_statistic(statistic)
         if isinstance(statistic, Probability):
             return self._probability(statistic)
-        estimate = self._compute(
-            [statistic if isinstance(statistic, Statistic) else Custom(statistic)]
-        )[0]
+        estimate = self._compute([statistic])[0]
         return estimate[0] if self.single else estimate
 
     def mean(self) -> Estimate:
@@ -485,14 +479,3 @@ def _noise_note(response: Response, columns: slice, noise: Array, included: bool
             "widens the intervals; declare noise= or repeat runs to tell."
         )
     return ""
-
-
-def _unbounded(estimate: Estimate, endless: Array, statistic: Statistic) -> Estimate:
-    """A moment that may not exist has no finite interval."""
-    if not endless.any() or estimate.ends is None:
-        return estimate
-    low = np.where(endless & (statistic.moment % 2 == 1), -np.inf, estimate.low)
-    ends = np.where(
-        np.stack([np.isinf(low), endless], axis=-1)[:, None], [-np.inf, np.inf], estimate.ends
-    )
-    return replace(estimate, low=low, high=np.where(endless, np.inf, estimate.high), ends=ends)

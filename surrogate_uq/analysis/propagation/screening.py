@@ -1,10 +1,14 @@
 """What a sample of the outputs says against its own figures."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...core.alarms import FailedRunsWarning, TrustWarning
 from ...core.arrays import Array
+from ...core.estimate import Estimate
 from ..engine.estimator import Estimator
+from ..engine.statistics import Statistic
 from ..engine.tails import tail_alarms, tail_index
 from .evidence import Evidence
 
@@ -19,6 +23,17 @@ def screen(evidence: Evidence, names: list[str]) -> tuple[Array, Array]:
             raise ValueError(f"The model gave NaN or infinity for {name!r} in every sample.")
         failed[chunk], tails[chunk] = own.failed, tail_index(own.sample, own.n)
     return failed, tails
+
+
+def unbounded(estimate: Estimate, endless: Array, statistic: Statistic) -> Estimate:
+    """A moment that may not exist has no finite interval."""
+    if not endless.any() or estimate.ends is None:
+        return estimate
+    low = np.where(endless & (statistic.moment % 2 == 1), -np.inf, estimate.low)
+    ends = np.where(
+        np.stack([np.isinf(low), endless], axis=-1)[:, None], [-np.inf, np.inf], estimate.ends
+    )
+    return replace(estimate, low=low, high=np.where(endless, np.inf, estimate.high), ends=ends)
 
 
 def sample_alarms(

@@ -114,7 +114,7 @@ class Stages:
     def start(self, statistic: Statistic) -> Evidence:
         """The least that a statistic is read from."""
         if isinstance(statistic, Quantile | ExpectedShortfall):
-            return self.first if min(statistic.p, 1 - statistic.p) > _TAIL else self.whole
+            return self.first if statistic.tail_probability > _TAIL else self.whole
         usual = isinstance(statistic, Mean | Std | Variance | Probability)
         return self.first if usual else self.whole
 

@@ -22,7 +22,7 @@ from .limit_state import LimitState
 from .measured import FailureShifts
 from .mixture import Mixture
 from .points import first_order, likeliest_points
-from .reliance import check_failures
+from .reliance import check_failures, rarity_alarms
 from .result import FailureProbability
 from .search import Search, search
 from .tally import FEW, Tally, count_by_subsets, count_failures
@@ -206,7 +206,8 @@ def assess(
         np.ravel(state.event.range(response.decoder, state.columns)),
     )
     terms = Terms(tally.value, tally.error, shifts, moved, tally.reach, limits, room)
-    alarms = [*stretched, *alarms, *law_alarms(state.inputs), *_rarity_alarms(state, tally.value)]
+    rarity = rarity_alarms(state.inputs, tally.value, tally.X, tally.weights)
+    alarms = [*stretched, *alarms, *law_alarms(state.inputs), *rarity]
     return Assessment(
         terms.estimate(),
         method,
@@ -220,18 +221,6 @@ def assess(
         terms,
         estimator,
     )
-
-
-def _rarity_alarms(state: LimitState, value: float) -> list[TrustWarning]:
-    rough = {name: law.rarest for name, law in state.inputs.items() if value < law.rarest}
-    if not rough:
-        return []
-    text = (
-        f"The laws of {list(rough)[:6]} give probabilities only down to about "
-        f"{max(rough.values()):.0e}. As far as they decide this one, the interval is too narrow. "
-        "Where they are a sample, use a larger one."
-    )
-    return [TrustWarning(text)]
 
 
 def _measure(

@@ -1,14 +1,15 @@
-"""Whether the runs reach the place where the failures lie."""
+"""Whether the runs, and the inputs' laws, reach the place where the failures lie."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ...core.alarms import ExtrapolationWarning
+from ...core.alarms import ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
 from ..engine.support_check import SupportCheck, check_support
 from .limit_state import LimitState
+from .mixture import effective_size
 
 # Failures lie at the edge of any design, so a little way outside is no fault.
 _FAR = 0.25  # of `Support.excess`
@@ -28,7 +29,7 @@ def check_failures(
         moved = 1 - state.admitted_share if response.outside == "redraw" else whole.fraction_outside
         checked = replace(checked, moved=moved)
         alarms = checked.alarms() or whole.alarms() or _changed_law(checked)
-        return checked, alarms + _few_rows(state.inputs, X, weights)
+        return checked, alarms
     alarms = [] if len(X) else checked.alarms()
     if len(X):
         far = float(np.average(response.support.excess(response.view(X)) > _FAR, weights=weights))
@@ -51,25 +52,28 @@ def check_failures(
                     "rests on extrapolation. Add runs near failure with refine or suggest."
                 )
             )
-    return checked, alarms + _few_rows(state.inputs, X, weights)
+    return checked, alarms
 
 
-def _few_rows(inputs: Inputs, X: Array, weights: Array) -> list[ExtrapolationWarning]:
-    """A sample that stands for the inputs knows nothing beyond its rows."""
-    alarms = []
-    for columns, part in inputs.copula.blocks if inputs.copula else ():
-        if not part.rows:
-            continue
-        shares = np.bincount(np.unique(X[:, columns], axis=0, return_inverse=True)[1], weights)
-        behind = shares.sum() ** 2 / (shares**2).sum() if len(X) else 0.0
-        if behind < _FEWEST_ROWS:
-            alarms.append(
-                ExtrapolationWarning(
-                    f"The probability rests on about {behind:.0f} of the {part.rows:,} rows of "
-                    "Inputs.from_samples, whose own error the interval leaves out. Give more rows."
-                )
-            )
-    return alarms
+def rarity_alarms(inputs: Inputs, value: float, X: Array, weights: Array) -> list[TrustWarning]:
+    """Where a probability, with these failing rows, is less than some laws are fit to give.
+
+    A sample is fit for any probability that many of its rows share, as when other inputs decide it.
+    """
+    rough = np.array([value < law.rarest for law in inputs.laws])
+    for columns, part in inputs.copula.blocks if inputs.copula and len(X) else ():
+        if part.rows and rough[columns].any():
+            shares = np.bincount(np.unique(X[:, columns], axis=0, return_inverse=True)[1], weights)
+            rough[columns] &= effective_size(shares) < _FEWEST_ROWS
+    if not (names := [name for name, own in zip(inputs.names, rough) if own]):
+        return []
+    text = (
+        f"The laws of {names[:6]} give probabilities only down to about "
+        f"{max(inputs[name].rarest for name in names):.0e}. As far as they decide this one, its "
+        "interval is too narrow. Give Inputs.from_samples more rows; under a posterior, take the "
+        "figure as an order of magnitude."
+    )
+    return [TrustWarning(text)]
 
 
 def _changed_law(checked: SupportCheck) -> list[ExtrapolationWarning]:

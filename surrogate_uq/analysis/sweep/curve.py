@@ -17,22 +17,20 @@ from ...inputs.tabulated import constant
 from ..engine.estimator import Estimator, effort, estimate
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Part, Stream
-from ..engine.statistics import ExpectedShortfall, Probability, Quantile, Statistic
+from ..engine.sampling import REPLICATES, Stream
+from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
-from ..engine.tails import tail_alarms, unsettled
+from ..engine.tails import may_not_exist, tail_alarms
 from ..engine.weighted import Weighted, thin_rows
 from ..propagation.additions import Additions
 from ..propagation.evidence import Evidence
-from ..propagation.push_forward import _unbounded
-from ..propagation.screening import failure_alarms, screen
+from ..propagation.request import RARE
+from ..propagation.screening import failure_alarms, screen, unbounded
 from ..reliability.failure import Assessment, Effort, assess
 from ..reliability.limit_state import LimitState
 
 _TAIL = 0.01  # of an unbounded distribution, left out at each end of the range
-_SAMPLES, _PROBE = 2**14, 1024
-_TAIL_POINTS = 100  # that a sample holds beyond a quantile
-_RARE = 0.05  # a smaller probability gets importance sampling
+_PROBE = 1024
 _FAR = 0.25  # of `Support.excess`; the ends of a range always lie a little outside a design
 _SCAN_VALUES, _SCAN_ROWS = 65, 1024
 _MOST_VALUES = 33
@@ -70,18 +68,6 @@ def range_of(inputs: Inputs, over: str) -> tuple[float, float]:
     if not low < high:
         raise ValueError(f"{over!r} has one value only. Give it a range: Interval(low, high).")
     return float(low), float(high)
-
-
-def tail_of(statistic: Statistic) -> float:
-    """The probability of the tail that a statistic rests on; 1 for one of the whole sample."""
-    if isinstance(statistic, Quantile | ExpectedShortfall):
-        return min(statistic.p, 1 - statistic.p)
-    return 1.0
-
-
-def sample_size(statistic: Statistic, n: int = _SAMPLES) -> int:
-    """`n`, or as many more as the statistic's tail needs."""
-    return int(max(n, 2 ** np.ceil(np.log2(_TAIL_POINTS / tail_of(statistic)))))
 
 
 @dataclass(frozen=True)
@@ -189,7 +175,7 @@ class Curve:
         # Importance sampling moves the inputs only, and noise may cause failure by itself.
         if isinstance(self.statistic, Probability) and not self.include_noise:
             state = self._state(response)
-            if state.fails(response(X[:_SCAN_ROWS])).mean() < _RARE:
+            if state.fails(response(X[:_SCAN_ROWS])).mean() < RARE:
                 return self._rare(state)
         return self._plain(response, X)
 
@@ -204,21 +190,9 @@ class Curve:
         far = self._far(X[:256])
         estimator = Estimator.of(response, self.support, self._rng(3))
         estimator = replace(estimator, extrapolating=estimator.extrapolating or far)
-        probed = X[rows], components[rows], weights
-        part = Part(components, components, np.ones(len(X)), *probed, 0, len(X), scores[rows])
-        starts = np.arange(REPLICATES) * (len(X) // REPLICATES)
-        evidence = Evidence(
-            part,
-            starts,
-            starts,
-            additions.probed(
-                estimator.probe(X[rows], weights, components[rows]), part, self._rng(5)
-            ),
-            np.zeros(len(rows), dtype=bool),
-            response.failure_chance(X[rows]),
-            np.zeros(m),
-            response.unseen(),
-        )
+        evidence = Evidence.of(estimator, X, components, rows, weights)
+        part = replace(evidence.part, probe_scores=scores[rows])
+        evidence = replace(evidence, probe=additions.probed(evidence.probe, part, self._rng(5)))
         failed, tails = screen(evidence, response.names)
         chunks = (
             [self._columns] if isinstance(self.statistic, Probability) else evidence.chunks(columns)
@@ -226,8 +200,7 @@ class Curve:
         parts = [evidence.estimate(self.statistic, slice(*c.indices(m)[:2])) for c in chunks]
         figure = Estimate.join(parts, np.concatenate)
         if self.statistic.moment:
-            endless = (tails < self.statistic.moment) & unsettled(tails, self.statistic.moment)
-            figure = _unbounded(figure, endless, self.statistic)
+            figure = unbounded(figure, may_not_exist(tails, self.statistic.moment), self.statistic)
         else:
             tails = np.full(m, np.inf)
         text = "Most samples lie far outside the runs, so the model extrapolates. Add runs there."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning, sound
+from ...core.alarms import Alarms, FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes, left_out
@@ -248,10 +248,11 @@ def located_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWar
 
 def curve_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
     """What speaks against a whole curve."""
-    own = located_alarms(curve, values, columns)
     if isinstance(curve.statistic, Probability):
         heights = np.array([curve.at(value).estimate.value[0] for value in values])
-        shallow = located_alarms(curve, values[heights >= _DEPTH * heights.max()], columns)
-        own = [a for a in own if not isinstance(a, ExtrapolationWarning)]
-        own += [a for a in shallow if isinstance(a, ExtrapolationWarning)]
-    return [*curve.alarms(columns), *own]
+        lost = [
+            any(isinstance(alarm, FailedRunsWarning) for alarm in curve.at(value).alarms(columns))
+            for value in values
+        ]
+        values = values[(heights >= _DEPTH * heights.max()) | lost]
+    return [*curve.alarms(columns), *located_alarms(curve, values, columns)]

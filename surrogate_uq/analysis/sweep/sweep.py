@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 from ...core.alarms import sound
-from ...core.arrays import Array, Seed, count, generator
+from ...core.arrays import Array, Seed, generator
 from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
 from ...surrogates.support import CHECKED_POINTS
 from ..engine.response import Response
-from ..engine.statistics import Custom, Probability, Statistic
+from ..engine.statistics import as_statistic
 from ..engine.support_check import check_support
-from ..reliability.limit_state import output_column
-from .curve import Curve, check_swept, range_of, sample_size, tail_of, with_law
+from ..propagation.request import checked_size, columns_read
+from .curve import Curve, check_swept, range_of, with_law
 from .result import Sweep, check_counts, curve_alarms
 
 LEAST_VALUES = 9
-_LEAST_TAIL_POINTS = 5
 _MOST_VALUES = 1000
-_LEAST_SAMPLES, _MOST_SAMPLED_VALUES = 256, 2**25
+_SAMPLES = 2**14
 
 
 def sweep(
@@ -78,9 +77,7 @@ def sweep(
     19.5
     """
     inputs, rng = as_inputs(inputs), generator(random_state)
-    if isinstance(statistic, type) or not callable(statistic):
-        raise TypeError(f"Expected a statistic such as Mean(), or a function; got {statistic!r}.")
-    statistic = statistic if isinstance(statistic, Statistic) else Custom(statistic)
+    statistic = as_statistic(statistic)
     check_swept(inputs, over, "sweep")
     grid = None if values is None else _checked(values)
     if grid is not None:
@@ -90,24 +87,11 @@ def sweep(
     # A first row shows the outputs.
     row = with_law(inputs, over, Interval(low, low)).from_unit(np.full((1, len(inputs)), 0.5))
     width = max(response.components(row).shape[1], len(inputs))
-    columns = range(len(response.names))
-    if output is not None or (isinstance(statistic, Probability) and statistic.where is None):
-        column = output_column(response.names, output, "A threshold")
-        columns = range(column, column + 1)
-    most = _MOST_SAMPLED_VALUES // width
-    if tail_of(statistic) * most < _LEAST_TAIL_POINTS:
-        raise ValueError(
-            f"{statistic.label} lies too far out to sample. Sweep the Probability of passing a "
-            "threshold, which gets importance sampling."
-        )
-    n = min(sample_size(statistic), most)
-    if n_samples is not None and (n := count("n_samples", n_samples, _LEAST_SAMPLES)) > most:
-        raise ValueError(f"For this model n_samples is limited to {most:,}, got {n:,}.")
-
+    columns = columns_read(response.names, statistic, output)
+    n, seed = checked_size(statistic, n_samples, _SAMPLES, width), int(rng.integers(2**62))
     curve = Curve(
-        response, statistic, over, output, check_support(response), n, int(rng.integers(2**62))
+        response, statistic, over, output, check_support(response), n, seed, include_noise
     )
-    curve = replace(curve, include_noise=include_noise)
     if grid is None:
         grid = curve.values(low, high, LEAST_VALUES)
     else:

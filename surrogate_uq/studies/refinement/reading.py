@@ -13,10 +13,11 @@ from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, 
 from ...analysis.engine.support_check import check_support
 from ...analysis.engine.weighted import Weighted
 from ...analysis.propagation.propagate import propagate
+from ...analysis.propagation.request import sample_size
 from ...analysis.reliability.disagreement import with_crashes
 from ...analysis.reliability.failure import Effort, assess
 from ...analysis.reliability.limit_state import LimitState, output_column
-from ...analysis.sweep.curve import Curve, sample_size, tail_of
+from ...analysis.sweep.curve import Curve
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
@@ -271,7 +272,7 @@ class Reader:
         )
 
     def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:
-        statistic, response, tail = goal.statistic, self.response, tail_of(goal.statistic)
+        statistic, response, tail = goal.statistic, self.response, goal.statistic.tail_probability
         n = min(sample_size(statistic, n), 4 * _MOST_SAMPLES)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", TrustWarning)  # the study sounds those of its last fit

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...analysis.engine.input_draws import law_alarms
 from ...analysis.engine.statistics import Probability
-from ...analysis.sweep.curve import tail_of
 from ...core.alarms import ExtrapolationWarning, PoorSurrogateWarning, TrustWarning
 from ...core.arrays import Array
 from ...designs.plan import design
@@ -59,7 +58,8 @@ class Study:
         """A small design, wider for goals in the tails; more of it while too few runs succeed."""
         campaign = self.campaign
         tails = any(
-            isinstance(g.statistic, Probability) or tail_of(g.statistic) < 1 for g in self.goals
+            isinstance(g.statistic, Probability) or g.statistic.tail_probability < 1
+            for g in self.goals
         )
         size = min(first_size(campaign.inputs, len(campaign.space.varying)), most)
         widen = 2.0 if tails else 1.2

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...analysis.engine.statistics import Probability, Statistic
 from ...analysis.reliability.limit_state import output_column
-from ...analysis.sweep.curve import tail_of
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs
@@ -91,7 +90,7 @@ def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> li
                     "target must be a statistic such as Mean(), Quantile(0.99) or "
                     f"Probability(below=0), a Crossing, or a list of them; got {statistic!r}."
                 )
-            if (tail := tail_of(statistic)) < _LEAST_TAIL:
+            if (tail := statistic.tail_probability) < _LEAST_TAIL:
                 raise ValueError(
                     f"A target's quantile needs a tail of 1e-5 or more, got {tail:.2g}. "
                     "Target the Probability of passing a threshold."
