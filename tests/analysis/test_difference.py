@@ -117,3 +117,32 @@ def test_the_same_seed_gives_the_same_numbers(model):
         for k in (1, 2)
     )
     assert repr(a) == repr(b) == repr(pickle.loads(pickle.dumps(a)))
+
+
+@pytest.mark.parametrize(
+    ("event", "exact"),
+    [
+        (suq.Probability(above=6), lambda law: law.sf(6)),
+        (suq.Probability(above=1), lambda law: law.sf(1)),
+        (suq.Probability(below=6), lambda law: law.cdf(6)),
+        (suq.Probability(above=-7, below=6), lambda law: law.cdf(6) - law.cdf(-7)),
+    ],
+)
+def test_a_probabilitys_sampling_error_cancels(event, exact):
+    other = INPUTS | {"a": suq.normal(mean=0.02, std=1)}
+    found = suq.difference(total, INPUTS, other, event, random_state=0)
+    truth = exact(stats.norm(0.02, np.sqrt(2))) - exact(BEFORE)
+    assert holds(found, truth) and holds(found.before, exact(BEFORE))
+    assert width(found) < min(0.1 * abs(truth), width(found.before), width(found.after))
+
+
+def test_a_tie_with_the_threshold_belongs_to_the_opposite_event():
+    outputs = np.array([[-1.0], [0.0], [0.5], [1.0], [2.0], [np.nan]])
+    for limits in ({"above": 0}, {"below": 0}, {"above": 0, "below": 1}):
+        event = suq.Probability(**limits)
+        np.testing.assert_array_equal(event.opposite().marks(outputs), 1 - event.marks(outputs))
+
+
+def test_a_quantile_beyond_any_sample_is_refused():
+    with pytest.raises(ValueError, match="too far out"):
+        suq.difference(total, INPUTS, OTHER, suq.Quantile(1 - 1e-7))

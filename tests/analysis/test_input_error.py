@@ -180,3 +180,16 @@ def test_an_input_that_is_ignored_leaves_next_to_no_error(law):
     inputs = {"x": suq.normal(mean=0, std=1), "idle": law}
     result = suq.propagate(first, inputs, random_state=0)
     assert result.mean().input_error < 0.002 and result.median().input_error < 0.002
+
+
+def test_a_tail_probability_under_drawn_laws_keeps_the_surrogates_small_error():
+    loads = [9.1, 10.4, 10.9, 9.7, 8.8, 10.1, 11.3, 9.9, 10.2, 9.5, 10.6, 9.3]
+    inputs = suq.Inputs(
+        {"E": suq.lognormal(mean=194, std=7), "load": suq.observed(loads, "normal")}
+    )
+    X = suq.design(inputs, 20, random_state=0)
+    model = suq.GaussianProcessSurrogate(inputs, random_state=0).fit(X, 101.8 * X[:, 1] / X[:, 0])
+    result = suq.propagate(model, inputs, random_state=0)
+    for limit in np.arange(3, 3.8, 0.1):
+        found = result.probability(below=limit)
+        assert found.high < 0.05 and found.surrogate_error < 0.02 * found.input_error

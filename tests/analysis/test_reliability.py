@@ -262,3 +262,13 @@ def test_seeds_tables_and_plots():
     assert len(result.plot().collections) == 3
     assert probability(first, normals(1), above=100).plot().get_xlabel() == "x0"
     assert len(suq.importance_mean(first, normals(1), n_samples=256).plot().lines) == 2
+
+
+def test_a_sample_of_the_inputs_is_warned_of_once_and_only_where_few_rows_fail():
+    a, b = np.random.default_rng(0).normal(size=(2, 1000))
+    inputs = suq.Inputs.from_samples({"a": a, "b": b}) | {"c": suq.normal(mean=0, std=10)}
+    options = {"n_samples": 2**14, "random_state": 0}
+    with pytest.warns(suq.TrustWarning, match="only down to"):
+        few = suq.failure_probability(lambda X: X[:, 0] + X[:, 1], inputs, above=3.5, **options)
+    assert len(few.warnings) == 1
+    assert suq.failure_probability(lambda X: X.sum(1), inputs, above=35, **options).trusted

@@ -243,3 +243,27 @@ def test_noise_is_included_where_asked():
     with warnings.catch_warnings(action="ignore", category=suq.PoorSurrogateWarning):
         curve = swept(suq.Std(), noisy, inputs, values=[2, 3], include_noise=True)
     assert holds(curve.estimate, np.hypot(2, 3)) and (curve.estimate.low > 3).all()
+
+
+def test_a_reliability_is_solved_as_closely_as_its_failure_probability():
+    survives = suq.Probability(above=0)
+    found = suq.sweep(margin, INPUTS, survives, over="t", random_state=0).solve(1 - 1e-6)
+    assert law(found.low).cdf(0) < 1.05e-6 and law(found.high).cdf(0) > 0.95e-6
+    assert law(found.value).cdf(0) == pytest.approx(1e-6, rel=0.05)
+    with pytest.raises(ValueError, match="opposite event, failure, with level=1e-06"):
+        suq.Crossing(survives, over="t", level=1 - 1e-6)
+
+
+def test_a_deep_tail_beyond_the_inputs_laws_does_not_count_against_the_curve():
+    inputs = suq.Inputs({"t": suq.Interval(0, 8), "x": stats.norm()})
+    inputs["x"].rarest = 1e-9  # as a posterior states it
+    curve = suq.sweep(lambda X: X[:, 0] - X[:, 1], inputs, FAILS, over="t", random_state=0)
+    assert curve.trusted
+    with pytest.warns(suq.TrustWarning, match="only down to"):
+        curve.at(8)
+
+
+def test_a_shortfall_over_nearly_all_outputs_needs_no_large_sample():
+    nearly_all = suq.ExpectedShortfall(1 - 1e-7, tail="lower")
+    curve = suq.sweep(margin, INPUTS, nearly_all, over="t", values=[1, 2], random_state=0)
+    assert holds(curve.at(2), 8) and curve.curve.n == 2**14

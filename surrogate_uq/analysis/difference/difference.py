@@ -1,6 +1,7 @@
 """`difference`: what a change of the inputs does to a statistic."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,17 +9,19 @@ import numpy as np
 
 from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Seed, generator
+from ...core.estimate import Estimate
 from ...inputs.joint import as_inputs
 from ..engine.response import Response
 from ..engine.sampling import Stream
 from ..engine.statistics import Probability, as_statistic
 from ..propagation.request import RARE, checked_size, columns_read
 from ..reliability.limit_state import LimitState
-from .paired import Side, rare, sampled
+from .paired import Side, importance_sampled, sampled
 from .result import Difference
 from .sides import SIDES, aligned, changes, under
 
 _SAMPLES, _PILOT = 2**16, 1024
+_SEARCHED = 2**14  # with fewer samples, a search would cost more than the samples themselves
 
 
 def difference(
@@ -47,7 +50,7 @@ def difference(
         With the same names, as from `inputs | {name: law}`.
     statistic
         `Mean()`, `Quantile(p)`, `Probability(...)` and the like, or a function of a 1-D sample.
-        A small probability gets importance sampling.
+        A probability near 0 or 1 gets importance sampling.
     output : str or int, optional
         Which of several outputs; by default each. A threshold needs one.
     n_samples : int, optional
@@ -83,11 +86,15 @@ def difference(
     seed, states = int(rng.integers(2**62)), []
     if isinstance(statistic, Probability):
         states = [LimitState(response, statistic, output, rng) for response in responses]
-    is_rare = any(s.fails(s.response(s.inputs.from_unit(unit))).mean() < RARE for s in states)
-    if is_rare:
-        change, sides = rare(states, n, seed)
+    shares = np.array([s.fails(s.response(s.inputs.from_unit(unit))).mean() for s in states])
+    weighted = partial(importance_sampled, states, n, seed, likely=shares.sum() > 1)
+    if is_rare := bool((np.minimum(shares, 1 - shares) < RARE).any()):
+        change, sides = weighted()
     else:
         change, sides = sampled(responses, statistic, columns, n, seed)
+        if states and n >= _SEARCHED and _blurred(change, sides):
+            change, own = weighted()
+            sides = [replace(side, estimate=new.estimate) for side, new in zip(sides, own)]
     figures = [change, *(side.estimate for side in sides)]
     if first.single or output is not None or states:
         figures = [figure[0] for figure in figures]
@@ -105,6 +112,13 @@ def difference(
         columns=columns,
         alarms=alarms,
     )
+
+
+def _blurred(change: Estimate, sides: list[Side]) -> bool:
+    """Whether sampling error leaves the difference less well known than a side."""
+    widths = [np.ptp([each.low, each.high]) for each in (change, *(s.estimate for s in sides))]
+    others = np.hypot(change.surrogate_error, change.input_error)
+    return bool(widths[0] > min(widths[1:]) and change.sampling_error > others)
 
 
 def _alarms(sides: list[Side], columns: slice) -> list[TrustWarning]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning
+from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ..engine.estimator import Estimator, Terms, draw_count, effort
 from ..engine.input_draws import InputDraws
@@ -22,9 +23,10 @@ from ..propagation.screening import sample_alarms, screen, unbounded
 from ..reliability.failure import Assessment, Effort, Plan, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.mixture import Mixture
+from ..reliability.search import Search, cross_entropy
 from ..reliability.tally import FEW
 
-_PROBE = 4096
+_PROBE, _LAYER_ROWS = 4096, 8192
 _SCOUT = Effort(4096, 1024, 2, 1024)
 
 
@@ -118,12 +120,22 @@ def _less(before: Terms, after: Terms, error: Any, apart: Any) -> Terms:
     return after.less(before, np.where(apart, both, error), reach)
 
 
-def rare(states: list[LimitState], n: int, seed: int) -> tuple[Estimate, list[Side]]:
-    """By importance sampling of common normal scores, which cover the failures of both sides."""
+def importance_sampled(
+    states: list[LimitState], n: int, seed: int, *, likely: bool
+) -> tuple[Estimate, list[Side]]:
+    """On common normal scores, which cover the failures of both sides.
+
+    Of a `likely` event, the opposite is sampled.
+    """
+    if likely:
+        states = [LimitState(s.response, s.event.opposite(), s.output, s.rng) for s in states]
     scouts = [assess(state, np.random.default_rng([seed, 0]), _SCOUT) for state in states]
     searches = [scout.found for scout in scouts if scout.found]
     found = replace(searches[0], failures=_mixed([each.failures for each in searches]))
+    changing = _where_they_differ(states, found, np.random.default_rng([seed, 2]))
+    found = replace(found, failures=_mixed([found.failures, changing]))
     disputed = _mixed([scout.disagreement.law for scout in scouts if scout.disagreement])
+    disputed = disputed and _mixed([disputed, changing])
     far = any(isinstance(a, ExtrapolationWarning) for scout in scouts for a in scout.alarms)
     sides: list[Assessment] = []
     laws = None
@@ -134,14 +146,31 @@ def rare(states: list[LimitState], n: int, seed: int) -> tuple[Estimate, list[Si
     a, b = (side.tally for side in sides)
     before, after = (side.terms for side in sides)
     assert before and after and a.replicates is not None and b.replicates is not None
+    if likely:
+        before, after = before.complement(), after.complement()
     error = np.std(b.replicates - a.replicates, ddof=1) / np.sqrt(REPLICATES)
     grain = max(each.value / max(each.effective_size, 1) for each in (a, b))
     apart = min(a.effective_size, b.effective_size) < FEW
     change = _less(before, after, np.hypot(error, 1.5 * grain), apart).estimate()
     return Estimate.join([change]), [
-        Side(Estimate.join([side.estimate]), side.support, partial(_listed, state, side.alarms))
-        for state, side in zip(states, sides)
+        Side(Estimate.join([own.estimate()]), side.support, partial(_listed, state, side.alarms))
+        for state, side, own in zip(states, sides, (before, after))
     ]
+
+
+def _where_they_differ(
+    states: list[LimitState], found: Search, rng: np.random.Generator
+) -> Mixture | None:
+    """A law for the scores at which one side fails and the other does not.
+
+    Only these add to the difference. After a small change they form a thin layer along the
+    boundary, which a sample of all failures seldom hits.
+    """
+
+    def differ(scores: Array) -> Array:
+        return np.asarray((states[0](scores) < 0) != (states[1](scores) < 0))
+
+    return found.failures and cross_entropy(differ, found.biasing(), _LAYER_ROWS, 2, rng)
 
 
 def _mixed(laws: list[Mixture | None]) -> Mixture | None:

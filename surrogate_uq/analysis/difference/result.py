@@ -34,7 +34,7 @@ class Difference(Result, Estimate):
     supports : dict of SupportCheck
         For "inputs" and for "other".
     rare : bool
-        Whether it came from importance sampling. The `supports` are then those of the failures.
+        Whether it is a probability near 0 or 1. The `supports` are then those of the failures.
     """
 
     before: Estimate

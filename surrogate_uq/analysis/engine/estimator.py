@@ -331,6 +331,19 @@ class Terms:
     def estimate(self) -> Estimate:
         return estimate(**vars(self))
 
+    def complement(self) -> "Terms":
+        """One less this probability."""
+        shifts, input_shifts = (None if s is None else -s for s in (self.shifts, self.input_shifts))
+        return Terms(
+            1 - self.value,
+            self.sampling_error,
+            shifts,
+            input_shifts,
+            lambda z: self.reach(z)[::-1],
+            1 - np.asarray(self.limits)[::-1],
+            self.undetermined[::-1],
+        )
+
     def less(self, other: "Terms", sampling_error: Any, reach: Reach) -> "Terms":
         """This figure less another on the same draws, given the difference's sampling error."""
         shifts, input_shifts = (

@@ -381,6 +381,17 @@ class Probability(Statistic):
         (least, most), (low, high) = decoder.bounds[:, columns], self.bounds
         return 1.0 * ((low < least) & (most < high)), 1.0 * ((low < most) & (least < high))
 
+    def opposite(self) -> "Probability":
+        """The event that holds just where this one does not."""
+        if self.where is not None or None not in (self.above, self.below):
+            return Probability(where=self._misses)
+        if self.above is not None:
+            return Probability(below=float(np.nextafter(self.above, np.inf)))
+        return Probability(above=float(np.nextafter(self.bounds[1], -np.inf)))
+
+    def _misses(self, outputs: Array) -> Array:
+        return np.asarray(self.marks(outputs) == 0)
+
     def holds(self, values: Array, margin: Array | float = 0.0) -> Array:
         return np.asarray((values > self.bounds[0] - margin) & (values < self.bounds[1] + margin))
 

@@ -78,6 +78,15 @@ def blocks(
     source: Source, d: int, n: int, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
     """One replicate of `n` weighted rows, so few at a time that memory stays small."""
-    stream, size = Stream("sobol", d + 1, rng), 2 ** int(np.log2(max(_BLOCK_VALUES // d, 16)))
+    return map(source, unit_blocks(d, n, rng))
+
+
+def block_rows(d: int) -> int:
+    return int(2 ** int(np.log2(max(_BLOCK_VALUES // d, 16))))
+
+
+def unit_blocks(d: int, n: int, rng: np.random.Generator) -> Iterator[Array]:
+    """The points of the cube that a `Source` of `d` inputs takes."""
+    stream, size = Stream("sobol", d + 1, rng), block_rows(d)
     for start in range(0, n, size):
-        yield source(stream.take(min(size, n - start)))
+        yield stream.take(min(size, n - start))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import ndtri, softmax
 
 from ...core.arrays import Array
 from ...surrogates.distances import squared_distances
@@ -60,7 +60,8 @@ class Mixture:
             along = part.axes @ scores.T - (part.axes @ part.mean)[:, None]
             row[:] = -(row / part.scale**2 + (part.spreads**-2 - part.scale**-2) @ along**2) / 2
             row += np.log(share) - np.log(part.spreads / part.scale).sum() - d * np.log(part.scale)
-        return np.asarray(np.exp(-(scores**2).sum(1) / 2 - logsumexp(logs, axis=0)))
+        most = logs.max(0)  # by hand, since scipy's logsumexp takes several times as long
+        return np.asarray(np.exp(-(scores**2).sum(1) / 2 - most) / np.exp(logs - most).sum(0))
 
     def place(self, unit: Array) -> tuple[Array, Array]:
         """Scores and their weights, from points of a cube with one more column, for the part."""

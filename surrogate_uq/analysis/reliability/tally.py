@@ -1,5 +1,6 @@
 """Counting failures: the probability of the model itself, with its sampling error."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,13 @@ from ...core.arrays import Array
 from ...core.progress import progress
 from ..engine.sampling import REPLICATES
 from ..engine.sampling_error import Reach, binomial_reach, student_reach
-from .biasing import Source, blocks
+from .biasing import Source, block_rows, unit_blocks
 from .limit_state import LimitState
 from .subset import descend
 
 FEW = 30  # with fewer failures, the replicates cannot tell their error
 _KEPT = 512  # failing rows of each replicate
+_BATCH = 8192  # rows: enough to hide the cost of a call, and few enough for a wide field
 _LEVELS = 4  # that a descent is budgeted for
 
 
@@ -40,15 +42,17 @@ def count_failures(
     """Importance sampling over independent scramblings; `plain` says that all weights are 1."""
     sizes = np.diff(np.arange(REPLICATES + 1) * n // REPLICATES)
     sums, rows, weights = np.zeros((REPLICATES, 3)), [], []
-    for total, size in zip(sums, progress(sizes, "Sampling")):
-        room = _KEPT
-        for X, ratio in blocks(source, state.d, int(size), rng.spawn(1)[0]):
-            margins = state.at(X)
-            hits = np.flatnonzero((margins < 0) & (ratio > 0))
-            total += ratio[hits].sum(), (ratio[hits] ** 2).sum(), ratio @ np.isnan(margins)
-            rows.append(X[hits[:room]])
-            weights.append(ratio[hits[:room]])
-            room -= len(rows[-1])
+    room, own = np.full(REPLICATES, _KEPT), rng.spawn(REPLICATES)
+    for unit, owners in _batches(state.d, sizes, own):
+        X, ratio = source(unit)
+        margins = state.at(X)
+        for k in np.unique(owners):
+            hits = np.flatnonzero((margins < 0) & (ratio > 0) & (owners == k))
+            lost = ratio @ (np.isnan(margins) & (owners == k))
+            sums[k] += ratio[hits].sum(), (ratio[hits] ** 2).sum(), lost
+            rows.append(X[hits[: room[k]]])
+            weights.append(ratio[hits[: room[k]]])
+            room[k] -= len(rows[-1])
     failing, squares, lost = sums.sum(0) / n
     if lost >= 1 - 1e-9 and not failing:
         raise ValueError("The model gave NaN or infinity in every sample.")
@@ -63,6 +67,17 @@ def count_failures(
         reach = binomial_reach(value, effective / value)
     X = np.vstack(rows)
     return Tally(value, error, reach, X, np.concatenate(weights), effective, lost, each)
+
+
+def _batches(
+    d: int, sizes: Array, rngs: list[np.random.Generator]
+) -> Iterator[tuple[Array, Array]]:
+    """Points of the cube and the replicate of each. Small replicates share a call of the model."""
+    together = max(min(block_rows(d), _BATCH) // int(sizes.max()), 1)
+    for first in progress(range(0, len(sizes), together), "Sampling"):
+        group = np.arange(len(sizes))[first : first + together]
+        for units in zip(*(unit_blocks(d, int(sizes[k]), rngs[k]) for k in group)):
+            yield np.vstack(units), group.repeat([len(unit) for unit in units])
 
 
 def count_by_subsets(state: LimitState, n: int, rng: np.random.Generator) -> Tally:

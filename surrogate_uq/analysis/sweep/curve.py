@@ -14,7 +14,7 @@ from ...inputs.categorical import Categorical
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.tabulated import constant
-from ..engine.estimator import Estimator, effort, estimate
+from ..engine.estimator import Estimator, Terms, effort
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Stream
@@ -82,7 +82,8 @@ class Point:
 class Curve:
     """Every value gets the same random numbers, and the same result whenever it is asked for.
 
-    `n` is the size of each value's sample, and `support` the check of the whole range.
+    `n` is the size of each value's sample, and `support` the check of the whole range. A
+    probability `near_one` gets importance sampling only on request, as few questions turn on it.
     """
 
     response: Response
@@ -93,7 +94,17 @@ class Curve:
     n: int
     seed: int
     include_noise: bool = False
+    near_one: bool = False
     _points: dict[float, Point] = field(default_factory=dict, repr=False)
+
+    def for_level(self, level: float) -> "Curve":
+        """The curve, as accurate as finding this level needs."""
+        likely = isinstance(self.statistic, Probability) and level > 1 - RARE
+        return self._near_one if likely else self
+
+    @cached_property
+    def _near_one(self) -> "Curve":
+        return replace(self, near_one=True, _points={})
 
     def held_at(self, value: float) -> Response:
         """The model, with the swept input a constant."""
@@ -175,8 +186,12 @@ class Curve:
         # Importance sampling moves the inputs only, and noise may cause failure by itself.
         if isinstance(self.statistic, Probability) and not self.include_noise:
             state = self._state(response)
-            if state.fails(response(X[:_SCAN_ROWS])).mean() < RARE:
-                return self._rare(state)
+            share = state.fails(response(X[:_SCAN_ROWS])).mean()
+            if share < RARE:
+                return self._rare(state, opposite=False)
+            if share > 1 - RARE and self.near_one:
+                state = LimitState(response, self.statistic.opposite(), self.output, state.rng)
+                return self._rare(state, opposite=True)
         return self._plain(response, X)
 
     def _plain(self, response: Response, X: Array) -> Point:
@@ -212,26 +227,28 @@ class Curve:
         support = self.response.support
         return support is not None and bool(np.median(support.excess(self.response.view(X))) > _FAR)
 
-    def _rare(self, state: LimitState) -> Point:
+    def _rare(self, state: LimitState, *, opposite: bool) -> Point:
         found = assess(state, self._rng(2), Effort(self.n, 256 if state.d < 12 else 1024, 2, 512))
-        figure = found.estimate if state.inputs.measured else _bounded_by_descent(found)
+        assert found.terms
+        terms = found.terms if state.inputs.measured else _bounded_by_descent(found, found.terms)
+        figure = (terms.complement() if opposite else terms).estimate()
         general = set(map(str, law_alarms(state.inputs)))  # the curve sounds these once
         own = [alarm for alarm in found.alarms if str(alarm) not in general]
         return Point(Estimate.join([figure]), partial(_listed, own))
 
 
-def _bounded_by_descent(found: Assessment) -> Estimate:
+def _bounded_by_descent(found: Assessment, terms: Terms) -> Terms:
     """Where no failure is found, it is rarer than the last level of subset simulation.
 
     The binomial bound of the plain sample is far higher, and would rule no small level out.
     """
-    figure = found.estimate
-    if figure.value or not found.found or np.isnan(figure.high):
-        return figure
+    if terms.value or not found.found or np.isnan(found.estimate.high):
+        return terms
     if (reached := found.found.descent.probability or found.found.descent.reached) > 1e-4:
-        return figure
+        return terms
     shifts = found.disagreement.shifts if found.disagreement else None
-    return estimate(0, 0, shifts, limits=(0, 1), undetermined=(0, reached + found.blind[1]))
+    room = (0, reached + found.blind[1])
+    return Terms(0.0, 0.0, shifts, None, lambda z: (0.0, 0.0), (0, 1), room)
 
 
 def _listed(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:

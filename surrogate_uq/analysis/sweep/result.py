@@ -120,7 +120,8 @@ class Sweep(Result, OutputRange):
         ValueError
             If the curve crosses the level nowhere, or more than once. The message says where.
         """
-        level, trace = check_level(self.curve.statistic, level), self._trace("solve")
+        level = check_level(self.curve.statistic, level)
+        trace = self._trace("solve", level)
         if self.curve.response.inputs[self.over].discrete:
             raise ValueError(
                 f"{self.over!r} is discrete, so the curve steps over the level. Read the first "
@@ -133,17 +134,20 @@ class Sweep(Result, OutputRange):
                     f"between must be (low, high) and overlap the range {self.values[0]:.6g} to "
                     f"{self.values[-1]:.6g}, got {between!r}."
                 )
-            trace = Trace(self.curve, trace.column, np.unique(np.r_[self.values, ends].clip(*ends)))
+            trace = Trace(
+                trace.curve, trace.column, np.unique(np.r_[self.values, ends].clip(*ends))
+            )
         if len(found := trace.crossings(level)) != 1:
             advice = "Choose one with between=(low, high)" if found else "Sweep a wider range"
             raise ValueError(f"{not_one_crossing(trace, level)}. {advice}.")
         solution = Solution.of(trace, level, found[0])
         nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
-        sound([*located_alarms(self.curve, nearest, self._slice), *solution.alarms()])
+        sound([*located_alarms(trace.curve, nearest, self._slice), *solution.alarms()])
         return solution.estimate
 
-    def _trace(self, what: str) -> Trace:
-        return Trace(self.curve, 0 if self._event else self._one(what), self.values)
+    def _trace(self, what: str, level: float | None) -> Trace:
+        curve = self.curve if level is None else self.curve.for_level(level)
+        return Trace(curve, 0 if self._event else self._one(what), self.values)
 
     def _panels(self) -> list["Sweep"]:
         return [self] if self._event else self._shown()
@@ -210,7 +214,7 @@ class Sweep(Result, OutputRange):
             log = self._event and (level or self.estimate.value.max() / 10) < 0.05
         grid = style.panels(ax, len(self._panels()))
         for one, panel in zip(self._panels(), grid):
-            trace, places = one._trace("plot"), []
+            trace, places = one._trace("plot", level), []
             if level is not None and not discrete:
                 solutions = [Solution.of(trace, level, k) for k in trace.crossings(level)]
                 places = [each.estimate for each in solutions]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.engine.statistics import Statistic
+from ...analysis.engine.statistics import Probability, Statistic
 from ...analysis.sweep.curve import Curve, check_swept, range_of
 from ...analysis.sweep.inversion import (
     Solution,
@@ -22,6 +22,7 @@ from ...inputs.joint import Inputs
 from .sites import Sites
 
 _NEAR = 0.1  # of the range: a run this near to the crossing shows what the simulator does there
+_SUREST = 0.999  # beyond this, plain samples of the opposite event are too few to place runs by
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ class Crossing:
                 "Crossing needs a statistic such as Mean() or Probability(below=0), "
                 f"got {self.statistic!r}."
             )
-        check_level(self.statistic, self.level)
+        level = check_level(self.statistic, self.level)
+        if isinstance(self.statistic, Probability) and level > _SUREST:
+            raise ValueError(
+                f"Crossing takes a probability of at most {_SUREST}, got {level:.10g}. Give the "
+                f"Probability of the opposite event, failure, with level={1 - level:.6g}."
+            )
 
     @property
     def label(self) -> str:
