@@ -288,3 +288,36 @@ def test_a_mixtures_copula_matches_its_own_draws_in_any_order():
     jacobian = np.linalg.slogdet(np.stack(steps, axis=1) * 50)[1]
     expected = jacobian + (points**2 - z[:20] ** 2).sum(1) / 2
     assert copula.log_density(points) == pytest.approx(expected, abs=0.03)
+
+
+def test_an_observation_of_a_random_simulator_may_be_one_run_or_its_mean():
+    rng, prior = np.random.default_rng(0), suq.Inputs({"a": NORMAL})
+    X = suq.design(prior, 30, widen=1.5, random_state=0).repeat(10, axis=0)
+    model = suq.PolynomialChaosSurrogate(prior, degree=1).fit(X, rng.normal(2 * X[:, 0], 1))
+    options = {"observations": [0.0, 2.0], "noise": 0.01, "n_samples": 4096, "random_state": 0}
+    runs = suq.calibrate(model, prior, include_noise=True, **options)
+    assert runs.trusted  # the precision is 1 + 2 * 2²
+    assert (runs.inputs["a"].mean(), runs.inputs["a"].std()) == pytest.approx((4 / 9, 1 / 3), 0.15)
+    options["observations"] = 1.0
+    with pytest.warns(suq.TrustWarning, match="'y' is random.*include_noise"):
+        suq.calibrate(model, prior, **options)
+    mean = suq.calibrate(model, prior, include_noise=False, **options)
+    assert mean.trusted and mean.inputs["a"].std() < 0.1
+
+
+def test_a_random_function_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="another 'y' at each call"):
+        suq.calibrate(lambda X: rng.normal(X[:, 0]), {"a": NORMAL}, observations=1, noise=0.1)
+
+
+def test_a_posterior_on_few_rows_of_a_sample_says_so():
+    a = np.random.default_rng(0).normal(size=2000)
+    prior = suq.Inputs.from_samples({"a": a, "b": a**2})
+    weights = stats.norm.pdf(a, 2, 0.02)
+    with pytest.warns(suq.TrustWarning, match="rows of the prior's sample"):
+        result = suq.calibrate(
+            lambda X: X[:, 0], prior, observations=2, noise=0.02, n_samples=8192, random_state=0
+        )
+    kish = weights.sum() ** 2 / (weights**2).sum()
+    assert result.effective_sample_size["a"] == pytest.approx(kish, rel=0.1)

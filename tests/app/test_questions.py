@@ -165,3 +165,11 @@ def test_failures_gives_the_event_s_inputs_and_what_drives_it(linear, analysed):
     assert found["inputs"]["a"]["given"] > 11 > found["inputs"]["a"]["usual"]
     total = found["sensitivity"]["total"]  # 2a and b have the same variance
     assert total["a"]["value"] == pytest.approx(total["b"]["value"], abs=0.03)
+
+
+def test_a_calibration_may_take_each_observation_as_a_noisy_run(linear, analysed):
+    table = "[calibration]\nobservations = { y = 25 }\nnoise = 0.01\nn_samples = 4096\n"
+    linear(adding(table + "include_noise = true") | {"degree = 2": "degree = 1\nnoise = 2"})
+    # The variance of a falls from 1 by cov(a, y)² / (var(y) + 2²).
+    spread = analysed()["calibration"]["inputs"]["a"]["std"]
+    assert spread == pytest.approx(np.sqrt(1 - 4 / 12), abs=0.03)

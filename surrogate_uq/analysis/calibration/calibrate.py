@@ -14,7 +14,15 @@ from ...inputs.joint import as_inputs
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.support_check import check_support
-from .checks import misfit_alarms, sampler_alarms, scatter_alarms
+from .checks import (
+    misfit_alarms,
+    noise_alarms,
+    require_repeatable,
+    row_alarms,
+    rows_used,
+    sampler_alarms,
+    scatter_alarms,
+)
 from .likelihood import Fit, Likelihood
 from .observations import Observations
 from .posterior import Posterior
@@ -23,7 +31,7 @@ from .sampler import CHAINS, GROUPS, convergence, sample
 
 SAMPLES, MOST_SAMPLES = 2**16, 2**21
 MOST_INPUTS = 100
-_CHECKED = 2048
+_CHECKED, _REPEATED = 2048, 64
 
 
 def calibrate(
@@ -32,6 +40,7 @@ def calibrate(
     *,
     observations: Any,
     noise: Any,
+    include_noise: bool | None = None,
     n_samples: int = SAMPLES,
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
@@ -54,6 +63,11 @@ def calibrate(
     noise : float, array or dict
         The standard deviation of a measurement's error, which is taken as normal and independent:
         one, one for each observed output, or one for each observation.
+    include_noise : bool, optional
+        For the surrogate of a random simulator. True takes each observation as one run, such as one
+        epidemic, and adds the variance of a run to `noise`. False takes it as a measurement of the
+        mean, as where the noise is numerical. By default it is left out, with a warning if it
+        would matter.
     n_samples : int
         Draws of the posterior, rounded up to a multiple of 2,048.
     random_state : int, optional
@@ -81,9 +95,14 @@ def calibrate(
             "the observed outputs do not depend on, and join them afterwards with |."
         )
     response = Response(model, prior, rng.spawn(1)[0], support=support, runs=runs)
-    outputs = response(prior.sample(CHAINS * 2, random_state=rng))  # which names them
+    outputs = response(X := prior.sample(CHAINS * 2, random_state=rng))  # which names them
     observed = Observations.of(observations, noise, response.names)
-    likelihood, lost = Likelihood(response, observed), ~np.isfinite(outputs[:, observed.columns])
+    if response.surrogate is None:
+        require_repeatable(observed, outputs, response(X[:_REPEATED]))
+    if include_noise and response.kind == "unknown":
+        raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
+    likelihood = Likelihood(response, observed, bool(include_noise))
+    lost = ~np.isfinite(outputs[:, observed.columns])
 
     def of_scores(scores: Array) -> Array:
         return likelihood(prior.from_normal(scores))
@@ -92,14 +111,17 @@ def calibrate(
         scores = sample(of_scores, len(prior), n, rng)
         X = prior.from_normal(scores)
         effective, r_hat = convergence(X.reshape(GROUPS, -1, len(prior)))
+        effective = np.minimum(effective, used := rows_used(prior, scores))
         stage("fitting the posterior's density")
-        posterior = Posterior.of(likelihood, scores, effective.min(), rng)
+        posterior = Posterior.of(likelihood, scores, effective, rng)
     some = rng.choice(len(X), _CHECKED, replace=False)
     fit, checked = likelihood.fit(X[some]), check_support(response, X[some])
     informed = [prior.names.index(name) for name in posterior.informed]
     alarms = [
         *misfit_alarms(likelihood, fit, scores[some][:, informed], posterior.informed),
-        *scatter_alarms(observed),
+        *scatter_alarms(observed, fit),
+        *noise_alarms(observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)),
+        *row_alarms(used, prior.names, informed),
         *sampler_alarms(r_hat, prior.names, lost.any(1).mean()),
         *response.alarms(slice(min(observed.columns), max(observed.columns) + 1)),
         *checked.alarms(),
@@ -122,7 +144,7 @@ def _compared(observed: Observations, fit: Fit) -> pd.DataFrame:
     columns = {
         "observations": observed.counts.astype(int),
         "observed": observed.mean,
-        "noise": np.sqrt(observed.variance),
+        "noise": np.sqrt(fit.noise.mean(0)),
         "predicted": fit.outputs.mean(0),
         "surrogate_error": np.sqrt(np.mean(fit.errors**2, axis=0)),
     }

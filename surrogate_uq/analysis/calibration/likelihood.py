@@ -1,7 +1,8 @@
 """The likelihood of the observations, with the surrogate's error (Kennedy and O'Hagan 2001).
 
 Repeated observations all meet the same error of the surrogate. So their mean has the covariance
-diag(noise² / k) + Σ(x), whose second term no number k of them reduces.
+diag(noise² / k) + Σ(x), whose second term no number k of them reduces. Where each
+observation is one run of a random simulator, its variance at x joins noise².
 """
 
 from dataclasses import dataclass
@@ -16,11 +17,12 @@ from .observations import Observations
 
 @dataclass(frozen=True)
 class Fit:
-    """At each row: the observed `outputs`, the surrogate's standard `errors` in them, the χ² of
-    the observations' means, and the log likelihood up to a constant."""
+    """At each row: the observed `outputs`, the surrogate's standard `errors` in them, the variance
+    `noise` of the observations' means, their χ², and the log likelihood up to a constant."""
 
     outputs: Array
     errors: Array
+    noise: Array
     misfit: Array
     log_likelihood: Array
 
@@ -28,9 +30,9 @@ class Fit:
 class Likelihood:
     """A function of rows of the inputs."""
 
-    def __init__(self, response: Response, observed: Observations) -> None:
+    def __init__(self, response: Response, observed: Observations, noisy: bool = False) -> None:
         self.response, self.observed, self.evaluations = response, observed, 0
-        self._route = None
+        self.noisy, self._route = noisy, None
         if response.surrogate is not None:
             steps = see_through(response.model)[0] if response.kind == "surrogate" else ()
             self._route = Route.of(response.inputs, steps, response.surrogate)
@@ -46,9 +48,31 @@ class Likelihood:
             return np.zeros(len(X))
         return self._route.surrogate.support_.excess(self._route(X))
 
+    def run_variance(self, X: Array) -> Array:
+        """What a random simulator's known noise adds to the variance of the observations' means.
+
+        Shaped `(rows, observed)`, with one row where it is the same everywhere.
+        """
+        columns = self.observed.columns
+        if self._route is None:
+            return np.zeros((1, len(columns)))
+        surrogate = self._route.surrogate
+        variance, fitted = (
+            np.atleast_1d(surrogate.noise_std_)[None, columns] ** 2,
+            surrogate.fitted_,
+        )
+        if fitted.noise:
+            means, variance = fitted.components(rows := self._route(X)), variance.repeat(len(X), 0)
+            for k, j in enumerate(columns):
+                if (output := fitted.noise.outputs[j]) and output.known:
+                    variance[:, k] = output.known.variance(rows, means[:, j])
+        return np.asarray(variance * self.observed.averaged)
+
     def fit(self, X: Array) -> Fit:
         self.evaluations += len(X)
-        columns, noise = self.observed.columns, self.observed.variance
+        columns, noise = self.observed.columns, self.observed.variance[None]
+        if self.noisy:
+            noise = noise + self.run_variance(X)
         if self._route is None:
             outputs = self.response(X)[:, columns]
             errors = np.zeros(outputs.shape)
@@ -62,11 +86,12 @@ class Likelihood:
                 scale = np.sqrt(noise + modes[-1] ** 2)
                 residuals = (self.observed.mean - outputs) / scale
                 misfit, log_determinant = _low_rank(residuals, modes / scale, stds)
-                return Fit(outputs, errors, misfit, -(misfit + log_determinant) / 2)
+                return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
         with np.errstate(over="ignore", invalid="ignore"):
-            inflation = 1 + errors**2 / noise
-            misfit = ((self.observed.mean - outputs) ** 2 / noise / inflation).sum(1)
-        return Fit(outputs, errors, misfit, -(misfit + np.log(inflation).sum(1)) / 2)
+            variance = noise + errors**2
+            misfit = ((self.observed.mean - outputs) ** 2 / variance).sum(1)
+        log_determinant = np.log(variance / self.observed.variance).sum(1)
+        return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
 
 
 def _low_rank(residuals: Array, modes: Array, stds: Array) -> tuple[Array, Array]:

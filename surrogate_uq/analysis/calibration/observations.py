@@ -22,6 +22,8 @@ class Observations:
         The observations' mean, weighted by their precision, and its variance.
     counts, scatter
         How many they are, and their χ² about that mean.
+    averaged
+        The share of a variance of each observation's own that is left in the mean: 1/k for k alike.
     """
 
     columns: list[int]
@@ -30,6 +32,7 @@ class Observations:
     variance: Array
     counts: Array
     scatter: Array
+    averaged: Array
 
     @staticmethod
     def of(observations: Any, noise: Any, outputs: list[str]) -> "Observations":
@@ -44,7 +47,8 @@ class Observations:
                 )
             precision = np.broadcast_to(std**-2.0, y.shape)
             mean = np.average(y, weights=precision)
-            statistics.append((mean, 1 / precision.sum(), len(y), precision @ (y - mean) ** 2))
+            scatter, shares = precision @ (y - mean) ** 2, precision / precision.sum()
+            statistics.append((mean, 1 / precision.sum(), len(y), scatter, shares @ shares))
         position = {name: j for j, name in enumerate(outputs)}
         return Observations(
             [position[name] for name in values], list(values), *np.transpose(statistics)

@@ -36,7 +36,7 @@ class Posterior:
 
     @staticmethod
     def of(
-        likelihood: Likelihood, scores: Array, effective: float, rng: np.random.Generator
+        likelihood: Likelihood, scores: Array, effective: Array, rng: np.random.Generator
     ) -> "Posterior":
         """From draws of the prior's independent scores. Uninformed inputs keep their law."""
         prior = likelihood.response.inputs
@@ -46,7 +46,7 @@ class Posterior:
         found = _mixture(likelihood, columns, rng.permutation(scores)[:POINTS], rng)
         if found is None:
             part = _sampled(prior, names, prior.from_normal(scores))
-            rarest, error = min(_FEW / effective, 1.0), None
+            rarest, error = min(_FEW / effective[columns].min(), 1.0), None
             for law in part.laws:
                 law.rarest = rarest
         else:
@@ -63,7 +63,7 @@ def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -
         return np.arange(len(prior))
     fit, moves = likelihood.fit(X := prior.from_normal(scores)), np.zeros(len(prior), dtype=bool)
     outside = likelihood.excess(X)
-    nothing = _OF_NOISE**2 * likelihood.observed.variance + (_OF_ERROR * fit.errors) ** 2
+    nothing = _OF_NOISE**2 * fit.noise + (_OF_ERROR * fit.errors) ** 2
     for j in range(len(prior)):
         other = scores.copy()
         other[:, j] = 2 * rng.standard_normal(len(scores))

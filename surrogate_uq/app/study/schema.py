@@ -159,6 +159,7 @@ class Calibration(TableFormat):
         Positive
         | Annotated[dict[str, Positive | list[Positive] | NoiseColumn], Field(min_length=1)]
     )
+    include_noise: bool | None = None
     at: Settings = Field(default_factory=dict)
     n_samples: Annotated[float, Field(ge=2), AfterValidator(_whole)] | None = None
 

@@ -40,7 +40,8 @@ def calibrator(study: Study, outputs: list[str]) -> Calibrator:
             )
         values, noise = _measured(study, outputs)
         Observations.of(values, noise, outputs)
-    options = settings.stated("n_samples") | study.document.analysis.stated("support")
+    options = study.document.analysis.stated("support")
+    options |= settings.stated("n_samples", "include_noise")
     options |= {"observations": values, "noise": noise, "random_state": study.seed}
 
     def calibrated(model: Any) -> tuple[Calibration, Inputs]:
