@@ -1,7 +1,7 @@
 """A copula learned from measurements, by Bayesian model averaging over families and groupings.
 
 It rests on the ranks alone (Genest, Ghoudi and Rivest 1995). Each candidate is weighed by Schwarz's
-criterion, and gives draws of its parameters from their large-sample posterior.
+criterion, tempered, and gives draws of its parameters from their large-sample posterior.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 from scipy.optimize import minimize_scalar
-from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax
+from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax, xlogy
 
 from ...core.arrays import Array
 from ..copula import Blocks, Copula
@@ -22,6 +22,10 @@ from .elliptical import GaussianCopula, StudentCopula, student_values
 from .stated import linked_groups
 
 _FREEDOMS = (2.0, 3.0, 4.0, 5.5, 8.0, 12.0, 20.0)
+_POOLINGS = 12
+# A likelihood of ranks takes the marginals as exact, and is about twice too sure of a family as of
+# its parameter. benchmarks/dependence.py shows the coverage.
+_TEMPERING = 0.5
 _REJECTED = 1e-3
 
 
@@ -151,21 +155,30 @@ def _candidates(scores: Array) -> list[Candidate]:
     signs = np.where(np.linalg.eigh(np.corrcoef(scores.T))[1][:, -1] < 0, -1.0, 1.0)
     signs *= signs[0]
     return [
-        _elliptical(scores, None, 1 / 4),
-        *(_elliptical(scores, freedom, 1 / 4 / len(_FREEDOMS)) for freedom in _FREEDOMS),
+        _elliptical(scores, signs, None, 1 / 4),
+        *(_elliptical(scores, signs, each, 1 / 4 / len(_FREEDOMS)) for each in _FREEDOMS),
         *(_archimedean(scores, k, s * signs, 1 / 10) for k in (Clayton, Gumbel) for s in (1, -1)),
         _archimedean(scores, Frank, signs, 1 / 10),
     ]
 
 
-def _evidence(copula: Copula, scores: Array, parameters: int, prior: float) -> float:
-    return float(copula.log_density(scores).sum() - parameters / 2 * np.log(len(scores))) + np.log(
-        prior
-    )
+def _evidence(copula: Copula, scores: Array) -> float:
+    """Schwarz's criterion, for one parameter."""
+    return float(copula.log_density(scores).sum() - np.log(len(scores)) / 2)
 
 
-def _elliptical(scores: Array, freedom: float | None, prior: float) -> Candidate:
+def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float) -> Candidate:
+    """The pairs' correlations scatter about a common one, by an amount that is averaged over.
+
+    In the normal hierarchical model (Gelman and others 2013, section 5.4) each is then pooled with
+    the common one by a share from 1/n, as in Schwarz's criterion, to 1. Were they all free, a
+    family with one parameter would win for many columns, whatever their tails.
+    """
     n, d = scores.shape
+
+    def alike(linear: Array) -> Array:
+        level = (signs @ linear @ signs - d) / (d * (d - 1))
+        return np.where(np.eye(d), 1.0, level * np.outer(signs, signs))
 
     def unit(scatter: Array) -> Array:
         # Ranks cannot tell a correlation from 1 more finely than 1/n².
@@ -181,10 +194,22 @@ def _elliptical(scores: Array, freedom: float | None, prior: float) -> Candidate
         x, worth = student_values(scores, freedom), (freedom + d) / (freedom + d + 2)
         for _ in range(20):  # expectation maximisation
             linear = unit(x.T / (freedom + (x * np.linalg.solve(linear, x.T).T).sum(1)) @ x)
-    posterior = stats.invwishart(max(worth * n - 1, d + 1), linear)
-    best = member(linear)
-    evidence = _evidence(best, scores, d * (d - 1) // 2, prior)
-    return Candidate(best, evidence, lambda rng: member(posterior.rvs(random_state=rng)))
+    rows, contrasts = max(worth * n - 1, d + 1), d * (d - 1) // 2 - 1
+    pools = 1 / np.geomspace(1, n, _POOLINGS) if contrasts else np.zeros(1)
+    own, common = (_evidence(member(each), scores) for each in (linear, alike(linear)))
+    logs = pools * common + (1 - pools) * own + xlogy(contrasts / 2, pools) - np.log(len(pools))
+    shares = softmax(logs)
+
+    def draw(rng: np.random.Generator) -> Copula:
+        pool, drawn = rng.choice(pools, p=shares), stats.invwishart.rvs(rows, linear, 1, rng)
+        if not pool:
+            return member(drawn)
+        centre = pool * alike(unit(drawn)) + (1 - pool) * linear
+        return member(stats.invwishart.rvs(rows / max(1 - pool, 1e-6), centre, 1, rng))
+
+    pool = pools @ shares
+    best = member(pool * alike(linear) + (1 - pool) * linear)
+    return Candidate(best, _TEMPERING * logsumexp(logs) + np.log(prior), draw)
 
 
 def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: float) -> Candidate:
@@ -206,5 +231,5 @@ def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: fl
         (1 + rank**2 / 2) / (n - 3) * 2 / d / (d - 1) * ((1 - rank) * (1 + (d - 1) * rank)) ** 2
     )
     std = np.sqrt(variance) * step / (after - rank)
-    evidence = _evidence(member(s), scores, 1, prior)
+    evidence = _TEMPERING * _evidence(member(s), scores) + np.log(prior)
     return Candidate(member(s), evidence, lambda rng: member(rng.normal(s, std)))
