@@ -20,7 +20,7 @@ from ..core.glossary import Glossary, checked_texts
 from ..core.result import draws_on_axes
 from .adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from .categorical import Categorical
-from .copula import Blocks
+from .copula import Blocks, Copula
 from .copulas.empirical import EmpiricalCopula
 from .copulas.learned import LearnedCopula
 from .copulas.stated import rank_matrix, stated_copula
@@ -78,6 +78,8 @@ class Inputs(Mapping[str, Law]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    _fields: Mapping[str, int] = {}  # by name, the identity of each `RandomField` among them
+
     def __init__(
         self,
         mapping: Any,
@@ -117,7 +119,14 @@ class Inputs(Mapping[str, Law]):
                 raise ValueError(
                     f"Input {self.names[j]!r} is {law!r}, which has no rank correlation."
                 )
-        self.copula = stated_copula(ranks, self.names, family, freedom)
+        before, self.copula = self.copula, stated_copula(ranks, self.names, family, freedom)
+        for i, j in np.argwhere(before.pairs & ~self.copula.pairs)[:1]:
+            warnings.warn(
+                f"correlation= replaces the dependence that the inputs had, so {self.names[i]!r} "
+                f"no longer depends on {self.names[j]!r}. To keep it, correlate the others apart "
+                "and join them with |; to drop it, pass dict(inputs).",
+                stacklevel=3,
+            )
 
     @classmethod
     def from_samples(
@@ -205,6 +214,12 @@ class Inputs(Mapping[str, Law]):
         for name, law in inputs.items():
             if isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0:
                 raise ValueError(f"Input {name!r} is {law!r}, which has no rank correlation.")
+            low, high = law.support()
+            for value in frame[name][(frame[name] < low) | (frame[name] > high)][:1]:
+                raise ValueError(
+                    f"Input {name!r} was measured as {value:.12g}, which {law!r} cannot give. "
+                    "Correct the values or the law."
+                )
         if d > 1:
             inputs.copula = Blocks(d, [(np.arange(d), LearnedCopula(frame.to_numpy(dtype=float)))])
         for fault in inputs.faults:
@@ -220,6 +235,23 @@ class Inputs(Mapping[str, Law]):
     def _learned(self) -> list[tuple[list[str], LearnedCopula]]:
         blocks = self.copula.blocks if self.copula else []
         return [(self._named(own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
+
+    @property
+    def _measured_together(self) -> list[tuple[list[str], Copula]]:
+        """The learned copulas, and the part of a stated one whose measurements come in rows."""
+        found: list[tuple[list[str], Copula]] = list(self._learned)
+        for own, part in self.copula.blocks if self.copula else []:
+            laws = {k: law for k, j in enumerate(own) if isinstance(law := self.laws[j], Measured)}
+            if len(laws) < 2 or isinstance(part, LearnedCopula):
+                continue
+            for n in sorted({law.measurements for law in laws.values()}):
+                alike = np.array([k for k, law in laws.items() if law.measurements == n])
+                if len(alike) > 1 and (stated := part.take(alike).correlation) is not None:
+                    seen = pd.DataFrame({k: laws[k].values for k in alike}).corr("spearman").values
+                    # Values of different specimens would lie nearer to no correlation at all.
+                    if np.linalg.norm(seen - stated) < np.linalg.norm(seen - np.eye(len(alike))):
+                        found.append((self._named(own[alike]), part.take(alike)))
+        return found
 
     @property
     def faults(self) -> list[str]:
@@ -318,7 +350,7 @@ class Inputs(Mapping[str, Law]):
             for name, law, own in zip(self.names, self.laws, rng.spawn(len(self)))
         ]
         # Inputs that were measured together err together: their means depend as they themselves do.
-        for linked, part in self._learned:
+        for linked, part in self._measured_together:
             scores = part.to_marginal(rng.spawn(1)[0].standard_normal((n, len(linked))))
             for j, ranks in zip(map(self.names.index, linked), scores.argsort(0).argsort(0).T):
                 rising = sorted(marginals[j], key=lambda law: law.mean())
@@ -593,7 +625,21 @@ def _joined(a: Inputs, b: Inputs) -> Inputs:
     joined = Inputs(
         {**a, **b}, units=a.units | b.units, descriptions=a.descriptions | b.descriptions
     )
-    joined.named = a.named or b.named
+    joined.named, joined._fields = a.named or b.named, {**a._fields, **b._fields}
+    for name in (name for name, field in a._fields.items() if field != joined._fields[name]):
+        warnings.warn(
+            f"Two random fields are named {name!r}, so they share their inputs and move together. "
+            "Give each its own name=.",
+            stacklevel=3,
+        )
+    for own, part in a.copula.blocks:
+        for name in a._named(own) if part.rows else ():
+            if name in b and b[name].measurements and not b.dependent[b.names.index(name)]:
+                raise ValueError(
+                    f"{name!r} is a column of Inputs.from_samples, whose rows cannot carry the "
+                    'error of a measured law. Give observed law="empirical", or drop the column '
+                    "from the sample to make it independent."
+                )
     linked = {name for own, _ in b.copula.blocks for name in b._named(own)}
     unranked = {
         name

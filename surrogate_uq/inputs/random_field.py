@@ -113,7 +113,9 @@ class RandomField:
         """The weights of the modes."""
         # Not kept: laws hold caches, which would make a simulator that uses the field seem changed.
         texts = {name: f"mode {k} of {self.name}" for k, name in enumerate(self.names, 1)}
-        return Inputs(dict.fromkeys(texts, normal(mean=0, std=1)), descriptions=texts)
+        inputs = Inputs(dict.fromkeys(texts, normal(mean=0, std=1)), descriptions=texts)
+        inputs._fields = {self.name: id(self)}
+        return inputs
 
     def __call__(self, X: Any, inputs: Inputs | None = None) -> Array:
         """The field at every point.

@@ -14,6 +14,7 @@ from .measured.candidates import CANDIDATES
 from .measured.cells import Cells
 
 FEWEST_VALUES = 5  # with fewer values, the tails would be the prior's alone
+_HEAP = 5  # times as many repeats as any other value has
 
 
 @dataclass(eq=False, repr=False)
@@ -136,7 +137,9 @@ def observed(
     10.2
     """
     choice("law", law, ("auto", "empirical", *CANDIDATES))
-    values = _column(values)
+    values, given = _column(values), np.asarray(as_pandas(values))
+    if given.dtype == bool and law != "empirical":
+        low, high = 0, 1
     least, most = _bounds(values, low, high)
     if cumulative is not None:
         if law not in ("auto", "empirical"):
@@ -152,15 +155,29 @@ def observed(
         return Tabulated(np.sort(values), (np.arange(len(values)) + 0.5) / len(values))
     if len(values) < FEWEST_VALUES:
         raise ValueError(
-            f"observed needs at least {FEWEST_VALUES} values to learn a law, got {len(values)}. State a "
-            'law or an Interval; or, if these are all that can occur, pass law="empirical".'
+            f"observed needs at least {FEWEST_VALUES} values to learn a law, got {len(values)}. "
+            "State a law or an Interval; or, if these are all that can occur, pass "
+            'law="empirical".'
         )
     if whole:
         least = 0.0 if low is None and distinct[0] >= 0 else float(np.ceil(least))
         most = float(np.floor(most))
     knots, scores, members, families, fault = learn(Cells.of(values, least, most, whole), law)
+    fault = fault or ("" if whole else _point_mass(distinct, counts))
     options = {"law": law, "low": low, "high": high, "integer": integer}
     return Measured(knots, scores, least, most, whole, values, options, families, members, fault)
+
+
+def _point_mass(distinct: Array, counts: Array) -> str:
+    """Where one value is shared by many, and the rest are too varied for that to be rounding."""
+    second, most = np.sort(counts)[-2:]
+    if most < _HEAP * second or np.sum(counts == 1) < max(_HEAP, len(counts) / 2):
+        return ""
+    return (
+        f"{most} of the {counts.sum()} values are exactly {distinct[counts.argmax()]:g}, but the "
+        "law is continuous and spreads them out. Use one input for whether that value "
+        "occurs, observed(values == it), and another for the other values."
+    )
 
 
 def _column(values: Any) -> Array:

@@ -76,3 +76,35 @@ def test_the_means_of_correlated_columns_err_together():
     draws = inputs.plausible(200, np.random.default_rng(0))
     means = np.array([[law.mean() for law in draw.laws] for draw in draws])
     assert np.corrcoef(means.T)[0, 1] == pytest.approx(inputs.correlation[0, 1], abs=0.1)
+
+
+def test_many_normal_columns_are_not_given_one_heavy_tail():
+    # Eight columns with a correlation of 0.7: their mean is normal, so its tails are alike.
+    root, truth = np.linalg.cholesky(0.3 * np.eye(8) + 0.7), 2.326 * np.sqrt(0.7 + 0.3 / 8)
+    scores, held = np.random.default_rng(0).normal(size=(1500, 8)), []
+    scores = (scores - scores.mean(0)) / scores.std(0)
+    for rng in np.random.default_rng(1).spawn(8):
+        laws = dict.fromkeys((f"x{j}" for j in range(8)), N)
+        inputs = suq.Inputs.from_data(rng.normal(size=(25, 8)) @ root.T, laws)
+        means = [draw.copula.to_marginal(scores).mean(1) for draw in inputs.plausible(40, rng)]
+        tails = abs(np.quantile(means, [0.01, 0.99], axis=1))
+        held += list((tails.min(1) < truth) & (truth < tails.max(1)))
+    assert np.mean(held) > 0.8
+
+
+def test_a_measurement_outside_a_known_law_is_refused():
+    with pytest.raises(ValueError, match=r"'a' was measured as .* uniform"):
+        suq.Inputs.from_data(sample("frank", 20), {"a": suq.uniform(low=0, high=1)})
+
+
+def test_under_a_stated_copula_values_of_the_same_specimens_err_together():
+    rows = sample("gaussian", 40, rank=0.9)
+
+    def correlation_of_means(a, b):
+        laws = {"a": suq.observed(a, "normal"), "b": suq.observed(b, "normal")}
+        draws = suq.Inputs(laws, {("a", "b"): 0.9}).plausible(200, np.random.default_rng(0))
+        return np.corrcoef([draw.nominal for draw in draws], rowvar=False)[0, 1]
+
+    assert correlation_of_means(rows.a, rows.b) > 0.8
+    assert abs(correlation_of_means(rows.a, rows.b[::-1])) < 0.25
+    assert abs(correlation_of_means(rows.a, rows.b[:30])) < 0.25

@@ -110,3 +110,17 @@ def test_a_latin_design_takes_no_row_of_a_sample_twice():
     inputs = suq.Inputs.from_samples(np.random.default_rng(0).normal(size=(200, 3)))
     X = suq.design(inputs, 50, widen=1.5, random_state=0)
     assert len(np.unique(np.r_[X, suq.design(inputs, 30, extend=X, random_state=0)], axis=0)) == 80
+
+
+def test_a_new_correlation_warns_of_the_dependence_that_it_drops():
+    inputs = suq.Inputs({"a": N, "b": N}, {("a", "b"): 0.5}) | {"c": N, "d": N}
+    with pytest.warns(UserWarning, match="'a' no longer depends on 'b'"):
+        suq.Inputs(inputs, {("c", "d"): 0.5})
+
+
+def test_a_column_of_a_sample_takes_no_measured_law():
+    x = np.random.default_rng(0).normal(size=200)
+    sample = suq.Inputs.from_samples({"a": x, "b": x**2})
+    with pytest.raises(ValueError, match=r"'a' is a column of Inputs\.from_samples"):
+        sample | {"a": suq.observed(x[:20], "normal")}
+    assert (sample | {"c": suq.observed(x[:20], "normal")}).measured == ["c"]

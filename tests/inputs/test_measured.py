@@ -120,3 +120,16 @@ def test_counts_stay_whole_and_may_pass_those_seen():
 def test_bad_values_get_a_clear_error(values, options, message):
     with pytest.raises(ValueError, match=message):
         suq.observed(values, **options)
+
+
+def test_yes_or_no_stays_yes_or_no():
+    law = suq.observed(np.arange(20) < 6)
+    assert law.sf(1) == 0
+    ends = np.quantile(drawn(law, lambda each: each.mean()), [0.025, 0.975])
+    assert_allclose(ends, stats.beta(6.5, 14.5).ppf([0.025, 0.975]), atol=0.06)
+
+
+def test_a_value_that_many_share_is_a_fault_but_rounding_is_not():
+    rain = np.r_[np.zeros(18), RNG(0).exponential(size=12)]
+    assert "18 of the 30 values are exactly 0" in suq.observed(rain).fault
+    assert not suq.observed(RNG(0).normal(5, 0.05, 60).round(1)).fault

@@ -88,3 +88,10 @@ def test_units_leave_the_modes_of_a_symmetric_mesh_alone():
 def test_bad_fields(options, message):
     with pytest.raises(ValueError, match=message):
         suq.RandomField(**{"points": LINE, "mean": 0, "std": 1, "length": 1} | options)
+
+
+def test_two_fields_of_one_name_warn_that_they_share_their_inputs(recwarn):
+    first, second = (suq.RandomField(LINE[::20], mean=1, std=1, length=1) for _ in range(2))
+    assert len(first.inputs | first.inputs) == len(first.names) and not recwarn
+    with pytest.warns(UserWarning, match="Two random fields are named 'field'"):
+        first.inputs | {"load": 1.0} | second.inputs
