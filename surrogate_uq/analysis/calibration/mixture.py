@@ -58,6 +58,7 @@ class NormalMixture:
         return np.linalg.inv(self.roots).swapaxes(1, 2).copy()
 
     @property
+    @np.errstate(divide="ignore")  # a part may have lost all its share
     def log_heights(self) -> Array:
         """`(k,)`: each part's share times its density at its mean."""
         widths = np.sqrt(2 * np.pi) * np.einsum("kii->ki", self.roots)
