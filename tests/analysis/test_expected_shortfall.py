@@ -77,3 +77,19 @@ def test_a_probability_box_bounds_it():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=r"strictly between|tail must be"):
         ExpectedShortfall(**options)
+
+
+def test_a_probability_box_searches_with_enough_rows_for_the_tail():
+    """One case in 20,000 decides where the shortfall is greatest."""
+
+    def loss(X):
+        share, x = X.T
+        return x - 0.2 * share + 5 * np.sin(np.pi * share**2) * (x > 3.9)
+
+    inputs = {"share": suq.Interval(0, 1), "x": stats.norm()}
+    box = suq.probability_box(loss, inputs, n_samples=2**17, random_state=0)
+    upper = box.estimate(suq.ExpectedShortfall(1 - 1e-4)).upper
+    share = np.linspace(0, 1, 1001)
+    usual = stats.norm.pdf(stats.norm.isf(1e-4)) / 1e-4
+    truth = (usual - 0.2 * share + 5 * np.sin(np.pi * share**2) * stats.norm.sf(3.9) / 1e-4).max()
+    assert upper.value == pytest.approx(truth, rel=0.08)

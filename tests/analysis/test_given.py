@@ -122,3 +122,27 @@ def test_an_event_at_the_edge_of_the_runs_is_described_as_that():
     edge = inputs | {"a": suq.uniform(low=top - 0.0995, high=top + 0.0005)}
     (warning,) = suq.propagate(model, edge, n_samples=256, random_state=0).support.warnings
     assert "mostly at the edge" in warning and "0.5% beyond" in warning
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_margin_that_no_run_exhausts_has_intervals_if_it_fails_at_all():
+    """Some draws then keep the output positive, and have no failures to describe."""
+
+    def margin(X):
+        return 3 - linear(X) + 0.05 * np.sin(X[:, 1])
+
+    X = suq.design(INPUTS, 30, random_state=0)
+    assert margin(X).min() > 0
+    model = suq.GaussianProcessSurrogate(INPUTS, transforms=False, random_state=0).fit(X, margin(X))
+    found, truth = (
+        (
+            suq.propagate(each, INPUTS, random_state=0).given(below=0),
+            suq.sobol_indices(each, INPUTS, below=0, random_state=0),
+        )
+        for each in (model, margin)
+    )
+    assert holds(found[0].mean(), truth[0].mean().value)
+    minor = found[1].total[1]
+    assert holds(minor, truth[1].total[1].value) and minor.high - minor.low < 0.3
+    for result in found:
+        assert any("whether the event occurs at all" in text for text in result.warnings)

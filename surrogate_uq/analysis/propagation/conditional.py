@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.alarms import TrustWarning
+from ...core.alarms import ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.progress import progress
 from ...surrogates.reduction import Decoder
-from ..engine.estimator import Estimator, Probe, effort
+from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, effort
 from ..engine.sampling import REPLICATES, Part
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck, is_outside
@@ -19,7 +19,7 @@ from ..reliability.biasing import Source, blocks, mixture_source, plain_source
 from ..reliability.causes import FEWEST_ROWS, equally_likely, in_words
 from ..reliability.failure import Effort, assess
 from ..reliability.limit_state import LimitState
-from ..reliability.reliance import check_failures, rarity_alarms
+from ..reliability.reliance import check_failures, rarity_alarms, stand_ins
 from .additions import Additions
 from .evidence import Evidence
 from .request import RARE
@@ -28,16 +28,20 @@ SAMPLES = 2**16
 PILOT = 4096  # with fewer samples than this, a function is taken to be dear, and is not searched
 _PROBE = 2048  # rows on each side of the event's boundary
 _ENOUGH, MOST_SAMPLES = 2000, 2**21  # where only plain sampling will do
-_MOST_EMPTY = 0.025  # of the draws
 
 
 @dataclass(frozen=True, kw_only=True)
 class Within(Decoder):
-    """Gives NaN, and so no weight, where the outputs in `read` lie outside the event."""
+    """Gives NaN, and so no weight, where the outputs in `read` lie outside the event.
+
+    `draws` says which draw stands in each place. Decoding comes first, since a draw's place
+    decides which of the output's possible bounds it keeps to.
+    """
 
     whole: Decoder
     event: Probability
     read: slice
+    draws: Array | None = None
 
     @staticmethod
     def of(decoder: Decoder, event: Probability, read: slice, m: int) -> "Within":
@@ -54,7 +58,8 @@ class Within(Decoder):
         self, components: Array, columns: slice = slice(None), errors: Array | None = None
     ) -> Array:
         inside = self.holds(components, errors)[..., None]
-        return np.where(inside, self.whole(components, columns, errors), np.nan)
+        Y = np.where(inside, self.whole(components, columns, errors), np.nan)
+        return Y if errors is None or self.draws is None else Y[self.draws]
 
 
 @dataclass(frozen=True)
@@ -145,10 +150,12 @@ def condition(
         additions.bound,
         response.unseen(),
     )
-    rarity = found.alarms if found else rarity_alarms(state.inputs, total, probed.X, probed.weights)
-    distinct = {str(a): a for a in (*alarms, *rarity, *doubts)}
+    if found:  # where its failures lie has just been checked again
+        others = [alarm for alarm in found.alarms if not isinstance(alarm, ExtrapolationWarning)]
+    else:
+        others = rarity_alarms(state.inputs, total, probed.X, probed.weights)
     chance = found.estimate if found else None
-    return Conditioned(evidence, inside.X, estimator, support, [*distinct.values()], chance)
+    return Conditioned(evidence, inside.X, estimator, support, [*alarms, *others, *doubts], chance)
 
 
 def _keys(within: Within, values: Array) -> Array:
@@ -181,17 +188,16 @@ def _where_it_occurs(
     """A draw in which the event never occurs has no figure given it, so another takes its place."""
     if probe.errors is None:
         return probe, []
-    occurs = np.array([within.holds(probe.components, e) @ probe.weights > 0 for e in probe.errors])
+    rows = np.flatnonzero(probe.weights > 0)
+    size = len(probe.errors) * len(rows) * within.whole(probe.components[:1], within.read).size
+    parts = np.array_split(rows, size // CHUNK_VALUES + 1)
+    hits = [within.holds(probe.components[part], probe.errors[:, part]) for part in parts]
+    occurs = np.hstack(hits).any(1)
     if not occurs.any():
         text = "The event occurs in no draw of the surrogate, so there is no interval. Add runs."
         return replace(probe, errors=None, unknown=True), [TrustWarning(text)]
-    stand_ins = rng.choice(np.flatnonzero(occurs), len(occurs))
-    probe = replace(probe, errors=probe.errors[np.where(occurs, np.arange(len(occurs)), stand_ins)])
-    text = (
-        f"The runs leave open whether the event occurs at all: in {1 - occurs.mean():.0%} of the "
-        "surrogate's draws it does not. The intervals take it that it does. Add runs near it."
-    )
-    return probe, [TrustWarning(text)] * bool(1 - occurs.mean() > _MOST_EMPTY)
+    draws, alarms = stand_ins(occurs, rng)
+    return replace(probe, decoder=replace(within, draws=draws)), alarms
 
 
 def _too_few(state: LimitState, hits: int, n: int, searched: bool) -> str:

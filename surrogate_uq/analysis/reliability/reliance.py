@@ -15,6 +15,7 @@ from .mixture import effective_size
 _FAR = 0.25  # of `Support.excess`
 _MOST_FAR = 0.3
 _FEWEST_ROWS = 30
+_MOST_EMPTY = 0.025  # of the draws
 _MOST_GAP = 0.5  # standard deviations of the runs' margins
 
 
@@ -74,6 +75,20 @@ def rarity_alarms(inputs: Inputs, value: float, X: Array, weights: Array) -> lis
         "figure as an order of magnitude."
     )
     return [TrustWarning(text)]
+
+
+def stand_ins(occurs: Array, rng: np.random.Generator) -> tuple[Array, list[TrustWarning]]:
+    """For each draw, itself or another in which the event `occurs`, as it must in some.
+
+    A draw without the event has no figure given it, and nothing that drives it.
+    """
+    others = rng.choice(np.flatnonzero(occurs), len(occurs))
+    text = (
+        f"The runs leave open whether the event occurs at all: in {1 - occurs.mean():.0%} of the "
+        "surrogate's draws it does not. The intervals take it that it does. Add runs near it."
+    )
+    alarms = [TrustWarning(text)] * bool(1 - occurs.mean() > _MOST_EMPTY)
+    return np.where(occurs, np.arange(len(occurs)), others), alarms
 
 
 def _changed_law(checked: SupportCheck) -> list[ExtrapolationWarning]:

@@ -20,6 +20,7 @@ from ..engine.tails import tail_alarms, tail_index, unsettled
 from ..engine.weighted import Weighted
 from ..reliability.failure import Assessment
 from ..reliability.limit_state import LimitState
+from ..reliability.reliance import stand_ins
 from .coefficients import partial_variances
 from .focus import search_event, search_tail
 from .schemes import Scheme
@@ -103,8 +104,11 @@ def measure(
     estimator = replace(estimator, n=int(np.clip(2**23 / np.prod(sums.shape), 32, estimator.n)))
     sizes = scheme.by_factor(np.nan_to_num(tally.value).max(1))
     drawn = None if response.kind == "exact" else np.full((2, *sums.shape), np.nan)
+    doubts: list[TrustWarning] = []
     if response.surrogate is not None:
         drawn = tally.sums.of_draws(estimator, sizes, probing)
+        if event:
+            drawn, doubts = _where_it_occurs(drawn, estimator.n, probing)
     rows = min(_FIRST_ROWS, n_samples or _FIRST_ROWS)
     laws = estimator.laws
     measured = None if laws is None else tally.sums.of_laws(laws, sizes, rows, probing)
@@ -142,7 +146,7 @@ def measure(
         )
     alarms: Alarms = partial(_alarms, estimator, variance, tally.failed, tails)
     if event and assessed:
-        alarms = partial(_always, _event_alarms(event, assessed, tally))
+        alarms = partial(_always, [*_event_alarms(event, assessed, tally), *doubts])
     return Shares(
         estimator,
         sums.names,
@@ -154,6 +158,17 @@ def measure(
         event,
         None if assessed is None else assessed.estimate,
     )
+
+
+def _where_it_occurs(
+    sums: Array, n: int, rng: np.random.Generator
+) -> tuple[Array, list[TrustWarning]]:
+    """The sums of the model and of its `n` draws, with stand-ins for draws without the event."""
+    own, drawn = sums[:-n], sums[-n:]
+    if not (occurs := drawn[:, 1].reshape(n, -1).any(1)).any():
+        return sums, []
+    kept, alarms = stand_ins(occurs, rng)
+    return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), alarms
 
 
 def _pairs(n_samples: int | None, sums: Sums) -> int:
