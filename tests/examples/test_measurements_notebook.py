@@ -15,4 +15,4 @@ def test_the_failure_probability_has_three_errors_and_agrees_with_the_formula():
     plt.close("all")
     failure, exact = names["failure"], names["found"]
     assert min(failure.sampling_error, failure.surrogate_error, failure.input_error) > 0
-    assert failure.low < exact.value < failure.high
+    assert failure.trusted and failure.low < exact.value < failure.high
