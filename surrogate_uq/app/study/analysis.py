@@ -23,9 +23,9 @@ from .file import Study
 from .findings import Figure, Findings, quantile_names, shown_among, steady_outputs, tail_figures
 from .fitting import Fit, fit_runs, outputs_of
 from .gathering import gather
+from .holding import held
 from .questions.alternatives import alternative, both_sides
 from .questions.calibration import calibration_note, calibration_record, calibrator
-from .questions.holding import held
 from .questions.sweeps import Planned, planned_sweeps
 from .schema import Output
 

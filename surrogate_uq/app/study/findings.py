@@ -18,7 +18,7 @@ from ...core.result import Result, Summary
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
 from .fitting import Fit
-from .questions.holding import described
+from .holding import described
 from .schema import Output
 
 _MOST_DRIVERS = 6

@@ -19,8 +19,8 @@ from ...studies.refinement.suggestion import suggest
 from .file import Study
 from .fitting import fit_runs, outputs_of, unfitted
 from .gathering import gather, store_runs, table_runs
+from .holding import held, needs_laws, released
 from .questions.calibration import calibrator
-from .questions.holding import held, needs_laws, released
 from .questions.sweeps import planned_sweeps
 from .running import Placement, placed, planned, run_study
 from .schema import Output

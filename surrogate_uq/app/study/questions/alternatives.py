@@ -13,7 +13,7 @@ from ....inputs.joint import Inputs
 from ..file import Study
 from ..findings import Figure, figure_frame, nested, tail_figures
 from ..fitting import Fit
-from .holding import held, needs_laws, released
+from ..holding import held, needs_laws, released
 
 _SIDES = {"as stated": "before", "alternative": "after", "change": "change"}
 

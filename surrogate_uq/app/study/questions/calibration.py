@@ -12,9 +12,9 @@ from ...tables.names import Names
 from ...tables.notes import listing
 from ..file import Study
 from ..findings import figure_record
+from ..holding import described, held, released
 from ..schema import NoiseColumn
 from ..section import near_match
-from .holding import described, held, released
 
 Calibrator = Callable[[Any], tuple[Calibration | None, Inputs]]
 

@@ -25,8 +25,8 @@ from ...tables.notes import listing
 from .. import schema
 from ..file import Study
 from ..findings import figure_record
+from ..holding import held, needs_laws, released
 from ..section import near_match
-from .holding import held, needs_laws, released
 
 
 @dataclass(frozen=True, eq=False, repr=False)
