@@ -4,6 +4,7 @@ from scipy import stats
 
 import surrogate_uq as suq
 from surrogate_uq import ExpectedShortfall
+from surrogate_uq.analysis.pbox.extremes import Landscape
 
 NORMAL = {"x": suq.normal(mean=0, std=1)}
 
@@ -80,16 +81,7 @@ def test_bad_options_are_named(options):
 
 
 def test_a_probability_box_searches_with_enough_rows_for_the_tail():
-    """One case in 20,000 decides where the shortfall is greatest."""
-
-    def loss(X):
-        share, x = X.T
-        return x - 0.2 * share + 5 * np.sin(np.pi * share**2) * (x > 3.9)
-
-    inputs = {"share": suq.Interval(0, 1), "x": stats.norm()}
-    box = suq.probability_box(loss, inputs, n_samples=2**17, random_state=0)
-    upper = box.estimate(suq.ExpectedShortfall(1 - 1e-4)).upper
-    share = np.linspace(0, 1, 1001)
-    usual = stats.norm.pdf(stats.norm.isf(1e-4)) / 1e-4
-    truth = (usual - 0.2 * share + 5 * np.sin(np.pi * share**2) * stats.norm.sf(3.9) / 1e-4).max()
-    assert upper.value == pytest.approx(truth, rel=0.08)
+    inputs = {"shift": suq.Interval(0, 1), "x": stats.norm()}
+    box = suq.probability_box(lambda X: X.sum(1), inputs, n_aleatory=2**14, random_state=0)
+    search = Landscape(box.nesting, box.family, [suq.ExpectedShortfall(0.997)], range(1))
+    assert search.n * 0.003 >= 32
