@@ -82,7 +82,8 @@ class Probe:
         figures = (map(statistic.sensitive_value, pair) for pair in pairs)
         n, copies = len(self.errors), len(self.resampling)
         shaped = [(own.reshape(copies, -1), drawn.reshape(n, -1)) for own, drawn in figures]
-        return _less(*map(np.hstack, zip(*shaped)), whole)
+        own, drawn = map(np.hstack, zip(*shaped))
+        return _less(own, drawn, whole)
 
     @cached_property
     def ratios(self) -> Array:

@@ -192,7 +192,7 @@ def _where_it_occurs(
     size = len(probe.errors) * len(rows) * within.whole(probe.components[:1], within.read).size
     parts = np.array_split(rows, size // CHUNK_VALUES + 1)
     hits = [within.holds(probe.components[part], probe.errors[:, part]) for part in parts]
-    occurs = np.hstack(hits).any(1)
+    occurs = np.asarray(np.hstack(hits).any(1))
     if not occurs.any():
         text = "The event occurs in no draw of the surrogate, so there is no interval. Add runs."
         return replace(probe, errors=None, unknown=True), [TrustWarning(text)]

@@ -165,7 +165,7 @@ def _where_it_occurs(
 ) -> tuple[Array, list[TrustWarning]]:
     """The sums of the model and of its `n` draws, with stand-ins for draws without the event."""
     own, drawn = sums[:-n], sums[-n:]
-    if not (occurs := drawn[:, 1].reshape(n, -1).any(1)).any():
+    if not (occurs := np.asarray(drawn[:, 1].reshape(n, -1).any(1))).any():
         return sums, []
     kept, alarms = stand_ins(occurs, rng)
     return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), alarms
