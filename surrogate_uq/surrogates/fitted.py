@@ -98,7 +98,10 @@ class Fitted:
             discrete,
         )
         decoder = replace(
-            self.decoder, masses=PointMasses.of(record), gaps=Gaps.of(record), bounds=given.bounds
+            self.decoder,
+            masses=PointMasses.of(record, given.bounds),
+            gaps=Gaps.of(record),
+            bounds=given.bounds,
         )
         return replace(
             self,

@@ -60,3 +60,17 @@ def test_a_foreign_regressor_takes_the_noise_of_its_runs_and_a_model_error():
     result = noisy(LinearRegression().fit(X, y), runs=(X, y), model_error=suq.normal(mean=1, std=1))
     truth = stats.norm.sf(12, 10 * GRID + 1, np.hypot(0.1 + 2 * GRID, 1)).mean()
     assert holds(result.probability(above=12), truth)
+
+
+def test_scatter_that_is_not_known_to_be_noise_is_included_with_a_warning():
+    rows = suq.design(INPUTS, 60, random_state=0)
+    y = np.random.default_rng(0).normal(10 * rows[:, 0], 0.5)
+    with pytest.warns(suq.TrustWarning, match="may be noise or the fit's own error"):
+        noisy(fitted(rows, y))
+    assert noisy(fitted(rows, y, noise="random")).trusted
+
+
+def test_a_failure_probability_says_that_it_leaves_the_noise_out():
+    model = fitted(X, np.random.default_rng(0).normal(x, 0.1))
+    found = suq.failure_probability(model, INPUTS, above=0.9, n_samples=1024, random_state=0)
+    assert "Noise: left out" in str(found)

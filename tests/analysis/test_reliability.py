@@ -272,3 +272,10 @@ def test_a_sample_of_the_inputs_is_warned_of_once_and_only_where_few_rows_fail()
         few = suq.failure_probability(lambda X: X[:, 0] + X[:, 1], inputs, above=3.5, **options)
     assert len(few.warnings) == 1
     assert suq.failure_probability(lambda X: X.sum(1), inputs, above=35, **options).trusted
+
+
+def test_biasing_a_column_of_a_sample_is_refused_by_name():
+    a = np.random.default_rng(0).normal(size=200)
+    inputs, biasing = suq.Inputs.from_samples({"a": a, "b": a**2}), {"a": suq.normal(mean=2, std=1)}
+    with pytest.raises(ValueError, match=r"'a', a column of Inputs\.from_samples"):
+        suq.failure_probability(lambda X: X[:, 0], inputs, above=1, biasing=biasing)

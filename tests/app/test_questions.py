@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from surrogate_uq.app.study.analysis import _distinct
+
 RUNS = "[runs]"
 SWEEP = '[[sweep]]\nover = "a"\nlevel = 1e-3\n'
 RANGE = {'{ law = "normal", mean = 10, std = 1 }': '{ interval = [8, 13], unit = "mm" }'}
@@ -173,3 +175,9 @@ def test_a_calibration_may_take_each_observation_as_a_noisy_run(linear, analysed
     # The variance of a falls from 1 by cov(a, y)² / (var(y) + 2²).
     spread = analysed()["calibration"]["inputs"]["a"]["std"]
     assert spread == pytest.approx(np.sqrt(1 - 4 / 12), abs=0.03)
+
+
+def test_warnings_that_differ_in_a_percentage_alone_are_given_once():
+    texts = ["61% of y1 lies far ('p' is 88.5%)", "60% of y1 lies far ('p' is 87%)"]
+    other = "61% of y2 lies far ('p' is 88.5%)"
+    assert _distinct([*texts, other]) == [texts[0], other]

@@ -164,3 +164,14 @@ def test_suggested_runs_settle_the_interactions():
 def test_ordinary_designs_hide_nothing(method, n):
     rows = suq.design(CUBE, n, method=method, random_state=0)
     assert suq.PolynomialChaosSurrogate(CUBE).fit(rows, rows.sum(1)).fitted_.aliasing is None
+
+
+def test_a_stated_bound_below_zero_lets_every_draw_change_sign():
+    X = np.random.default_rng(0).uniform(0, 1, (20, 2))
+    y = 1.5 - X[:, 0] + 0.1 * np.sin(3 * X[:, 1])
+    negative = []
+    for bounds in (None, (-1e6, None)):
+        model = suq.GaussianProcessSurrogate(transforms=False, bounds=bounds, random_state=0)
+        draws = model.fit(X, y).sample_functions(200, random_state=0)(np.array([[2.0, 0.5]]))
+        negative.append(np.mean(draws < 0))
+    assert negative[0] < 0.65 and negative[1] > 0.95

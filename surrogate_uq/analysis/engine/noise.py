@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.parallel import serial_blas
 from ...surrogates.noise.outputs import Noise
@@ -26,6 +27,16 @@ class NoisyRuns:
         for output in noise.random.values():
             _ = output.law  # learned once, and not by every thread
         return NoisyRuns(response, noise)
+
+    def alarms(self) -> list[TrustWarning]:
+        """Where the law was learned from held-out errors, which hold the fit's own error too."""
+        names = [self.response.names[j] for j, each in self.noise.random.items() if each.claimed]
+        text = (
+            f"The scatter of {names} may be noise or the fit's own error, and all of it was "
+            'included as noise. If the simulator is random, fit with noise="random" or repeat '
+            "some runs."
+        )
+        return [TrustWarning(text)] if names else []
 
     def __call__(self, X: Array, components: Array, scores: Array) -> Array:
         """The outputs `(rows, m)`, already decoded."""

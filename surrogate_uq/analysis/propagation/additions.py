@@ -103,7 +103,8 @@ class Additions:
             "model_error is known only from measurements, and the intervals leave out the error of "
             "its law. Make it an input that the model adds, and propagate includes it."
         )
-        return [TrustWarning(text)] * any(law.measurements for law in self.laws)
+        measured = [TrustWarning(text)] * any(law.measurements for law in self.laws)
+        return [*measured, *(self.runs.alarms() if self.runs else [])]
 
     def probed(self, probe: Probe, part: Part, rng: np.random.Generator) -> Probe:
         """The probe of the disturbed outputs. Its draws hold the error of the noise's law."""

@@ -43,6 +43,13 @@ def given_source(inputs: Inputs, biasing: Any) -> Source:
     order = positions(law.names, inputs.names)
     if inputs.copula is None or law.copula is None:
         raise ValueError("biasing= cannot weigh a dependent chaospy distribution; leave it out.")
+    for own_columns, part in inputs.copula.blocks:
+        for name in (inputs.names[j] for j in own_columns if part.rows):
+            if inputs[name] is not law[name]:
+                raise ValueError(
+                    f"biasing= cannot weigh {name!r}, a column of Inputs.from_samples, whose rows "
+                    "have no density. Bias only the other inputs, or leave it out."
+                )
     for name, dependent in zip(inputs.names, inputs.dependent | law.dependent[order]):
         own, other = inputs[name], law[name]
         alike = own.discrete == other.discrete and not (own.mixed or other.mixed)

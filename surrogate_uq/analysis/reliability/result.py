@@ -161,6 +161,14 @@ class FailureProbability(Result, Estimate):
             f"from {self.n_evaluations:,} evaluations"
         )
         notes += measurement_notes(response.inputs, self, self.input_errors().to_frame().T)
+        if (
+            response.surrogate
+            and np.atleast_1d(response.surrogate.noise_std_)[self.state.columns].any()
+        ):
+            notes.append(
+                "Noise: left out, so this is the probability that the mean of a run fails. For a "
+                "single run, use propagate with include_noise=True."
+            )
         notes += [response.describe(self.state.columns), left_out(response.inputs.measured)]
         return Summary(title, self.to_frame(), notes)
 

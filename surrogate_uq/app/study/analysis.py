@@ -1,6 +1,7 @@
 """The analyses that a study file calls for."""
 
 import math
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -67,10 +68,18 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
             work.add(f"What if: {label}", other)
             work.records.setdefault("alternatives", {})[label] = other.record()
     results = (*filter(None, [calibration]), main, *work.further.values())
-    alarms = list(dict.fromkeys([*study.assumed, *(text for r in results for text in r.warnings)]))
+    alarms = _distinct([*study.assumed, *(text for r in results for text in r.warnings)])
     notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
     found = work.figures, work.indices, work.further, notes, alarms, work.printed, work.records
     return Findings(study, fit, main, *found)
+
+
+def _distinct(texts: list[str]) -> list[str]:
+    """Each warning once, though analyses on different samples give it different percentages."""
+    first: dict[str, str] = {}
+    for text in texts:
+        first.setdefault(re.sub(r"[\d.]+%", "", text), text)
+    return list(first.values())
 
 
 def _refuse_additions(study: Study, outputs: dict[str, Output], sweeps: list[Planned]) -> None:

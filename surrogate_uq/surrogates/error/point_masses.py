@@ -45,8 +45,8 @@ class PointMasses:
     in_predict: bool = True
 
     @staticmethod
-    def of(runs: Record) -> "PointMasses | None":
-        """None if no output has any."""
+    def of(runs: Record, bounds: Array | None = None) -> "PointMasses | None":
+        """None if no output has any. Stated `bounds` `(2, m)` settle whether it can change sign."""
         Y, scattered = runs.Y, runs.scattered
         (n, m), tolerance = Y.shape, _ROUNDING * np.ptp(Y, axis=0)
         distinct = 1 + (np.diff(np.sort(Y, axis=0), axis=0) > tolerance).sum(0)
@@ -56,7 +56,7 @@ class PointMasses:
         counts = runs.discrete | (scattered & stepped)
         whole = np.where(counts, 0.5, tolerance) * (usable & (Y % 1 == 0).all(0))
         values, (bands, bounding) = np.full((3, m), np.nan), np.zeros((2, 3, m))
-        values[:2], bounding[:2] = _possible_bounds(runs, usable)
+        values[:2], bounding[:2] = _possible_bounds(runs, usable, bounds)
         zero = scattered & ((Y.min(0) == 0) | (Y.max(0) == 0))
         if (tied := np.flatnonzero(usable & ((distinct < n) | zero))).size:
             found = _ties(Y[:, tied], tolerance[tied], distinct[tied], zero[tied])
@@ -91,7 +91,7 @@ class PointMasses:
         return Y
 
 
-def _possible_bounds(runs: Record, usable: Array) -> tuple[Array, Array]:
+def _possible_bounds(runs: Record, usable: Array, stated: Array | None) -> tuple[Array, Array]:
     """A lower and an upper bound `(2, m)` that some draws keep to, and the share that do.
 
     An output that saturates stays short of where its held-out predictions go. The Bayes factor for
@@ -105,6 +105,7 @@ def _possible_bounds(runs: Record, usable: Array) -> tuple[Array, Array]:
         abs(runs.predicted - runs.Y).max(0) > 1e3 * _ROUNDING * np.ptp(ends, axis=0)
     )
     saturating, signed = inexact & (chance > 0.05), inexact & (inward * ends > 0)
+    signed &= True if stated is None else np.isinf(stated)
     values = np.where(saturating, ends, np.where(signed, 0.0, np.nan))
     return values, np.where(saturating, chance.clip(max=_UNDECIDED), _UNDECIDED * signed)
 
