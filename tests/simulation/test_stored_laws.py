@@ -32,7 +32,7 @@ def as_an_earlier_version_wrote(path):
 
 def test_another_law_is_another_simulator(tmp_path):
     suq.run(simulator(0, 1, []), X, store=tmp_path / "s")
-    with pytest.raises(StoreError, match="simulator.inputs"):
+    with pytest.raises(StoreError, match=r"simulator\.inputs"):
         suq.run(simulator(1, 1, []), X, store=tmp_path / "s")
 
 
@@ -40,6 +40,6 @@ def test_an_earlier_store_keeps_its_runs_and_its_other_checks(tmp_path):
     path, calls = tmp_path / "s", []
     suq.run(simulator(0, 1, []), X, store=path)
     as_an_earlier_version_wrote(path)
-    with pytest.raises(StoreError, match="differs: simulator.factor\\."):
+    with pytest.raises(StoreError, match=r"differs: simulator\.factor\."):
         suq.run(simulator(0, 2, []), X, store=path)
     assert len(suq.run(simulator(0, 1, calls), X, store=path)) == 2 and not calls

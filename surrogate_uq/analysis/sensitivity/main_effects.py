@@ -10,7 +10,7 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.labels import array_values
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.estimator import Estimator, estimate
 from ..engine.sampling import REPLICATES, Stream
 from ..engine.statistics import Mean
@@ -36,6 +36,7 @@ class MainEffect(Result):
     mean: Estimate
     warnings: list[str]
     glossary: Glossary = field(default_factory=Glossary)
+    measured: tuple[str, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """A row per value of the input."""
@@ -46,7 +47,7 @@ class MainEffect(Result):
             f"Mean of {self.output} given {self.input}",
             [self.glossary.unit(self.output)],
         )
-        return Summary(title, self.to_frame(), [LEFT_OUT], units * len(self.x))
+        return Summary(title, self.to_frame(), [left_out(self.measured)], units * len(self.x))
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

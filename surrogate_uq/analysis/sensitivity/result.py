@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..engine.outputs import output_position
 from ..engine.support_check import SupportCheck
@@ -117,7 +117,8 @@ class Sensitivity(Result):
         source = "the chaos's coefficients" if self.shares.from_coefficients else source
         event = self.shares.event
         model = self.shares.response.describe(event.columns if event else self._columns)
-        notes = [*shown._notes(), model]
+        limits = left_out(self.shares.response.inputs.measured)
+        notes = [*shown._notes(), model, self.support.describe(), limits]
         if event:
             notes.insert(0, f"The event has probability {self.probability}.")
         if undefined:
@@ -127,7 +128,7 @@ class Sensitivity(Result):
         return Summary(
             f"{self.title} of {what}{'' if shown is self else ', aggregated'}, from {source}",
             table.droplevel("output") if len(shown.outputs) == 1 else table,
-            [line for line in (*notes, self.support.describe(), LEFT_OUT) if line],
+            list(filter(None, notes)),
         )
 
     @draws_on_axes

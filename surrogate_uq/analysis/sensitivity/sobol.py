@@ -83,7 +83,8 @@ class SobolIndices(Sensitivity):
                 f"result[{response.names[0]!r}]."
             )
         x, mean = conditional_means(self.shares.estimator, name, self.column or 0)
-        return MainEffect(name, self.outputs[0], x, mean, self.warnings, response.glossary)
+        about = response.glossary, tuple(response.inputs.measured)
+        return MainEffect(name, self.outputs[0], x, mean, self.warnings, *about)
 
     @draws_on_axes
     def plot_main_effects(self, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
