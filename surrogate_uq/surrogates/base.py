@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.alarms import GradientWarning
 from ..core.arrays import Array, Seed, count, generator
 from ..core.columns import check_row_order, column_names, output_names
 from ..core.frames import as_pandas
@@ -25,12 +23,13 @@ from ..core.progress import stages, working
 from ..inputs.categorical import Categorical
 from ..inputs.joint import as_inputs
 from .blend import Blend
-from .constant import check_range, fit_constant, is_constant
+from .checks import check_gradients, check_table, checked_outputs
+from .constant import fit_constant, is_constant
 from .data.bounds import checked_bounds
 from .data.given import Given, template_of
-from .data.gradients import checked_gradients, column_order, differences, mismatch
+from .data.gradients import checked_gradients, column_order, differences
 from .data.replicates import Merged, declared_variance, merge
-from .data.schema import Schema, check_scale, is_text
+from .data.schema import Schema, check_scale
 from .data.table import Table
 from .data.weights import checked_weights, warn_if_unused
 from .error.draws import Draws, Functions
@@ -41,8 +40,6 @@ from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
 from .support import CHECKED_POINTS, Support
 from .validation import LEAST_RUNS
 
-MOST_INPUTS = 500
-MOST_OUTPUTS = 200_000
 _PREDICT_ROWS = 16_384
 _ERROR_ROWS = 1024
 _EXTRAPOLATION = 0.3  # the error at a `Support.excess` of 1, in standard deviations of the output
@@ -134,7 +131,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             failures = FailureRegion.of(given, failed)
         self._adopt(given, merged, template, fitted, failures)
         if G is not None:
-            self._check_gradients(G, merged)
+            slopes, names = self._slopes(merged.X), self.schema_.names
+            check_gradients(G, slopes, merged, self.validation_, self.fitted_.scale, names)
         return self
 
     def _check_takes(self, gradients: Any) -> None:
@@ -144,34 +142,14 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
                 "or GaussianProcessSurrogate."
             )
 
-    def _check_gradients(self, G: Array, merged: Merged) -> None:
-        """Warn of gradients that the fit, which was chosen to predict the values, contradicts."""
-        checked, faults, scale = self.validation_, [], self.fitted_.scale
-        slopes, errors = self._slopes(merged.X), np.sqrt(1 - np.atleast_1d(checked.q2))
-        for k in np.flatnonzero(~is_constant(merged.Y)):
-            unit = scale / merged.Y[:, k].std()
-            if how := mismatch(G[:, k] * unit, slopes[:, k] * unit, errors[k], self.schema_.names):
-                faults.append(
-                    f"The gradients of {checked.names[k]!r} disagree with its values: {how}."
-                )
-        if not np.isfinite(G).any():
-            warnings.warn(
-                "No derivative in a varying input is known.", GradientWarning, stacklevel=3
-            )
-        if faults:
-            text = (
-                f"{' '.join(faults[:3])} They count only as far as they help to predict unseen "
-                "runs. Check their sign, their units and the order of their columns."
-            )
-            warnings.warn(text, GradientWarning, stacklevel=3)
-
     def _checked(self, X: Any, y: Any) -> Given:
         inputs = None if self.inputs is None else as_inputs(self.inputs)
         schema = Schema.of(X, inputs)
-        rows, Y = schema.array(X, type(self).__name__), self._outputs(X, y)
+        owner = type(self).__name__
+        rows, Y = schema.array(X, owner), checked_outputs(X, y, owner)
         single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
         names = column_names(y) or output_names(Y.shape[1])
-        self._check_table(rows, Y, schema.names, names)
+        check_table(rows, Y, schema.names, names)
         if inputs is not None:
             check_scale(rows, inputs)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
@@ -225,41 +203,6 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             warnings.warn(self.validation_.alarms()[0], stacklevel=3)
         warn_if_unused(merged, np.atleast_1d(self.validation_.q2))
         return self
-
-    def _outputs(self, X: Any, y: Any) -> Array:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        check_row_order(X, y)
-        if isinstance(y := as_pandas(y), pd.DataFrame):
-            for name, _ in filter(lambda item: is_text(item[1]), y.items()):
-                raise ValueError(f"Output {name!r} holds text or categories; y must be numbers.")
-        Y = check_array(
-            y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"
-        )
-        bad = np.flatnonzero(~np.isfinite(Y.reshape(len(Y), -1)).all(1))
-        if len(bad):
-            raise ValueError(
-                f"y contains NaN or infinity in {len(bad)} rows, first in "
-                f"row {bad[0]}. Leave those "
-                "runs out of X and y, and pass their inputs as fit(X, y, failed=...)."
-            )
-        return np.array(Y)
-
-    def _check_table(self, X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> None:
-        if len(X) != len(Y):
-            raise ValueError(f"X has {len(X)} rows but y has {len(Y)}; each run needs one of both.")
-        if len(X) < 2:
-            raise ValueError("A surrogate needs at least 2 runs, got 1 sample.")
-        for what, size, limit in (
-            ("inputs", X.shape[1], MOST_INPUTS),
-            ("outputs", Y.shape[1], MOST_OUTPUTS),
-        ):
-            if size > limit:
-                raise ValueError(f"Got {size:,} {what}; the limit is {limit:,}. Are rows the runs?")
-        check_range(X, inputs, "Input")
-        check_range(Y, outputs, "Output", field=len(outputs) > SEPARATE_OUTPUTS)
 
     def _fit_table(
         self,

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import surrogate_uq as suq
+from surrogate_uq.inputs.joint.density import log_ratios
 
 
 @pytest.mark.parametrize("names", [None, ["a"], ["alone"]])
@@ -19,4 +20,4 @@ def test_they_are_the_differences_of_the_log_densities(names):
     X, draws = inputs.sample(50, random_state=0), inputs.plausible(4, rng, names)
     direct = np.array([draw.log_density(X) for draw in draws]) - inputs.log_density(X)
     assert abs(direct).max() > 0.01
-    assert_allclose(inputs.log_ratios(draws, X), direct, atol=1e-10)
+    assert_allclose(log_ratios(inputs, draws, X), direct, atol=1e-10)

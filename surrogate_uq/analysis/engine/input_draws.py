@@ -14,6 +14,7 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
+from ...inputs.joint.density import log_ratios
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class InputDraws:
 
     def ratios(self, X: Array) -> Array:
         """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0."""
-        found = self.inputs.log_ratios(self.draws, X)
+        found = log_ratios(self.inputs, self.draws, X)
         return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
 
 

@@ -22,6 +22,14 @@ def verdict(sampling: Array, surrogate: Array, spread: Array, measured: Any = 0.
     return np.where(measured > 2 * others, "more measurements", found)
 
 
+def verdict_table(table: pd.DataFrame) -> pd.DataFrame:
+    """The errors of a result's `to_frame`, and what each statistic is `narrowed_by`."""
+    spread = table["value"].abs().groupby(level="output", sort=False).transform("max")
+    errors = table.filter(like="_error")
+    sampling, surrogate, *measured = errors.to_numpy().T
+    return errors.assign(narrowed_by=verdict(sampling, surrogate, spread.to_numpy(), *measured))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Convergence(Result):
     """Each statistic against the number of samples.

@@ -40,6 +40,7 @@ from ..reliability.limit_state import LimitState
 from . import conditional, convergence, figures
 from .additions import Additions
 from .evidence import Evidence
+from .notes import model_error_notes, noise_note
 from .screening import sample_alarms, screen, unbounded
 from .stages import Stages
 
@@ -387,13 +388,7 @@ class PushForward(Result, OutputRange, figures.Figures):
         )
 
     def _verdicts(self) -> pd.DataFrame:
-        table = pd.concat([one.to_frame() for one in self._shown()])
-        spread = table["value"].abs().groupby(level="output", sort=False).transform("max")
-        errors = table.filter(like="_error")
-        sampling, surrogate, *measured = errors.to_numpy().T
-        return errors.assign(
-            narrowed_by=convergence.verdict(sampling, surrogate, spread.to_numpy(), *measured)
-        )
+        return convergence.verdict_table(pd.concat([one.to_frame() for one in self._shown()]))
 
     def input_errors(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
         """The standard error that each measured input gives by itself, a column for each.
@@ -441,15 +436,9 @@ class PushForward(Result, OutputRange, figures.Figures):
         lines.append(convergence.verdict_text(self._verdicts()["narrowed_by"].to_numpy()))
         lines += self._measurement_notes()
         if self.response.surrogate is not None:
-            lines.append(_noise_note(self.response, self._slice, noise, added.noisy))
+            lines.append(noise_note(self.response, self._slice, noise, added.noisy))
         if (added.variance + added.bound)[self._slice].any():
-            most = "up to " if len(self) > 1 else ""
-            share = f"; it makes {most}{np.max(self.model_error_share):.1%} of the variance"
-            lines.append(f"Model error: included as stated{share * (self.causes is None)}.")
-            lines.append(
-                "The intervals leave out errors of the stated input laws, and of the "
-                "simulator beyond those stated."
-            )
+            lines += model_error_notes(self.model_error_share, conditional=self.causes is not None)
         else:
             lines.append(left_out(self.response.inputs.measured))
         return [line for line in lines if line]
@@ -460,22 +449,3 @@ class PushForward(Result, OutputRange, figures.Figures):
         source = source if self.causes is None else f"{self.n_samples:,} such cases"
         title = f"Distribution of {self._subject()}{self.condition}, from {source}"
         return Summary(title, table.droplevel("output") if len(self) == 1 else table, self.notes())
-
-
-def _noise_note(response: Response, columns: slice, noise: Array, included: bool) -> str:
-    assert response.surrogate is not None
-    if included:
-        return (
-            f"Noise: included (standard deviation {'up to ' * (len(noise) > 1)}{noise.max():.3g})."
-        )
-    known = np.atleast_1d(response.surrogate.noise_std_)[columns]
-    if known.any():
-        size = f"{'up to ' * (len(known) > 1)}{known.max():.3g}"
-        return f"Noise: left out (standard deviation {size}); include_noise=True adds it."
-    if (noise > 0.03 * response.surrogate.validation_.actual[:, columns].std(0)).any():
-        return (
-            "Noise: left out. Scatter that the fit cannot explain may be "
-            "noise or real structure, so it "
-            "widens the intervals; declare noise= or repeat runs to tell."
-        )
-    return ""

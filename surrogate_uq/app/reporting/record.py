@@ -13,7 +13,7 @@ import pandas as pd
 from ...core.glossary import Glossary
 from ...inputs.joint import Inputs
 from ...simulation.storage.digest import file_digest
-from ...surrogates.base import MOST_INPUTS
+from ...surrogates.checks import MOST_INPUTS
 from ..study.file import Study
 from .blocks import Grid, Section
 

@@ -19,8 +19,8 @@ from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
 from ...inputs.joint import Inputs
-from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.base import Surrogate
+from ...surrogates.checks import check_table, checked_outputs
 from ...surrogates.data.grouping import distinct_rows, related_rows
 from ...surrogates.data.schema import Schema
 
@@ -39,10 +39,10 @@ class RunTable:
     @staticmethod
     def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "RunTable":
         X, y = as_pandas(X), as_pandas(y)
-        schema, checker = Schema.of(X, inputs), AutoSurrogate()
-        rows, values = schema.array(X, owner), checker._outputs(X, y)
+        schema = Schema.of(X, inputs)
+        rows, values = schema.array(X, owner), checked_outputs(X, y, "AutoSurrogate")
         Y = values.reshape(len(values), -1)
-        checker._check_table(rows, Y, schema.names, column_names(y) or output_names(Y.shape[1]))
+        check_table(rows, Y, schema.names, column_names(y) or output_names(Y.shape[1]))
         source = distinct_rows(rows)
         groups = related_rows(rows[np.unique(source, return_index=True)[1]])[source]
         if not isinstance(X, pd.DataFrame):

@@ -1,9 +1,7 @@
-"""The joint law of a simulator's inputs."""
+"""`Inputs`: a law for each name, and their dependence."""
 
-import copy
 import warnings
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -12,23 +10,26 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from ..core import columns
-from ..core.alarms import TrustWarning
-from ..core.arrays import Array, Seed, count, generator
-from ..core.frames import as_pandas
-from ..core.glossary import Glossary, checked_texts
-from ..core.result import draws_on_axes
-from .adapters import as_law, check_chaospy, check_unshared, is_chaospy
-from .categorical import Categorical
-from .copula import Blocks, Copula
-from .copulas.empirical import EmpiricalCopula
-from .copulas.learned import LearnedCopula
-from .copulas.stated import rank_matrix, stated_copula
-from .epistemic import Interval
-from .law import EDGE, Law
-from .measured.averaging import Measured
+from ...core import columns
+from ...core.alarms import TrustWarning
+from ...core.arrays import Array, Seed, count, generator
+from ...core.frames import as_pandas
+from ...core.glossary import Glossary, checked_texts
+from ...core.result import draws_on_axes
+from ..adapters import as_law, check_chaospy, check_unshared, is_chaospy
+from ..categorical import Categorical
+from ..copula import Blocks
+from ..copulas.empirical import EmpiricalCopula
+from ..copulas.learned import LearnedCopula
+from ..copulas.stated import rank_matrix, stated_copula
+from ..epistemic import Interval
+from ..law import EDGE, Law
+from ..measured.averaging import Measured
+from ..tabulated import observed
+from .density import log_density, marginal_scores
+from .joining import joined_copula
+from .plausible import learned_copulas, plausible_draws
 from .table import as_table, learned_laws, own_law
-from .tabulated import observed
 
 _FEWEST_SAMPLES = 100
 _FEWEST_MEASUREMENTS = 5
@@ -232,35 +233,13 @@ class Inputs(Mapping[str, Law]):
         return Glossary(self.units, self.descriptions)
 
     @property
-    def _learned(self) -> list[tuple[list[str], LearnedCopula]]:
-        blocks = self.copula.blocks if self.copula else []
-        return [(self._named(own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
-
-    @property
-    def _measured_together(self) -> list[tuple[list[str], Copula]]:
-        """The learned copulas, and the part of a stated one whose measurements come in rows."""
-        found: list[tuple[list[str], Copula]] = list(self._learned)
-        for own, part in self.copula.blocks if self.copula else []:
-            laws = {k: law for k, j in enumerate(own) if isinstance(law := self.laws[j], Measured)}
-            if len(laws) < 2 or isinstance(part, LearnedCopula):
-                continue
-            for n in sorted({law.measurements for law in laws.values()}):
-                alike = np.array([k for k, law in laws.items() if law.measurements == n])
-                if len(alike) > 1 and (stated := part.take(alike).correlation) is not None:
-                    seen = pd.DataFrame({k: laws[k].values for k in alike}).corr("spearman").values
-                    # Values of different specimens would lie nearer to no correlation at all.
-                    if np.linalg.norm(seen - stated) < np.linalg.norm(seen - np.eye(len(alike))):
-                        found.append((self._named(own[alike]), part.take(alike)))
-        return found
-
-    @property
     def faults(self) -> list[str]:
         """What the measurements say against the dependence that was learned from them."""
         return [
             f"No copula that Inputs.from_data knows fits how {names[part.misfit[0]]!r} and "
             f"{names[part.misfit[1]]!r} depend on each other; see inputs.plot_fit(). With many "
             "rows use Inputs.from_samples; else compute one from the other in the model."
-            for names, part in self._learned
+            for names, part in learned_copulas(self)
             if part.misfit
         ]
 
@@ -324,7 +303,7 @@ class Inputs(Mapping[str, Law]):
     @property
     def measured(self) -> list[str]:
         """The inputs whose laws or dependence were learned from measurements, so are uncertain."""
-        linked = {name for names, _ in self._learned for name in names}
+        linked = {name for names, _ in learned_copulas(self) for name in names}
         return [
             name for name, law in zip(self.names, self.laws) if law.measurements or name in linked
         ]
@@ -345,32 +324,7 @@ class Inputs(Mapping[str, Law]):
         -------
         list of n Inputs
         """
-        marginals = [
-            law.plausible(n, own) if names is None or name in names else [law] * n
-            for name, law, own in zip(self.names, self.laws, rng.spawn(len(self)))
-        ]
-        # Inputs that were measured together err together: their means depend as they themselves do.
-        for linked, part in self._measured_together:
-            scores = part.to_marginal(rng.spawn(1)[0].standard_normal((n, len(linked))))
-            for j, ranks in zip(map(self.names.index, linked), scores.argsort(0).argsort(0).T):
-                rising = sorted(marginals[j], key=lambda law: law.mean())
-                marginals[j] = [rising[k] for k in ranks]
-        draws = [copy.copy(self) for _ in range(n)]
-        for draw, laws in zip(draws, zip(*marginals)):
-            draw.laws = list(laws)
-        if self.copula and self._learned:
-            blocks = self.copula.blocks
-            parts = [
-                part.plausible(n, own)
-                if names is None or set(self._named(at)) <= set(names)
-                else [part] * n
-                for (at, part), own in zip(blocks, rng.spawn(len(blocks)))
-            ]
-            for draw, drawn in zip(draws, zip(*parts)):
-                draw.copula = Blocks(
-                    len(self), [(at, each) for (at, _), each in zip(blocks, drawn)]
-                )
-        return draws
+        return plausible_draws(self, n, rng, names)
 
     def require_aleatory(self, what: str) -> None:
         """Refuse intervals, which have no law to sample.
@@ -437,11 +391,7 @@ class Inputs(Mapping[str, Law]):
         X = self.to_array(X)
         if self.copula is None:
             return ndtri(np.clip(self._joint.fwd(X.T).T, EDGE, 1 - EDGE))
-        return self.copula.to_independent(self._marginal_scores(X, spread))
-
-    def _marginal_scores(self, X: Array, spread: np.random.Generator | None = None) -> Array:
-        scores = np.array([law.to_normal(x, spread) for law, x in zip(self.laws, X.T)]).T
-        return scores if self.independent else _tempered(scores)
+        return self.copula.to_independent(marginal_scores(self, X, spread))
 
     @np.errstate(divide="ignore")
     def log_density(self, X: Array, names: Collection[str] | None = None) -> Array:
@@ -460,47 +410,7 @@ class Inputs(Mapping[str, Law]):
         """
         if self.copula is None:
             return np.log(np.reshape(self._joint.pdf(X.T), len(X)))
-        total = np.zeros(len(X))
-        for name, law, x in zip(self.names, self.laws, X.T):
-            if names is None or name in names:
-                total += np.log(law.pdf(x))
-        scores = X if self.independent else self._marginal_scores(X)
-        for own, part in self.copula.blocks:
-            cancels = part.rows and names is not None and set(self._named(own)).isdisjoint(names)
-            if part.pairs.any() and not cancels:
-                total += part.log_density(scores[:, own])
-        return total
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def log_ratios(self, draws: Sequence["Inputs"], X: Array) -> Array:
-        """`(draws, n)`: the `log_density` of each of the `plausible` draws, less that of these.
-
-        A law or a copula that a draw shares with these inputs is evaluated once at most.
-        """
-        assert self.copula is not None
-        found, blocks = np.zeros((len(draws), len(X))), self.copula.blocks
-        scores = X if self.independent else self._marginal_scores(X)
-        # A tabulated law finds sorted values several times as fast.
-        rising = cache(lambda j: np.unique(X[:, j], return_inverse=True))
-        marginal = cache(lambda j: np.log(self.laws[j].pdf(rising(j)[0])))
-        joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
-        dependent = self.dependent
-        for total, draw in zip(found, draws):
-            assert draw.copula is not None
-            changed = np.array([law is not own for law, own in zip(draw.laws, self.laws)])
-            moved = np.array(scores)
-            for j in np.flatnonzero(changed):
-                x, rows = rising(j)
-                total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
-                if dependent[j]:
-                    moved[:, j] = _tempered(draw.laws[j].to_normal(x))[rows]
-            for k, (own, part) in enumerate(draw.copula.blocks):
-                if part.pairs.any() and (part is not blocks[k][1] or changed[own].any()):
-                    total += part.log_density(moved[:, own]) - joint(k)
-        return found
-
-    def _named(self, columns: Array) -> list[str]:
-        return [self.names[j] for j in columns]
+        return log_density(self, X, names)
 
     def to_unit(self, X: Any) -> Array:
         """The inverse of `from_unit`.
@@ -570,7 +480,7 @@ class Inputs(Mapping[str, Law]):
         support : dict, Support or array (n, d), optional
             `{name: (low, high)}`, a surrogate's `support_`, or the rows of a design.
         """
-        from ..plotting.inputs import plot_inputs
+        from ...plotting.inputs import plot_inputs
 
         bounds = getattr(support, "bounds", support)
         if bounds is not None and not isinstance(bounds, Mapping):
@@ -585,11 +495,11 @@ class Inputs(Mapping[str, Law]):
         Each input has a panel with its CDF. The ten most dependent pairs have one with their rows
         over draws of the fit.
         """
-        from ..plotting.inputs import plot_fit
+        from ...plotting.inputs import plot_fit
 
         values = {name: law.values for name, law in self.items() if isinstance(law, Measured)}
         pairs: list[tuple[str, str]] = []
-        for names, part in self._learned:
+        for names, part in learned_copulas(self):
             values |= dict(zip(names, part.values.T))
             pairs += combinations(names, 2)
         if not values:
@@ -632,38 +542,8 @@ def _joined(a: Inputs, b: Inputs) -> Inputs:
             "Give each its own name=.",
             stacklevel=3,
         )
-    for own, part in a.copula.blocks:
-        for name in a._named(own) if part.rows else ():
-            if name in b and b[name].measurements and not b.dependent[b.names.index(name)]:
-                raise ValueError(
-                    f"{name!r} is a column of Inputs.from_samples, whose rows cannot carry the "
-                    'error of a measured law. Give observed law="empirical", or drop the column '
-                    "from the sample to make it independent."
-                )
-    linked = {name for own, _ in b.copula.blocks for name in b._named(own)}
-    unranked = {
-        name
-        for name, law in b.items()
-        if law is not a.get(name)
-        and (isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0)
-    }
-    taken = np.array([name in linked for name in a])
-    stays = ~taken & np.array([name not in unranked for name in a])
-    for i, j in np.argwhere(a.copula.pairs & taken[:, None] & stays)[:1]:
-        warnings.warn(
-            f"{a.names[i]!r} takes its dependence from the right side of |, and so no longer "
-            f"depends on {a.names[j]!r}.",
-            stacklevel=3,
-        )
-    blocks = a.copula.moved(np.where(stays, np.arange(len(a)), -1))
-    blocks += b.copula.moved(np.array([joined.names.index(name) for name in b]))
-    joined.copula = Blocks(len(joined), blocks)
+    joined.copula = joined_copula(a, b, joined.names)
     return joined
-
-
-def _tempered(scores: Array) -> Array:
-    """A value at the very end of its range scores ±37, which would swamp its partners."""
-    return np.where(abs(scores) > 37, 9 * np.sign(scores), scores)
 
 
 def _named_law(name: Any, value: Any) -> Law:

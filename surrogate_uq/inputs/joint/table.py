@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
-from ..core.columns import column_names
-from ..core.frames import as_pandas
-from .categorical import Categorical
-from .law import Law
-from .tabulated import constant, observed
+from ...core.arrays import Array
+from ...core.columns import column_names
+from ...core.frames import as_pandas
+from ..categorical import Categorical
+from ..law import Law
+from ..tabulated import constant, observed
 
 _MOST_LABELS = 1000
 

@@ -1,10 +1,4 @@
-"""The one step from a surrogate's draws to an `Estimate`; `docs/intervals.md` gives the method.
-
-An analysis measures its figure on the model itself, and names a statistic and a few weighted rows.
-`Estimator.probe` tries the draws on those rows, `Probe.shifts` applies the statistic, and
-`estimate` joins the shifts with the sampling error. Where inputs are known from measurements,
-`Probe.input_shifts` gives the shifts that draws of their laws cause, for `estimate` too.
-"""
+"""The draws on a few weighted rows, and how far they shift a statistic."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,32 +8,18 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from ...core.alarms import TrustWarning
-from ...core.arrays import Array
-from ...core.estimate import Z95, Estimate
-from ...surrogates.error.draws import Draws
-from ...surrogates.reduction import Decoder
-from .input_draws import InputDraws, law_alarms
-from .response import Response
-from .sampling import REPLICATES
-from .sampling_error import Reach, student_reach
-from .statistics import Probability, Statistic
-from .support_check import SupportCheck
-from .weighted import Weighted, rank_strata
+from ....core.alarms import TrustWarning
+from ....core.arrays import Array
+from ....core.estimate import Z95
+from ....surrogates.reduction import Decoder
+from ..input_draws import InputDraws
+from ..statistics import Probability, Statistic
+from ..weighted import Weighted, rank_strata
+from .interval import standard_error
 
-DRAWS = 200
 CHUNK_VALUES = 2**21  # that are held at once
 # Density ratios average 1. With a median below this, their noise visibly widens the intervals.
 _LEAST_RATIO = 0.03
-
-
-def effort(outputs: int) -> float:
-    """The share of the usual draws, and of the usual probe, that so many outputs can afford."""
-    return float(min(1.0, np.sqrt(200 / outputs)))
-
-
-def draw_count(response: Response) -> int:
-    return max(int(DRAWS * effort(max(len(response.names), 1))), 32)
 
 
 @dataclass(frozen=True)
@@ -196,67 +176,6 @@ class Probe:
         return model, draws
 
 
-@dataclass(frozen=True)
-class Estimator:
-    """A model, its inputs' check against the support, and `n` draws of its error."""
-
-    response: Response
-    support: SupportCheck
-    seed: int
-    n: int
-    extrapolating: bool
-    paired: InputDraws | None = None  # those of other inputs, which share some measured laws
-
-    @staticmethod
-    def of(response: Response, support: SupportCheck, rng: np.random.Generator) -> "Estimator":
-        n = draw_count(response)
-        return Estimator(response, support, int(rng.integers(2**62)), n, bool(support.faults))
-
-    @cached_property
-    def errors(self) -> Draws | None:
-        """Gives `(n, rows, components)`. None without a surrogate."""
-        return self.response.errors(self.n, np.random.default_rng(self.seed), self.extrapolating)
-
-    @cached_property
-    def laws(self) -> InputDraws | None:
-        """`n` draws of the inputs' distribution. None where no input is measured."""
-        return InputDraws.of(self.response.inputs, self.n, self.seed, self.paired)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "errors"}
-
-    def resampling(self, rows: int, block: int = 0) -> Array:
-        """Bayesian bootstrap weights `(n, rows)` for a foreign regressor; else `(1, rows)` ones.
-
-        Against such a regressor all draws share one large error, so their spread would not
-        otherwise show the probe's own sampling error.
-        """
-        if self.response.kind != "regressor":
-            return np.ones((1, rows))
-        return np.random.default_rng([self.seed, block]).exponential(size=(self.n, rows))
-
-    def probe(
-        self, X: Array, weights: Array | None = None, components: Array | None = None
-    ) -> Probe:
-        """The draws at the rows `X`, where the model has these `components` if they are known."""
-        response = self.response
-        return Probe(
-            response.decoder,
-            response.components(X) if components is None else components,
-            np.ones(len(X)) if weights is None else weights,
-            None if self.errors is None else self.errors(X),
-            self.resampling(len(X)),
-            response.kind == "unknown",
-            self.laws,
-            None if self.laws is None else X,
-        )
-
-    def alarms(self, columns: slice = slice(None)) -> list[TrustWarning]:
-        """What speaks against any figure of these outputs."""
-        response = self.response
-        return [*response.alarms(columns), *self.support.alarms(), *law_alarms(response.inputs)]
-
-
 def proportional(shifts: Array, value: Any, probed: Any) -> Array:
     """A probability's shifts, scaled so that a draw that never fails on the probe has exactly 0.
 
@@ -268,103 +187,3 @@ def proportional(shifts: Array, value: Any, probed: Any) -> Array:
 
 def _less(own: Array, drawn: Array, whole: Any) -> Array:
     return np.asarray(drawn - own if whole is None else proportional(drawn - own, whole, own))
-
-
-def estimate(
-    value: Any,
-    sampling_error: Any,
-    shifts: Array | None,
-    *,
-    input_shifts: Array | None = None,
-    reach: Reach | None = None,
-    limits: Any = (-np.inf, np.inf),
-    undetermined: Any = (0.0, 0.0),
-) -> Estimate:
-    """The central interval of the draws' figures, with the sampling error added in quadrature.
-
-    Parameters
-    ----------
-    value, sampling_error
-        The figure of the model, which the interval always includes, and its standard error.
-    shifts : array (n, ...) or None
-        Each draw's figure less the model's. None for an exact model; NaN where the error is
-        unknown, which gives no interval.
-    input_shifts : array (n, ...) or None
-        The figure under each draw of the inputs' laws, less that under the inputs. Each is added
-        to its row of `shifts`.
-    reach
-        The sampling error's way down and up; by default Student's t over the replicates.
-    limits
-        What the figure cannot pass, such as (0, 1).
-    undetermined
-        How far down and up it may lie because some outputs are not known at all, as where the
-        simulator fails. These bounds hold at any confidence (Manski 2003).
-    """
-    value, sampling_error = np.asarray(value, dtype=float), np.asarray(sampling_error)
-    reach = reach or student_reach(sampling_error, REPLICATES - 1)
-    parts = [np.zeros((1, *value.shape)) if s is None else s for s in (shifts, input_shifts)]
-    drawn = parts[0] if input_shifts is None else parts[0] + parts[1]
-    bias = np.median(drawn, axis=0)
-    error = standard_error(parts[0])
-    input_error = 0.0 if input_shifts is None else standard_error(input_shifts)
-    rounding = 8 * np.finfo(float).eps * abs(value) * (sampling_error + error > 0)
-
-    def ends(z: float) -> Any:
-        down, up = (np.hypot(*pair) + rounding for pair in zip(reach(z), _spread(drawn, bias, z)))
-        low, high = np.minimum(bias - down, 0), np.maximum(bias + up, 0)
-        return np.clip([value + low - undetermined[0], value + high + undetermined[1]], *limits)
-
-    return Estimate.from_ends(value, ends, sampling_error, error, input_error)
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The arguments of `estimate`, kept so that two figures can be compared draw by draw."""
-
-    value: Any
-    sampling_error: Any
-    shifts: Array | None
-    input_shifts: Array | None
-    reach: Reach
-    limits: Any
-    undetermined: Any
-
-    def estimate(self) -> Estimate:
-        return estimate(**vars(self))
-
-    def complement(self) -> "Terms":
-        """One less this probability."""
-        shifts, input_shifts = (None if s is None else -s for s in (self.shifts, self.input_shifts))
-        return Terms(
-            1 - self.value,
-            self.sampling_error,
-            shifts,
-            input_shifts,
-            lambda z: self.reach(z)[::-1],
-            1 - np.asarray(self.limits)[::-1],
-            self.undetermined[::-1],
-        )
-
-    def less(self, other: "Terms", sampling_error: Any, reach: Reach) -> "Terms":
-        """This figure less another on the same draws, given the difference's sampling error."""
-        shifts, input_shifts = (
-            None if a is b is None else np.subtract(0 if a is None else a, 0 if b is None else b)
-            for a, b in [(self.shifts, other.shifts), (self.input_shifts, other.input_shifts)]
-        )
-        (low, high), (least, most) = self.limits, other.limits
-        room = np.add(self.undetermined, other.undetermined[::-1])
-        change, limits = self.value - other.value, (low - most, high - least)
-        return Terms(change, sampling_error, shifts, input_shifts, reach, limits, room)
-
-
-def standard_error(shifts: Array) -> Array:
-    """Of a normal error with the shifts' median and about their central 95%."""
-    bias = np.median(shifts, axis=0)
-    return np.asarray(np.sqrt(bias**2 + np.mean(_spread(shifts, bias, Z95) ** 2, axis=0) / Z95**2))
-
-
-def _spread(shifts: Array, median: Array, z: float) -> Array:
-    """Down and up from the median. Past 95% the draws are too few, and it grows as z does."""
-    tail = ndtr(-min(z, Z95))
-    ends = np.quantile(shifts, [tail, 1 - tail], axis=0, method="weibull")
-    return np.asarray(abs(ends - median) * max(z / Z95, 1))

@@ -1,0 +1,20 @@
+"""The figures that can be asked of an output's distribution."""
+
+from .base import Statistic, as_statistic
+from .moments import Kurtosis, Mean, Mode, Skewness, Std, Variance
+from .probability import Probability
+from .quantiles import ExpectedShortfall, Quantile
+
+__all__ = [
+    "ExpectedShortfall",
+    "Kurtosis",
+    "Mean",
+    "Mode",
+    "Probability",
+    "Quantile",
+    "Skewness",
+    "Statistic",
+    "Std",
+    "Variance",
+    "as_statistic",
+]

@@ -1,0 +1,99 @@
+"""What every statistic offers, and a user's function as one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.estimate import Estimate
+from ....surrogates.reduction import Decoder
+from ..sampling_error import Reach, student_reach
+from ..weighted import Weighted
+
+
+class Statistic(ABC):
+    """A figure of a weighted sample. Called on a result of `propagate`, it gives an `Estimate`."""
+
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    moment: ClassVar[int] = 0  # the order of the highest moment that it needs
+    location: ClassVar[bool] = False  # whether it lies among the output's values
+
+    def __call__(self, result: Any) -> Estimate:
+        return result.estimate(self)
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def tail_probability(self) -> float:
+        """The probability of the tail that it rests on; 1 for a figure of the whole sample."""
+        return 1.0
+
+    def range(self, decoder: Decoder, columns: slice) -> Any:
+        """What the figure cannot pass: the outputs' own bounds, if it is one of their values."""
+        if self.location and decoder.bounds is not None:
+            return decoder.bounds[:, columns]
+        return self.limits
+
+    @abstractmethod
+    def value(self, sample: Weighted) -> Array:
+        """One figure per sample."""
+
+    def influence(self, sample: Weighted, value: Array) -> Array | None:
+        """Each row's first-order share in the figure's error, with mean zero; None if unknown."""
+        return None
+
+    def sampling(
+        self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
+    ) -> tuple[Array, Reach]:
+        """The standard error and its reach, from the `error` of the influence over `n` points."""
+        return error, student_reach(error, freedom)
+
+    def reliance(self, sample: Weighted) -> Array:
+        """How much the figure rests on each row."""
+        influence = self.influence(sample, self.value(sample))
+        return np.ones(sample.values.shape) if influence is None else abs(influence)
+
+    def sensitive_value(self, sample: Weighted) -> Array:
+        """`value`, in a form that answers to the smallest change of the sample."""
+        return self.value(sample)
+
+    def without(self, sample: Weighted, value: Array, failed: Array) -> tuple[Array, Array]:
+        """How far down and up a `failed` share of unknown outputs can move it, if bounded."""
+        return 0 * value, 0 * value
+
+    def within(self, sample: Weighted, value: Array, bound: Array) -> tuple[Array, Array]:
+        """How far down and up it can move if each value is off by up to `bound`."""
+        return bound, bound
+
+
+@dataclass(frozen=True)
+class Custom(Statistic):
+    """A user's function of a plain sample. Weighted samples are made plain at even quantiles."""
+
+    function: Callable[[Array], float]
+
+    @property
+    def label(self) -> str:
+        return str(getattr(self.function, "__name__", "statistic"))
+
+    def value(self, sample: Weighted) -> Array:
+        plain = sample.values
+        if np.ptp(sample.weights) > 0:
+            size = max(plain.shape[1], 16_384)
+            grid = (np.arange(size) + 0.5) / size
+            plain = np.array(
+                [np.interp(grid, levels, values) for values, levels in zip(*sample.ordered)]
+            )
+        return np.array([float(self.function(values.copy())) for values in plain])
+
+
+def as_statistic(statistic: Any) -> Statistic:
+    """A statistic, from one or from a function of a 1-D sample."""
+    if isinstance(statistic, type) or not callable(statistic):
+        raise TypeError(f"Expected a statistic such as Mean(), or a function; got {statistic!r}.")
+    return statistic if isinstance(statistic, Statistic) else Custom(statistic)

@@ -1,0 +1,147 @@
+"""The probability of an event, and the error of a share of points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....surrogates.reduction import Decoder
+from ..sampling_error import Reach, binomial_reach, student_reach
+from ..weighted import Weighted
+from .base import Statistic
+
+FEW = 30  # with fewer points in a tail, the replicates cannot tell its error
+
+
+def share_error(share: Array, error: Array, freedom: int, n: Array) -> tuple[Array, Reach]:
+    """The error of a share of points: from the replicates, or binomial in a thin tail."""
+    few = np.minimum(share, 1 - share) * n < FEW
+    error = np.where(few, np.sqrt(share * (1 - share) / n), np.maximum(error, 0.5 / n))
+    usual, exact = student_reach(error, freedom), binomial_reach(share[few], n[few])
+
+    def reach(z: float) -> tuple[Array, Array]:
+        down, up = (np.array(distance) for distance in usual(z))
+        if few.any():
+            down[few], up[few] = exact(z)
+        return down, up
+
+    return error, reach
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probability(Statistic):
+    """The chance that the output is `above` a value, `below` one, or between both.
+
+    `where` gives any other set: a function from the outputs `(n, m)` to `n` booleans.
+
+    Examples
+    --------
+    >>> Probability(above=6).label
+    'P(> 6)'
+    """
+
+    above: float | None = None
+    below: float | None = None
+    where: Callable[[Array], Any] | None = None
+    limits: ClassVar = (0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        bounds = [bound for bound in (self.above, self.below) if bound is not None]
+        if bool(bounds) == (self.where is not None):
+            raise ValueError("A probability needs above=, below= or both; or else where=.")
+        if any(not isinstance(bound, Real) or np.isnan(bound) for bound in bounds):
+            raise ValueError(f"above= and below= must be single numbers, got {bounds}.")
+        if len(bounds) == 2 and not bounds[0] < bounds[1]:
+            raise ValueError(
+                f"above={self.above} with below={self.below} means between them, which is empty. "
+                "For the two tails together, use where=."
+            )
+
+    @property
+    def label(self) -> str:
+        if self.above is not None and self.below is not None:
+            return f"P({self.above:.10g} to {self.below:.10g})"
+        if self.above is not None:
+            return f"P(> {self.above:.10g})"
+        return "P(where)" if self.below is None else f"P(< {self.below:.10g})"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The open range of values that count. For `where` the values are its 0 and 1."""
+        if self.where is not None:
+            return 0.5, np.inf
+        return (
+            -np.inf if self.above is None else self.above,
+            np.inf if self.below is None else self.below,
+        )
+
+    def range(self, decoder: Decoder, columns: slice) -> Any:
+        """Exactly 0 or 1 where the output's bounds settle it."""
+        if decoder.bounds is None or self.where is not None:
+            return self.limits
+        (least, most), (low, high) = decoder.bounds[:, columns], self.bounds
+        return 1.0 * ((low < least) & (most < high)), 1.0 * ((low < most) & (least < high))
+
+    def opposite(self) -> "Probability":
+        """The event that holds just where this one does not."""
+        if self.where is not None or None not in (self.above, self.below):
+            return Probability(where=self._misses)
+        if self.above is not None:
+            return Probability(below=float(np.nextafter(self.above, np.inf)))
+        return Probability(above=float(np.nextafter(self.bounds[1], -np.inf)))
+
+    def _misses(self, outputs: Array) -> Array:
+        return np.asarray(self.marks(outputs) == 0)
+
+    def holds(self, values: Array, margin: Array | float = 0.0) -> Array:
+        return np.asarray((values > self.bounds[0] - margin) & (values < self.bounds[1] + margin))
+
+    def marks(self, outputs: Array) -> Array:
+        """For outputs `(..., m)`: 1 in the set, 0 outside, and NaN for a row that is not finite."""
+        finite = np.isfinite(outputs).all(-1)
+        if self.where is None:
+            return np.where(finite, self.holds(outputs[..., 0]), np.nan)
+        found, marks = np.asarray(self.where(outputs[finite])), np.full(finite.shape, np.nan)
+        if found.dtype != bool or found.shape not in ((finite.sum(),), (finite.sum(), 1)):
+            raise ValueError(
+                f"where= must map outputs {outputs[finite].shape} to one boolean per row, "
+                f"got {found.dtype} of shape {found.shape}."
+            )
+        marks[finite] = found.ravel()
+        return marks
+
+    def value(self, sample: Weighted) -> Array:
+        hits = self.holds(sample.values)
+        return np.where(hits.all(1), 1.0, np.minimum(sample.average(hits), 1.0))
+
+    def influence(self, sample: Weighted, value: Array) -> Array:
+        return np.asarray(self.holds(sample.values) - value[:, None])
+
+    def sampling(
+        self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
+    ) -> tuple[Array, Reach]:
+        return share_error(value, error, freedom, n)
+
+    def reliance(self, sample: Weighted) -> Array:
+        hits = self.holds(sample.values)
+        return np.asarray(1.0 * (hits ^ (sample.average(hits) > 0.5)[:, None]))
+
+    def sensitive_value(self, sample: Weighted) -> Array:
+        if self.where is not None:
+            return self.value(sample)
+        low, high = self.bounds
+        under = sample.smooth_cdf(np.nextafter(high, -np.inf)) if high < np.inf else 1.0
+        smooth = under - (sample.smooth_cdf(low) if low > -np.inf else 0.0)
+        return np.asarray(smooth * self.holds(sample.values).any(1))
+
+    def without(self, sample: Weighted, value: Array, failed: Array) -> tuple[Array, Array]:
+        return failed * value, failed * (1 - value)
+
+    def within(self, sample: Weighted, value: Array, bound: Array) -> tuple[Array, Array]:
+        least, most = (
+            sample.average(self.holds(sample.values, s * bound[:, None])) for s in (-1, 1)
+        )
+        return np.maximum(value - least, 0), np.maximum(most - value, 0)

@@ -1,0 +1,5 @@
+"""The joint law of a simulator's inputs."""
+
+from .inputs import Inputs, as_inputs
+
+__all__ = ["Inputs", "as_inputs"]

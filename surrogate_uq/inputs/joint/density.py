@@ -1,0 +1,67 @@
+"""The joint density, and its ratio to that of each draw of the distribution."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...core.arrays import Array
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
+
+
+def marginal_scores(inputs: "Inputs", X: Array, spread: np.random.Generator | None = None) -> Array:
+    """Each input's normal score under its own law."""
+    scores = np.array([law.to_normal(x, spread) for law, x in zip(inputs.laws, X.T)]).T
+    return scores if inputs.independent else _tempered(scores)
+
+
+def log_density(inputs: "Inputs", X: Array, names: Collection[str] | None) -> Array:
+    """See `Inputs.log_density`."""
+    assert inputs.copula is not None
+    total = np.zeros(len(X))
+    for name, law, x in zip(inputs.names, inputs.laws, X.T):
+        if names is None or name in names:
+            total += np.log(law.pdf(x))
+    scores = X if inputs.independent else marginal_scores(inputs, X)
+    for own, part in inputs.copula.blocks:
+        cancels = part.rows and names is not None and all(inputs.names[j] not in names for j in own)
+        if part.pairs.any() and not cancels:
+            total += part.log_density(scores[:, own])
+    return total
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def log_ratios(inputs: "Inputs", draws: Sequence["Inputs"], X: Array) -> Array:
+    """`(draws, n)`: the `log_density` of each of the `plausible` draws, less that of `inputs`.
+
+    A law or a copula that a draw shares with them is evaluated once at most.
+    """
+    assert inputs.copula is not None
+    found, blocks = np.zeros((len(draws), len(X))), inputs.copula.blocks
+    scores = X if inputs.independent else marginal_scores(inputs, X)
+    # A tabulated law finds sorted values several times as fast.
+    rising = cache(lambda j: np.unique(X[:, j], return_inverse=True))
+    marginal = cache(lambda j: np.log(inputs.laws[j].pdf(rising(j)[0])))
+    joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
+    dependent = inputs.dependent
+    for total, draw in zip(found, draws):
+        assert draw.copula is not None
+        changed = np.array([law is not own for law, own in zip(draw.laws, inputs.laws)])
+        moved = np.array(scores)
+        for j in np.flatnonzero(changed):
+            x, rows = rising(j)
+            total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
+            if dependent[j]:
+                moved[:, j] = _tempered(draw.laws[j].to_normal(x))[rows]
+        for k, (own, part) in enumerate(draw.copula.blocks):
+            if part.pairs.any() and (part is not blocks[k][1] or changed[own].any()):
+                total += part.log_density(moved[:, own]) - joint(k)
+    return found
+
+
+def _tempered(scores: Array) -> Array:
+    """A value at the very end of its range scores ±37, which would swamp its partners."""
+    return np.where(abs(scores) > 37, 9 * np.sign(scores), scores)

@@ -1,0 +1,73 @@
+"""Draws of a joint distribution that was learned from measurements."""
+
+import copy
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Array
+from ..copula import Blocks, Copula
+from ..copulas.learned import LearnedCopula
+from ..measured.averaging import Measured
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
+
+
+def learned_copulas(inputs: "Inputs") -> list[tuple[list[str], LearnedCopula]]:
+    """Each copula that was learned, after the names of the inputs that it joins."""
+    blocks = inputs.copula.blocks if inputs.copula else []
+    return [(_named(inputs, own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
+
+
+def _measured_together(inputs: "Inputs") -> list[tuple[list[str], Copula]]:
+    """The learned copulas, and the part of a stated one whose measurements come in rows."""
+    found: list[tuple[list[str], Copula]] = list(learned_copulas(inputs))
+    for own, part in inputs.copula.blocks if inputs.copula else []:
+        laws = {k: law for k, j in enumerate(own) if isinstance(law := inputs.laws[j], Measured)}
+        if len(laws) < 2 or isinstance(part, LearnedCopula):
+            continue
+        for n in sorted({law.measurements for law in laws.values()}):
+            alike = np.array([k for k, law in laws.items() if law.measurements == n])
+            if len(alike) > 1 and (stated := part.take(alike).correlation) is not None:
+                seen = pd.DataFrame({k: laws[k].values for k in alike}).corr("spearman").values
+                # Values of different specimens would lie nearer to no correlation at all.
+                if np.linalg.norm(seen - stated) < np.linalg.norm(seen - np.eye(len(alike))):
+                    found.append((_named(inputs, own[alike]), part.take(alike)))
+    return found
+
+
+def plausible_draws(
+    inputs: "Inputs", n: int, rng: np.random.Generator, names: Collection[str] | None
+) -> list["Inputs"]:
+    """See `Inputs.plausible`."""
+    marginals = [
+        law.plausible(n, own) if names is None or name in names else [law] * n
+        for name, law, own in zip(inputs.names, inputs.laws, rng.spawn(len(inputs)))
+    ]
+    # Inputs that were measured together err together: their means depend as they themselves do.
+    for linked, part in _measured_together(inputs):
+        scores = part.to_marginal(rng.spawn(1)[0].standard_normal((n, len(linked))))
+        for j, ranks in zip(map(inputs.names.index, linked), scores.argsort(0).argsort(0).T):
+            rising = sorted(marginals[j], key=lambda law: law.mean())
+            marginals[j] = [rising[k] for k in ranks]
+    draws = [copy.copy(inputs) for _ in range(n)]
+    for draw, laws in zip(draws, zip(*marginals)):
+        draw.laws = list(laws)
+    if inputs.copula and learned_copulas(inputs):
+        blocks = inputs.copula.blocks
+        parts = [
+            part.plausible(n, own)
+            if names is None or set(_named(inputs, at)) <= set(names)
+            else [part] * n
+            for (at, part), own in zip(blocks, rng.spawn(len(blocks)))
+        ]
+        for draw, drawn in zip(draws, zip(*parts)):
+            draw.copula = Blocks(len(inputs), [(at, each) for (at, _), each in zip(blocks, drawn)])
+    return draws
+
+
+def _named(inputs: "Inputs", columns: Array) -> list[str]:
+    return [inputs.names[j] for j in columns]

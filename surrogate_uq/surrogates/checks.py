@@ -1,0 +1,76 @@
+"""The checks of the runs that a fit is given, and of their gradients against the fit."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from ..core.alarms import GradientWarning
+from ..core.arrays import Array
+from ..core.columns import check_row_order
+from ..core.frames import as_pandas
+from .constant import check_range, is_constant
+from .data.gradients import mismatch
+from .data.replicates import Merged
+from .data.schema import is_text
+from .reduction import SEPARATE_OUTPUTS
+from .validation import Validation
+
+MOST_INPUTS = 500
+MOST_OUTPUTS = 200_000
+
+
+def checked_outputs(X: Any, y: Any, owner: str) -> Array:
+    """`y` as finite numbers, whose rows are those of `X`. Errors name the `owner`."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    check_row_order(X, y)
+    if isinstance(y := as_pandas(y), pd.DataFrame):
+        for name, _ in filter(lambda item: is_text(item[1]), y.items()):
+            raise ValueError(f"Output {name!r} holds text or categories; y must be numbers.")
+    Y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    bad = np.flatnonzero(~np.isfinite(Y.reshape(len(Y), -1)).all(1))
+    if len(bad):
+        raise ValueError(
+            f"y contains NaN or infinity in {len(bad)} rows, first in "
+            f"row {bad[0]}. Leave those "
+            "runs out of X and y, and pass their inputs as fit(X, y, failed=...)."
+        )
+    return np.array(Y)
+
+
+def check_table(X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> None:
+    """Refuse a table whose size, or the range of whose values, no family can fit."""
+    if len(X) != len(Y):
+        raise ValueError(f"X has {len(X)} rows but y has {len(Y)}; each run needs one of both.")
+    if len(X) < 2:
+        raise ValueError("A surrogate needs at least 2 runs, got 1 sample.")
+    for what, size, limit in (
+        ("inputs", X.shape[1], MOST_INPUTS),
+        ("outputs", Y.shape[1], MOST_OUTPUTS),
+    ):
+        if size > limit:
+            raise ValueError(f"Got {size:,} {what}; the limit is {limit:,}. Are rows the runs?")
+    check_range(X, inputs, "Input")
+    check_range(Y, outputs, "Output", field=len(outputs) > SEPARATE_OUTPUTS)
+
+
+def check_gradients(
+    G: Array, slopes: Array, merged: Merged, checked: Validation, scale: Array, names: list[str]
+) -> None:
+    """Warn of gradients that contradict the `slopes` of a fit, chosen to predict the values."""
+    faults, errors = [], np.sqrt(1 - np.atleast_1d(checked.q2))
+    for k in np.flatnonzero(~is_constant(merged.Y)):
+        unit = scale / merged.Y[:, k].std()
+        if how := mismatch(G[:, k] * unit, slopes[:, k] * unit, errors[k], names):
+            faults.append(f"The gradients of {checked.names[k]!r} disagree with its values: {how}.")
+    if not np.isfinite(G).any():
+        warnings.warn("No derivative in a varying input is known.", GradientWarning, stacklevel=3)
+    if faults:
+        text = (
+            f"{' '.join(faults[:3])} They count only as far as they help to predict unseen "
+            "runs. Check their sign, their units and the order of their columns."
+        )
+        warnings.warn(text, GradientWarning, stacklevel=3)
