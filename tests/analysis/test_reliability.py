@@ -7,7 +7,7 @@ from scipy.special import k0, ndtr
 from sklearn.linear_model import LinearRegression
 
 import surrogate_uq as suq
-from surrogate_uq.analysis.reliability.mixture import Mixture, Part, effective_size
+from surrogate_uq.analysis.reliability.samplers.mixture import Mixture, Part, effective_size
 
 
 def normals(d, **options):

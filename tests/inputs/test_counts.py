@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import surrogate_uq as suq
-from surrogate_uq.app.study.laws import Fixed
+from surrogate_uq.app.study.keys.laws import Fixed
 
 UNIT = suq.uniform(low=0, high=1)
 

@@ -86,6 +86,6 @@ class ApproximateMoments(Result):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """The runs' outputs, with the mean and one and two standard deviations about it."""
-        from ...plotting.moments import plot_moments
+        from ...plotting.analyses.moments import plot_moments
 
         return plot_moments(self.names, self.mean, self.std, self.y, self.rule.title, ax)

@@ -171,7 +171,7 @@ class Calibration(Result):
         names : list of str, optional
             By default the informed inputs; of many, the six that narrowed most.
         """
-        from ...plotting.calibration import plot_corner
+        from ...plotting.analyses.calibration import plot_corner
 
         if names is None:
             table, names = self.to_frame(), self.informed or self.prior.names

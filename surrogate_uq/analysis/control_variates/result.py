@@ -76,6 +76,6 @@ class MultiFidelityMoments(Result):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """The budget that each level took."""
-        from ...plotting.moments import plot_budget
+        from ...plotting.analyses.moments import plot_budget
 
         return plot_budget(self.levels, self.n_pilot, ax)

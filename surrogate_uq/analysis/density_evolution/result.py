@@ -148,7 +148,7 @@ class DensityEvolution(Result):
         ----------
         state : str or int, optional
         """
-        from ...plotting.density_evolution import plot_marginals
+        from ...plotting.analyses.density_evolution import plot_marginals
 
         self._time(self.times[0])
         columns = range(len(self.names)) if state is None else [self._state(state)]
@@ -168,7 +168,7 @@ class DensityEvolution(Result):
         time : float, optional
             One of `times`; by default the last.
         """
-        from ...plotting.density_evolution import plot_joint
+        from ...plotting.analyses.density_evolution import plot_joint
 
         if len(self.names) != 2:
             raise ValueError(f"plot_joint needs two states, got {len(self.names)}. Use plot().")

@@ -22,8 +22,8 @@ from ..propagation.evidence import Evidence, Replicated, jackknife_error
 from ..propagation.screening import sample_alarms, screen, unbounded
 from ..reliability.failure import Assessment, Effort, Plan, assess
 from ..reliability.limit_state import LimitState
-from ..reliability.mixture import Mixture
-from ..reliability.search import Search, cross_entropy
+from ..reliability.samplers.mixture import Mixture
+from ..reliability.samplers.search import Search, cross_entropy
 from ..reliability.tally import FEW
 
 _PROBE, _LAYER_ROWS = 4096, 8192

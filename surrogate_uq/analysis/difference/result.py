@@ -135,7 +135,7 @@ class Difference(Result, Estimate):
             The names of the two sets of inputs.
         """
         from ...plotting import style
-        from ...plotting.what_if import plot_difference, plot_difference_band
+        from ...plotting.analyses.what_if import plot_difference, plot_difference_band
 
         if len(self.names) > SEPARATE_OUTPUTS:
             return plot_difference_band(self, f"change in {self.statistic.label}", ax)

@@ -209,7 +209,7 @@ class ProbabilityBox(Result, OutputRange):
         ax: Any = None,
     ) -> Any:
         """Thin dark CDFs, red bounds, the pooled CDF in blue, and dashed lines for each query."""
-        from ...plotting.probability_box import plot_box
+        from ...plotting.analyses.probability_box import plot_box
         from ...plotting.style import panels, unwrapped
 
         if above is not None or below is not None:

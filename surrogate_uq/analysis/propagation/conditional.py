@@ -15,11 +15,11 @@ from ..engine.sampling import REPLICATES, Part
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck, is_outside
 from ..engine.weighted import thin_rows
-from ..reliability.biasing import Source, blocks, mixture_source, plain_source
 from ..reliability.causes import FEWEST_ROWS, equally_likely, in_words
 from ..reliability.failure import Effort, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.reliance import check_failures, rarity_alarms, stand_ins
+from ..reliability.samplers.biasing import Source, blocks, mixture_source, plain_source
 from .additions import Additions
 from .evidence import Evidence
 from .request import RARE

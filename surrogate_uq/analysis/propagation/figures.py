@@ -60,7 +60,8 @@ class Figures:
         coordinate : array (m,), optional
             With it, and for any field, the plot is `plot_band`'s.
         """
-        from ...plotting import distribution, style
+        from ...plotting import style
+        from ...plotting.analyses import distribution
 
         result = cast("PushForward", self)
         if coordinate is not None or len(result) > SEPARATE_OUTPUTS:
@@ -92,7 +93,8 @@ class Figures:
         threshold, label
             As for `plot`.
         """
-        from ...plotting import distribution, style
+        from ...plotting import style
+        from ...plotting.analyses import distribution
 
         result = cast("PushForward", self)
         if len(result) > SEPARATE_OUTPUTS:
@@ -118,7 +120,7 @@ class Figures:
         n : int
             The number of points.
         """
-        from ...plotting.distribution import plot_joint
+        from ...plotting.analyses.distribution import plot_joint
 
         result = cast("PushForward", self)
         if len(result) < 2:
@@ -136,7 +138,7 @@ class Figures:
         coordinate : array (m,), optional
             Each output's place along the horizontal axis.
         """
-        from ...plotting.distribution import plot_band
+        from ...plotting.analyses.distribution import plot_band
 
         result = cast("PushForward", self)
         x = np.arange(len(result)) if coordinate is None else np.asarray(coordinate)

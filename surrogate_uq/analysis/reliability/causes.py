@@ -16,7 +16,7 @@ from ...inputs.joint import Inputs
 from ..engine.response import Response
 from ..engine.sampling import Stream
 from .limit_state import LimitState
-from .mixture import effective_size
+from .samplers.mixture import effective_size
 
 FEWEST_ROWS = 100
 _USUAL_ROWS = 8192
@@ -136,7 +136,7 @@ class Causes(Result):
         most : int
             The number of inputs to show.
         """
-        from ...plotting.what_if import plot_given_inputs
+        from ...plotting.analyses.what_if import plot_given_inputs
 
         inputs, names = self.response.inputs, self.to_frame().index[: count("most", most)]
         if names.empty:

@@ -10,8 +10,8 @@ from ...surrogates.failures import FailureRegion
 from ..engine.estimator import DRAWS, Estimator
 from ..engine.response import Response
 from .limit_state import LimitState
-from .mixture import Mixture, fit_mixture
-from .search import WIDE, Search, cross_entropy
+from .samplers.mixture import Mixture, fit_mixture
+from .samplers.search import WIDE, Search, cross_entropy
 
 _BLOCK_VALUES = 2**22
 _MAGNIFICATIONS = 8.0 ** np.arange(1, 13)

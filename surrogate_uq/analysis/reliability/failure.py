@@ -16,15 +16,15 @@ from ..engine.response import Response
 from ..engine.sampling import MOST_SAMPLES
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck
-from .biasing import Source, given_source, mixture_source, plain_source
 from .disagreement import Disagreement, find_disagreement, resolved_shifts, with_crashes
 from .limit_state import LimitState
 from .measured import FailureShifts
-from .mixture import Mixture
 from .points import first_order, likeliest_points
 from .reliance import check_failures, rarity_alarms
 from .result import FailureProbability
-from .search import Search, search
+from .samplers.biasing import Source, given_source, mixture_source, plain_source
+from .samplers.mixture import Mixture
+from .samplers.search import Search, search
 from .tally import FEW, Tally, count_by_subsets, count_failures
 
 METHODS = ("auto", "monte_carlo", "importance", "subset", "form")

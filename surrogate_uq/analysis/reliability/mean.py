@@ -19,11 +19,11 @@ from ..engine.response import Response
 from ..engine.sampling import REPLICATES
 from ..engine.statistics import Mean
 from ..engine.support_check import SupportCheck, check_support
-from .biasing import blocks, given_source, mixture_source
 from .failure import SAMPLES, few_alarms, sample_size
 from .limit_state import output_column
-from .mixture import Mixture
-from .search import WIDE, cross_entropy
+from .samplers.biasing import blocks, given_source, mixture_source
+from .samplers.mixture import Mixture
+from .samplers.search import WIDE, cross_entropy
 
 _PROBE = 4096
 
@@ -63,7 +63,7 @@ class ImportanceMean(Result, Estimate):
 
     def plot(self, *, ax: Any = None) -> Any:
         """The share of the mean that its largest terms carry, for a part of the sample."""
-        from ...plotting.reliability import plot_contributions
+        from ...plotting.analyses.reliability import plot_contributions
 
         return plot_contributions(self.terms, self.name, ax)
 

@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
 from ...surrogates.distances import squared_distances
-from .mixture import fit_mixture
-from .subset import Margin
+from .samplers.mixture import fit_mixture
+from .samplers.subset import Margin
 
 _LEAST_SHARE = 0.002
 _STEP = 1e-4

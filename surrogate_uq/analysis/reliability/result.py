@@ -175,7 +175,7 @@ class FailureProbability(Result, Estimate):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """The failures and their likeliest points, in the two inputs that matter most."""
-        from ...plotting.reliability import plot_failures
+        from ...plotting.analyses.reliability import plot_failures
 
         inputs, rng, X = self.state.inputs, np.random.default_rng(0), self.failures
         shown = np.sort(np.argsort(-self.importance.fillna(0).to_numpy(), kind="stable")[:2])

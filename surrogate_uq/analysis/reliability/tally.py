@@ -9,9 +9,9 @@ from ...core.arrays import Array
 from ...core.progress import progress
 from ..engine.sampling import REPLICATES
 from ..engine.sampling_error import Reach, binomial_reach, student_reach
-from .biasing import Source, block_rows, unit_blocks
 from .limit_state import LimitState
-from .subset import descend
+from .samplers.biasing import Source, block_rows, unit_blocks
+from .samplers.subset import descend
 
 FEW = 30  # with fewer failures, the replicates cannot tell their error
 _KEPT = 512  # failing rows of each replicate

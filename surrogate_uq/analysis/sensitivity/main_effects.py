@@ -52,7 +52,7 @@ class MainEffect(Result):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """The curve with its 95% band."""
-        from ...plotting.sensitivity import plot_main_effects
+        from ...plotting.analyses.sensitivity import plot_main_effects
 
         return plot_main_effects({self.input: (self.x, self.mean)}, self.output, ax)
 

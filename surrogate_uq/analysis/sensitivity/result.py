@@ -134,7 +134,7 @@ class Sensitivity(Result):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """Bars with their intervals, a panel per output; for a field, a curve per input."""
-        from ...plotting.sensitivity import plot_along, plot_shares
+        from ...plotting.analyses.sensitivity import plot_along, plot_shares
 
         if len(self.outputs) > SEPARATE_OUTPUTS:
             return plot_along(self._kinds(), self.names, ax)

@@ -19,7 +19,7 @@ from scipy.special import ndtr, ndtri
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
 from ...inputs.law import EDGE
-from ..reliability.mixture import Mixture
+from ..reliability.samplers.mixture import Mixture
 from .factors import Factors
 
 Product: TypeAlias = Callable[[Array, Array], Array]  # two of (..., n, components), summed over n

@@ -89,7 +89,7 @@ class SobolIndices(Sensitivity):
     @draws_on_axes
     def plot_main_effects(self, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
         """A panel per input; by default the nine with the largest first-order indices."""
-        from ...plotting.sensitivity import plot_main_effects
+        from ...plotting.analyses.sensitivity import plot_main_effects
 
         if names is None:
             ranked = [self.names[k] for k in np.argsort(-self[0].first.value, kind="stable")]

@@ -15,7 +15,7 @@ from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Stream
 from ..engine.weighted import Weighted
 from ..reliability.limit_state import LimitState
-from ..reliability.mixture import Mixture
+from ..reliability.samplers.mixture import Mixture
 from .schemes import Pairs, Scheme
 
 _BATCH_ROWS = 2**14  # short replicates share a call of the model

@@ -206,7 +206,7 @@ class Sweep(Result, OutputRange):
             The curve's name in the legend, so that results can share axes.
         """
         from ...plotting import style
-        from ...plotting.sweep import plot_sweep
+        from ...plotting.analyses.sweep import plot_sweep
 
         statistic, discrete = self.curve.statistic, self.curve.response.inputs[self.over].discrete
         level = None if level is None else check_level(statistic, level)

@@ -96,7 +96,7 @@ class ToleranceBound(Result):
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """Each output's empirical CDF, with its bounds."""
-        from ...plotting.distribution import plot_tolerance
+        from ...plotting.analyses.distribution import plot_tolerance
 
         return plot_tolerance(self.y, np.ravel(self.lower), np.ravel(self.upper), self.names, ax)
 

@@ -18,7 +18,7 @@ from ...core.progress import progress
 from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
-from ..study.section import near_match
+from ..study.keys.section import near_match
 from . import questions, record, sections  # noqa: F401  (questions registers its own)
 from .answer import Answer, answers, of_estimate
 from .blocks import Section

@@ -25,10 +25,10 @@ from .findings import Figure, Findings, quantile_names, shown_among, steady_outp
 from .fitting import Fit, fit_runs, outputs_of
 from .gathering import gather
 from .holding import held
+from .keys.schema import Output
 from .questions.alternatives import alternative, both_sides
 from .questions.calibration import calibration_note, calibration_record, calibrator
 from .questions.sweeps import Planned, planned_sweeps
-from .schema import Output
 
 LEVELS = (0.05, 0.5, 0.95)
 _FEWEST_HITS = 400  # samples past a threshold; with fewer, counting them is off by over 10%

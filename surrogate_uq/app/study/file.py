@@ -21,9 +21,9 @@ from ...inputs.tabulated import FEWEST_VALUES
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines
-from .laws import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
-from .schema import Document, Output
-from .section import explain
+from .keys.laws import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
+from .keys.schema import Document, Output
+from .keys.section import explain
 
 MOST_BYTES = 10_000_000
 _SLIPS = (

@@ -19,7 +19,7 @@ from ...surrogates.reduction import SEPARATE_OUTPUTS
 from .file import Study
 from .fitting import Fit
 from .holding import described
-from .schema import Output
+from .keys.schema import Output
 
 _MOST_DRIVERS = 6
 _MOST_NAMED = 100

@@ -19,7 +19,7 @@ from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
 from ..tables.notes import listing
 from .file import Study
 from .gathering import gather
-from .schema import NoiseColumn, Output
+from .keys.schema import NoiseColumn, Output
 from .simulator import noise_columns
 
 KINDS = {

@@ -13,7 +13,7 @@ from ..tables import TableWarning, read_runs
 from ..tables.gradients import Columns, gradient_columns
 from ..tables.names import Names
 from .file import Study
-from .schema import Output
+from .keys.schema import Output
 from .simulator import noise_columns, settings_of, simulator_of
 
 

@@ -7,7 +7,7 @@ from ...inputs.categorical import Categorical
 from ...inputs.joint import Inputs
 from ...inputs.tabulated import constant
 from ..tables.notes import listing
-from .section import near_match
+from .keys.section import near_match
 
 
 def held(inputs: Inputs, at: Mapping[str, float | str]) -> Inputs:

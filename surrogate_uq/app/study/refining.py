@@ -20,11 +20,11 @@ from .file import Study
 from .fitting import fit_runs, outputs_of, unfitted
 from .gathering import gather, store_runs, table_runs
 from .holding import held, needs_laws, released
+from .keys.schema import Output
+from .keys.section import near_match
 from .questions.calibration import calibrator
 from .questions.sweeps import planned_sweeps
 from .running import Placement, placed, planned, run_study
-from .schema import Output
-from .section import near_match
 from .simulator import simulator_of
 
 

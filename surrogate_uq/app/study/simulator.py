@@ -11,8 +11,8 @@ from ...core.function import from_function
 from ...simulation.bridge import UMBridge
 from ...simulation.commands.command import Command
 from .file import Study
-from .schema import COMMAND_KEYS, NoiseColumn, Server, Simulator
-from .section import near_match
+from .keys.schema import COMMAND_KEYS, NoiseColumn, Server, Simulator
+from .keys.section import near_match
 
 _MODULE = "_study_simulator"
 

@@ -13,8 +13,8 @@ from ...tables.notes import listing
 from ..file import Study
 from ..findings import figure_record
 from ..holding import described, held, released
-from ..schema import NoiseColumn
-from ..section import near_match
+from ..keys.schema import NoiseColumn
+from ..keys.section import near_match
 
 Calibrator = Callable[[Any], tuple[Calibration | None, Inputs]]
 

@@ -22,11 +22,11 @@ from ....core.estimate import Estimate
 from ....core.result import Result, Summary, draws_on_axes
 from ....inputs.joint import Inputs
 from ...tables.notes import listing
-from .. import schema
 from ..file import Study
 from ..findings import figure_record
 from ..holding import held, needs_laws, released
-from ..section import near_match
+from ..keys import schema
+from ..keys.section import near_match
 
 
 @dataclass(frozen=True, eq=False, repr=False)

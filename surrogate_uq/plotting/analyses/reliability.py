@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
-from .style import BLUE, DARK, GREY, RED, axes, text, unwrapped
+from ...core.arrays import Array
+from ..style import BLUE, DARK, GREY, RED, axes, text, unwrapped
 
 
 def plot_failures(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.estimate import Estimate
-from .style import BLUE, DARK, GREY, RED, axes, band, panels, text, unwrapped
+from ...core.estimate import Estimate
+from ..style import BLUE, DARK, GREY, RED, axes, band, panels, text, unwrapped
 
 _BINS = 40
 

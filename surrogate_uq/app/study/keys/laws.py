@@ -9,16 +9,16 @@ import pandas as pd
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, WrapValidator
 from scipy import stats
 
-from ...inputs.adapters import as_law
-from ...inputs.categorical import Categorical
-from ...inputs.epistemic import Interval
-from ...inputs.families import FAMILIES
-from ...inputs.law import Law
-from ...inputs.random_field import RandomField
-from ...inputs.tabulated import FEWEST_VALUES, Atoms, constant, observed
-from ..scipy_families import SCIPY_FAMILIES
-from ..tables import read_table
-from ..tables.table import LABELS_FIX
+from ....inputs.adapters import as_law
+from ....inputs.categorical import Categorical
+from ....inputs.epistemic import Interval
+from ....inputs.families import FAMILIES
+from ....inputs.law import Law
+from ....inputs.random_field import RandomField
+from ....inputs.tabulated import FEWEST_VALUES, Atoms, constant, observed
+from ...scipy_families import SCIPY_FAMILIES
+from ...tables import read_table
+from ...tables.table import LABELS_FIX
 from .section import Section, near_match
 
 Pair: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
-from ..core.estimate import Estimate
-from .style import CYCLE, RED, band, text
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ..style import CYCLE, RED, band, text
 
 _DECADES = 8  # that a logarithmic axis shows, unless a level lies lower
 

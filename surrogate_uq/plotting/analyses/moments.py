@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..core.arrays import Array
-from .style import BLUE, DARK, GREY, axes, band, panels, text, unwrapped
+from ...core.arrays import Array
+from ..style import BLUE, DARK, GREY, axes, band, panels, text, unwrapped
 
 _MOST_PANELS = 12
 _MOST_POINTS = 1000

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ..core.arrays import Array
-from .style import (
+from ...core.arrays import Array
+from ..style import (
     BLUE,
     DARK,
     GREEN,

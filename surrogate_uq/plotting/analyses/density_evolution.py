@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from ..core.arrays import Array
-from .style import axes, panels, text, unwrapped
+from ...core.arrays import Array
+from ..style import axes, panels, text, unwrapped
 
 
 def plot_marginals(curves: Mapping[str, Mapping[float, tuple[Array, Array]]], ax: Any) -> Any:

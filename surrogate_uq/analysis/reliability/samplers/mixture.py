@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from ...core.arrays import Array
-from ...surrogates.distances import squared_distances
-from ..engine.sampling import Stream
+from ....core.arrays import Array
+from ....surrogates.distances import squared_distances
+from ...engine.sampling import Stream
 
 _MOST_PARTS = 24
 _FITTED_POINTS = 4096

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
-from ..core.estimate import Estimate
-from .style import BLUE, CYCLE, DARK, band, panels, text, unwrapped, wrapped
+from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ..style import BLUE, CYCLE, DARK, band, panels, text, unwrapped, wrapped
 
 _MOST_BARS = 15
 _SHORT_NAME = 26  # letters; panels with longer names each need a row of the figure

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import norm
 
-from ..core.arrays import Array
-from .style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, band, panels, text, unwrapped
+from ...core.arrays import Array
+from ..style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, band, panels, text, unwrapped
 
 _DASHES = ("-", "--", "-.", ":")
 

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from ...core.arrays import Array
-from ...core.columns import positions
-from ...inputs.joint import Inputs, as_inputs
-from ..engine.sampling import Stream
+from ....core.arrays import Array
+from ....core.columns import positions
+from ....inputs.joint import Inputs, as_inputs
+from ...engine.sampling import Stream
 from .mixture import Mixture
 
 # From points of a cube with one column more than there are inputs, to rows and density ratios.

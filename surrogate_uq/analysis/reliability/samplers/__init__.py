@@ -1,0 +1,1 @@
+"""Ways to sample where rare events lie."""
