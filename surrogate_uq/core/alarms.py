@@ -34,6 +34,11 @@ Alarms: TypeAlias = Callable[[slice], list[TrustWarning]]
 EVERY_OUTPUT = slice(None)
 
 
+def whichever_outputs(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
+    """With `partial`, the `Alarms` that concern every output alike."""
+    return alarms
+
+
 def sound(alarms: Iterable[TrustWarning]) -> list[str]:
     """Issue each alarm at the line that called the analysis; give the texts for `.warnings`."""
     texts = []

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from surrogate_uq.app.study.analysis import _distinct
+from surrogate_uq.app.study.analysis import distinct_warnings
 
 RUNS = "[runs]"
 SWEEP = '[[sweep]]\nover = "a"\nlevel = 1e-3\n'
@@ -180,4 +180,4 @@ def test_a_calibration_may_take_each_observation_as_a_noisy_run(linear, analysed
 def test_warnings_that_differ_in_a_percentage_alone_are_given_once():
     texts = ["61% of y1 lies far ('p' is 88.5%)", "60% of y1 lies far ('p' is 87%)"]
     other = "61% of y2 lies far ('p' is 88.5%)"
-    assert _distinct([*texts, other]) == [texts[0], other]
+    assert distinct_warnings([*texts, other]) == [texts[0], other]

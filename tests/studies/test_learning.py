@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 import surrogate_uq as suq
 from surrogate_uq import learning_curve
-from surrogate_uq.studies.comparison.learning import _drifts, _outlook
+from surrogate_uq.studies.comparison.learning import drifts, outlook
 
 INPUTS = suq.Inputs({"a": suq.uniform(low=0, high=1), "b": suq.uniform(low=0, high=1)})
 X = suq.design(INPUTS, 200, method="random", random_state=0)
@@ -31,13 +31,13 @@ def test_noisy_runs_follow_the_square_root_law():
 
 
 def test_verdicts():
-    assert _outlook(curve([8, 4, 2, 1]))["runs_to_halve"] == 160
-    assert "more samples" in _outlook(curve([8, 4, 2, 1], sampling=1))["verdict"]
-    assert "not clearly" in _outlook(curve([1, 1.2, 0.8, 1]))["verdict"]
-    assert "over 10 times" in _outlook(curve([1, 0.95, 0.9, 0.85]))["verdict"]
-    assert "no width" in _outlook(curve([0, 0, 0, 0]))["verdict"]
-    assert not _drifts({("y", "mean"): curve([8, 4, 2, 1], values=[9, 3, 1, 0])})
-    assert _drifts({("y", "mean"): curve([1, 1, 1, 1], values=[9, 7, 1, 0])})
+    assert outlook(curve([8, 4, 2, 1]))["runs_to_halve"] == 160
+    assert "more samples" in outlook(curve([8, 4, 2, 1], sampling=1))["verdict"]
+    assert "not clearly" in outlook(curve([1, 1.2, 0.8, 1]))["verdict"]
+    assert "over 10 times" in outlook(curve([1, 0.95, 0.9, 0.85]))["verdict"]
+    assert "no width" in outlook(curve([0, 0, 0, 0]))["verdict"]
+    assert not drifts({("y", "mean"): curve([8, 4, 2, 1], values=[9, 3, 1, 0])})
+    assert drifts({("y", "mean"): curve([1, 1, 1, 1], values=[9, 7, 1, 0])})
 
 
 @pytest.mark.filterwarnings("ignore:As runs were added")

@@ -8,7 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...core.alarms import Alarms, ExtrapolationWarning, FailedRunsWarning, TrustWarning
+from ...core.alarms import (
+    Alarms,
+    ExtrapolationWarning,
+    FailedRunsWarning,
+    TrustWarning,
+    whichever_outputs,
+)
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
 from ..engine.estimator import Estimator, estimate, standard_error
@@ -146,7 +152,7 @@ def measure(
         )
     alarms: Alarms = partial(_alarms, estimator, variance, tally.failed, tails)
     if event and assessed:
-        alarms = partial(_always, [*_event_alarms(event, assessed, tally), *doubts])
+        alarms = partial(whichever_outputs, [*_event_alarms(event, assessed, tally), *doubts])
     return Shares(
         estimator,
         sums.names,
@@ -293,10 +299,6 @@ def _alarms(
         *_undefined_alarms(names, variance[columns], failed[columns]),
         *tail_alarms(names, tails[columns]),
     ]
-
-
-def _always(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
-    return alarms
 
 
 def _event_alarms(event: LimitState, assessed: Assessment, tally: Tally) -> list[TrustWarning]:

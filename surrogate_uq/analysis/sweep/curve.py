@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning
+from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning, whichever_outputs
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...inputs.categorical import Categorical
@@ -234,7 +234,7 @@ class Curve:
         figure = (terms.complement() if opposite else terms).estimate()
         general = set(map(str, law_alarms(state.inputs)))  # the curve sounds these once
         own = [alarm for alarm in found.alarms if str(alarm) not in general]
-        return Point(Estimate.join([figure]), partial(_listed, own))
+        return Point(Estimate.join([figure]), partial(whichever_outputs, own))
 
 
 def _bounded_by_descent(found: Assessment, terms: Terms) -> Terms:
@@ -249,10 +249,6 @@ def _bounded_by_descent(found: Assessment, terms: Terms) -> Terms:
     shifts = found.disagreement.shifts if found.disagreement else None
     room = (0, reached + found.blind[1])
     return Terms(0.0, 0.0, shifts, None, lambda z: (0.0, 0.0), (0, 1), room)
-
-
-def _listed(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
-    return alarms
 
 
 def _plain_alarms(

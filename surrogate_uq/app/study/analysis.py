@@ -68,13 +68,13 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
             work.add(f"What if: {label}", other)
             work.records.setdefault("alternatives", {})[label] = other.record()
     results = (*filter(None, [calibration]), main, *work.further.values())
-    alarms = _distinct([*study.assumed, *(text for r in results for text in r.warnings)])
+    alarms = distinct_warnings([*study.assumed, *(text for r in results for text in r.warnings)])
     notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
     found = work.figures, work.indices, work.further, notes, alarms, work.printed, work.records
     return Findings(study, fit, main, *found)
 
 
-def _distinct(texts: list[str]) -> list[str]:
+def distinct_warnings(texts: list[str]) -> list[str]:
     """Each warning once, though analyses on different samples give it different percentages."""
     first: dict[str, str] = {}
     for text in texts:

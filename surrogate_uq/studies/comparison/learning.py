@@ -182,8 +182,8 @@ def learning_curve(
     history = history[["runs", "repeat", *history.columns[:-2]]]
     curves = {key: rows for key, rows in history.groupby(_KEYS, sort=False)}  # noqa: C416
     index = pd.MultiIndex.from_tuples(list(curves), names=_KEYS)
-    verdicts = pd.DataFrame([_outlook(rows) for rows in curves.values()], index)
-    alarms = [*fit_alarms[0], *_drifts(curves)]
+    verdicts = pd.DataFrame([outlook(rows) for rows in curves.values()], index)
+    alarms = [*fit_alarms[0], *drifts(curves)]
     return LearningCurve(history, verdicts, sound(alarms), declared(model, table.names))
 
 
@@ -205,7 +205,7 @@ def _sizes(sizes: Any, runs: int) -> list[int]:
     return counts
 
 
-def _outlook(rows: pd.DataFrame) -> dict[str, Any]:
+def outlook(rows: pd.DataFrame) -> dict[str, Any]:
     """One statistic's estimate from all runs, and what its curve promises."""
     last = rows.iloc[int(rows["runs"].argmax())]
     own, sampling, n = last["surrogate_error"], last["sampling_error"], int(last["runs"])
@@ -234,7 +234,7 @@ def _outlook(rows: pd.DataFrame) -> dict[str, Any]:
     return {**figures, "rate": rate, "runs_to_halve": needed, "verdict": words}
 
 
-def _drifts(curves: dict[Any, pd.DataFrame]) -> list[TrustWarning]:
+def drifts(curves: dict[Any, pd.DataFrame]) -> list[TrustWarning]:
     """Intervals from fewer runs should overlap the last one."""
     drifting = []
     for (output, statistic), rows in curves.items():
