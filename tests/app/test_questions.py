@@ -102,6 +102,18 @@ def test_the_report_answers_every_question(linear, cli):
     assert re.search(r">\s*Yes\s*<", page)
 
 
+def test_the_report_says_what_rests_on_a_posterior(linear, cli):
+    test = "[calibration]\nobservations = { y = [28, 30] }\nnoise = 2\nn_samples = 8192\n"
+    other = '[alternatives.lighter]\nb = { law = "normal", mean = 4, std = 2 }\n'
+    curve = '[[sweep]]\nover = "b"\nvalues = [0, 7]\n'
+    linear(adding(f"{test}at = {{ b = 7 }}\n{other}{curve}"))
+    cli("analyze study.toml --report r.html")
+    opening, sections = Path("r.html").read_text(encoding="utf-8").split("</header>")
+    assert "The figures use the posterior" in opening
+    assert re.search(r"Change in the chance that y is above 28.*?>-[\d.]+%<", opening, re.DOTALL)
+    assert "Do not rely on the rows below" in sections
+
+
 def test_a_rare_threshold_keeps_the_error_of_a_measured_input(linear, analysed):
     values = (5 + 2 * stats.norm.ppf((np.arange(30) + 0.5) / 30)).round(3).tolist()
     measured = {'law = "normal", mean = 5, std = 2': f'observed = {values}, law = "normal"'}

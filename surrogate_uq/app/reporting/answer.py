@@ -226,24 +226,23 @@ def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
 
 @answers.register
 def _difference(result: Difference, glossary: Glossary) -> list[Answer]:
-    statistic, lines = result.statistic, []
-    for one in [result[name] for name in shown_outputs(result.names)]:
-        (name,), unit = one.names, glossary.unit(one.names[0], statistic.label)
-        if isinstance(statistic, Probability):
-            what = _chance_of(statistic, name, glossary).replace("Chance", "chance", 1)
-            percent = min(one.before.high, one.after.high) >= 1e-3
-            found, *both = (
-                Cell.estimate(e.value, e.low, e.high, percent) for e in (one, one.before, one.after)
-            )
-            sides = [side.text for side in both]
-        else:
-            what, found = f"{statistic.label} of {name}", figure(one, unit)
-            sides = [figure(side, unit).text for side in (one.before, one.after)]
-        remarks = ["From {} to {}.".format(*sides), one.verdict]
-        lines.append(
-            Answer(Cell(f"Change in the {what}", one.change), found, one.warnings, remarks)
+    return [of_change(result[name], glossary) for name in shown_outputs(result.names)]
+
+
+def of_change(one: Difference, glossary: Glossary, label: str | None = None) -> Answer:
+    """One output's change. `label` words a statistic that is not a probability."""
+    (name,), statistic = one.names, one.statistic
+    if isinstance(statistic, Probability):
+        what = _chance_of(statistic, name, glossary).replace("Chance", "chance", 1)
+        percent = min(one.before.high, one.after.high) >= 1e-3
+        found, *sides = (
+            Cell.estimate(e.value, e.low, e.high, percent) for e in (one, one.before, one.after)
         )
-    return lines
+    else:
+        what, unit = f"{label or statistic.label} of {name}", glossary.unit(name, statistic.label)
+        found, *sides = (figure(e, unit) for e in (one, one.before, one.after))
+    remarks = [f"From {sides[0].text} to {sides[1].text}.", one.verdict]
+    return Answer(Cell(f"Change in the {what}", one.change), found, one.warnings, remarks)
 
 
 @answers.register

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from ...analysis.calibration.result import Calibration
 from ...core.estimate import Estimate
 from ...core.export import replacing
 from ...core.glossary import Glossary
@@ -19,6 +20,7 @@ from ...core.result import LEFT_OUT, Result
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
 from ..study.keys.section import near_match
+from ..study.questions.calibration import calibration_note
 from . import questions, record, sections  # noqa: F401  (questions registers its own)
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
@@ -204,6 +206,11 @@ def _opening(
         groups.insert(0, (0, "", [(of_estimate(*pair), every) for pair in figures.items()]))
     marks = [numbers for _, _, lines in groups for _, numbers in lines]
     return {
+        "premises": [
+            calibration_note(part.study.study, part.result)
+            for part in parts
+            if part.study and isinstance(part.result, Calibration)
+        ],
         "groups": groups,
         "total": len(marks),
         "doubted": sum(map(bool, marks)),

@@ -4,11 +4,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...analysis.engine.statistics import Probability
+from ...analysis.sweep.result import Sweep
 from ...core.glossary import Glossary
 from ...core.result import Result
 from ..study.questions.alternatives import Alternative, reworded
 from ..study.questions.sweeps import Sizing
-from .answer import Answer, answers, figure
+from .answer import Answer, answers, figure, of_change
 from .blocks import Cell, Picture, Section
 from .sections import section
 
@@ -33,19 +35,27 @@ def _leading(result: Alternative) -> list[Any]:
 
 @answers.register
 def _changes(result: Alternative, glossary: Glossary) -> list[Answer]:
-    lines = []
-    for found in _leading(result):
-        change, unit = found.estimate, glossary.unit(found.output, found.label)
-        ends = f"From {figure(change.before).text} to {figure(change.after, unit).text}."
-        lines.append(
-            Answer(
-                Cell(f"Change in {found.label} of {found.output}", glossary.about(found.output)),
-                figure(change, unit),
-                [reworded(text, result.label) for text in change.warnings],
-                [f"{ends} {change.verdict}"],
-            )
-        )
-    return lines
+    lines = [of_change(found.estimate, glossary, found.label) for found in _leading(result)]
+    return [
+        replace(line, warnings=[reworded(text, result.label) for text in line.warnings])
+        for line in lines
+    ]
+
+
+@section.register(Sweep)
+@section.register(Sizing)
+def _curve(result: Sweep | Sizing, glossary: Glossary) -> Section:
+    """The table may reach further into the tail than the curve's warnings do."""
+    own = section.dispatch(Result)(result, glossary)
+    sweep = result.curve if isinstance(result, Sizing) else result
+    rarest = max(law.rarest for law in sweep.curve.response.inputs.laws)
+    if not isinstance(sweep.curve.statistic, Probability) or sweep.estimate.value.min() >= rarest:
+        return own
+    caution = (
+        f"Do not rely on the rows below {rarest:.0e}: a posterior or a sample among the inputs "
+        "gives no rarer probability, and its error is in no interval."
+    )
+    return replace(own, sentences=[own.sentences[0], caution, *own.sentences[1:]])
 
 
 @section.register

@@ -36,6 +36,8 @@ def inputs(
         copula = None if joint.independent else str(joint.copula or "as given by chaospy")
         key = tuple(zip(joint.names, marked)), copula, tuple(_correlations(joint).items())
         cases.setdefault(key, (joint, []))[1].append(str(place))
+    independent = all(joint.independent for _, joint in used)
+    sentences = ["The inputs are taken as independent."] * independent
     grids, first = [], next(iter(cases))
     for key, (joint, places) in cases.items():
         laws, copula, _ = key
@@ -48,11 +50,12 @@ def inputs(
             table["in the runs"] = ["" if n in joint.categories else spans.get(n, "") for n in own]
         if own:
             grids.append(Grid.of(table, f"Laws{where}", glossary, most=MOST_INPUTS))
-        if copula if key is first else key[1:] != first[1:]:
-            caption = f"Correlations{where} (copula: {copula or 'none'})"
+        if first[1] and not copula:
+            sentences.append(f"In {listed} the inputs are taken as independent.")
+        elif copula if key is first else key[1:] != first[1:]:
+            caption = f"Correlations{where} (copula: {copula})"
             grids.append(Grid.of(_correlations(joint).to_frame("rank correlation"), caption))
-    independent = all(joint.independent for _, joint in used)
-    return Section("Inputs", ["The inputs are taken as independent."] * independent, grids)
+    return Section("Inputs", sentences, grids)
 
 
 def _correlations(joint: Inputs) -> pd.Series:

@@ -53,7 +53,8 @@ def section(result: Result, glossary: Glossary) -> Section:
 def _calibration(result: Calibration, glossary: Glossary) -> Section:
     own = section.dispatch(Result)(result, glossary)
     fit = Grid.of(result.outputs, "The observations beside the posterior's prediction", glossary)
-    return replace(own, heading="Calibration", grids=[*own.grids, fit])
+    uncertain = Grid.of(result.to_frame().query("prior_std != 0"), "", glossary)
+    return replace(own, heading="Calibration", grids=[*[uncertain] * bool(uncertain.rows), fit])
 
 
 @section.register
