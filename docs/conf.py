@@ -40,6 +40,7 @@ shutil.copytree(HERE.parent / "examples", HERE / "examples", copy_function=shuti
 # A notebook calls this environment's `surrogate-uq`.
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["TQDM_DISABLE"] = "1"  # or the notebooks' pages would keep their progress bars
+os.environ.pop("MPLBACKEND", None)  # any backend but the kernel's own leaves their plots out
 nb_execution_mode = "force"
 nb_execution_timeout = 600
 nb_execution_show_tb = True  # a failing cell is a warning, and so an error of the build
