@@ -111,7 +111,8 @@ def test_the_report_says_what_rests_on_a_posterior(linear, cli):
     opening, sections = Path("r.html").read_text(encoding="utf-8").split("</header>")
     assert "The figures use the posterior" in opening
     assert re.search(r"Change in the chance that y is above 28.*?>-[\d.]+%<", opening, re.DOTALL)
-    assert "Do not rely on the rows below" in sections
+    assert "gives probabilities only down to" in opening
+    assert "gives probabilities only down to" in sections
 
 
 def test_a_rare_threshold_keeps_the_error_of_a_measured_input(linear, analysed):

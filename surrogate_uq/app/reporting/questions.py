@@ -4,13 +4,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...analysis.engine.statistics import Probability
 from ...analysis.sweep.result import Sweep
 from ...core.glossary import Glossary
 from ...core.result import Result
 from ..study.questions.alternatives import Alternative, reworded
 from ..study.questions.sweeps import Sizing
-from .answer import Answer, answers, figure, of_change
+from .answer import Answer, answers, figure, of_change, too_rare
 from .blocks import Cell, Picture, Section
 from .sections import section
 
@@ -48,14 +47,8 @@ def _curve(result: Sweep | Sizing, glossary: Glossary) -> Section:
     """The table may reach further into the tail than the curve's warnings do."""
     own = section.dispatch(Result)(result, glossary)
     sweep = result.curve if isinstance(result, Sizing) else result
-    rarest = max(law.rarest for law in sweep.curve.response.inputs.laws)
-    if not isinstance(sweep.curve.statistic, Probability) or sweep.estimate.value.min() >= rarest:
-        return own
-    caution = (
-        f"Do not rely on the rows below {rarest:.0e}: a posterior or a sample among the inputs "
-        "gives no rarer probability, and its error is in no interval."
-    )
-    return replace(own, sentences=[own.sentences[0], caution, *own.sentences[1:]])
+    caution = too_rare(sweep, sweep.estimate.value.min())
+    return replace(own, sentences=[own.sentences[0], *caution, *own.sentences[1:]])
 
 
 @section.register
