@@ -1,6 +1,7 @@
 """Work spread over joblib's workers, with numbers that do not depend on how many there are."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from operator import call
@@ -8,7 +9,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 from .arrays import Array
@@ -66,4 +67,7 @@ def by_rows(
     """`function` on blocks of `rows` rows, joined along `axis`."""
     blocks = [X[start : start + rows] for start in range(0, max(len(X), 1), rows)]
     with parallel_config(backend="threading"):  # shipping rows elsewhere costs more than it saves
-        return np.concatenate(each(function, blocks, n_jobs), axis=axis)
+        threads = min(effective_n_jobs(n_jobs), len(blocks))
+    # joblib polls for results every 10 ms, which is longer than many predictions take.
+    with serial_blas(), ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list((pool.map if threads > 1 else map)(function, blocks)), axis=axis)

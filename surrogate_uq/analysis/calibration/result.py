@@ -121,7 +121,8 @@ class Calibration(Result):
             law: Any = self.inputs[name]
             shares = (f"{label} {p:.1%}" for label, p in zip(law.labels, law.probabilities))
             notes.append(f"{name}: {', '.join(shares)}.")
-        if kept := [name for name in self.prior.names if name not in self.informed]:
+        varying = [name for name, law in self.prior.items() if np.ptp(law.support())]
+        if kept := [name for name in varying if name not in self.informed]:
             notes.append(
                 f"The observations say nothing of {', '.join(kept)}, left as in the prior."
             )

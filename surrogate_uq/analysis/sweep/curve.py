@@ -116,6 +116,16 @@ class Curve:
         """What speaks against the curve at any value."""
         return Estimator.of(self.response, self.support, self._rng(3)).alarms(columns)
 
+    def too_rare(self, figure: float) -> list[str]:
+        """A caution, if this point of the curve is a rarer event than the inputs can give."""
+        rarest = max(law.rarest for law in self.response.inputs.laws)
+        if not isinstance(self.statistic, Probability) or figure >= rarest:
+            return []
+        return [
+            "A posterior or a sample among the inputs gives probabilities only down to "
+            f"{rarest:.0e}. Use the curve only above that."
+        ]
+
     def at(self, value: float) -> Point:
         if value not in self._points:
             try:

@@ -168,6 +168,7 @@ class Sweep(Result, OutputRange):
     def summary(self) -> Summary:
         title = f"{self.curve.statistic.label} of {self._subject()} against {self.over}"
         notes = [self.curve.response.describe(self._slice), self.support.describe()]
+        notes += self.curve.too_rare(np.min(self.estimate.value))
         surrogate = self.curve.response.surrogate
         if surrogate is not None and np.any(surrogate.noise_std_):
             state = (

@@ -220,20 +220,9 @@ def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
             else:
                 what = f"{statistic.label[0].upper()}{statistic.label[1:]} of {name}"
                 found = figure(curve[k], glossary.unit(name, statistic.label))
-            warnings = one.warnings or too_rare(one, curve.value[k])
+            warnings = one.warnings or one.curve.too_rare(curve.value[k])
             lines.append(Answer(Cell(f"{what}, {where}"), found, warnings))
     return lines
-
-
-def too_rare(sweep: Sweep, value: float) -> list[str]:
-    """A caution, if this value of the curve is a smaller probability than its inputs can give."""
-    rarest = max(law.rarest for law in sweep.curve.response.inputs.laws)
-    if not isinstance(sweep.curve.statistic, Probability) or value >= rarest:
-        return []
-    return [
-        f"A posterior or a sample among the inputs gives probabilities only down to {rarest:.0e}. "
-        "Use the curve only above that."
-    ]
 
 
 @answers.register

@@ -4,12 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...analysis.sweep.result import Sweep
 from ...core.glossary import Glossary
 from ...core.result import Result
 from ..study.questions.alternatives import Alternative, reworded
 from ..study.questions.sweeps import Sizing
-from .answer import Answer, answers, figure, of_change, too_rare
+from .answer import Answer, answers, figure, of_change
 from .blocks import Cell, Picture, Section
 from .sections import section
 
@@ -39,16 +38,6 @@ def _changes(result: Alternative, glossary: Glossary) -> list[Answer]:
         replace(line, warnings=[reworded(text, result.label) for text in line.warnings])
         for line in lines
     ]
-
-
-@section.register(Sweep)
-@section.register(Sizing)
-def _curve(result: Sweep | Sizing, glossary: Glossary) -> Section:
-    """The table may reach further into the tail than the curve's warnings do."""
-    own = section.dispatch(Result)(result, glossary)
-    sweep = result.curve if isinstance(result, Sizing) else result
-    caution = too_rare(sweep, sweep.estimate.value.min())
-    return replace(own, sentences=[own.sentences[0], *caution, *own.sentences[1:]])
 
 
 @section.register
