@@ -98,7 +98,7 @@ def test_inputs_that_the_observations_say_nothing_of_keep_their_laws_and_links()
     assert result.inputs["strength"] is strength and result.inputs.measured == ["strength"]
     assert result.inputs.correlation[0, 3] == pytest.approx(0.5)
     assert result.inputs["z"].mean() == pytest.approx(0.8 * 2 * np.sin(np.pi * 0.8 / 6), abs=1e-3)
-    assert "nothing of p, strength, q, n" in repr(result)
+    assert "nothing of p, strength, q, left" in repr(result)
 
 
 def test_a_measured_prior_keeps_its_error_as_far_as_the_observations_leave_it_a_say():

@@ -69,7 +69,7 @@ def sweep(
 
     Examples
     --------
-    >>> from surrogate_uq import Interval, normal
+    >>> from surrogate_uq import Interval, Probability, normal
     >>> inputs = {"capacity": Interval(10, 30), "load": normal(mean=10, std=2)}
     >>> margin = lambda X: X[:, 0] - X[:, 1]
     >>> curve = sweep(margin, inputs, Probability(below=0), over="capacity", random_state=0)
