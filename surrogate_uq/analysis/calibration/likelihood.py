@@ -11,7 +11,6 @@ import numpy as np
 
 from ...core.arrays import Array
 from ..engine.response import Response
-from ..engine.route import Route, see_through
 from .observations import Observations
 
 
@@ -32,10 +31,7 @@ class Likelihood:
 
     def __init__(self, response: Response, observed: Observations, noisy: bool = False) -> None:
         self.response, self.observed, self.evaluations = response, observed, 0
-        self.noisy, self._route = noisy, None
-        if response.surrogate is not None:
-            steps = see_through(response.model)[0] if response.kind == "surrogate" else ()
-            self._route = Route.of(response.inputs, steps, response.surrogate)
+        self.noisy = noisy
 
     def __call__(self, X: Array) -> Array:
         """The log likelihood; -inf where the model gives no number."""
@@ -44,9 +40,9 @@ class Likelihood:
 
     def excess(self, X: Array) -> Array:
         """How far each row lies outside a surrogate's runs; see `Support.excess`."""
-        if self._route is None:
+        if (surrogate := self.response.surrogate) is None:
             return np.zeros(len(X))
-        return self._route.surrogate.support_.excess(self._route(X))
+        return surrogate.support_.excess(self.response.for_surrogate(X))
 
     def run_variance(self, X: Array) -> Array:
         """What a random simulator's known noise adds to the variance of the observations' means.
@@ -54,15 +50,15 @@ class Likelihood:
         Shaped `(rows, observed)`, with one row where it is the same everywhere.
         """
         columns = self.observed.columns
-        if self._route is None:
+        if (surrogate := self.response.surrogate) is None:
             return np.zeros((1, len(columns)))
-        surrogate = self._route.surrogate
         variance, fitted = (
             np.atleast_1d(surrogate.noise_std_)[None, columns] ** 2,
             surrogate.fitted_,
         )
         if fitted.noise:
-            means, variance = fitted.components(rows := self._route(X)), variance.repeat(len(X), 0)
+            rows = self.response.for_surrogate(X)
+            means, variance = fitted.components(rows), variance.repeat(len(X), 0)
             for k, j in enumerate(columns):
                 if (output := fitted.noise.outputs[j]) and output.known:
                     variance[:, k] = output.known.variance(rows, means[:, j])
@@ -73,11 +69,11 @@ class Likelihood:
         columns, noise = self.observed.columns, self.observed.variance[None]
         if self.noisy:
             noise = noise + self.run_variance(X)
-        if self._route is None:
+        if self.response.surrogate is None:
             outputs = self.response(X)[:, columns]
             errors = np.zeros(outputs.shape)
         else:  # for a foreign regressor too, since what is known of the simulator is in the runs
-            fitted, rows = self._route.surrogate.fitted_, self._route(X)
+            fitted, rows = self.response.surrogate.fitted_, self.response.for_surrogate(X)
             outputs, stds = fitted.decoder(fitted.components(rows))[:, columns], fitted.stds(rows)
             errors = fitted.decoder.std(stds)[:, columns]
             if fitted.decoder.matrix is not None:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.labels import to_positions
-from ...inputs.categorical import Categorical
 from ...inputs.copula import Blocks, Copula
 from ...inputs.copulas.elliptical import GaussianCopula
 from ...inputs.joint import Inputs
+from ...inputs.joint.sampled import sampled_inputs
 from .copula import MixtureCopula, marginal_table
 from .law import Updated
 from .likelihood import Likelihood
@@ -45,7 +44,8 @@ class Posterior:
             return Posterior(prior, [], 0.0, 0.0)
         found = _mixture(likelihood, columns, rng.permutation(scores)[:POINTS], rng)
         if found is None:
-            part = _sampled(prior, names, prior.from_normal(scores))
+            X = prior.from_normal(scores)
+            part = sampled_inputs(prior, X, prior.to_frame(X)[names])
             rarest, error = min(_FEW / effective[columns].min(), 1.0), None
             for law in part.laws:
                 law.rarest = rarest
@@ -114,17 +114,4 @@ def _smoothed(prior: Inputs, names: list[str], found: Smooth) -> Inputs:
             stds = np.linalg.norm(mixture.roots[0], axis=1)
             copula = GaussianCopula(mixture.covariances[0] / np.outer(stds, stds))
         inputs.copula = Blocks(len(names), [(np.arange(len(names)), copula)])
-    return inputs
-
-
-def _sampled(prior: Inputs, names: list[str], X: Array) -> Inputs:
-    """A category keeps all its labels in their order, which an array's numbers refer to."""
-    table, positions = prior.to_frame(X), to_positions(X, prior.names, prior.categories)
-    categories = {name: labels for name, labels in prior.categories.items() if name in names}
-    for name in categories:
-        table[name] = positions[:, prior.names.index(name)].astype(int)
-    inputs = Inputs.from_samples(table[names])
-    for name, labels in categories.items():
-        shares = np.bincount(table[name], minlength=len(labels)) / len(table)
-        inputs.laws[names.index(name)] = Categorical(dict(zip(labels, shares)))
     return inputs

@@ -11,8 +11,8 @@ from scipy.stats import ks_2samp
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes
-from ...inputs.categorical import Categorical
 from ...inputs.joint import Inputs
+from ...inputs.joint.sampled import sampled_inputs
 from ..engine.response import Response
 from ..engine.sampling import Stream
 from .limit_state import LimitState
@@ -71,16 +71,9 @@ class Causes(Result):
     def inputs(self) -> Inputs:
         """The joint distribution of the inputs given the event. It serves wherever `Inputs` do."""
         own = self.response.inputs
-        # As positions, the labels keep their declared order, on which a model of arrays relies.
-        table = pd.DataFrame(self.X, columns=own.names)
-        labelled = {name: law for name, law in own.items() if isinstance(law, Categorical)}
-        for name, law in labelled.items():
-            table[name] = (table[name].to_numpy()[:, None] == law.values).argmax(1)
-        table = table.astype(dict.fromkeys(own.integers, int))
-        found = Inputs.from_samples(table, units=own.units, descriptions=own.descriptions)
-        for name, law in labelled.items():
-            shares = np.bincount(table[name], minlength=len(law.labels)) / len(table)
-            found.laws[own.names.index(name)] = Categorical(dict(zip(law.labels, shares)))
+        table = pd.DataFrame(self.X, columns=own.names).astype(dict.fromkeys(own.integers, int))
+        found = sampled_inputs(own, self.X, table)
+        found.units, found.descriptions = dict(own.units), dict(own.descriptions)
         found.named = own.named
         return found
 

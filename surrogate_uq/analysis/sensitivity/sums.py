@@ -14,6 +14,7 @@ from ..engine.input_draws import InputDraws
 from ..engine.response import Response
 from ..engine.sampling import REPLICATES, Stream
 from ..engine.weighted import Weighted
+from ..reliability.causes import in_words
 from ..reliability.limit_state import LimitState
 from ..reliability.samplers.mixture import Mixture
 from .schemes import Pairs, Scheme
@@ -46,13 +47,7 @@ class Sums:
         """Of what has its variance shared."""
         if self.event is None:
             return self.response.names
-        event, names = self.event.event, self.response.names[self.event.columns]
-        if event.where is not None:
-            return ["the event"]
-        low, high = (f"{bound:.10g}" for bound in event.bounds)
-        if event.below is None:
-            return [f"{names[0]} > {low}"]
-        return [f"{'' if event.above is None else f'{low} < '}{names[0]} < {high}"]
+        return [in_words(self.event) if self.event.event.where is None else "the event"]
 
     @property
     def matrix(self) -> Array | None:

@@ -68,11 +68,8 @@ class Readers:
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
             return self.plain
-        if self.template.noise not in (
-            "auto",
-            "random",
-            0,
-        ):  # it is stated in the output's own units
+        # A stated noise is in the output's own units.
+        if self.template.noise not in ("auto", "random", 0):
             return self.plain
         column = output_column(list(self.runs.y), goal.output, "A threshold")
         y = self.runs.y.iloc[:, column]
