@@ -3,8 +3,8 @@
     pip install pvlib wntr six CoolProp anastruct tmm rebound pandapipes
     python benchmarks/own_simulators.py [STUDY ...]
 
-The tables go to ../shared/data/own_simulators. Those of `HELD_OUT` serve `held_out.py` and must
-have no part in tuning. Those of `CRASHING` serve `crashes.py real`.
+The tables take about a minute, and go to ~/.cache/surrogate_uq. Those of `HELD_OUT` serve
+`held_out.py` and must have no part in tuning. Those of `CRASHING` serve `crashes.py real`.
 """
 
 import sys
@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import stats
 from scipy.stats import qmc
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "own_simulators"
+FOLDER = Path.home() / ".cache" / "surrogate_uq"
 RUNS, DESIGNS = 1500, 2
 KELVIN = 273.15
 
@@ -327,7 +327,7 @@ def attempt(simulator, x):
 
 
 def main(*names):
-    FOLDER.mkdir(exist_ok=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
     for simulator, laws in (HELD_OUT | CRASHING).items():
         if not names or simulator.__name__ in names:
             start = time.process_time()

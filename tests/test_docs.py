@@ -39,7 +39,7 @@ def _no_windows(monkeypatch):
 
 @pytest.mark.parametrize("page", SELF_CONTAINED)
 def test_the_code_on_a_page_runs(page, tmp_path):
-    run(SELF_CONTAINED[page], tmp_path)
+    run(SELF_CONTAINED[page].replace('"examples/', f'"{ROOT.as_posix()}/examples/'), tmp_path)
 
 
 @pytest.mark.parametrize("page", ON_TABLES)
