@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from .arrays import Array
@@ -44,6 +45,22 @@ def serial_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+@contextmanager
+def _threads(n_jobs: int | None, tasks: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` on threads. joblib's own polls every 10 ms, which is longer than many tasks take."""
+    if tasks > 1 and n_jobs != 1:
+        with parallel_config(backend="threading"):
+            tasks = min(effective_n_jobs(n_jobs), tasks)
+    if tasks <= 1 or n_jobs == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(tasks)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # an interruption waits for no task
+
+
 def each(
     function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None, label: str = ""
 ) -> list[T]:
@@ -52,10 +69,12 @@ def each(
     With a `label`, long work shows its progress.
     """
     items = list(items)
-    with serial_blas():
-        results: Iterable[T] = map(function, items)
-        if len(items) > 1 and n_jobs != 1:
-            workers = Parallel(n_jobs, prefer="threads", return_as="generator" if label else "list")
+    threaded = isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
+    with serial_blas(), _threads(n_jobs if threaded else 1, len(items)) as mapped:
+        if threaded or len(items) <= 1 or n_jobs == 1:
+            results = mapped(function, items)
+        else:
+            workers = Parallel(n_jobs, return_as="generator" if label else "list")
             # Through `call`, since joblib's Dask backend hashes the function that it is given.
             results = workers(delayed(call)(function, item) for item in items)
         return list(progress(results, label, len(items)) if label else results)
@@ -64,10 +83,11 @@ def each(
 def by_rows(
     function: Callable[[Array], Array], X: Array, rows: int, n_jobs: int | None, axis: int = 0
 ) -> Array:
-    """`function` on blocks of `rows` rows, joined along `axis`."""
-    blocks = [X[start : start + rows] for start in range(0, max(len(X), 1), rows)]
-    with parallel_config(backend="threading"):  # shipping rows elsewhere costs more than it saves
-        threads = min(effective_n_jobs(n_jobs), len(blocks))
-    # joblib polls for results every 10 ms, which is longer than many predictions take.
-    with serial_blas(), ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list((pool.map if threads > 1 else map)(function, blocks)), axis=axis)
+    """`function` on blocks of at most `rows` rows, joined along `axis`.
+
+    Always on threads: shipping rows elsewhere costs more than it saves. The blocks are equal and,
+    unless the rows are few, even in number, so that no thread waits long for the last.
+    """
+    blocks = np.array_split(X, 2 * -(-len(X) // (2 * rows)) if len(X) > rows // 8 else 1)
+    with serial_blas(), _threads(n_jobs, len(blocks)) as mapped:
+        return np.concatenate(list(mapped(function, blocks)), axis=axis)

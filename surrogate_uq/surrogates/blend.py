@@ -1,6 +1,6 @@
 """One output's final model: a weighted mixture of members, calibrated as a whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,16 +82,17 @@ class Blend:
         others = zip(self.weights[1:], self.members[1:])
         return sum((weight * (member.predict(X) - first) for weight, member in others), first)
 
-    def _moments(self, X: Array) -> tuple[Array, Array]:
-        means, stds = map(np.array, zip(*(member.predict_with_std(X) for member in self.members)))
-        return mixture(self.weights[:, None], means, stds)
+    def _moments(self, X: Array, known: Mapping[int, Sequence[Array]]) -> tuple[Array, Array]:
+        """Of the mixture. Some members' own may be `known`."""
+        own = (known.get(k) or member.predict_with_std(X) for k, member in enumerate(self.members))
+        return mixture(self.weights[:, None], *map(np.array, zip(*own)))
 
     def _factor(self, X: Array, mean: Array) -> Array:
         scale = error_scale(self.calibration.trend, mean, self.held_mean)
         return self.calibration(X, self.relevance) * scale
 
     def std(self, X: Array) -> Array:
-        mean, std = self._moments(X)
+        mean, std = self._moments(X, {})
         return np.hypot(std * self._factor(X, mean), np.sqrt(self.between.variance(X)))
 
     def functions(self, n: int, rng: np.random.Generator) -> Draws:
@@ -101,22 +102,23 @@ class Blend:
         chosen by weight. c is the calibration, t its error, g the systematic error, and e the error
         between the levels of a grid.
         """
-        parts = [
-            (chosen, self.members[k].functions(int(chosen.sum()), rng))
-            for k, chosen in owners(self.weights, n, rng)
-        ]
+        owned = dict(owners(self.weights, n, rng))
+        parts = {k: self.members[k].paths(int(chosen.sum()), rng) for k, chosen in owned.items()}
         scales, between = self.calibration.scales(n, rng)[:, None], self.between.errors(n, rng)
         biases = systematic_errors(
             self.held_mean, self.calibration.bias, self.calibration.runs, n, rng
         )
 
         def draws(X: Array) -> Array:
-            mean, std = self._moments(X)
-            errors = std * biases(mean)
-            for chosen, part in parts:
-                errors[chosen] += part(X) - mean
-            errors *= scales * self._factor(X, mean)
-            return np.asarray(mean + errors + between(X))
+            found = {k: part(X) for k, part in parts.items()}
+            mean, std = self._moments(X, {k: own[:2] for k, own in found.items()})
+            values = biases(mean)
+            values *= std
+            for k, chosen in owned.items():
+                values[chosen] += found[k][2] - mean
+            values *= scales * self._factor(X, mean)
+            values += mean
+            return values + between(X) if self.between.columns else values
 
         return draws
 

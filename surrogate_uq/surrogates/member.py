@@ -1,19 +1,22 @@
 """One fitted model of one output, in the form that every family shares."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
 from ..core.arrays import Array
 from .data.table import Table
 from .error.calibration import spread_factor
-from .error.draws import Draws
+from .error.draws import Draws, Paths
 from .warps import OutputWarp
 
 
 class Latent(Protocol):
-    """A model of the warped output, with its own idea of its error."""
+    """A model of the warped output, with its own idea of its error.
+
+    Where its mean, variance and errors share work, it may also give all three as `paths(n, rng)`.
+    """
 
     def mean(self, X: Array) -> Array: ...
 
@@ -83,12 +86,27 @@ class Member:
         return self.warp.inverse(self.latent.mean(X))
 
     def predict_with_std(self, X: Array) -> tuple[Array, Array]:
-        mean, std = self.latent.mean(X), self.factor * np.sqrt(self.latent.variance(X))
-        return self.warp.inverse(mean), _spread(self.warp, mean, std)
+        return self._unwarped(self.latent.mean(X), self.latent.variance(X))
 
-    def functions(self, n: int, rng: np.random.Generator) -> Draws:
-        errors = self.latent.errors(n, rng)
-        return lambda X: self.warp.inverse(self.latent.mean(X) + self.factor * errors(X))
+    def _unwarped(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        return self.warp.inverse(mean), _spread(self.warp, mean, self.factor * np.sqrt(variance))
+
+    def paths(self, n: int, rng: np.random.Generator) -> Paths:
+        """The prediction, its standard error, and `n` draws of the output."""
+        latent = _paths(self.latent, n, rng)
+
+        def paths(X: Array) -> tuple[Array, Array, Array]:
+            mean, variance, errors = latent(X)
+            return *self._unwarped(mean, variance), self.warp.inverse(mean + self.factor * errors)
+
+        return paths
+
+
+def _paths(latent: Latent, n: int, rng: np.random.Generator) -> Paths:
+    if hasattr(latent, "paths"):
+        return cast(Paths, latent.paths(n, rng))
+    errors = latent.errors(n, rng)
+    return lambda X: (latent.mean(X), latent.variance(X), errors(X))
 
 
 def _spread(warp: OutputWarp, mean: Array, std: Array) -> Array:

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 from ...core.arrays import Array
 
 Draws: TypeAlias = Callable[[Array], Array]  # from rows `(rows, d)` to values `(draws, rows)`
+# From rows to a mean, the size of its error, and draws, which share work.
+Paths: TypeAlias = Callable[[Array], tuple[Array, Array, Array]]
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,11 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from ...core.arrays import Array
-from ..error.draws import Draws
+from ..error.draws import Draws, Paths
 from ..error.roughness import RoughField
 from ..warps import Coordinates
 from .hyperparameters import Hyperparameters
 from .likelihood import Likelihood, lower_factor, whiten
+from .triangular import whiten_in_place
 
 _ANCHORS = 256
 
@@ -77,42 +78,53 @@ class Posterior:
             total += kernel.sums(self.U, self.alpha, U)
         return total
 
-    def _parts(self, X: Array, U: Array) -> tuple[Array, Array, Array]:
-        """The whitened covariances with the runs, the trend's error, and the variance besides."""
-        white = whiten(self.factor, self.settings.matrix(U, self.U).T)
-        from_trend = whiten(self.R.T, self.trend.matrix(X).T) - self.Q.T @ white
-        left = self.settings.diagonal(U) - np.einsum("ij,ij->j", white, white)
-        return white, from_trend, np.maximum(left, 0) + self.jitter + self.settings.scatter
+    def _parts(self, X: Array, U: Array) -> tuple[Array, Array, Array, Array]:
+        """The mean, the whitened covariances with the runs, the trend's error, and the variance
+        besides that error."""
+        covariances, terms = self.settings.matrix(self.U, U), self.trend.matrix(X)
+        mean = terms @ self.beta + self.alpha @ covariances
+        white = whiten_in_place(self.factor, covariances)
+        from_trend = whiten_in_place(self.R.T, terms.T.copy()) - self.Q.T @ white
+        left = np.maximum(self.settings.diagonal(U) - _squares(white), 0)
+        return mean, white, from_trend, left + self.jitter + self.settings.scatter
 
     def variance(self, X: Array) -> Array:
-        _, from_trend, left = self._parts(X, self.settings.bent(self.settings.coordinates(X)))
-        return np.asarray(self.settings.variance * (left + (from_trend**2).sum(0)))
+        *_, from_trend, left = self._parts(X, self.settings.bent(self.settings.coordinates(X)))
+        return np.asarray(self.settings.variance * (left + _squares(from_trend)))
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
-        """Posterior paths less their mean.
+        paths = self.paths(n, rng)
+        return lambda X: paths(X)[2]
 
-        Each is drawn exactly at anchor points spread among the runs, and extended by conditioning.
-        What the anchors leave open is filled by a rough field, so that the variance is exact at
-        every point. Random Fourier features would miss the high frequencies that are the whole
-        error of a very smooth fit.
+    def paths(self, n: int, rng: np.random.Generator) -> Paths:
+        """The mean, the variance, and posterior paths less their mean, which share most work.
+
+        A path is drawn exactly at anchor points spread among the runs, and extended by
+        conditioning. What the anchors leave open is filled by a rough field, so that the variance
+        is exact at every point. Random Fourier features would miss the high frequencies that are
+        the whole error of a very smooth fit.
         """
         settings, anchors = self.settings, self._anchors(rng)
-        at_anchors = whiten(self.factor, settings.matrix(anchors, self.U).T)
+        at_anchors = whiten_in_place(self.factor, settings.matrix(self.U, anchors))
         covariance = settings.matrix(anchors, anchors) - at_anchors.T @ at_anchors
         factor, _ = lower_factor(covariance, 4 * self.jitter + settings.scatter)
         weights = rng.standard_normal((n, _ANCHORS + len(self.beta)))
         rough = RoughField.draw(n, len(self.U), _ANCHORS + len(self.alpha), rng)
 
-        def draws(X: Array) -> Array:
+        def paths(X: Array) -> tuple[Array, Array, Array]:
             T = settings.coordinates(X)
             U = settings.bent(T)
-            white, from_trend, left = self._parts(X, U)
-            shared = whiten(factor, (settings.matrix(U, anchors) - white.T @ at_anchors).T)
-            left = np.maximum(left - np.einsum("ij,ij->j", shared, shared), 0)
-            errors = weights @ np.vstack([shared, from_trend]) + np.sqrt(left) * rough(T)
-            return np.asarray(np.sqrt(settings.variance) * errors)
+            mean, white, from_trend, left = self._parts(X, U)
+            shared = settings.matrix(anchors, U)
+            shared -= at_anchors.T @ white
+            shared = whiten_in_place(factor, shared)
+            errors = np.sqrt(np.maximum(left - _squares(shared), 0)) * rough(T)
+            errors += weights[:, :_ANCHORS] @ shared
+            errors += weights[:, _ANCHORS:] @ from_trend
+            errors *= np.sqrt(settings.variance)
+            return mean, settings.variance * (left + _squares(from_trend)), errors
 
-        return draws
+        return paths
 
     def _anchors(self, rng: np.random.Generator) -> Array:
         """Points like the runs; half with their coordinates mixed, and reaching further out."""
@@ -123,3 +135,7 @@ class Posterior:
         points += 0.25 * self.U.std(1, keepdims=True) * rng.standard_normal(points.shape)
         points[:, ::4] *= 1.3
         return points
+
+
+def _squares(columns: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", columns, columns))
