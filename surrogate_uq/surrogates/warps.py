@@ -27,14 +27,6 @@ def bend(t: Array, amount: Array | float) -> Array:
     return np.expm1(np.minimum(amount * t, 60.0)) / amount
 
 
-def bend_slope(t: Array, amount: Array | float) -> Array:
-    """The derivative of `bend` in its amount."""
-    s = np.minimum(amount * t, 60.0)
-    small = np.abs(s) < 1e-4
-    safe = np.where(small, 1.0, s)
-    return t**2 * np.where(small, 0.5 + s / 3, (safe * np.exp(safe) - np.expm1(safe)) / safe**2)
-
-
 def log_floors(table: Table, *, daring: bool = False) -> Array:
     """For each input, the value below which its logarithm goes on as a straight line.
 
@@ -46,7 +38,7 @@ def log_floors(table: Table, *, daring: bool = False) -> Array:
     floors = least * 1e-9
     for j in np.flatnonzero(usable & (not daring)).tolist():
         logs = np.log(table.X[:, j])
-        rare = table.laws[j].ppf(1e-5) if table.laws else _rare_value(table.X[:, j])
+        rare = table.rare_values[j] if table.laws else _rare_value(table.X[:, j])
         usable[j] = rare > np.exp(logs.mean() - _LONGEST_TAIL * logs.std())
         floors[j] = min(least[j], rare) / 30
     return np.where(usable, floors, np.nan)

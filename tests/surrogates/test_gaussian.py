@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from surrogate_uq.surrogates.data.table import Table
-from surrogate_uq.surrogates.gaussian import fitting
+from surrogate_uq.surrogates.gaussian import fitting, objective, tuning
 from surrogate_uq.surrogates.gaussian.envelope import EnvelopedKernel
-from surrogate_uq.surrogates.gaussian.kernels import Kernel
+from surrogate_uq.surrogates.gaussian.kernels import Kernel, Nugget
 from surrogate_uq.surrogates.gaussian.likelihood import Likelihood
 from surrogate_uq.surrogates.gaussian.posterior import Posterior
 
@@ -30,7 +31,7 @@ def table(noise=0.0):
 
 
 def state(settings, trend, runs):
-    return Likelihood(settings, runs, settings.coordinates(runs.X), trend.matrix(runs.X))
+    return Likelihood(settings, runs, trend.matrix(runs.X))
 
 
 @pytest.mark.parametrize("name", PROFILES)
@@ -51,23 +52,73 @@ def test_compiled_loops_match_numpy(name, d):
         np.testing.assert_allclose(kernel.sums(A, alpha, B), alpha @ plain, atol=1e-12)
 
 
+def everything(name, runs, envelope):
+    """A process with every kind of hyperparameter, and its trend."""
+    model = fitting.Specification(name, name, True, True, "power", True)
+    settings, trend = fitting.start(model, runs)
+    ridged = replace(settings.kernels[1], ridges=np.array([[0.2, -0.1, 0.3], [0.1, 0.4, 0]]))
+    if envelope:
+        ridged = replace(EnvelopedKernel.around(ridged), growth=np.array([0.4, -0.3, 0.1]))
+    pattern = sparse.csr_array(1.0 * (runs.groups[:, None] == runs.groups))
+    nugget = Nugget("", *[np.empty(0)] * 3, 0.01, pattern=pattern)
+    return replace(settings, kernels=(settings.kernels[0], ridged, nugget)), trend.matrix(runs.X)
+
+
+def covariance_of(settings, runs):
+    U = settings.bent(settings.coordinates(runs.X))
+    K = settings.matrix(U, U) + settings.scatter * np.eye(len(runs))
+    return settings.variance * K + np.diag(runs.noise * settings.warp.slope(runs.y) ** 2)
+
+
+def projected_inverse(K, F):
+    inverse = np.linalg.inv(K)
+    return inverse - inverse @ F @ np.linalg.solve(F.T @ inverse @ F, F.T @ inverse)
+
+
 @pytest.mark.parametrize("name", PROFILES)
 @pytest.mark.parametrize("noise", [0.0, 1e-3])
 @pytest.mark.parametrize("envelope", [False, True])
-def test_gradient_matches_finite_differences(name, noise, envelope):
+def test_derivatives_match_finite_differences(name, noise, envelope):
+    runs = table(noise).rows(slice(21 + 3 * envelope))
+    settings, F = everything(name, runs, envelope)
+    problem = tuning.problem_of(settings, runs, settings.coordinates(runs.X), F)
+    here = objective.evaluate(problem, settings.vector)[0]
+    gradient, information = objective.derivatives(problem, here)
+    steps = [here.vector + np.outer([-1e-5, 1e-5], unit) for unit in np.eye(len(gradient))]
+    losses = [[objective.evaluate(problem, v.copy())[1] for v in pair] for pair in steps]
+    np.testing.assert_allclose(gradient, np.diff(losses)[:, 0] / 2e-5, atol=1e-5)
+
+    at = settings.with_vector(here.vector)
+    P = projected_inverse(covariance_of(at, runs), F)
+    alpha, products = P @ at.warp.forward(runs.y), []
+    for low, high in (map(settings.with_vector, pair) for pair in steps):
+        change = (covariance_of(high, runs) - covariance_of(low, runs)) @ alpha
+        products.append(
+            (change - 2 * (high.warp.forward(runs.y) - low.warp.forward(runs.y))) / 2e-5
+        )
+    expected = products @ P @ np.transpose(products) / 2
+    np.testing.assert_allclose(information, np.triu(expected), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("noise", [0.0, 1e-3])
+def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
     runs = table(noise)
-    model = fitting.Specification(name, name, True, True, "power", True)
-    settings, trend = fitting.start(model, runs)
-    ridged = replace(settings.kernels[1], ridges=np.array([[0.2, -0.1, 0.3]]))
-    if envelope:
-        ridged = replace(EnvelopedKernel.around(ridged), growth=np.array([0.4, -0.3, 0.1]))
-    here = state(replace(settings, kernels=(settings.kernels[0], ridged)), trend, runs)
-    vector = here.settings.vector
-    losses = [
-        [state(here.settings.with_vector(vector + h * step), trend, runs).loss for h in (-1, 1)]
-        for step in 1e-5 * np.eye(len(vector))
-    ]
-    np.testing.assert_allclose(here.derivatives()[0], np.diff(losses)[:, 0] / 2e-5, atol=1e-5)
+    settings, F = everything("matern52", runs, envelope=True)
+    found, loss, _ = tuning.maximise(settings, runs, F, steps=3)
+    K, y, prior = covariance_of(found, runs), found.warp.forward(runs.y), settings.prior()
+    away, logs = found.vector - prior.mean, np.linalg.slogdet
+    twice = logs(K)[1] + logs(F.T @ np.linalg.solve(K, F))[1] + y @ projected_inverse(K, F) @ y
+    jacobian = (len(y) - F.shape[1]) * np.log(found.warp.slope(runs.y)).mean()
+    assert loss == pytest.approx((twice + away @ prior.precision @ away) / 2 - jacobian, abs=1e-3)
+    assert loss < tuning.maximise(settings, runs, F, steps=1)[1]
+
+
+def test_bends_match_numpy_and_go_on_straight():
+    settings = fitting.start(fitting.Specification(warp_inputs=True), table())[0]
+    bends, T = np.array([0, 1e-9, -0.7]), np.tile(np.linspace(-9, 9, 37), (3, 1))
+    inside, a = T.clip(-6, 6), bends[:, None] + 1e-300
+    expected = np.expm1(a * inside) / a + np.exp(a * inside) * (T - inside)
+    np.testing.assert_allclose(replace(settings, bends=bends).bent(T), expected, rtol=1e-14)
 
 
 def test_an_envelope_matches_plain_kriging():
@@ -111,7 +162,7 @@ def test_posterior_and_its_paths_match_scikit_learn():
     # A very wide constant kernel is the limit that an estimated constant trend stands for.
     kernel = Matern(1 / settings.kernels[0].rates, nu=2.5) + 1e6
     peer = GaussianProcessRegressor(kernel, alpha=1e-12, optimizer=None).fit(
-        fitted.T.T, fitted.latent
+        fitted.U.T, fitted.latent
     )
     mean, covariance = peer.predict(settings.coordinates(new).T, return_cov=True)
     covariance *= fitted.settings.variance

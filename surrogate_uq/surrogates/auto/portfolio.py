@@ -161,6 +161,7 @@ class Portfolio:
                 self.whole.completed(tuned),
                 self.table,
                 lambda fold: self.folds[fold].completed(in_fold(fold)),
+                self.n_jobs,
             )
 
         return Candidate(gaussian.condition(tuned, self.glimpse), validated)

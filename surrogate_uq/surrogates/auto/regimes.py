@@ -67,7 +67,9 @@ def _search_gate(labels: Table) -> Tuned:
     return tune(with_ridges(plain, labels, "one"), plain.trend, labels)
 
 
-def with_regimes(smooth: Blend, table: Table, fit: Callable[[Table], Blend]) -> Blend:
+def with_regimes(
+    smooth: Blend, table: Table, fit: Callable[[Table], Blend], n_jobs: int | None
+) -> Blend:
     """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better."""
     y, missed = table.y, abs(smooth.held_mean - table.y)
     runs = Record(
@@ -85,7 +87,7 @@ def with_regimes(smooth: Blend, table: Table, fit: Callable[[Table], Blend]) -> 
     if min(len(np.unique(table.groups[rows])) for rows in (high, ~high)) < LEAST_RUNS:
         return smooth
     labels = replace(table, y=2.0 * high - 1)
-    gate, sides, records = Blend.of(labels, [fit_process(_search_gate, labels)]), [], []
+    gate, sides, records = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)]), [], []
     for rows in (~high, high):
         groups = np.unique(table.groups[rows], return_inverse=True)[1]
         part = replace(table.rows(rows), groups=groups, folds=groups % LEAST_RUNS)

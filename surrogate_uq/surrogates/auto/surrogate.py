@@ -42,7 +42,7 @@ class AutoSurrogate(Surrogate):
     units, descriptions : dict of str by output, or str for a single output, optional
         Shown in tables, plots and the report. They change no number.
     n_jobs : int
-        Threads for prediction, and for fitting large tables.
+        Threads for fitting and prediction.
     random_state : int, optional
 
     Attributes
@@ -88,17 +88,15 @@ class AutoSurrogate(Surrogate):
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         smooth = self._search(table, rng, minor)
-        return (
-            smooth if minor else with_regimes(smooth, table, lambda t: self._search(t, rng, False))
-        )
+        if minor:
+            return smooth
+        return with_regimes(smooth, table, lambda t: self._search(t, rng, False), self.n_jobs)
 
     def _search(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
-        # Small fits spend their time in Python, where threads only take turns.
-        n_jobs = self.n_jobs if len(table) >= 250 else 1
-        portfolio = Portfolio(table, minor, n_jobs)
+        portfolio = Portfolio(table, minor, self.n_jobs)
         if exact := exact_law(table, portfolio.selections):
             return replace(Blend.of(table, [exact]), ranking=(Ranked.of(exact, table, 1.0),))
-        members, dropped = _finalists(portfolio, n_jobs)
+        members, dropped = _finalists(portfolio, self.n_jobs)
         if not minor and len(table) > 2 * TUNING_RUNS:
             members.append(portfolio.networks(rng))
         points = population(table, rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,11 @@ class Table:
     def roomy(self) -> bool:
         """Whether there are three runs for each coefficient of a linear trend."""
         return bool(len(self) >= 3 * (self.X.shape[1] + self.levels.sum() + 1))
+
+    @cached_property
+    def rare_values(self) -> list[float]:
+        """Where the laws are known, how low each input falls once in 100,000 samples."""
+        return [float(law.ppf(1e-5)) for law in self.laws or ()]
 
     def rows(self, index: Array | slice) -> "Table":
         """The table of some rows."""

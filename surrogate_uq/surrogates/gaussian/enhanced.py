@@ -6,10 +6,10 @@ the tangent misses over that step is taken from a pilot fit (defect correction).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -20,9 +20,10 @@ from ..member import Member
 from ..warps import OutputWarp
 from .fitting import TUNING_RUNS, Specification, Tuned, describe, start
 from .hyperparameters import Hyperparameters
-from .kernels import Kernel, Prior, Slopes
-from .likelihood import Likelihood, maximise
+from .kernels import Nugget
+from .likelihood import Likelihood
 from .posterior import Posterior
+from .tuning import maximise
 
 HeldOut: TypeAlias = tuple[Array, OutputWarp, Array, Array]
 Pilot: TypeAlias = Callable[[Array], Array]
@@ -50,27 +51,6 @@ def _remainder(pilot: Pilot, X: Array, moves: Array) -> Array:
     """How far the `pilot` leaves its own tangent over each of the `moves` from `X`."""
     tangent = 2 * (pilot(X + moves / 4) - pilot(X - moves / 4))
     return pilot(X + moves) - pilot(X) - tangent
-
-
-@dataclass(frozen=True)
-class Nugget(Kernel):
-    """Errors among the points of one table, whose covariance is `amplitude` · `pattern`."""
-
-    pattern: sparse.csr_array = field(kw_only=True)
-
-    def with_parameters(self, values: Array) -> Self:
-        return replace(self, amplitude=np.exp(np.clip(values[0], -60, 20)))
-
-    def priors(self, *, leading: bool) -> list[Prior]:
-        return [Prior(np.array([-12.0]), 12.0, 0.0, 4.0)]
-
-    def matrix(self, A: Array, B: Array) -> Array:
-        return np.asarray((self.amplitude * self.pattern).toarray())
-
-    def slopes(
-        self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
-    ) -> tuple[Slopes, Slopes]:
-        return Slopes((K @ alpha)[None], np.array([np.vdot(K, P)])), Slopes(0 * U, np.zeros(len(U)))
 
 
 @dataclass(frozen=True)
@@ -158,13 +138,7 @@ class Found:
 
     def given(self, points: Points) -> Likelihood:
         settings, X = points.with_nuggets(self.tuned.settings, self.nuggets), points.table.X
-        return Likelihood(
-            settings,
-            points.table,
-            settings.coordinates(X),
-            self.tuned.trend.matrix(X),
-            tuning=False,
-        )
+        return Likelihood(settings, points.table, self.tuned.trend.matrix(X))
 
 
 class _Search:

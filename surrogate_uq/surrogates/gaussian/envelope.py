@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from ...core.arrays import Array
-from .kernels import Kernel, Prior, Slopes, joined
-
-_MOST_EXPONENT = 10.0  # far from the runs the envelope levels off
+from .kernels import Kernel, Prior
+from .loops import MOST_EXPONENT
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,10 @@ class EnvelopedKernel(Kernel):
     def parameters(self) -> Array:
         return np.concatenate([super().parameters, self.growth])
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return *super().sizes[:-1], len(self.growth)
+
     def with_parameters(self, values: Array) -> Self:
         own, growth = values[: -len(self.growth)], values[-len(self.growth) :]
         return replace(super().with_parameters(own), growth=growth)
@@ -38,7 +41,7 @@ class EnvelopedKernel(Kernel):
         return [*super().priors(leading=leading), Prior(0 * self.growth, 0.5, 0.0, 0.3)]
 
     def _size(self, U: Array) -> Array:
-        return np.asarray(np.exp((self.growth @ U).clip(-_MOST_EXPONENT, _MOST_EXPONENT)))
+        return np.asarray(np.exp((self.growth @ U).clip(-MOST_EXPONENT, MOST_EXPONENT)))
 
     def diagonal(self, U: Array) -> Array:
         return self.variance * self._size(U) ** 2
@@ -51,22 +54,6 @@ class EnvelopedKernel(Kernel):
 
     def sums(self, A: Array, alpha: Array, B: Array) -> Array:
         return np.asarray(super().sums(A, alpha * self._size(A), B) * self._size(B))
-
-    def slopes(
-        self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
-    ) -> tuple[Slopes, Slopes]:
-        size = self._size(U)
-        both = np.outer(size, size)
-        own, bent = super().slopes(U, moved, K / both, alpha * size, P * both)
-        # Adding u to log s changes K by K ∘ (u_a + u_b).
-        u = np.concatenate([U, self.growth[: len(moved), None] * moved])
-        u *= abs(self.growth @ U) < _MOST_EXPONENT
-        products, traces = u * (K @ alpha) + (u * alpha) @ K, 2 * u @ (K * P).sum(0)
-        d = len(U)
-        return (
-            joined([Slopes(own.products * size, own.traces), Slopes(products[:d], traces[:d])]),
-            Slopes(bent.products * size + products[d:], bent.traces + traces[d:]),
-        )
 
     def describe(self) -> str:
         return f"enveloped {super().describe()}"

@@ -7,14 +7,16 @@ import numpy as np
 from scipy.linalg import qr
 
 from ...core.arrays import Array
+from ...core.parallel import each
 from ..data.table import Table
 from ..member import Member
 from ..warps import Coordinates, OutputWarp
 from .envelope import EnvelopedKernel
 from .hyperparameters import Hyperparameters
 from .kernels import Kernel
-from .likelihood import Likelihood, maximise
+from .likelihood import Likelihood
 from .posterior import LinearTrend, Posterior, Trend
+from .tuning import maximise
 
 MOST_RUNS = 6000  # the covariance matrix grows with their square, and its factor with their cube
 TUNING_RUNS = 600  # more runs barely move the hyperparameters
@@ -138,7 +140,9 @@ def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
     )
 
 
-def condition(tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None = None) -> Member:
+def condition(
+    tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None = None, n_jobs: int | None = 1
+) -> Member:
     """Condition on the runs, and cross-validate.
 
     Each run is predicted from all others, with the hyperparameters that `retune(fold)` finds from
@@ -157,12 +161,15 @@ def condition(tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None 
             held_out.append((rows, settings.warp, posterior.mean(X), posterior.variance(X)))
     else:
         ample = groups >= _AMPLE * tuned.determined and isinstance(tuned.trend, LinearTrend)
-        for fold, mask in enumerate(table.fold_masks()):
-            own, runs = tuned, table.rows(~mask)
+        masks = table.fold_masks()
+
+        def predict(fold: int) -> tuple[Array, OutputWarp, Array, Array]:
+            own, runs, rows = tuned, table.rows(~masks[fold]), np.flatnonzero(masks[fold])
             if np.ptp(runs.y):  # equal outputs say nothing of the hyperparameters
                 own = tuned.moved(runs, 2) if ample else retune(fold)
-            rows = np.flatnonzero(mask)
-            held_out.append((rows, own.settings.warp, *_likelihood(own, table).held_out(rows)))
+            return rows, own.settings.warp, *_likelihood(own, table).held_out(rows)
+
+        held_out = each(predict, range(len(masks)), n_jobs)
     scatter = np.sqrt(settings.scatter * state.settings.variance)
     words = describe(settings, tuned.trend)
     return Member.calibrated(
@@ -170,15 +177,14 @@ def condition(tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None 
     )
 
 
-def fit_process(search: Callable[[Table], Tuned], table: Table) -> Member:
+def fit_process(search: Callable[[Table], Tuned], table: Table, n_jobs: int | None) -> Member:
     """The process that `search` finds, validated by searching each training set anew."""
-    return condition(search(table), table, lambda fold: search(table.training_sets()[fold]))
+    sets = table.training_sets()
+    return condition(search(table), table, lambda fold: search(sets[fold]), n_jobs)
 
 
 def _likelihood(tuned: Tuned, table: Table) -> Likelihood:
-    settings = tuned.settings
-    T, trend = settings.coordinates(table.X), tuned.trend.matrix(table.X)
-    return Likelihood(settings, table, T, trend, tuning=False)
+    return Likelihood(tuned.settings, table, tuned.trend.matrix(table.X))
 
 
 def describe(settings: Hyperparameters, trend: Trend) -> str:

@@ -64,7 +64,7 @@ def _corrected(guide: Member, table: Table) -> Member:
     # The mean of the other runs is lower where a run is high, which would give its value away.
     held_out = guide.held_mean + (table.y - guide.held_mean) / len(table)
     X, levels = np.column_stack([table.X, held_out]), np.r_[table.levels, 0]
-    found = fit_process(search, replace(table, X=X, levels=levels, laws=None, scatter=True))
+    found = fit_process(search, replace(table, X=X, levels=levels, laws=None, scatter=True), 1)
     words = f"{guide.description}, corrected by the values"
     return replace(found, latent=Corrected(guide, found.latent), family=FAMILY, description=words)
 

@@ -1,16 +1,24 @@
 """Everything that the likelihood tunes, as one object and as one vector."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ...core.arrays import Array
-from ..warps import Coordinates, OutputWarp, bend
+from ..warps import Coordinates, OutputWarp
 from .kernels import Kernel, Prior
+from .loops import BEND_MARGIN, JITTER, fill_bent
 
-_JITTER = 2e-14  # of the kernel's variance; keeps the Cholesky factor clear of rounding
-_MARGIN = 6.0  # standardised coordinates bend up to here, and go on straight
+
+class Belief(NamedTuple):
+    """The normal prior of `Hyperparameters.vector`, and each entry's longest step and limits."""
+
+    mean: Array
+    precision: Array
+    longest_step: Array
+    low: Array
+    high: Array
 
 
 @dataclass(frozen=True)
@@ -36,17 +44,15 @@ class Hyperparameters:
 
     @property
     def jitter(self) -> float:
-        return _JITTER * self.peak
+        return JITTER * self.peak
 
     def bent(self, T: Array) -> Array:
         """Standardised coordinates `(d, n)` as the kernels see them."""
         if not len(self.bends):
             return T
-        if max(T.max(initial=0), -T.min(initial=0)) <= _MARGIN:
-            return bend(T, self.bends[:, None])
-        inside = T.clip(-_MARGIN, _MARGIN)
-        U = bend(inside, self.bends[:, None])
-        return U + (1 + self.bends[:, None] * U) * (T - inside)
+        U = np.empty(T.shape)
+        fill_bent(np.ascontiguousarray(T), self.bends.copy(), BEND_MARGIN, U)
+        return U
 
     def diagonal(self, U: Array) -> Array:
         return np.asarray(sum(kernel.diagonal(U) for kernel in self.kernels))
@@ -74,13 +80,13 @@ class Hyperparameters:
             self,
             kernels=tuple(kernels),
             bends=vector[start:end],
-            scatter=np.exp(min(max(vector[end], -60), 20)) if self.scatter else 0.0,
+            scatter=np.exp(vector[end]) if self.scatter else 0.0,
             warp=replace(self.warp, power=vector[-2]) if self.tune_power else self.warp,
-            variance=np.exp(min(max(vector[-1], -200), 200)),
+            variance=np.exp(vector[-1]),
         )
 
-    def prior(self, shrinkage: float = 1.0) -> tuple[Array, Array, Array]:
-        """The mean and precision of `vector` before the runs, and each entry's longest step.
+    def prior(self, shrinkage: float = 1.0) -> Belief:
+        """What is known of `vector` before the runs.
 
         `shrinkage` divides the variance of each input's own length scale, weight, ridge, warp and
         envelope. What the inputs share stays free, as do amplitudes and variances.
@@ -91,13 +97,16 @@ class Hyperparameters:
             straight = self.coordinates.scale * self.coordinates.logged
             blocks.append(Prior(straight / 2, np.hypot(straight / 2, 0.15), 0.0, 0.2))
         if self.scatter:
-            blocks.append(Prior(np.array([-18.0]), 12.0, 0.0, 4.0))
+            blocks.append(Prior(np.array([-18.0]), 12.0, 0.0, 4.0, -60, 20))
         if self.tune_power:
             blocks.append(Prior(np.array([0.5]), 0.7, 0.0, 0.5))
-        blocks.append(Prior(np.zeros(1), 100.0, 0.0, 4.0))
-        owns = [b.own**2 / (shrinkage if b.shared or b.longest_step <= 1 else 1) for b in blocks]
-        covariance = block_diag(
-            *(np.diag(own + 0 * b.mean) + b.shared**2 for own, b in zip(owns, blocks))
-        )
-        steps = np.concatenate([b.longest_step + 0 * b.mean for b in blocks])
-        return np.concatenate([b.mean for b in blocks]), np.linalg.inv(covariance), steps
+        blocks.append(Prior(np.zeros(1), 100.0, 0.0, 4.0, -200, 200))
+        ends = np.cumsum(sizes := [len(block.mean) for block in blocks])
+        precision = np.zeros((ends[-1], ends[-1]))
+        for b, size, end in zip(blocks, sizes, ends):
+            own = np.full(size, (shrinkage if b.shared or b.longest_step <= 1 else 1) / b.own**2)
+            common = b.shared**2 / (1 + b.shared**2 * own.sum())  # Sherman and Morrison's formula
+            part = slice(end - size, end)
+            precision[part, part] = np.diag(own) - common * np.outer(own, own)
+        limits = np.repeat([(b.longest_step, b.low, b.high) for b in blocks], sizes, axis=0)
+        return Belief(np.concatenate([b.mean for b in blocks]), precision, *limits.T.copy())

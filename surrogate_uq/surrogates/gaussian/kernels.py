@@ -1,10 +1,10 @@
-"""Kernels on standardised coordinates `(d, n)`, with their derivatives and priors."""
+"""Kernels on standardised coordinates `(d, n)`, with their priors."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from ...core.arrays import Array
 from . import loops
@@ -21,19 +21,14 @@ _NONE = np.empty(0)
 
 
 class Prior(NamedTuple):
-    """A normal law for a block of parameters, part of whose spread they share."""
+    """A normal law for a block of parameters, part of whose spread they share, and their limits."""
 
     mean: Array
     own: Array | float
     shared: float = 0.0
     longest_step: float = 1.0
-
-
-class Slopes(NamedTuple):
-    """For each parameter, the kernel matrix's derivative dK as dK·alpha and as trace(P dK)."""
-
-    products: Array
-    traces: Array
+    low: float = -np.inf
+    high: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class Kernel:
         return Kernel(correlation, np.full(d, rate), np.full(d, 1 / d), np.empty((0, d)))
 
     @property
-    def _code(self) -> int:
+    def code(self) -> int:
         return CORRELATIONS[self.correlation]
 
     @property
@@ -68,26 +63,31 @@ class Kernel:
         logs = np.log(np.concatenate([[self.amplitude], self.rates, self.weights]))
         return np.concatenate([logs, self.ridges.ravel()])
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many `parameters` are the amplitude, rates, weights, ridges and envelope."""
+        return 1, len(self.rates), len(self.weights), self.ridges.size, 0
+
     def with_parameters(self, values: Array) -> Self:
         d, end = len(self.rates), 1 + len(self.rates) + len(self.weights)
-        positive = np.exp(values[:end].clip(-40, 12))
+        positive = np.exp(values[:end])
         return replace(
             self,
             amplitude=positive[0],
             rates=positive[1 : d + 1],
-            weights=np.minimum(positive[d + 1 :], np.exp(500 / d)),
+            weights=positive[d + 1 :],
             ridges=values[end:].reshape(self.ridges.shape),
         )
 
     def priors(self, *, leading: bool) -> list[Prior]:
         """In the order of `parameters`. The leading term's amplitude is the process's own."""
         d = len(self.rates)
-        blocks = [Prior(np.zeros(1), 1e-4 if leading else 6.0, 0.0, 2.0)]
+        blocks = [Prior(np.zeros(1), 1e-4 if leading else 6.0, 0.0, 2.0, -40, 12)]
         if len(self.weights):
-            blocks.append(Prior(np.full(d, -1.0), 1.5, 1.5))
-            blocks.append(Prior(np.full(d, -np.log(d)), 3.0, 3.0, 2.0))
+            blocks.append(Prior(np.full(d, -1.0), 1.5, 1.5, 1.0, -40, 12))
+            blocks.append(Prior(np.full(d, -np.log(d)), 3.0, 3.0, 2.0, -40, min(12, 500 / d)))
         else:
-            blocks.append(Prior(np.full(d, -1 - np.log(d) / 2), 2.3, 1.5))
+            blocks.append(Prior(np.full(d, -1 - np.log(d) / 2), 2.3, 1.5, 1.0, -40, 12))
         return [*blocks, Prior(np.zeros(self.ridges.size), 0.3, 0.0, 0.15)]
 
     @property
@@ -105,10 +105,7 @@ class Kernel:
 
     def matrix(self, A: Array, B: Array) -> Array:
         out, weights = np.empty((A.shape[1], B.shape[1])), self.weights.copy()
-        if A is B:
-            loops.fill_symmetric(self._scaled(A), weights, self._code, out)
-        else:
-            loops.fill_matrix(self._scaled(A), self._scaled(B), weights, self._code, out)
+        loops.fill_matrix(self._scaled(A), self._scaled(B), weights, self.code, out)
         if self.amplitude != 1:
             out *= self.amplitude
         return out
@@ -117,57 +114,26 @@ class Kernel:
         """`alpha @ matrix(A, B)`."""
         out, weights = np.empty(B.shape[1]), self.weights.copy()
         loops.fill_sums(
-            self._scaled(A), self.amplitude * alpha, self._scaled(B), weights, self._code, out
+            self._scaled(A), self.amplitude * alpha, self._scaled(B), weights, self.code, out
         )
         return out
-
-    def slopes(
-        self, U: Array, moved: Array, K: Array, alpha: Array, P: Array
-    ) -> tuple[Slopes, Slopes]:
-        """Derivatives of `K = matrix(U, U)`: in `parameters`, and as each coordinate is `moved`.
-
-        `moved` has no rows where the coordinates stay.
-        """
-        Z, d = self._scaled(U), len(U)
-        own = [Slopes((K @ alpha)[None], np.array([np.vdot(K, P)]))]
-        if len(self.weights):
-            out = np.empty((2, 3, *U.shape))
-            shifts = self._scaled(moved) if len(moved) else Z
-            loops.fill_product_slopes(
-                Z, shifts, self.weights, self._code, K / self.amplitude, alpha, P, out
-            )
-            out *= self.amplitude
-            weight, rate, bent = (Slopes(out[0, k], out[1, k].sum(1)) for k in range(3))
-            return joined([*own, rate, weight]), bent
-        F = np.empty_like(K)
-        loops.fill_radial_slopes(Z, self._code, F)
-        F *= self.amplitude
-        # Moving coordinate z by u changes K by F ∘ (z_a - z_b)(u_a - u_b). Every z is a mix of the
-        # rows of U, so each needs only one more product with F.
-        both = np.concatenate([U, moved]) if len(moved) else U
-        M, pull, pulled = F * P, F @ alpha, (both * alpha) @ F
-        spread = both * M.sum(0) - both @ M
-
-        def slopes(mix: Callable[[Array], Array], rows: slice) -> Slopes:
-            z, u = mix(U), both[rows]
-            zu = (z * u).reshape(-1, len(alpha))
-            crossed = z * pulled[rows] + u * mix(pulled[:d])
-            products = zu * pull + (zu * alpha) @ F - crossed.reshape(zu.shape)
-            return Slopes(products, 2 * (z * spread[rows]).sum(-1).ravel())
-
-        squares = self.rates[:, None] ** 2
-        own.append(slopes(lambda V: squares * V, slice(d)))
-        if len(self.ridges):
-            own.append(slopes(lambda V: (self.ridges @ V)[:, None], slice(d)))
-        if not len(moved):
-            return joined(own), Slopes(moved, _NONE)
-        metric = np.diag(self.rates**2) + self.ridges.T @ self.ridges
-        return joined(own), slopes(lambda V: metric @ V, slice(d, None))
 
     def describe(self) -> str:
         shape = "product" if len(self.weights) else "ridge" if len(self.ridges) else "radial"
         return f"{shape} {_WORDS.get(self.correlation, self.correlation.replace('_', ' '))}"
 
 
-def joined(parts: list[Slopes]) -> Slopes:
-    return Slopes(*map(np.concatenate, zip(*parts)))
+@dataclass(frozen=True)
+class Nugget(Kernel):
+    """Errors among the points of one table, whose covariance is `amplitude` · `pattern`.
+
+    Nuggets stand after all other kernels.
+    """
+
+    pattern: sparse.csr_array = field(kw_only=True)
+
+    def priors(self, *, leading: bool) -> list[Prior]:
+        return [Prior(np.array([-12.0]), 12.0, 0.0, 4.0, -60, 20)]
+
+    def matrix(self, A: Array, B: Array) -> Array:
+        return np.asarray((self.amplitude * self.pattern).toarray())

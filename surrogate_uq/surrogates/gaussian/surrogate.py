@@ -39,7 +39,7 @@ class GaussianProcessSurrogate(Surrogate):
     units, descriptions : dict of str by output, or str for a single output, optional
         Shown in tables, plots and the report. They change no number.
     n_jobs : int
-        Threads for prediction.
+        Threads for fitting and prediction.
     random_state : int, optional
         Shuffles the validation folds.
 
@@ -102,7 +102,8 @@ class GaussianProcessSurrogate(Surrogate):
         )
         if model.linear_trend and (least := len(start(model, table)[1].kept) + 2) > len(table):
             raise ValueError(f'trend="linear" needs {least} runs, got {len(table)}.')
-        return Blend.of(table, [fit_process(partial(_search, model, correlations[1:]), table)])
+        search = partial(_search, model, correlations[1:])
+        return Blend.of(table, [fit_process(search, table, self.n_jobs)])
 
 
 def _search(model: Specification, alternatives: tuple[str, ...], table: Table) -> Tuned:
