@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import stats
-from scipy.special import ndtr
+from scipy.special import betainccinv, betaincinv, ndtr, stdtrit
 
 Reach: TypeAlias = Callable[[float], tuple[Any, Any]]  # a normal score to distances down and up
 
@@ -14,7 +13,7 @@ def student_reach(error: Any, freedom: float) -> Reach:
     """The reach of a standard error that was estimated with so many degrees of freedom."""
 
     def reach(z: float) -> tuple[Any, Any]:
-        distance = stats.t.isf(ndtr(-z), freedom) * error if z else 0 * error
+        distance = -stdtrit(freedom, ndtr(-z)) * error if z else 0 * error
         return distance, distance
 
     return reach
@@ -25,8 +24,8 @@ def binomial_reach(share: Any, n: Any) -> Reach:
 
     def reach(z: float) -> tuple[Any, Any]:
         hits, tail = share * n, ndtr(-z)
-        low = np.where(hits > 0, stats.beta.ppf(tail, np.maximum(hits, 1e-9), n - hits + 1), 0.0)
-        high = np.where(share < 1, stats.beta.isf(tail, hits + 1, np.maximum(n - hits, 1e-9)), 1.0)
+        low = np.where(hits > 0, betaincinv(np.maximum(hits, 1e-9), n - hits + 1, tail), 0.0)
+        high = np.where(share < 1, betainccinv(hits + 1, np.maximum(n - hits, 1e-9), tail), 1.0)
         return np.maximum(share - low, 0), np.maximum(high - share, 0)
 
     return reach

@@ -74,13 +74,11 @@ class Weighted:
 
 
 def _interpolate(x: Array, knots: Array, heights: Array) -> Array:
-    """`np.interp` for each row, by a bisection of all rows at once."""
+    """`np.interp` for each row, which neither overflows nor copies the rows."""
     rows, size = np.arange(len(x)), knots.shape[1]
-    left, right = np.zeros(len(x), dtype=int), np.full(len(x), size - 1)
-    for _ in range(size.bit_length()):
-        middle = (left + right) // 2
-        passed = knots[rows, middle] <= x
-        left, right = np.where(passed, middle, left), np.where(passed, right, middle)
+    passed = np.array([row.searchsorted(at, "right") for row, at in zip(knots, x)], dtype=int)
+    right = passed.clip(min(1, size - 1), size - 1)
+    left = np.maximum(right - 1, 0)
     width = knots[rows, right] - knots[rows, left]
     share = np.clip((x - knots[rows, left]) / np.where(width > 0, width, np.inf), 0, 1)
     return np.asarray(heights[rows, left] + share * (heights[rows, right] - heights[rows, left]))

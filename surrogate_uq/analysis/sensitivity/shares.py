@@ -35,6 +35,7 @@ from .sums import Sums, Tally
 MOST_FIGURES = 2_000_000  # indices times outputs
 _LEAST_PAIRS = 4  # in each replicate
 _FIRST_ROWS = 2**15
+_FIRST_OF_SURROGATE = 2**13  # whose own error often prevails by then
 _PILOT_ROWS = 4096
 _SEARCHED = 2**16  # the least n_samples that can spare the rows for a search of the tails
 _ROUNDING = 1e-10  # a chaos's numerical basis is orthonormal to about this
@@ -95,7 +96,9 @@ def measure(
             f"{MOST_FIGURES:,}. Use groups=, fewer outputs, or no second-order indices."
         )
     n, (drawing, probing, sampling) = _pairs(n_samples, sums), rng.spawn(3)
-    first = min(n, 2 ** int(np.log2(max(_FIRST_ROWS / (REPLICATES * scheme.rows), 16))))
+    brief = n_samples is None and event is None and response.surrogate is not None
+    rows = _FIRST_OF_SURROGATE if brief else _FIRST_ROWS
+    first = min(n, 2 ** int(np.log2(max(rows / (REPLICATES * scheme.rows), 16))))
     if event is None:
         assessed, estimator = None, Estimator.of(response, _support(response, probing), drawing)
         tally, n, tails = _begin(sums, first, n, n_samples, sampling)
@@ -224,10 +227,10 @@ def _sample_enough(tally: Tally, chunks: Iterator[_Chunk], most: int) -> None:
         for _, *both in chunks
     ]
     enough = np.fmax(_SMALL_SHARE * np.vstack(others).T, _SMALL)
-    scheme, active = tally.sums.scheme, np.ones(len(tally.sums.scheme.factors), dtype=bool)
+    scheme = tally.sums.scheme
     while tally.n < most:
-        if not (tally.carrying() < _FEW).any():
-            active = active & scheme.by_factor((tally.error > enough).any(1))
+        # A far value that turns up late also calls back the factors that had seemed done.
+        active = scheme.by_factor((tally.error > enough).any(1)) | (tally.carrying() < _FEW).any()
         if not active.any():
             return
         tally.extend(scheme.only(active), 2 * tally.n)

@@ -19,10 +19,17 @@ from ..reliability.limit_state import LimitState
 from ..reliability.samplers.mixture import Mixture
 from .schemes import Pairs, Scheme
 
-_BATCH_ROWS = 2**14  # short replicates share a call of the model
+_BATCH_ROWS = 2**12  # short replicates share a call of the model
 _PROBE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
 _LEAST_PROBED = 32  # pairs
+# The runs' own error averages out over the runs, and a probe's noise over its pairs. So no factor
+# needs more than a few pairs for each run, within these limits.
+_PAIRS_PER_RUN, _MOST_PROBED = 3, (256, 512)
 _MINOR = 0.003  # factors with a smaller share are all alike to the probe
+
+
+def _power_of_two(wanted: Array) -> Array:
+    return np.asarray(2 ** np.round(np.log2(wanted)).astype(int))
 
 
 def _weighed(values: Array, weights: Array) -> Array:
@@ -128,7 +135,7 @@ class Sums:
 
         def both(scheme: Scheme, pairs: Pairs) -> Array:
             assert estimator.errors is not None
-            own = self.response.components(X := self._rows(scheme, pairs))
+            own = self.response.in_blocks(X := self._rows(scheme, pairs))
             own, drawn = (
                 self.values(each).reshape(-1, scheme.rows, len(pairs.turns), self.width)
                 for each in (own, own + estimator.errors(X))
@@ -138,7 +145,12 @@ class Sums:
             return np.concatenate([_weighed(each - own[0, 0, 0], weights) for each in (own, drawn)])
 
         depth = estimator.n + len(estimator.resampling(1))
-        return self._probed(both, depth, sizes, _PROBE_ROWS, rng)
+        counts, surrogate = self._counts(sizes, _PROBE_ROWS), self.response.surrogate
+        if self.response.kind == "surrogate" and self.scheme.divisible and not self.event:
+            assert surrogate is not None
+            most = np.clip(_PAIRS_PER_RUN * surrogate.validation_.distinct, *_MOST_PROBED)
+            counts = np.minimum(counts, _power_of_two(most))
+        return self._probed(both, depth, counts, rng)
 
     def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
         """As `of_draws`: the model under the inputs, then under each draw of their laws.
@@ -161,28 +173,28 @@ class Sums:
             return np.array([self._at(scheme, X.reshape(-1, len(inputs))) for X in points])
 
         if linked.isdisjoint(laws.names):
-            return self._probed(reweighed, laws.n + 1, sizes, rows, rng)
-        return self._probed(redrawn, laws.n + 1, sizes, rows // 16, rng)
+            return self._probed(reweighed, laws.n + 1, self._counts(sizes, rows), rng)
+        return self._probed(redrawn, laws.n + 1, self._counts(sizes, rows // 16), rng)
 
-    def _probed(
-        self,
-        function: Callable[[Scheme, Pairs], Array],
-        depth: int,
-        sizes: Array,
-        rows: int,
-        rng: np.random.Generator,
-    ) -> Array:
-        """The sums of `depth` functions. A factor's noise grows with its share `sizes`.
+    def _counts(self, sizes: Array, rows: int) -> Array:
+        """Each factor's pairs in a probe of about `rows` rows.
 
-        So each gets a number of pairs in proportion to the root of its share (Neyman 1934).
+        Its noise grows with its share `sizes`, so they follow the root of that (Neyman 1934).
         """
         roots = np.sqrt(np.maximum(sizes, _MINOR))
         wanted = rows / 2 * roots / (roots.sum() + roots.max())
         if not self.scheme.divisible:
             wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_PROBED)
-        counts = 2 ** np.round(
-            np.log2(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
-        ).astype(int)
+        return _power_of_two(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
+
+    def _probed(
+        self,
+        function: Callable[[Scheme, Pairs], Array],
+        depth: int,
+        counts: Array,
+        rng: np.random.Generator,
+    ) -> Array:
+        """The sums of `depth` functions, with `counts` pairs for each factor."""
         total, stream, ends = np.zeros((depth, *self.shape)), self.stream(rng), np.unique(counts)
         for end, n in zip(ends, np.diff(ends, prepend=0).tolist()):
             scheme = self.scheme.only(counts >= end)
@@ -242,7 +254,7 @@ class Tally:
         sums, more = self.sums, n - self.n
         room = max(CHUNK_VALUES // (2 * REPLICATES * len(sums.names)), 1) - self.n
         work = partial(sums.of_model, scheme, more, max(room, 0))
-        size = max(_BATCH_ROWS // (more * scheme.rows), 1)
+        size = 2 ** int(np.log2(np.clip(_BATCH_ROWS / (more * scheme.rows), 1, REPLICATES / 2)))
         batches = [self.streams[k : k + size] for k in range(0, REPLICATES, size)]
         found = each(work, batches, sums.response.n_jobs, "Sampling")
         self.streams = [stream for part in found for stream in part.streams]

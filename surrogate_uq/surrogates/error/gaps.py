@@ -78,7 +78,16 @@ class Gaps:
         split, reach = levels(Y, 1), 3 * levels(Y, 0) ** 3
         for low, high, below, above, chance in zip(*(a[:, columns] for a in vars(self).values())):
             inside = (low < Y) & (high > Y) & (levels(Y, 2) < chance)
-            climb = (Y - low) / np.where(high > low, high - low, np.inf)
-            way = reach * np.cbrt(2 * np.minimum(climb, 1 - climb))
-            Y = np.where(inside, np.where(climb < split, low - way * below, high + way * above), Y)
+            if inside.any():  # few values are, and only those are worked on
+                parts = np.broadcast_arrays(Y, low, high, below, above, split, reach)
+                Y = Y.copy()
+                Y[inside] = _moved(*(part[inside] for part in parts))
         return Y
+
+
+def _moved(
+    y: Array, low: Array, high: Array, below: Array, above: Array, split: Array, reach: Array
+) -> Array:
+    climb = (y - low) / (high - low)
+    way = reach * np.cbrt(2 * np.minimum(climb, 1 - climb))
+    return np.where(climb < split, low - way * below, high + way * above)

@@ -1,6 +1,7 @@
 """From the draws' shifts and a sampling error to an interval."""
 
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -44,15 +45,16 @@ def estimate(
     """
     value, sampling_error = np.asarray(value, dtype=float), np.asarray(sampling_error)
     reach = reach or student_reach(sampling_error, REPLICATES - 1)
-    parts = [np.zeros((1, *value.shape)) if s is None else s for s in (shifts, input_shifts)]
-    drawn = parts[0] if input_shifts is None else parts[0] + parts[1]
-    bias = np.median(drawn, axis=0)
-    error = standard_error(parts[0])
-    input_error = 0.0 if input_shifts is None else standard_error(input_shifts)
+    drawn = np.zeros((1, *value.shape)) if shifts is None else shifts
+    ordered = _ordered(drawn)
+    error, input_error = _standard_error(ordered), np.zeros(())
+    if input_shifts is not None:
+        ordered, input_error = _ordered(drawn + input_shifts), standard_error(input_shifts)
+    bias = _quantile(ordered, 0.5)
     rounding = 8 * np.finfo(float).eps * abs(value) * (sampling_error + error > 0)
 
     def ends(z: float) -> Any:
-        down, up = (np.hypot(*pair) + rounding for pair in zip(reach(z), _spread(drawn, bias, z)))
+        down, up = (np.hypot(*pair) + rounding for pair in zip(reach(z), _spread(ordered, z)))
         low, high = np.minimum(bias - down, 0), np.maximum(bias + up, 0)
         return np.clip([value + low - undetermined[0], value + high + undetermined[1]], *limits)
 
@@ -101,12 +103,29 @@ class Terms:
 
 def standard_error(shifts: Array) -> Array:
     """Of a normal error with the shifts' median and about their central 95%."""
-    bias = np.median(shifts, axis=0)
-    return np.asarray(np.sqrt(bias**2 + np.mean(_spread(shifts, bias, Z95) ** 2, axis=0) / Z95**2))
+    return _standard_error(_ordered(shifts))
 
 
-def _spread(shifts: Array, median: Array, z: float) -> Array:
+def _standard_error(ordered: Array) -> Array:
+    spread = np.mean(_spread(ordered, Z95) ** 2, axis=0) / Z95**2
+    return np.asarray(np.sqrt(_quantile(ordered, 0.5) ** 2 + spread))
+
+
+def _spread(ordered: Array, z: float) -> Array:
     """Down and up from the median. Past 95% the draws are too few, and it grows as z does."""
     tail = ndtr(-min(z, Z95))
-    ends = np.quantile(shifts, [tail, 1 - tail], axis=0, method="weibull")
-    return np.asarray(abs(ends - median) * max(z / Z95, 1))
+    ends = np.array([_quantile(ordered, tail), _quantile(ordered, 1 - tail)])
+    return np.asarray(abs(ends - _quantile(ordered, 0.5)) * max(z / Z95, 1))
+
+
+def _ordered(shifts: Array) -> Array:
+    """Sorted once for all quantiles. One NaN makes a figure's shifts all NaN."""
+    ordered = np.sort(shifts, axis=0)
+    return np.where(np.isnan(ordered[-1]), np.nan, ordered)
+
+
+def _quantile(ordered: Array, p: float) -> Array:
+    """The k-th of n values stands at k / (n + 1), the chance that one more draw lies below it."""
+    place = min(max(p * (len(ordered) + 1) - 1, 0), len(ordered) - 1)
+    below, above = ordered[floor(place)], ordered[ceil(place)]
+    return np.asarray(below + place % 1 * (above - below))
