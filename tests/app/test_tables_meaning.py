@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.stats import qmc
 
 import surrogate_uq as suq
@@ -302,10 +303,22 @@ def test_a_single_code_beyond_rounded_results_is_not_fitted(read, scale, code):
         read(table)
 
 
+# The clipped result has some 20 distinct values here, too few to show more than a correlation.
+@pytest.mark.parametrize("result", [name for name in RESULTS if name != "clipped"])
+def test_a_result_of_a_sobol_design_is_no_input(read, result):
+    laws = dict.fromkeys("abc", stats.uniform(1, 1))
+    table = suq.design(laws, 40, as_frame=True, **SOBOL).assign(mass=RESULTS[result])
+    with pytest.raises(ValueError, match="'mass' follows from"):
+        read(table.assign(y=table.a * table.b))
+
+
 def test_a_rescaled_copy_of_a_design_column_is_no_input(read):
     table = pd.DataFrame(qmc.LatinHypercube(2, rng=0).random(50), columns=list("ab"))
     with pytest.raises(ValueError, match="'mass' follows from 'a'"):
         read(table.assign(mass=7.8 * table.a, y=table.a * table.b))
+
+
+SOBOL = {"method": "sobol", "random_state": 0}
 
 
 def designs():
@@ -314,6 +327,11 @@ def designs():
         yield rng.lognormal(size=(n, d))
         yield qmc.LatinHypercube(d, rng=0).random(n)
         yield qmc.Sobol(d, rng=0).random_base2(7)[:n]
+    for n, d in ((24, 12), (40, 6), (50, 6), (64, 12), (100, 12)):
+        unit = suq.design({f"x{j}": stats.uniform() for j in range(d)}, n, **SOBOL)
+        yield stats.gumbel_r.ppf(unit)
+        if n >= 40:  # as parallel runs finish
+            yield rng.permutation(unit)
     yield qmc.Sobol(8, scramble=False).random_base2(6)
     yield rng.multivariate_normal([0, 0, 0], 0.2 * np.eye(3) + 0.8, 200)
     yield np.array([(a, b, c, a * b) for a, b, c in itertools.product((-1, 1), repeat=3)] * 2)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.stats import beta, norm, rankdata, zscore
+from scipy.fft import dct
+from scipy.stats import beta, binom, chi2, norm, rankdata, zscore
 
 from ....core.arrays import Array
 
@@ -12,6 +13,8 @@ _DEGREE = 6
 _MOST_TERMS = 15
 _MOST_PAIRED = 20  # columns, whose products are tried
 _CHANCE = 1e-4
+_EVEN_BY_CHANCE = 0.01
+_SHAPE_WAVES = 3
 _FEW_LEVELS = 5
 _MANY_RUNS = 100  # with which ranks show as much as values
 _CLOSELY = 0.85  # of the variance; a correlation of 0.9 explains 0.81
@@ -44,12 +47,14 @@ def dependence(others: Array, column: Array) -> Dependence | None:
     levels, first = np.unique(column, return_index=True)
     is_factor = len(levels) <= _FEW_LEVELS
     counts = np.array([len(np.unique(other)) for other in others.T])
+    distinct = np.unique(np.c_[others, column], axis=0)[:, -1]
     if not is_factor and len(counts) > 1 and counts.max() <= _FEW_LEVELS:
         # One value at each point of a factorial design is a result, however few the runs.
         points = len(np.unique(others, axis=0))
         is_grid = points >= counts.astype(float).prod() / 2 and len(levels) > counts.max()
-        if is_grid and points == len(np.unique(np.c_[others, column], axis=0)):
+        if is_grid and points == len(distinct):
             return Dependence(list(range(len(counts))), True)
+    is_designed = not is_factor and (_is_stratified(distinct) or _alternates(column))
     if not is_factor:  # a one-at-a-time design repeats values, which is no further evidence
         others, column = others[first], levels
     n = len(column)
@@ -58,7 +63,8 @@ def dependence(others: Array, column: Array) -> Dependence | None:
     ranks, target = 2 * (rankdata(others, axis=0) - 0.5) / n - 1, rankdata(column)
     singles: list[tuple[int, ...]] = [(i,) for i in range(others.shape[1])]
     share, sources = linear = _regression(ranks, singles, target)
-    if not is_factor and _is_stratified(column):  # as a design's is, or a rescaled copy of one
+    # A column of a short Sobol sequence is truly a curved function of others; only a copy counts.
+    if is_designed:
         return Dependence(sources, True) if share > _EXACTLY else None
     # In a fractional factorial design one factor is the product of others, so factors stop here.
     if share <= _CLOSELY and not is_factor:
@@ -86,14 +92,27 @@ def _correlated(ranks: Array, target: Array) -> float:
     return float(1 - residual @ residual / (y @ y) * (n - 1) / (n - 1 - d))
 
 
-def _is_stratified(ordered: Array) -> bool:
-    """Whether values follow a uniform or normal law more evenly than chance, as a design's do."""
-    n = len(ordered)
-    values = ordered / np.abs(ordered).max()
-    laws = [(values - values[0]) / np.ptp(values), norm.cdf(zscore(values))]
+def _is_stratified(column: Array) -> bool:
+    """Whether values follow some smooth law more evenly than chance, as a design's do.
+
+    The spacings of a random sample are white noise, and those of a design lack the long waves. The
+    longest are left out: they tell how the law differs from a uniform, normal or lognormal one.
+    """
+    ordered = np.sort(column) / np.abs(column).max()
+    laws = [ordered, norm.cdf(zscore(ordered))]
     laws += [norm.cdf(zscore(np.log(ordered)))] if ordered[0] > 0 else []
-    distance = min(np.abs(shares - (np.arange(n) + 0.5) / n).max() for shares in laws)
-    return bool(n >= 30 and distance < 0.2 / np.sqrt(n))  # Kolmogorov's distance
+    spacings = np.diff(laws)
+    waves = dct(spacings / spacings.mean(axis=1, keepdims=True), norm="ortho")
+    waves = waves[:, _SHAPE_WAVES : _SHAPE_WAVES + len(column) // 3]
+    return bool(chi2.cdf((waves**2).sum(axis=1).min(), waves.shape[1]) < _EVEN_BY_CHANCE)
+
+
+def _alternates(column: Array) -> bool:
+    """Whether the rows pair off about the median, as those of a Sobol sequence of any law do."""
+    n, lead = len(column), np.cumsum(np.sign(column - np.median(column)))
+    # Of the ways to put half of n distinct values above it, under 4 × 2^(n/2) keep so level.
+    chance = 4 * 2 ** (-n / 2) / binom.pmf(n // 2, n, 0.5)
+    return bool(len(np.unique(column)) == n and np.ptp(lead) <= 2 and chance < _EVEN_BY_CHANCE)
 
 
 def _polynomials(x: Array) -> tuple[Array, list[tuple[int, ...]]]:

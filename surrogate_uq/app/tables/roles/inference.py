@@ -91,7 +91,7 @@ def infer_inputs(
 
 def _dependent(table: Table, columns: list[int], succeeded: np.ndarray) -> dict[int, Dependence]:
     """The columns that follow from those before them in `columns`. A design varies them apart."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(succeeded))[:_MOST_ROWS]
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(succeeded))[:_MOST_ROWS])
     sources: dict[int, np.ndarray] = {}
     found = {}
     for column in columns[:_MOST_COLUMNS]:
