@@ -66,8 +66,11 @@ def test_scatter_that_is_not_known_to_be_noise_is_included_with_a_warning():
     rows = suq.design(INPUTS, 60, random_state=0)
     y = np.random.default_rng(0).normal(10 * rows[:, 0], 0.5)
     with pytest.warns(suq.TrustWarning, match="may be noise or the fit's own error"):
-        noisy(fitted(rows, y))
+        noisy(model := fitted(rows, y))
     assert noisy(fitted(rows, y, noise="random")).trusted
+    options = {"over": INPUTS.names[0], "values": [0.3, 0.6], "n_samples": 1024, "random_state": 0}
+    with pytest.warns(suq.TrustWarning, match="may be noise or the fit's own error"):
+        assert not suq.sweep(model, INPUTS, suq.Std(), include_noise=True, **options).trusted
 
 
 def test_a_failure_probability_says_that_it_leaves_the_noise_out():

@@ -114,7 +114,12 @@ class Curve:
 
     def alarms(self, columns: slice) -> list[TrustWarning]:
         """What speaks against the curve at any value."""
-        return Estimator.of(self.response, self.support, self._rng(3)).alarms(columns)
+        estimator = Estimator.of(self.response, self.support, self._rng(3))
+        return [*estimator.alarms(columns), *self._additions.alarms()]
+
+    @cached_property
+    def _additions(self) -> Additions:
+        return Additions.of(self.response, self.include_noise, None)
 
     def too_rare(self, figure: float) -> list[str]:
         """A caution, if this point of the curve is a rarer event than the inputs can give."""
@@ -205,7 +210,7 @@ class Curve:
         return self._plain(response, X)
 
     def _plain(self, response: Response, X: Array) -> Point:
-        m, additions = len(response.names), Additions.of(response, self.include_noise, None)
+        m, additions = len(response.names), self._additions
         components, scores = additions(X, response.in_blocks(X), self._rng(4))
         columns = range(m)[self._columns]
         leading = (
