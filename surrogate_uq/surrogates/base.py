@@ -37,7 +37,7 @@ from .failures import FailureRegion
 from .fitted import Fitted, validate
 from .noise.outputs import with_noise
 from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
-from .support import CHECKED_POINTS, Support
+from .support import CHECKED_POINTS, PREDICTED_POINTS, Support
 from .validation import LEAST_RUNS
 
 _PREDICT_ROWS = 16_384
@@ -322,9 +322,14 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         if law is not None and not (law := as_inputs(law)).epistemic:
             X = law.from_unit(qmc.Sobol(len(law), rng=0).random(CHECKED_POINTS))
             rows = self._rows(law.to_frame(X) if law.named else X)
-            if self.support_.faults(rows, np.full(len(X), 1 / len(X))):
-                left = self.support_
+            support = self.support_under(rows[:PREDICTED_POINTS])
+            if support.faults(rows, np.full(len(X), 1 / len(X))):
+                left = support
         return Functions(partial(copy(self)._functions, n, seed, left), range(n))
+
+    def support_under(self, rows: Array) -> Support:
+        """`support_` for the analyses, under the law of these checked rows; see `Support.under`."""
+        return self.support_.under(rows, self.fitted_, self.validation_.names)
 
     def _functions(self, n: int, seed: int, left: Support | None) -> Callable[[Any], Array]:
         draws, decoder = self.draw(n, np.random.default_rng(seed), left), self.fitted_.decoder
@@ -347,7 +352,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             if region and region.parts:
                 values += failing * region.explained(X)[:, None]
             if left:
-                values += _EXTRAPOLATION * outside * left.excess(X)[:, None]
+                values += _EXTRAPOLATION * outside * left.excesses(X)
             return values
 
         return draws

@@ -9,13 +9,28 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.columns import to_array
 from ..core.labels import Categories, array_values, to_positions
+from .constant import is_constant
 from .data.schema import Schema
 from .distances import squared_distances
+from .fitted import Fitted
 
 CHECKED_POINTS = 8192  # of a law, to tell whether it leaves the support
+PREDICTED_POINTS = 1024  # of a law, to tell whether it takes an output beyond the runs
+JOINTLY = "in combinations"  # in the words for a fault that no input has by itself
 _MOST_POINTS = 1000
 MATTERS = 1e-3  # the share of an output's variance from which an input counts
 _LEAST_MASS = 0.01  # less probability than this outside never sounds an alarm by itself
+_MARGIN = 0.25  # standard deviations; refined runs are no sample, and leave a little more outside
+_MINOR = 0.01  # of a field's variance: a component with less is fitted too roughly to judge by
+
+
+def _by_chance(runs: Any, checks: int) -> Any:
+    """The most of their own law that so many runs leave beyond one end of their range.
+
+    It is more than f with probability (1 - f)^n. Over both ends of all the checks, the share given
+    is passed in one study of fifty.
+    """
+    return np.maximum(1 - (0.01 / checks) ** (1 / runs), _LEAST_MASS)
 
 
 @dataclass(frozen=True)
@@ -88,6 +103,36 @@ class Cloud:
         return self.columns[moves > 0.2 * moves.max()]
 
 
+@dataclass(frozen=True)
+class Span:
+    """The range of a fit's components over its runs: the support along the outputs' own directions.
+
+    Runs that were kept only where an output was plausible fill a slab of their box. Among many
+    inputs, no distance shows one thin direction, but the fit's predictions do.
+    """
+
+    fitted: Fitted
+    names: list[str]
+    low: Array
+    high: Array
+    spread: Array  # infinite for a component that is not judged
+
+    @staticmethod
+    def of(fitted: Fitted, names: list[str], runs: Array) -> "Span":
+        """A held-out prediction is distributed as one at a new point of the runs' law is."""
+        values = np.vstack([fitted.held_out()[0], fitted.components(runs)])
+        spread = np.where(is_constant(values), 0.0, (values - values[0]).std(0))
+        least = _MINOR * (spread @ spread) if fitted.truncated else 0.0
+        labels = ["the outputs"] * len(spread) if fitted.truncated else list(map(repr, names))
+        spread = np.where(spread > np.sqrt(least), spread, np.inf)
+        return Span(fitted, labels, values.min(0), values.max(0), spread)
+
+    def beyond(self, X: Array) -> Array:
+        """`(rows, components)`: how far past the range, in standard deviations; negative below."""
+        values = self.fitted.components(X)
+        return np.nan_to_num((values - values.clip(self.low, self.high)) / self.spread, posinf=0.0)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Support:
     """The region that a surrogate's runs cover: their box, their categories, and their shape.
@@ -112,6 +157,7 @@ class Support:
     seen: tuple[Array, ...]  # the categories that occur, for each input; empty for a number
     cloud: Cloud | None
     categories: Categories = field(default_factory=dict, metadata={"saved": False})  # the schema's
+    span: Span | None = field(default=None, metadata={"saved": False})  # see `under`
 
     @staticmethod
     def of(X: Array, schema: Schema, relevance: Array, groups: Array) -> "Support":
@@ -146,7 +192,26 @@ class Support:
                 raise ValueError(f"support[{name!r}] must be (low, high), got {pair!r}.")
             j = list(names).index(name)
             low[j], high[j], counts[j] = pair[0], pair[1], np.inf
-        return replace(base, low=low, high=high, counts=counts, cloud=None)
+        return replace(base, low=low, high=high, counts=counts, cloud=None, span=None)
+
+    def under(self, X: Array, fitted: Fitted, names: list[str]) -> "Support":
+        """With the outputs' range as a further limit, if the law of the rows `X` passes it.
+
+        Any other law keeps its tails, which lie beyond the runs' outputs as a matter of course.
+        """
+        if self.cloud is None:
+            return self
+        span = Span.of(fitted, names, self.cloud.runs)
+        passed = self._passing(span, X, np.full(len(X), 1 / len(X))) > 0
+        span = replace(span, spread=np.where(passed, span.spread, np.inf))
+        return replace(self, span=span) if passed.any() else self
+
+    def _passing(self, span: Span, X: Array, weights: Array) -> Array:
+        """For each component, the share that lies further out than the box or chance explains."""
+        beyond, explained = span.beyond(X), self._past_box(X)[:, None] + _MARGIN
+        sides = np.array([weights @ (side * beyond > explained) for side in (-1, 1)])
+        chance = _by_chance(self.counts.min(), max(np.isfinite(span.spread).sum(), 1))
+        return np.where(sides.max(0) > chance, weights @ (beyond != 0), 0.0)
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:
@@ -175,11 +240,19 @@ class Support:
         labelled = np.array([len(seen) > 0 for seen in self.seen])
         return np.where(labelled, X, np.clip(X, self.low, self.high))
 
+    def _past_box(self, X: Array) -> Array:
+        return np.asarray(3.5 * np.sqrt(self.beyond(X) ** 2 @ np.maximum(self.relevance, 1e-12)))
+
     def excess(self, X: Array) -> Array:
         """How far outside each row is: 0 inside, and about 1 where the output may be σ away."""
-        box = 3.5 * np.sqrt(self.beyond(X) ** 2 @ np.maximum(self.relevance, 1e-12))
+        return np.asarray(self.excesses(X).max(1))
+
+    def excesses(self, X: Array) -> Array:
+        """`excess` by component, or one column for all. One's own counts up to 1 for the others."""
         inner = 0.0 if self.cloud is None else np.clip(self.cloud.remoteness(X) - 1, 0, 1)
-        return np.asarray(np.maximum(box, inner))
+        own = np.zeros((len(X), 1)) if self.span is None else abs(self.span.beyond(X))
+        shared = np.maximum(np.maximum(self._past_box(X), inner), own.max(1).clip(max=1))
+        return np.asarray(np.maximum(shared[:, None], own))
 
     def contains(self, X: Any) -> Array:
         """Whether each row lies inside the support."""
@@ -187,13 +260,9 @@ class Support:
         return np.asarray(self.excess(rows) == 0)
 
     def faults(self, X: Array, weights: Array) -> dict[str, str]:
-        """The inputs that leave the runs by more than chance explains, each with how.
-
-        A box around n runs of the same law leaves more than f outside on one side with probability
-        (1 - f)^n. The alarm is set so that this happens in one study of fifty.
-        """
+        """The inputs that leave the runs by more than chance explains, each with how."""
         matters, beyond = self.relevance >= MATTERS, self.beyond(X)
-        chance = np.maximum(1 - (0.01 / matters.sum()) ** (1 / self.counts), _LEAST_MASS)
+        chance = _by_chance(self.counts, matters.sum())
         found = {}
         for j in np.flatnonzero(matters):
             sides = weights @ (beyond[:, j] < 0), weights @ (beyond[:, j] > 0)
@@ -210,11 +279,18 @@ class Support:
                 edge = f"mostly at the edge of {span}, and {sum(sides):.1%} beyond it"
                 many = max(sides) > chance[j]
                 found[self.names[j]] = f"{sum(sides):.0%} {where}" if many else edge
+        if self.span is not None and not found:
+            shares = self._passing(self.span, X, weights)
+            if share := shares[k := int(shares.argmax())]:
+                relevance = self.span.fitted.blends[k].relevance
+                how = f"{share:.0%} {JOINTLY} that take {self.span.names[k]} beyond every run"
+                order = np.argsort(-relevance)
+                return {self.names[j]: how for j in order if relevance[j] >= 0.2 * relevance.max()}
         if self.cloud is not None:
             remote = self.cloud.remoteness(X) > 1
             if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):
                 for j in self.cloud.involved(X[remote]):
-                    found.setdefault(self.names[j], f"{share:.0%} in combinations far from any run")
+                    found.setdefault(self.names[j], f"{share:.0%} {JOINTLY} far from any run")
         return found
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ from ..propagation.request import RARE, checked_size, columns_read
 from ..reliability.limit_state import LimitState
 from .paired import Side, importance_sampled, sampled
 from .result import Difference
-from .sides import SIDES, aligned, changes, under
+from .sides import SIDES, aligned, changes
 
 _SAMPLES, _PILOT = 2**16, 1024
 _SEARCHED = 2**14  # with fewer samples, a search would cost more than the samples themselves
@@ -78,7 +78,7 @@ def difference(
     first = Response(model, inputs, rng.spawn(1)[0], support=support, runs=runs, n_jobs=n_jobs)
     unit = Stream("sobol", len(inputs), rng).take(_PILOT)
     width = max(first.components(inputs.from_unit(unit[:1])).shape[1], len(inputs))
-    responses = [first, under(first, model, other)]
+    responses = [first, first.under(model, other)]
     columns = columns_read(first.names, statistic, output)
     usual = int(np.clip(2 ** int(np.log2(2**22 / len(columns))), 1024, _SAMPLES))
     n = checked_size(statistic, n_samples, usual, width)

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.function import with_names
 from ...inputs.categorical import Categorical
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
-from ..engine.response import Response
 from ..engine.sampling import Stream
 
 SIDES = ("inputs", "other")
@@ -58,14 +56,6 @@ def _shares(name: str, law: Law) -> dict[Any, float]:
         f"{name!r} is Categorical on one side only, and {law!r} on the other. "
         "To hold it at one label, give Categorical({label: 1})."
     )
-
-
-def under(response: Response, model: Any, other: Inputs) -> Response:
-    """The same model and surrogate, for other inputs."""
-    twin = copy(response)
-    twin.inputs = other
-    twin.model = with_names(model, other.names, other.categories, other.integers)
-    return twin
 
 
 def changes(inputs: Inputs, other: Inputs) -> pd.DataFrame:

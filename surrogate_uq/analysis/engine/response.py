@@ -1,6 +1,7 @@
 """Any model, seen as a function of `Inputs` with what is known of its error."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from ...core.columns import column_names, output_names, positions
 from ...core.frames import as_pandas
 from ...core.function import with_names
 from ...core.glossary import Glossary
-from ...core.parallel import by_rows
+from ...core.parallel import by_rows, serial_blas
 from ...core.runs import Runs
 from ...inputs.joint import Inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
@@ -23,7 +24,7 @@ from ...surrogates.base import Surrogate
 from ...surrogates.constant import is_constant
 from ...surrogates.error.draws import Draws
 from ...surrogates.reduction import Decoder
-from ...surrogates.support import Support
+from ...surrogates.support import PREDICTED_POINTS, Support
 from ...surrogates.validation import poor_alarms, q2_text
 from .route import Route, as_fitted, see_through
 
@@ -94,7 +95,16 @@ class Response:
                 f"got {type(model).__name__}."
             )
         self._route = None if self.surrogate is None else Route.of(inputs, steps, self.surrogate)
+        self._stated = support
         self._set_support(support)
+
+    def under(self, model: Any, other: Inputs) -> "Response":
+        """The same `model` and surrogate, for other laws of the same inputs."""
+        twin = copy(self)
+        twin.inputs = other
+        twin.model = with_names(model, other.names, other.categories, other.integers)
+        twin._set_support(self._stated)
+        return twin
 
     @property
     def glossary(self) -> Glossary:
@@ -116,7 +126,12 @@ class Response:
         self.support: Support | None = None
         self._viewed = self._route is not None
         if self._route is not None:
-            self.support = replace(self._route.surrogate.support_, names=self._route.names)
+            learned = self._route.surrogate.support_
+            if stated is None:
+                with serial_blas():
+                    rows = self._route(self._points(PREDICTED_POINTS))
+                    learned = self._route.surrogate.support_under(rows)
+            self.support = replace(learned, names=self._route.names)
         if stated is not None:
             if not isinstance(stated, Mapping):
                 raise TypeError(f"support= must be {{name: (low, high)}}, got {stated!r}.")
@@ -310,8 +325,8 @@ class Response:
         )
         return [TrustWarning(text)]
 
-    def _points(self) -> Array:
-        return self.inputs.from_unit(qmc.Sobol(len(self.inputs), rng=0).random(2048))
+    def _points(self, n: int = 2048) -> Array:
+        return self.inputs.from_unit(qmc.Sobol(len(self.inputs), rng=0).random(n))
 
     def describe(self, columns: slice = slice(None)) -> str:
         """One sentence on the model and its error."""

@@ -10,7 +10,7 @@ from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary
-from ...surrogates.support import CHECKED_POINTS, MATTERS
+from ...surrogates.support import CHECKED_POINTS, JOINTLY, MATTERS
 from .response import Response
 from .sampling import Stream
 
@@ -55,16 +55,25 @@ class SupportCheck(Result):
     def alarms(self) -> list[ExtrapolationWarning]:
         if not self.faults:
             return []
-        listed = "; ".join(f"{name!r} is {how}" for name, how in list(self.faults.items())[:6])
+        alike: dict[str, list[str]] = {}
+        for name, how in list(self.faults.items())[:6]:
+            alike.setdefault(how, []).append(repr(name))
+        listed = "; ".join(
+            f"{', '.join(names)} {'are' if len(names) > 1 else 'is'} {how}"
+            for how, names in alike.items()
+        )
         effect = {
             "clip": "Clipping them to the runs' box changes the law",
             "redraw": "Redrawing them changes the law",
         }.get(self.policy, "The model extrapolates there")
-        return [
-            ExtrapolationWarning(
-                f"The inputs leave the support: {listed}. {effect}; add runs that cover them."
+        text = f"The inputs leave the support: {listed}. {effect}; add runs that cover them."
+        if any(JOINTLY in how for how in alike):
+            text += (
+                " If such combinations cannot occur, as when only plausible runs were kept, take "
+                "the inputs from the runs with Inputs.from_samples or Inputs.from_data (samples "
+                "or data in a study file)."
             )
-        ]
+        return [ExtrapolationWarning(text)]
 
     @property
     def warnings(self) -> list[str]:
