@@ -16,6 +16,7 @@ from sklearn.linear_model import Ridge
 
 import surrogate_uq as suq
 from surrogate_uq.app.saving.archive import VERSION
+from surrogate_uq.app.saving.tree import _saved_fields
 from surrogate_uq.app.saving.types import RECORDS, SURROGATES
 from surrogate_uq.surrogates.base import Surrogate
 
@@ -64,7 +65,7 @@ def test_every_class_that_a_record_may_hold_has_a_name():
             [hint] if is_dataclass(hint) else [c for part in get_args(hint) for c in classes(part)]
         )
 
-    hints = [hint for kind in RECORDS.values() for hint in get_type_hints(kind).values()]
+    hints = [get_type_hints(k)[name] for k in RECORDS.values() for name in _saved_fields(k)]
     assert {kind for hint in hints for kind in classes(hint)} <= set(RECORDS.values())
 
 
