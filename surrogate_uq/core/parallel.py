@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from operator import call
 from threading import Lock
@@ -54,11 +55,14 @@ def _threads(n_jobs: int | None, tasks: int) -> Iterator[Callable[..., Iterator[
     if tasks <= 1 or n_jobs == 1:
         yield map
         return
-    pool = ThreadPoolExecutor(tasks)
+    # Each task runs in the caller's context, which holds `np.errstate`.
+    pool, context = ThreadPoolExecutor(tasks), copy_context()
     try:
-        yield pool.map
-    finally:
+        yield lambda function, items: pool.map(lambda x: context.copy().run(function, x), items)
+    except BaseException:
         pool.shutdown(wait=False, cancel_futures=True)  # an interruption waits for no task
+        raise
+    pool.shutdown()
 
 
 def each(

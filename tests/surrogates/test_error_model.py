@@ -9,6 +9,7 @@ from scipy.stats import gmean, qmc
 from sklearn.model_selection import cross_val_predict
 
 import surrogate_uq as suq
+from surrogate_uq.analysis.engine.estimator import estimate
 from surrogate_uq.surrogates.error.heteroscedasticity import variance_trend
 from surrogate_uq.surrogates.error.systematic import rectifier, systematic_errors
 
@@ -118,3 +119,21 @@ def test_an_exact_power_law_is_followed_far_beyond_the_runs(seed):
     fit = suq.AutoSurrogate(inputs, random_state=seed).fit(rows, rows[:, 0] ** 3 / rows[:, 1] ** 2)
     far = inputs.from_normal(np.array([[4.0, -2.5], [7.0, -4.0]]))
     assert fit.predict(far) == pytest.approx(far[:, 0] ** 3 / far[:, 1] ** 2, rel=1e-9)
+
+
+def test_the_shared_paths_agree_with_each_part_alone(model):
+    member, rows = model.fitted_.blends[0].members[0], POINTS[:50]
+    mean, std, draws = member.paths(5, np.random.default_rng(0))(rows)
+    np.testing.assert_allclose([mean, std], member.predict_with_std(rows), rtol=1e-7)
+    errors = member.latent.errors(5, np.random.default_rng(0))(rows)
+    alone = member.warp.inverse(member.latent.mean(rows) + member.factor * errors)
+    np.testing.assert_allclose(draws, alone, rtol=1e-7)
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 200])
+def test_intervals_take_numpys_quantiles_of_the_shifts(n):
+    shifts = np.random.default_rng(n).standard_normal((n, 3))
+    shifts[0, 2] = np.nan
+    low, high = np.quantile(shifts, [0.025, 0.975], axis=0, method="weibull")
+    found = estimate(np.zeros(3), np.zeros(3), shifts)
+    np.testing.assert_allclose([found.low, found.high], [low.clip(max=0), high.clip(0)], atol=1e-12)

@@ -14,7 +14,10 @@ _DTRSM = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 11)(
 
 def whiten_in_place(factor: Array, values: Array) -> Array:
     """factor⁻¹ values, for a lower triangular `factor`. It may overwrite `values` `(n, rows)`."""
-    factor, values = np.require(factor, float, "FA"), np.require(values, float, "CAW")
+    factor, values = (
+        np.require(factor, float, ["F", "A"]),
+        np.require(values, float, ["C", "A", "W"]),
+    )
     if values.ndim != 2 or factor.shape != (len(values),) * 2:
         raise ValueError(f"A factor of shape {factor.shape} cannot whiten {values.shape}.")
     if values.size:
