@@ -321,3 +321,18 @@ def test_a_posterior_on_few_rows_of_a_sample_says_so():
         )
     kish = weights.sum() ** 2 / (weights**2).sum()
     assert result.effective_sample_size["a"] == pytest.approx(kish, rel=0.1)
+
+
+@pytest.mark.parametrize(("noise", "negligible"), [(0.3, True), (1e-4, False)])
+def test_the_surrogates_error_is_left_out_only_where_it_cannot_matter(noise, negligible):
+    inputs, rng = suq.Inputs({"a": NORMAL, "b": UNIT}), np.random.default_rng(0)
+    X = suq.design(inputs, 60, random_state=0)
+    model = suq.GaussianProcessSurrogate(inputs, transforms=False, random_state=0)
+    response = Response(model.fit(X, np.sin(X[:, 0]) + X[:, 1] ** 2), inputs, rng)
+    likelihood = Likelihood(response, Observations.of([0.5], noise, response.names))
+    likelihood.negligible = likelihood.is_negligible(inputs.sample(256, random_state=0))
+    assert likelihood.negligible == negligible
+    rows = inputs.sample(200, random_state=1) * [4, 1]  # half of them far beyond the runs
+    assert likelihood(rows) == pytest.approx(
+        likelihood.fit(rows).log_likelihood, rel=0.01, abs=0.01
+    )

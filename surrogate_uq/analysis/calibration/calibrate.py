@@ -108,7 +108,12 @@ def calibrate(
         return likelihood(prior.from_normal(scores))
 
     with serial_blas(), working("Calibrating"):
+        likelihood.negligible = likelihood.is_negligible(X)
         scores = sample(of_scores, len(prior), n, rng)
+        spaced = prior.from_normal(scores[:: len(scores) // _CHECKED])
+        if likelihood.negligible and not likelihood.is_negligible(spaced):
+            likelihood.negligible = False  # the observations lead to where the fit is worse
+            scores = sample(of_scores, len(prior), n, rng)
         X = prior.from_normal(scores)
         effective, r_hat = convergence(X.reshape(GROUPS, -1, len(prior)))
         effective = np.minimum(effective, used := rows_used(prior, scores))

@@ -13,6 +13,8 @@ from ...core.arrays import Array
 from ..engine.response import Response
 from .observations import Observations
 
+_NEGLIGIBLE = 0.01  # of the noise's variance: it would widen a posterior by 0.5% at most
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -27,16 +29,31 @@ class Fit:
 
 
 class Likelihood:
-    """A function of rows of the inputs."""
+    """A function of rows of the inputs.
+
+    The surrogate's error takes most of the time. Where it is known to be `negligible` inside the
+    support, a call works it out only for the rows outside.
+    """
 
     def __init__(self, response: Response, observed: Observations, noisy: bool = False) -> None:
         self.response, self.observed, self.evaluations = response, observed, 0
-        self.noisy = noisy
+        self.noisy, self.negligible = noisy, False
 
     def __call__(self, X: Array) -> Array:
         """The log likelihood; -inf where the model gives no number."""
-        values = self.fit(X).log_likelihood
+        exact = self.excess(X) > 0 if self.negligible else np.ones(len(X), dtype=bool)
+        values = np.empty(len(X))
+        for rows, with_error in ((exact, True), (~exact, False)):
+            if rows.any():
+                values[rows] = self.fit(X[rows], with_error=with_error).log_likelihood
         return np.where(np.isfinite(values), values, -np.inf)
+
+    def is_negligible(self, X: Array) -> bool:
+        """Whether the surrogate's error is, at each of these rows that lies inside the support."""
+        if self.response.surrogate is None:
+            return False
+        fit, inside = self.fit(X), self.excess(X) == 0
+        return bool(((fit.errors**2 / fit.noise).sum(1)[inside] < _NEGLIGIBLE).all())
 
     def excess(self, X: Array) -> Array:
         """How far each row lies outside a surrogate's runs; see `Support.excess`."""
@@ -64,7 +81,7 @@ class Likelihood:
                     variance[:, k] = output.known.variance(rows, means[:, j])
         return np.asarray(variance * self.observed.averaged)
 
-    def fit(self, X: Array) -> Fit:
+    def fit(self, X: Array, *, with_error: bool = True) -> Fit:
         self.evaluations += len(X)
         columns, noise = self.observed.columns, self.observed.variance[None]
         if self.noisy:
@@ -74,7 +91,8 @@ class Likelihood:
             errors = np.zeros(outputs.shape)
         else:  # for a foreign regressor too, since what is known of the simulator is in the runs
             fitted, rows = self.response.surrogate.fitted_, self.response.for_surrogate(X)
-            outputs, stds = fitted.decoder(fitted.components(rows))[:, columns], fitted.stds(rows)
+            outputs = fitted.decoder(components := fitted.components(rows))[:, columns]
+            stds = fitted.stds(rows) if with_error else np.zeros(components.shape)
             errors = fitted.decoder.std(stds)[:, columns]
             if fitted.decoder.matrix is not None:
                 modes = fitted.decoder.matrix[:, columns]
