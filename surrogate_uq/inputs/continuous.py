@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import erfcx, ndtr, ndtri
 
 from ..core.arrays import Array
-from .law import Law
+from .law import FURTHEST, Law
 
 _CLOSED_FORM = {
     "expon", "gumbel_l", "gumbel_r", "laplace", "logistic", "lognorm", "loguniform", "norm",
@@ -84,6 +84,10 @@ class ScipyLaw(SplinedLaw):
         return np.asarray(self.frozen.pmf(x) if self.discrete else self.frozen.pdf(x))
 
     def support(self) -> tuple[float, float]:
+        return self._support
+
+    @cached_property
+    def _support(self) -> tuple[float, float]:
         low, high = self.frozen.support()
         return float(low), float(high)
 
@@ -97,10 +101,23 @@ class ScipyLaw(SplinedLaw):
     def _moments(self) -> tuple[float, float]:
         return self.moments or (float(self.frozen.mean()), float(self.frozen.std()))
 
-    def draw(self, u: Array) -> Array:
+    @property
+    def _family(self) -> str:
         family = self.frozen.dist  # a user's own law may bear the name of one of scipy's
         is_scipys = type(family).__module__.startswith("scipy.stats._continuous_distns")
-        match family.name if is_scipys else "":
+        return str(family.name) if is_scipys else ""
+
+    def from_normal(self, z: Any) -> Array:
+        # Markov chains call this on small batches, where scipy's checks cost more than the work.
+        match self._family:
+            case "uniform":
+                return np.asarray(self.draw(ndtr(np.maximum(z, -FURTHEST))))
+            case "norm":
+                return np.asarray(self.mean() + self.std() * np.clip(z, -FURTHEST, FURTHEST))
+        return super().from_normal(z)
+
+    def draw(self, u: Array) -> Array:
+        match self._family:
             case "uniform":
                 low, high = self.support()
                 return low + (high - low) * u

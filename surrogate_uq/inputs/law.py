@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 from ..core.arrays import Array, Seed, generator
 
 EDGE = 2.0**-53  # how near to 0 or 1 a probability may come before it is inverted
+FURTHEST = -ndtri(1e-300)  # the normal score of a value at the end of a law's range
 
 
 class Law(ABC):
@@ -51,8 +52,8 @@ class Law(ABC):
         """The values at standard normal scores, accurate in both tails."""
         z = np.asarray(z, dtype=float)
         tail, x = np.maximum(ndtr(-abs(z)), 1e-300), np.empty(z.shape)
-        far = z > 4
-        x[far] = self.isf(tail[far])
+        if (far := z > 4).any():
+            x[far] = self.isf(tail[far])
         x[~far] = self.draw(np.where(z > 0, 1 - tail, tail)[~far])
         return x
 

@@ -123,3 +123,10 @@ def test_the_cantilever_from_its_truncated_modulus():
 def test_an_invalid_law_is_refused_at_once(name, parameters, message):
     with pytest.raises(ValueError, match=message):
         getattr(suq, name)(**parameters)
+
+
+@pytest.mark.parametrize("law", [suq.normal(mean=3, std=2), suq.uniform(low=0, high=5)])
+def test_values_at_normal_scores_are_the_quantiles_far_into_both_tails(law):
+    z = np.array([0.0, 1.0, 4.5, 9.0, 30.0])
+    assert law.from_normal(-z) == pytest.approx(law.ppf(stats.norm.sf(z)), rel=1e-12, abs=0)
+    assert law.from_normal(z) == pytest.approx(law.isf(stats.norm.sf(z)), rel=1e-12, abs=0)

@@ -10,6 +10,7 @@ import pandas as pd
 from ...core.alarms import Alarms, FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.outputs import OutputRange
 from ..engine.statistics import Probability
@@ -100,6 +101,7 @@ class Sweep(Result, OutputRange):
         sound(located_alarms(self.curve, np.sort(values.ravel()), self._slice))
         return found if values.ndim else found[0]
 
+    @working("Solving")
     def solve(self, level: float, *, between: tuple[float, float] | None = None) -> Estimate:
         """The input's value at which the statistic equals a level.
 

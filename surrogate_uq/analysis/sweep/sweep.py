@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.alarms import sound
 from ...core.arrays import Array, Seed, generator
+from ...core.progress import stages, working
 from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
 from ...surrogates.support import CHECKED_POINTS
@@ -97,6 +98,9 @@ def sweep(
     else:
         rows = curve.rows(np.resize(grid, min(n, CHECKED_POINTS)), min(n, CHECKED_POINTS))
         curve = replace(curve, support=check_support(response, rows))
+    with working("Sweeping"):
+        for k in stages(len(grid), "value"):
+            curve.at(grid[k])
     alarms = partial(curve_alarms, curve, grid)
     warnings = sound(alarms(slice(columns.start, columns.stop)))
     return Sweep(curve, grid, alarms, warnings, columns, response.single or output is not None)

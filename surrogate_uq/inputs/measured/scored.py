@@ -7,10 +7,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
-from ..law import Law
+from ..law import FURTHEST, Law
 from .cells import masses
-
-_FURTHEST = -ndtri(1e-300)  # the score of a value at the end of the range, as for any law
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +39,7 @@ class Scored(Law):
     def to_normal(self, x: Any, spread: np.random.Generator | None = None) -> Array:
         if self.whole:
             return super().to_normal(x, spread)
-        return np.asarray(self._score(x).clip(-_FURTHEST, _FURTHEST))
+        return np.asarray(self._score(x).clip(-FURTHEST, FURTHEST))
 
     def _quantile(self, z: Array) -> Array:
         return np.select([z == -np.inf, z == np.inf], self.support(), self.from_normal(z))
