@@ -4,7 +4,7 @@ A copula works on rows `(n, d)` of normal scores. An input's marginal score is Î
 independent scores are those of the Rosenblatt transform, in the order of the inputs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -58,6 +58,10 @@ class Copula:
     def log_density(self, marginal: Array) -> Array:
         """The logarithm `(n,)` of the copula's density."""
         return np.zeros(len(marginal))
+
+    def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
+        """`log_density` as a function of column `j`, with the others as they are in `marginal`."""
+        return lambda z: self.log_density(np.c_[marginal[:, :j], z, marginal[:, j + 1 :]])
 
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
         """Conditional draws `(2, steps, n, d)`, from two independent sets of marginal scores.
@@ -174,6 +178,16 @@ class Blocks(Copula):
     def log_density(self, marginal: Array) -> Array:
         parts = (part.log_density(marginal[:, columns]) for columns, part in self.blocks)
         return sum(parts, np.zeros(len(marginal)))
+
+    def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
+        others = [(columns, part) for columns, part in self.blocks if j not in columns]
+        rest = Blocks(len(self.pairs), others).log_density(marginal)
+        own = [
+            part.log_density_along(marginal[:, columns], list(columns).index(j))
+            for columns, part in self.blocks
+            if j in columns
+        ]
+        return lambda z: sum((along(z) for along in own), rest)
 
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
         scores = super().exchange(a, b, turns, steps)

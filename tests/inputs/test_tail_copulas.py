@@ -103,3 +103,14 @@ def test_shapley_effects_of_an_input_that_acts_only_through_its_partner():
 def test_bad_copulas(options, message):
     with pytest.raises(ValueError, match=message):
         suq.Inputs(dict.fromkeys("abc", N), **{"correlation": {("a", "b"): 0.5}} | options)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_density_along_one_input_is_the_density(family):
+    laws = dict.fromkeys("abcde", N)
+    ranks = {("b", "c"): 0.5, ("b", "d"): 0.5, ("c", "d"): 0.5}
+    copula, rng = suq.Inputs(laws, ranks, copula=family).copula, np.random.default_rng(0)
+    scores, z = rng.uniform(-9, 9, (50, 5)), rng.uniform(-9, 9, 50)
+    for j in range(5):
+        moved = np.where(np.arange(5) == j, z[:, None], scores)
+        assert_allclose(copula.log_density_along(scores, j)(z), copula.log_density(moved))

@@ -8,6 +8,7 @@ A probability u is held as its level -log u, which keeps the digits of both tail
 their logarithms.
 """
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import numpy as np
@@ -118,14 +119,23 @@ class Archimedean(Rosenblatt):
             levels[m] = self._conditional(self._step(log_s, log_t[m]), *self._shares(m, log_s))
         return _scores(levels) * signs
 
-    def log_density(self, marginal: Array) -> Array:
-        def log_derivative(m: int, log_s: Array) -> Array:
-            terms, _, x = self._terms(m, log_s)
-            return np.logaddexp.reduce(terms) - x
+    def _log_derivative(self, m: int, log_s: Array) -> Array:
+        terms, _, x = self._terms(m, log_s)
+        return _log_sum(terms) - x
 
-        log_t = self._log_t(_levels(marginal * self.signs))
-        joint = log_derivative(len(log_t), np.logaddexp.reduce(log_t))
-        return joint - sum(log_derivative(1, each) for each in log_t)
+    def log_density(self, marginal: Array) -> Array:
+        return self.log_density_along(marginal, 0)(marginal[:, 0])
+
+    def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
+        others = self._log_t(_levels(np.delete(marginal * self.signs, j, axis=1)))
+        log_s, rest = _log_sum(others), sum(self._log_derivative(1, each) for each in others)
+
+        def along(z: Array) -> Array:
+            log_t = self._log_t(_levels(z * self.signs[j]))
+            joint = self._log_derivative(len(self.signs), _log_sum(np.array([log_s, log_t])))
+            return joint - self._log_derivative(1, log_t) - rest
+
+        return along
 
     def __repr__(self) -> str:
         return self.name if self.name == "frank" or self.signs.min() > 0 else f"rotated {self.name}"
@@ -227,6 +237,12 @@ def _frank_coefficients(m: int) -> Array:
         b = b + np.log(np.arange(1, j + 1))
         b = np.logaddexp(np.r_[b, -np.inf], np.r_[-np.inf, b])
     return b
+
+
+def _log_sum(logs: Array) -> Array:
+    """Over the first axis. scipy's `logsumexp` and numpy's `logaddexp` take three times as long."""
+    top = logs.max(0)
+    return top if len(logs) == 1 else top + np.log(np.exp(logs - top).sum(0))
 
 
 def _levels(scores: Array) -> Array:

@@ -12,6 +12,7 @@ from ...core.arrays import Array
 from ..copula import Copula, Family, Rosenblatt
 from ..law import Law, normal_rule
 
+_SPLINED = 8.0  # the score up to which a density takes Student's quantiles from a spline
 _HERMITE_TERMS = 400
 _REACH = 20  # the square of a Cauchy quantile overflows soon after this score
 
@@ -112,7 +113,7 @@ class StudentCopula(Rosenblatt):
         return _scores(w * np.sqrt(freedom / before), freedom)
 
     def log_density(self, marginal: Array) -> Array:
-        x, nu, d = student_values(marginal, self.freedom), self.freedom, len(self.pairs)
+        x, nu, d = _splined_values(marginal, self.freedom), self.freedom, len(self.pairs)
         squares = (solve_triangular(self._cholesky, x.T, lower=True) ** 2).sum(0)
         constant = gammaln((nu + d) / 2) + (d - 1) * gammaln(nu / 2) - d * gammaln((nu + 1) / 2)
         shape = (nu + 1) * np.log1p(x**2 / nu).sum(1) - (nu + d) * np.log1p(squares / nu)
@@ -125,6 +126,20 @@ class StudentCopula(Rosenblatt):
 def student_values(scores: Array, freedom: float | Array) -> Array:
     """The quantiles of Student's t at normal scores."""
     return np.copysign(stdtrit(freedom, ndtr(-np.minimum(abs(scores), _REACH))), scores)
+
+
+def _splined_values(scores: Array, freedom: float) -> Array:
+    """`student_values` to about 1e-9, in a quarter of the time."""
+    sizes = np.minimum(abs(scores), _SPLINED)
+    values, far = np.copysign(np.sinh(_student_spline(freedom)(sizes)), scores), sizes == _SPLINED
+    values[far] = student_values(scores[far], freedom)
+    return np.asarray(values)
+
+
+@cache
+def _student_spline(freedom: float) -> CubicSpline:
+    z = np.linspace(0, _SPLINED, 1601)
+    return CubicSpline(z, np.arcsinh(student_values(z, freedom)))
 
 
 def _scores(values: Array, freedom: float | Array) -> Array:

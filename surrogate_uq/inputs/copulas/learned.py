@@ -140,6 +140,9 @@ class LearnedCopula(Copula):
     def log_density(self, marginal: Array) -> Array:
         return self.best.log_density(marginal)
 
+    def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
+        return self.best.log_density_along(marginal, j)
+
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
         return self.best.exchange(a, b, turns, steps)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.progress import progress
 
 if TYPE_CHECKING:
     from .inputs import Inputs
@@ -46,19 +47,25 @@ def log_ratios(inputs: "Inputs", draws: Sequence["Inputs"], X: Array) -> Array:
     rising = cache(lambda j: np.unique(X[:, j], return_inverse=True))
     marginal = cache(lambda j: np.log(inputs.laws[j].pdf(rising(j)[0])))
     joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
+    along = cache(lambda k, j: blocks[k][1].log_density_along(scores[:, blocks[k][0]], j))
     dependent = inputs.dependent
-    for total, draw in zip(found, draws):
+    for total, draw in zip(found, progress(draws, "Drawing the measured inputs")):
         assert draw.copula is not None
         changed = np.array([law is not own for law, own in zip(draw.laws, inputs.laws)])
-        moved = np.array(scores)
+        moved = list(scores.T)
         for j in np.flatnonzero(changed):
             x, rows = rising(j)
             total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
             if dependent[j]:
-                moved[:, j] = _tempered(draw.laws[j].to_normal(x))[rows]
+                moved[j] = _tempered(draw.laws[j].to_normal(x))[rows]
         for k, (own, part) in enumerate(draw.copula.blocks):
-            if part.pairs.any() and (part is not blocks[k][1] or changed[own].any()):
-                total += part.log_density(moved[:, own]) - joint(k)
+            if not part.pairs.any():
+                continue
+            if part is not blocks[k][1] or changed[own].sum() > 1:
+                total += part.log_density(np.array([moved[j] for j in own]).T) - joint(k)
+            elif changed[own].any():
+                place = int(changed[own].argmax())
+                total += along(k, place)(moved[own[place]]) - joint(k)
     return found
 
 
