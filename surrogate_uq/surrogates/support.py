@@ -259,8 +259,11 @@ class Support:
         rows = to_positions(to_array(X, self.names, self.categories), self.names, self.categories)
         return np.asarray(self.excess(rows) == 0)
 
-    def faults(self, X: Array, weights: Array) -> dict[str, str]:
-        """The inputs that leave the runs by more than chance explains, each with how."""
+    def faults(self, X: Array, weights: Array, outside: Array | None = None) -> dict[str, str]:
+        """The inputs that leave the runs by more than chance explains, each with how.
+
+        It saves time to say which rows may be `outside`.
+        """
         matters, beyond = self.relevance >= MATTERS, self.beyond(X)
         chance = _by_chance(self.counts, matters.sum())
         found = {}
@@ -279,13 +282,17 @@ class Support:
                 edge = f"mostly at the edge of {span}, and {sum(sides):.1%} beyond it"
                 many = max(sides) > chance[j]
                 found[self.names[j]] = f"{sum(sides):.0%} {where}" if many else edge
-        if self.span is not None and not found:
+        if outside is not None:
+            X, weights = X[outside], weights[outside]
+        if self.span is not None and len(X):
             shares = self._passing(self.span, X, weights)
             if share := shares[k := int(shares.argmax())]:
                 relevance = self.span.fitted.blends[k].relevance
                 how = f"{share:.0%} {JOINTLY} that take {self.span.names[k]} beyond every run"
                 order = np.argsort(-relevance)
-                return {self.names[j]: how for j in order if relevance[j] >= 0.2 * relevance.max()}
+                names = [self.names[j] for j in order if relevance[j] >= 0.2 * relevance.max()]
+                if found.keys().isdisjoint(names):  # else one input's own fault explains it
+                    return dict.fromkeys(names, how) | found
         if self.cloud is not None:
             remote = self.cloud.remoteness(X) > 1
             if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):

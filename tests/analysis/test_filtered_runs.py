@@ -44,6 +44,13 @@ def test_a_filtered_ensemble_is_extrapolation(model):
     assert result.support.fraction_outside > exact.probability(above=1).value * 2
 
 
+def test_another_inputs_fault_does_not_hide_it(model):
+    faults = suq.propagate(
+        model, INPUTS | {"x11": suq.uniform(low=-1, high=1.5)}, **SEED
+    ).support.faults
+    assert "beyond every run" in next(iter(faults.values())) and "x11" in faults
+
+
 def test_the_functions_spread_beyond_the_runs_outputs(model):
     rows = np.outer([0, -0.5], np.arange(12) < 8)
     inside, beyond = model.sample_functions(200, **SEED)(rows)[..., 0].std(0)

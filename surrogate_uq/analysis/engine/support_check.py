@@ -168,12 +168,12 @@ def check_support(
     by_input = pd.DataFrame(
         {**columns, "relevance": support.relevance}, pd.Index(support.names, name="input")
     )
-    outside, failing = weights @ is_outside(response, X), weights @ response.failure_chance(X)
+    outside, failing = is_outside(response, X), weights @ response.failure_chance(X)
     usual = float(1 - np.prod(1 - 2 / (support.counts + 1)))
-    faults = support.faults(rows, weights)
+    faults = support.faults(rows, weights, outside)
     return SupportCheck(
         response.outside,
-        float(outside),
+        float(weights @ outside),
         faults,
         by_input,
         float(failing),
