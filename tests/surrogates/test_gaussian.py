@@ -50,6 +50,9 @@ def test_compiled_loops_match_numpy(name, d):
     ):
         np.testing.assert_allclose(kernel.matrix(A, B), plain, rtol=1e-13, atol=2e-15)
         np.testing.assert_allclose(kernel.sums(A, alpha, B), alpha @ plain, atol=1e-12)
+        steps = 0.1 * np.eye(d)[:, :, None]
+        rises = [alpha @ (kernel.matrix(A, A + h) - kernel.matrix(A, A - h)) for h in steps]
+        np.testing.assert_allclose(kernel.differences(A, alpha, 0.1), rises, atol=1e-11)
 
 
 def everything(name, runs, envelope):

@@ -19,7 +19,7 @@ from .portfolio import Portfolio, exact_law
 from .ranking import blend, expected_error, population, score
 from .regimes import with_regimes
 
-_FINALISTS = 5
+_FINALISTS = 4
 _HOPELESS = 0.7  # a first score this far behind the best validated one cannot earn a weight
 
 

@@ -16,17 +16,17 @@ def recurrence(t: Array, weights: Array, degree: int) -> tuple[Array, Array, int
     measure can tell apart from lower ones.
     """
     a, b = np.zeros(degree + 1), np.ones(degree + 1)
-    vectors = [np.sqrt(weights)]
+    vectors = np.empty((degree + 1, len(t)))
+    vectors[0] = np.sqrt(weights)
     for k in range(degree):
         following = t * vectors[k]
         a[k] = following @ vectors[k]
         for _ in range(2):
-            following -= (np.array(vectors) @ following) @ np.array(vectors)
-        size = np.linalg.norm(following)
+            following -= (vectors[: k + 1] @ following) @ vectors[: k + 1]
+        size = np.sqrt(following @ following)
         if size < 1e-7 * max(1.0, abs(a[k])):
             return a, b, k
-        b[k + 1] = size
-        vectors.append(following / size)
+        b[k + 1], vectors[k + 1] = size, following / size
     return a, b, degree
 
 

@@ -28,12 +28,13 @@ def spread_factor(residual: Array, variance: Array, noise: Array) -> float:
     It matches their mean square or their 95% quantile, whichever asks for more. Where noise hides
     the model's error, the residuals cannot show that it is smaller than claimed.
     """
-    variance = np.maximum(variance, 1e-300)
+    variance, ranks = np.maximum(variance, 1e-300), np.arange(len(residual))
 
     def excess(log_c: float) -> float:
         with np.errstate(over="ignore"):
             squares = np.minimum(residual**2 / (np.exp(2 * log_c) * variance + noise), 1e200)
-        return float(max(squares.mean(), np.quantile(squares, 0.95) / Z95**2) - allowance)
+        high = np.interp(0.95 * ranks[-1], ranks, np.sort(squares))  # a tenth of np.quantile's time
+        return float(max(squares.mean(), high / Z95**2) - allowance)
 
     hidden = float(np.mean(noise / (noise + variance)))
     allowance = 1 + hidden * np.sqrt(2 / len(residual))  # one standard error of a mean square

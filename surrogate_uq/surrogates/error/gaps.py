@@ -22,7 +22,8 @@ _SUREST = 0.9  # a steep but continuous rise looks just the same
 class Gaps:
     """The `low` and `high` end of each output's gaps, and the `chance` of each; all `(gaps, m)`.
 
-    `below` and `above` are how far the runs on either side typically lie from the gap.
+    `below` and `above` are how far the runs on either side typically lie from the gap, but at most
+    its width: a jump cannot pull a smooth fit further than that.
     """
 
     low: Array
@@ -64,7 +65,7 @@ class Gaps:
             return None
         under = k + widest  # the rank of the run below each gap
         below, above = (
-            abs(np.take_along_axis(Y, ranks, axis=0) - end)
+            np.minimum(abs(np.take_along_axis(Y, ranks, axis=0) - end), width)
             for ranks, end in ((under // 2, low), ((under + len(Y)) // 2, high))
         )
         return Gaps(*(each[used] for each in (low, high, below, above, chance)))

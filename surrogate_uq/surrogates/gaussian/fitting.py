@@ -120,10 +120,8 @@ def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
     for a kink or a cliff on a smooth background.
     """
     settings, state = tuned.settings, _likelihood(tuned, table.at_most(TUNING_RUNS))
-    U, steps = state.U, 0.1 * np.eye(len(state.U))[:, :, None]
-    points = np.hstack([*(U + steps), *(U - steps)])
-    means = sum(kernel.sums(U, state.alpha, points) for kernel in settings.kernels)
-    gradients = np.subtract(*np.reshape(means, (2, *U.shape)))
+    U = state.U
+    gradients = np.sum([k.differences(U, state.alpha, 0.1) for k in settings.kernels], axis=0)
     if form != "one":
         gradients -= gradients.mean(1, keepdims=True)
     directions = np.linalg.svd(gradients, full_matrices=False).U.T[: 2 if form == "two" else 1]

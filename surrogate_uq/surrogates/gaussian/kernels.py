@@ -118,6 +118,20 @@ class Kernel:
         )
         return out
 
+    def differences(self, U: Array, alpha: Array, step: float) -> Array:
+        """`(d, n)`: how `sums(U, alpha, ·)` changes across each point, over ± `step` in each row."""
+        if not len(self.weights):
+            steps = step * np.eye(len(U))[:, :, None]
+            sums = self.sums(U, alpha, np.hstack([*(U + steps), *(U - steps)]))
+            return np.asarray(np.subtract(*sums.reshape(2, *U.shape)))
+        # Only one factor of the product changes.
+        whole, rises = self.amplitude + self.matrix(U, U), []
+        for u, rate, weight in zip(U[:, None], self.rates, self.weights):
+            factor = Kernel.radial(self.correlation, 1, rate)
+            ahead, here, behind = (factor.matrix(u + shift, u) for shift in (step, 0, -step))
+            rises.append((whole * (ahead - behind) / (1 / weight + here)) @ alpha)
+        return np.array(rises)
+
     def describe(self) -> str:
         shape = "product" if len(self.weights) else "ridge" if len(self.ridges) else "radial"
         return f"{shape} {_WORDS.get(self.correlation, self.correlation.replace('_', ' '))}"

@@ -17,7 +17,9 @@ from .kernels import Nugget
 from .lapack import add, dot, solve_positive, times
 from .objective import Problem, State, derivatives, evaluate
 
-_SETTLED = 0.03  # a gain in log probability that is not worth another step
+# A gain in log probability, for each hyperparameter, that is not worth another step. Each gains 0.5
+# by chance alone, and slower progress than this fits the runs at hand without predicting better.
+_SETTLED = 0.02
 
 
 def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) -> Problem:
@@ -62,7 +64,8 @@ def maximise(
     belief = Belief(*(snapped(part, 20) for part in settings.prior(shrinkage)))
     warp, table, unit = given.without_units(table)
     problem = problem_of(replace(settings, warp=warp), table, T, snapped(trend))
-    vector, loss, information = _descend(problem, belief, snapped(settings.vector, 14), steps)
+    start = snapped(settings.vector, 14)
+    vector, loss, information = _descend(problem, belief, start, steps, _SETTLED * len(start))
     information += np.triu(information, 1).T
     determined = np.trace(np.linalg.solve(information + belief.precision, information))
     # The Jacobian of the output's warp, less the part that moves with its power.
@@ -110,7 +113,7 @@ def _step(
 
 @compiled(finite=False)
 def _descend(
-    problem: Problem, belief: Belief, start: Array, steps: int
+    problem: Problem, belief: Belief, start: Array, steps: int, settled: float
 ) -> tuple[Array, float, Array]:
     """The best vector, its loss, and the last average information's upper triangle."""
     state, loss, pull = _moved(problem, belief, start, 0.0, start)
@@ -133,7 +136,7 @@ def _descend(
         gain = loss - trial[1]
         damping = damping / 4 if gain > expected / 4 else max(2 * damping, 0.5)
         state, loss, pull = trial
-        stalled = stalled + 1 if gain < _SETTLED else 0
+        stalled = stalled + 1 if gain < settled else 0
         if stalled == 2:
             break
     return state.vector, loss, information
