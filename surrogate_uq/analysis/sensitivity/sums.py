@@ -22,14 +22,7 @@ from .schemes import Pairs, Scheme
 _BATCH_ROWS = 2**12  # short replicates share a call of the model
 _PROBE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
 _LEAST_PROBED = 32  # pairs
-# The runs' own error averages out over the runs, and a probe's noise over its pairs. So no factor
-# needs more than a few pairs for each run, within these limits.
-_PAIRS_PER_RUN, _MOST_PROBED = 3, (256, 512)
 _MINOR = 0.003  # factors with a smaller share are all alike to the probe
-
-
-def _power_of_two(wanted: Array) -> Array:
-    return np.asarray(2 ** np.round(np.log2(wanted)).astype(int))
 
 
 def _weighed(values: Array, weights: Array) -> Array:
@@ -78,13 +71,29 @@ class Sums:
     def stream(self, rng: np.random.Generator) -> Stream:
         return Stream("sobol", Pairs.dimension(self.scheme, self.biasing), rng)
 
+    @property
+    def _dimensions(self) -> Array:
+        """The dimension of the stream behind each column of a pair.
+
+        A short Sobol sequence is even in its first dimensions only, so A and B of the inputs that
+        matter most to a surrogate get those.
+        """
+        support, names = self.response.support, self.scheme.inputs.names
+        dimensions = np.arange(Pairs.dimension(self.scheme, self.biasing))
+        if self.response.surrogate is not None and support is not None:
+            relevance = dict(zip(support.names, support.relevance))
+            order = np.argsort([-relevance.get(name, 1.0) for name in names], kind="stable")
+            start, places = 2 * (self.biasing is not None), 2 * np.argsort(order)
+            dimensions[start : start + 2 * len(names)] = start + np.r_[places, places + 1]
+        return dimensions
+
     def _blocks(self, scheme: Scheme, streams: list[Stream], n: int, depth: int) -> Iterator[Pairs]:
         """Each stream's next `n` pairs, so few at a time that `depth` functions' values fit."""
         held = self.width if self.event is None else len(self.response.names)
         per_pair = len(streams) * scheme.rows * max(depth * held, 4 * streams[0].d)
         for start in range(0, n, size := max(CHUNK_VALUES // per_pair, 1)):
             unit = np.vstack([stream.take(min(size, n - start)) for stream in streams])
-            yield Pairs.of(scheme, self.biasing, unit)
+            yield Pairs.of(scheme, self.biasing, unit[:, self._dimensions])
 
     def _rows(self, scheme: Scheme, pairs: Pairs) -> Array:
         return scheme.points(pairs, scheme.inputs).reshape(-1, len(scheme.inputs))
@@ -145,12 +154,9 @@ class Sums:
             return np.concatenate([_weighed(each - own[0, 0, 0], weights) for each in (own, drawn)])
 
         depth = estimator.n + len(estimator.resampling(1))
-        counts, surrogate = self._counts(sizes, _PROBE_ROWS), self.response.surrogate
-        if self.response.kind == "surrogate" and self.scheme.divisible and not self.event:
-            assert surrogate is not None
-            most = np.clip(_PAIRS_PER_RUN * surrogate.validation_.distinct, *_MOST_PROBED)
-            counts = np.minimum(counts, _power_of_two(most))
-        return self._probed(both, depth, counts, rng)
+        # A surrogate's draws lie nearer to the model than a regressor's or an event's do.
+        near = self.response.kind == "surrogate" and self.scheme.divisible and self.event is None
+        return self._probed(both, depth, sizes, _PROBE_ROWS // 2 if near else _PROBE_ROWS, rng)
 
     def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
         """As `of_draws`: the model under the inputs, then under each draw of their laws.
@@ -173,28 +179,28 @@ class Sums:
             return np.array([self._at(scheme, X.reshape(-1, len(inputs))) for X in points])
 
         if linked.isdisjoint(laws.names):
-            return self._probed(reweighed, laws.n + 1, self._counts(sizes, rows), rng)
-        return self._probed(redrawn, laws.n + 1, self._counts(sizes, rows // 16), rng)
-
-    def _counts(self, sizes: Array, rows: int) -> Array:
-        """Each factor's pairs in a probe of about `rows` rows.
-
-        Its noise grows with its share `sizes`, so they follow the root of that (Neyman 1934).
-        """
-        roots = np.sqrt(np.maximum(sizes, _MINOR))
-        wanted = rows / 2 * roots / (roots.sum() + roots.max())
-        if not self.scheme.divisible:
-            wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_PROBED)
-        return _power_of_two(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
+            return self._probed(reweighed, laws.n + 1, sizes, rows, rng)
+        return self._probed(redrawn, laws.n + 1, sizes, rows // 16, rng)
 
     def _probed(
         self,
         function: Callable[[Scheme, Pairs], Array],
         depth: int,
-        counts: Array,
+        sizes: Array,
+        rows: int,
         rng: np.random.Generator,
     ) -> Array:
-        """The sums of `depth` functions, with `counts` pairs for each factor."""
+        """The sums of `depth` functions. A factor's noise grows with its share `sizes`.
+
+        So each gets a number of pairs in proportion to the root of its share (Neyman 1934).
+        """
+        roots = np.sqrt(np.maximum(sizes, _MINOR))
+        wanted = rows / 2 * roots / (roots.sum() + roots.max())
+        if not self.scheme.divisible:
+            wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_PROBED)
+        counts = 2 ** np.round(
+            np.log2(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
+        ).astype(int)
         total, stream, ends = np.zeros((depth, *self.shape)), self.stream(rng), np.unique(counts)
         for end, n in zip(ends, np.diff(ends, prepend=0).tolist()):
             scheme = self.scheme.only(counts >= end)
