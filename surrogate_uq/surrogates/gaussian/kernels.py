@@ -119,7 +119,7 @@ class Kernel:
         return out
 
     def differences(self, U: Array, alpha: Array, step: float) -> Array:
-        """`(d, n)`: how `sums(U, alpha, ·)` changes across each point, over ± `step` in each row."""
+        """`(d, n)`: how `sums(U, alpha, ·)` changes across each point, over ± `step` in a row."""
         if not len(self.weights):
             steps = step * np.eye(len(U))[:, :, None]
             sums = self.sums(U, alpha, np.hstack([*(U + steps), *(U - steps)]))
