@@ -18,12 +18,13 @@ from ..core.arrays import Array, Seed, count, generator
 from ..core.columns import check_row_order, column_names, output_names
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary, of_outputs
-from ..core.parallel import by_rows, serial_blas
-from ..core.progress import stages, working
+from ..core.parallel import by_rows
+from ..core.progress import stages
 from ..inputs.categorical import Categorical
 from ..inputs.joint import as_inputs
 from .blend import Blend
 from .checks import check_gradients, check_table, checked_outputs
+from .compiling import fitting
 from .constant import fit_constant, is_constant
 from .data.bounds import checked_bounds
 from .data.given import Given, template_of
@@ -122,7 +123,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
             G = checked_gradients(gradients, X, table, merged, weights > 0)
         rng = generator(self.random_state)
         template = template_of(merged, given.schema, rng)
-        with serial_blas(), working("Fitting"):
+        with fitting():
             fit = partial(
                 self._fit_table, replace(template, laws=given.laws), G, int(rng.integers(2**62))
             )

@@ -1,9 +1,15 @@
-"""How the numba loops are compiled."""
+"""How the numba loops are compiled, and the setting in which a fit runs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
+from joblib import parallel_config
+from numba.core import event
+
+from ..core.parallel import serial_blas
+from ..core.progress import stage, working
 
 
 def compiled(
@@ -31,3 +37,30 @@ def compiled(
             return numba.njit(**options)(function)
 
     return decorate
+
+
+class _Notice(event.Listener):
+    """Explains the wait at the first fit. Compilations nest."""
+
+    depth = 0
+
+    def on_start(self, event: Any) -> None:
+        self.depth += 1
+        stage("compiling, once for each installation")
+
+    def on_end(self, event: Any) -> None:
+        self.depth -= 1
+        if self.depth <= 0:
+            stage("")
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """With a clock, and on threads: a fit's tasks are too short to send to a cluster's workers."""
+    with (
+        serial_blas(),
+        parallel_config(backend="threading"),
+        working("Fitting"),
+        event.install_listener("numba:compile", _Notice()),
+    ):
+        yield

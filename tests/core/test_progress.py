@@ -5,9 +5,11 @@ import sys
 import threading
 import time
 
+import numba
 import pytest
 
 from surrogate_uq.core import progress
+from surrogate_uq.surrogates import compiling
 
 
 class Terminal(io.StringIO):
@@ -34,3 +36,12 @@ def test_one_long_step_shows_a_clock(kind, shown, monkeypatch):
     assert ("output 1 of 3" in stream.getvalue()) == shown
     assert "Inner" not in stream.getvalue()
     assert not any("tick" in thread.name for thread in threading.enumerate())
+
+
+def test_a_fit_says_when_it_compiles(monkeypatch):
+    monkeypatch.setattr(compiling, "stage", (said := []).append)
+    double = numba.njit(lambda x: 2 * x)
+    for _ in range(2):
+        with compiling.fitting():
+            assert double(2) == 4
+    assert said == ["compiling, once for each installation", ""]

@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import surrogate_uq as suq
+from surrogate_uq.surrogates.error.gaps import Gaps
+from surrogate_uq.surrogates.error.record import Record
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 NORMAL = suq.Inputs({name: suq.normal(mean=0, std=1) for name in "ab"})
@@ -64,6 +66,14 @@ def test_a_jump_leaves_its_gap_empty():
     result = suq.propagate(model, NORMAL, n_samples=2**14, random_state=0)
     assert result.probability(above=1.5, below=3.5).low == 0
     assert holds(result.probability(above=2.5), 0.5)
+
+
+def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
+    y = np.r_[np.linspace(0, 28, 141), np.linspace(29.99, 30, 20)][:, None]
+    held = np.where(y > 29, 29.0, y)
+    gaps = Gaps.of(Record(y, y, held, np.ones_like(y), True, False))
+    moved = gaps(np.linspace(28.3, 29.7, 15)[:, None], slice(1))
+    assert ((moved < 28.2) | (moved > 29.8)).all() and moved.min() > 26
 
 
 def test_quantiles_just_past_a_jump_hold():

@@ -67,10 +67,19 @@ def _search_gate(labels: Table) -> Tuned:
     return tune(with_ridges(plain, labels, "one"), plain.trend, labels)
 
 
+def _apart(table: Table, rows: Array) -> Table:
+    """Some runs, with folds of their own."""
+    groups = np.unique(table.groups[rows], return_inverse=True)[1]
+    return replace(table.rows(rows), groups=groups, folds=groups % LEAST_RUNS)
+
+
 def with_regimes(
-    smooth: Blend, table: Table, fit: Callable[[Table], Blend], n_jobs: int | None
+    smooth: Blend, table: Table, fit: Callable[[Table, bool], Blend], n_jobs: int | None
 ) -> Blend:
-    """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better."""
+    """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better.
+
+    `fit(table, minor)` is the search, or a brief one.
+    """
     y, missed = table.y, abs(smooth.held_mean - table.y)
     runs = Record(
         table.X,
@@ -86,17 +95,24 @@ def with_regimes(
     high = y > gaps.low[0, 0]
     if min(len(np.unique(table.groups[rows])) for rows in (high, ~high)) < LEAST_RUNS:
         return smooth
-    labels = replace(table, y=2.0 * high - 1)
-    gate, sides, records = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)]), [], []
-    for rows in (~high, high):
-        groups = np.unique(table.groups[rows], return_inverse=True)[1]
-        part = replace(table.rows(rows), groups=groups, folds=groups % LEAST_RUNS)
-        sides.append(side := fit_constant(part) if is_constant(part.y) else fit(part))
-        records.append(np.array([side.predict(table.X), side.std(table.X)]))
-        records[-1][:, rows] = side.held_mean, side.held_std
+    labels, before = replace(table, y=2.0 * high - 1), missed**2
+    masks = [~high, high]
+    parts = [_apart(table, rows) for rows in masks]
+
+    def fitted(minor: bool) -> list[Blend]:
+        return [fit_constant(part) if is_constant(part.y) else fit(part, minor) for part in parts]
+
+    # Beside a real jump, even a brief search of each side does better than the smooth fit.
+    misses = [side.held_mean - part.y for side, part in zip(fitted(True), parts)]
+    if np.median(np.concatenate(misses) ** 2) > np.median(before):
+        return smooth
+    gate, sides = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)]), fitted(False)
+    records = [np.array([side.predict(table.X), side.std(table.X)]) for side in sides]
+    for record, rows, side in zip(records, masks, sides):
+        record[:, rows] = side.held_mean, side.held_std
     mean, std = _moments(np.array([gate.held_mean, gate.held_std]), *records)
     # A run on the wrong side of the gate is missed by the whole jump, which a climb would halve.
-    squares, before = (mean - y) ** 2, missed**2
+    squares = (mean - y) ** 2
     if np.median(squares) > np.median(before) / 4 or squares.mean() > 4 * before.mean():
         return smooth
     words = f"a jump between {gaps.low[0, 0]:.4g} and {gaps.high[0, 0]:.4g}"

@@ -1,6 +1,7 @@
 """The surrogate that chooses for itself."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,12 +88,11 @@ class AutoSurrogate(Surrogate):
             )
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
-        smooth = self._search(table, rng, minor)
-        if minor:
-            return smooth
-        return with_regimes(smooth, table, lambda t: self._search(t, rng, False), self.n_jobs)
+        search = partial(self._search, rng)
+        smooth = search(table, minor)
+        return smooth if minor else with_regimes(smooth, table, search, self.n_jobs)
 
-    def _search(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _search(self, rng: np.random.Generator, table: Table, minor: bool) -> Blend:
         portfolio = Portfolio(table, minor, self.n_jobs)
         if exact := exact_law(table, portfolio.selections):
             return replace(Blend.of(table, [exact]), ranking=(Ranked.of(exact, table, 1.0),))

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from ...core.arrays import Array, Seed, choice, generator
-from ...core.parallel import serial_blas
-from ...core.progress import stages, working
+from ...core.progress import stages
 from ..auto.surrogate import AutoSurrogate
 from ..base import Surrogate
 from ..blend import Blend
+from ..compiling import fitting
 from ..constant import fit_constant, is_constant
 from ..data.replicates import Merged
 from ..data.schema import Schema
@@ -166,7 +166,7 @@ class MultiFidelitySurrogate(Surrogate):
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
         levels = Levels.of(labels, merged, given.schema, given.laws, rng)
-        with serial_blas(), working("Fitting"):
+        with fitting():
             seed = int(rng.integers(2**62))
 
             def refit(top: Merged, j: int) -> Blend:
