@@ -65,6 +65,17 @@ def _threads(n_jobs: int | None, tasks: int) -> Iterator[Callable[..., Iterator[
     pool.shutdown()
 
 
+def _prefers_threads() -> bool:
+    return isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
+
+
+@contextmanager
+def meanwhile(function: Callable[[], T], n_jobs: int | None) -> Iterator[Callable[[], T]]:
+    """Start `function` on another thread if there is one; ask for its result within the block."""
+    with serial_blas(), _threads(n_jobs if _prefers_threads() else 1, 2) as mapped:
+        yield mapped(call, [function]).__next__
+
+
 def each(
     function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None, label: str = ""
 ) -> list[T]:
@@ -73,7 +84,7 @@ def each(
     With a `label`, long work shows its progress.
     """
     items = list(items)
-    threaded = isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
+    threaded = _prefers_threads()
     with serial_blas(), _threads(n_jobs if threaded else 1, len(items)) as mapped:
         if threaded or len(items) <= 1 or n_jobs == 1:
             results = mapped(function, items)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.alarms import EVERY_OUTPUT, sound
 from ...core.arrays import Seed, count, generator
+from ...core.parallel import meanwhile
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, effort
 from ..engine.response import Response
@@ -117,9 +118,10 @@ def propagate(
     ]
     if taken < n and not inputs.measured:
         probed = FIRST_PROBE
-    streams, parts = sampled(replace(run, probed=probed / taken), jobs)
-    moved = sum(part.moved for part in parts) / sum(part.seen for part in parts)
-    checked = replace(check_support(response), moved=moved)
+    with meanwhile(partial(check_support, response), response.n_jobs) as check:
+        streams, parts = sampled(replace(run, probed=probed / taken), jobs)
+        moved = sum(part.moved for part in parts) / sum(part.seen for part in parts)
+        checked = replace(check(), moved=moved)
     estimator = Estimator.of(run.response, checked, drawing)
     gather = partial(gathered, estimator, additions, whole=kept >= 1, rng=drawing)
     stages = Stages(gather(parts))

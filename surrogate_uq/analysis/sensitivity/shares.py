@@ -17,6 +17,7 @@ from ...core.alarms import (
 )
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
+from ...core.parallel import meanwhile
 from ..engine.estimator import Estimator, estimate, standard_error
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
@@ -100,8 +101,9 @@ def measure(
     rows = _FIRST_OF_SURROGATE if brief else _FIRST_ROWS
     first = min(n, 2 ** int(np.log2(max(rows / (REPLICATES * scheme.rows), 16))))
     if event is None:
-        assessed, estimator = None, Estimator.of(response, _support(response, probing), drawing)
-        tally, n, tails = _begin(sums, first, n, n_samples, sampling)
+        with meanwhile(partial(_support, response, probing), response.n_jobs) as check:
+            tally, n, tails = _begin(sums, first, n, n_samples, sampling)
+            assessed, estimator = None, Estimator.of(response, check(), drawing)
     else:
         assessed, biasing = search_event(event, probing)
         far = any(isinstance(alarm, ExtrapolationWarning) for alarm in assessed.alarms)
