@@ -69,7 +69,7 @@ def test_a_jump_leaves_its_gap_empty():
 
 
 def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
-    y = np.r_[np.linspace(0, 28, 141), np.linspace(29.99, 30, 20)][:, None]
+    y = np.r_[np.linspace(0, 28, 561), np.linspace(29.99, 30, 20)][:, None]
     held = np.where(y > 29, 29.0, y)
     gaps = Gaps.of(Record(y, y, held, np.ones_like(y), True, False))
     moved = gaps(np.linspace(28.3, 29.7, 15)[:, None], slice(1))

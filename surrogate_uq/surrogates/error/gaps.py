@@ -57,7 +57,8 @@ class Gaps:
         middle, reach = start + width / 2, 0.4 * width
         inside = (abs(runs.predicted - middle[:, None]) < reach[:, None]).sum(1)
         found = len(widths) * (1 + ratio) ** (-2.0 * k) < _SIGNIFICANCE
-        found &= abs(runs.predicted - runs.Y).max(0) > 0.1 * width  # or the fit knows better
+        # A fit that tells the runs beside a gap apart knows better than their spacings.
+        found &= abs(runs.predicted - runs.Y).max(0) > margin
         chance = expit(np.log(_PRIOR_ODDS) + inside).clip(max=_SUREST) * (
             found & runs.deterministic
         )
