@@ -9,11 +9,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from surrogate_uq.surrogates.data.table import Table
-from surrogate_uq.surrogates.gaussian import fitting, objective, tuning
+from surrogate_uq.surrogates.gaussian import fitting
 from surrogate_uq.surrogates.gaussian.envelope import EnvelopedKernel
 from surrogate_uq.surrogates.gaussian.kernels import Kernel, Nugget
 from surrogate_uq.surrogates.gaussian.likelihood import Likelihood
 from surrogate_uq.surrogates.gaussian.posterior import Posterior
+from surrogate_uq.surrogates.gaussian.tuning import objective, search
 
 PROFILES = {
     "cauchy": lambda r: 1 / (1 + r**2 / 2),
@@ -84,7 +85,7 @@ def projected_inverse(K, F):
 def test_derivatives_match_finite_differences(name, noise, envelope):
     runs = table(noise).rows(slice(21 + 3 * envelope))
     settings, F = everything(name, runs, envelope)
-    problem = tuning.problem_of(settings, runs, settings.coordinates(runs.X), F)
+    problem = search.problem_of(settings, runs, settings.coordinates(runs.X), F)
     here = objective.evaluate(problem, settings.vector)[0]
     gradient, information = objective.derivatives(problem, here)
     steps = [here.vector + np.outer([-1e-5, 1e-5], unit) for unit in np.eye(len(gradient))]
@@ -107,13 +108,13 @@ def test_derivatives_match_finite_differences(name, noise, envelope):
 def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
     runs = table(noise)
     settings, F = everything("matern52", runs, envelope=True)
-    found, loss, _ = tuning.maximise(settings, runs, F, steps=3)
+    found, loss, _ = search.maximise(settings, runs, F, steps=3)
     K, y, prior = covariance_of(found, runs), found.warp.forward(runs.y), settings.prior()
     away, logs = found.vector - prior.mean, np.linalg.slogdet
     twice = logs(K)[1] + logs(F.T @ np.linalg.solve(K, F))[1] + y @ projected_inverse(K, F) @ y
     jacobian = (len(y) - F.shape[1]) * np.log(found.warp.slope(runs.y)).mean()
     assert loss == pytest.approx((twice + away @ prior.precision @ away) / 2 - jacobian, abs=1e-3)
-    assert loss < tuning.maximise(settings, runs, F, steps=1)[1]
+    assert loss < search.maximise(settings, runs, F, steps=1)[1]
 
 
 def test_bends_match_numpy_and_go_on_straight():

@@ -23,7 +23,7 @@ from .hyperparameters import Hyperparameters
 from .kernels import Nugget
 from .likelihood import Likelihood
 from .posterior import Posterior
-from .tuning import maximise
+from .tuning.search import maximise
 
 HeldOut: TypeAlias = tuple[Array, OutputWarp, Array, Array]
 Pilot: TypeAlias = Callable[[Array], Array]

@@ -16,7 +16,7 @@ from .hyperparameters import Hyperparameters
 from .kernels import Kernel
 from .likelihood import Likelihood
 from .posterior import LinearTrend, Posterior, Trend
-from .tuning import maximise
+from .tuning.search import maximise
 
 MOST_RUNS = 6000  # the covariance matrix grows with their square, and its factor with their cube
 TUNING_RUNS = 600  # more runs barely move the hyperparameters

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array
-from ..compiling import compiled
+from ....core.arrays import Array
+from ...compiling import compiled
+from ..lapack import add, dot, fill_factor, fill_gram, invert, solve_triangular
+from ..loops import BEND_MARGIN, JITTER, MOST_EXPONENT, fill_bend_slopes, fill_bent
 from . import pairs
-from .lapack import add, dot, fill_factor, fill_gram, invert, solve_triangular
-from .loops import BEND_MARGIN, JITTER, MOST_EXPONENT, fill_bend_slopes, fill_bent
 from .pairs import Slopes, Term
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array
-from ..compiling import compiled
-from .lapack import add, dot, times
-from .loops import fill_correlation, fill_distances, fill_slope, multiply_in
+from ....core.arrays import Array
+from ...compiling import compiled
+from ..lapack import add, dot, times
+from ..loops import fill_correlation, fill_distances, fill_slope, multiply_in
 
 _LANES = 8
 

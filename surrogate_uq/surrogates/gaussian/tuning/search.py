@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import Array
-from ..compiling import compiled
-from ..data.table import Table
-from ..warps import snapped
-from .hyperparameters import Belief, Hyperparameters
-from .kernels import Nugget
-from .lapack import add, dot, solve_positive, times
+from ....core.arrays import Array
+from ...compiling import compiled
+from ...data.table import Table
+from ...warps import snapped
+from ..hyperparameters import Belief, Hyperparameters
+from ..kernels import Nugget
+from ..lapack import add, dot, solve_positive, times
 from .objective import Problem, State, derivatives, evaluate
 
 # A gain in log probability, for each hyperparameter, that is not worth another step. Each gains 0.5

@@ -1,0 +1,1 @@
+"""The search for hyperparameters, compiled: derivatives of kernels, the likelihood, and its steps."""
