@@ -12,7 +12,6 @@ from ..data.table import Table
 from ..member import Member
 
 _POPULATION = 1024
-_MOST_MEMBERS = 5
 
 
 def population(table: Table, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -78,7 +77,6 @@ def weights_of(scores: Sequence[float], runs: int) -> Array:
     """Weights that fall off with the score, more steeply where more runs tell the scores apart."""
     gaps = np.array(scores) - min(scores)
     weights = np.exp(-2.5 * max(1.0, np.sqrt(runs / 100)) * gaps)
-    weights[np.argsort(gaps, kind="stable")[_MOST_MEMBERS:]] = 0
     weights[weights < 0.06 * weights.sum()] = 0
     return np.asarray(weights / weights.sum())
 

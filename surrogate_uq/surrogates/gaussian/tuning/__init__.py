@@ -1,1 +1,1 @@
-"""The search for hyperparameters, compiled: derivatives of kernels, the likelihood, and its steps."""
+"""The compiled search for hyperparameters: derivatives of kernels, the likelihood, and steps."""
