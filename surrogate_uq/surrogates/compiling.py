@@ -13,12 +13,13 @@ from ..core.progress import stage, working
 
 
 def compiled(
-    *, reorder: bool = False, finite: bool = True, inner: bool = False
+    *, reorder: bool = False, finite: bool = True, inner: bool = False, allocates: bool = True
 ) -> Callable[[Callable[..., Any]], Any]:
     """Compile to a serial loop that releases the GIL.
 
     `reorder` lets sums vectorise. A `finite` function assumes that it meets no NaN. An `inner` one
-    is quicker to compile, and must be called from compiled code only.
+    is quicker to compile, and must be called from compiled code only. One that `allocates` no
+    array is spared the counting of references, which costs as much as a short loop.
 
     numba's own `parallel=True` kills forked workers, so the callers bring the threads.
     """
@@ -28,6 +29,7 @@ def compiled(
         "fastmath": {"contract", "nsz", *["nnan"] * finite, *["reassoc"] * reorder},
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": inner,
+        "_nrt": allocates,
     }
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -73,6 +73,13 @@ def test_scatter_that_is_not_known_to_be_noise_is_included_with_a_warning():
         assert not suq.sweep(model, INPUTS, suq.Std(), include_noise=True, **options).trusted
 
 
+def test_a_counts_quantiles_have_no_negative_end():
+    model = fitted(X, np.random.default_rng(0).poisson(1 + 6 * x), noise="random")
+    table = noisy(model).to_frame([suq.Quantile(p) for p in (0.08, 0.1, 0.15, 0.5, 0.95)])
+    ends = table[["value", "low", "high"]].to_numpy()
+    assert ends.min() == 0
+
+
 def test_a_failure_probability_says_that_it_leaves_the_noise_out():
     model = fitted(X, np.random.default_rng(0).normal(x, 0.1))
     found = suq.failure_probability(model, INPUTS, above=0.9, n_samples=1024, random_state=0)

@@ -181,7 +181,7 @@ def test_a_rough_surrogate_is_sampled_until_its_own_error_prevails():
     found = sobol(model, inputs, n_samples=None)
     total = found.total
     assert found.n_samples < 2**17 and not total.low[3:].any()
-    assert (total.sampling_error <= np.maximum(total.surrogate_error / 4, 1e-3)).all()
+    assert (total.sampling_error <= np.maximum(total.surrogate_error / 5, 1e-3)).all()
     theirs = stats.sobol_indices(
         func=lambda Z: model.predict(Z.T), n=2**13, dists=[stats.uniform()] * 6, rng=0
     )

@@ -1,6 +1,6 @@
 """Any model, seen as a function of `Inputs` with what is known of its error."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -22,7 +22,6 @@ from ...inputs.joint import Inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.base import Surrogate
 from ...surrogates.constant import is_constant
-from ...surrogates.error.draws import Draws
 from ...surrogates.reduction import Decoder
 from ...surrogates.support import PREDICTED_POINTS, Support
 from ...surrogates.validation import poor_alarms, q2_text
@@ -245,10 +244,12 @@ class Response:
             return np.zeros(len(X))
         return region.explained(self.for_surrogate(X))
 
-    def errors(self, n: int, rng: np.random.Generator, extrapolating: bool) -> Draws | None:
+    def errors(
+        self, n: int, rng: np.random.Generator, extrapolating: bool
+    ) -> Callable[..., Array] | None:
         """`n` draws of the simulator less `components`, as `(n, rows, components)`.
 
-        None without a surrogate.
+        They take rows, and those rows' components if they are known. None without a surrogate.
         """
         if self.surrogate is None:
             return None
@@ -258,10 +259,15 @@ class Response:
         )
         decode = Decoder() if self.kind == "surrogate" else self.surrogate.fitted_.decoder
 
-        def errors(X: Array) -> Array:
-            return np.asarray(decode(draws(self.for_surrogate(X))) - self.components(X))
+        def drawn(X: Array) -> Array:
+            return decode(draws(self.for_surrogate(X)))
 
-        return lambda X: by_rows(errors, X, _ERROR_ROWS, self.n_jobs, axis=1)
+        def errors(X: Array, components: Array | None = None) -> Array:
+            values = by_rows(drawn, X, _ERROR_ROWS, self.n_jobs, axis=1)
+            values -= self.in_blocks(X) if components is None else components
+            return values
+
+        return errors
 
     def q2(self) -> Array:
         """Each output's Q² on unseen runs. A regressor's counts its distance from our surrogate."""

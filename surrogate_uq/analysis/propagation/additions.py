@@ -118,7 +118,19 @@ class Additions:
         if not self.laws and not self.runs:
             return self.decoder
         matrix = np.vstack([self.decoder.matrix, self.loads]) if self.field else None  # type: ignore[list-item]
-        return Decoder(self.decoder.offset, matrix, bounds=self.decoder.bounds)
+        return Decoder(self.decoder.offset, matrix, bounds=self._bounds())
+
+    def _bounds(self) -> Array | None:
+        """The stated bounds, and those of a run's learned law where nothing is added to it."""
+        if not self.runs:
+            return self.decoder.bounds
+        bounds = np.repeat([[-np.inf], [np.inf]], len(self.noise), axis=1)
+        bounds = bounds if self.decoder.bounds is None else self.decoder.bounds.copy()
+        for j, output in self.runs.noise.random.items():
+            if not self.loads[:, j].any():
+                values = output.law.mixtures[0].frame.values
+                bounds[:, j] = values.low, values.high
+        return bounds
 
 
 def _model_errors(model_error: Any, names: list[str]) -> list[tuple[Law, Array]]:

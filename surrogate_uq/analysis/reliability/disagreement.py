@@ -84,7 +84,8 @@ def _drawn(estimator: Estimator, X: Array) -> Array:
     """The draws' outputs, `(n, rows, m)`."""
     response = estimator.response
     assert estimator.errors is not None
-    return response.decoder(response.components(X), errors=estimator.errors(X))
+    own = response.components(X)
+    return response.decoder(own, errors=estimator.errors(X, own))
 
 
 def _blocks(state: LimitState, rows: Array) -> list[Array]:

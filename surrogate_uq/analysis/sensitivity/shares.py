@@ -41,8 +41,8 @@ _PILOT_ROWS = 4096
 _SEARCHED = 2**16  # the least n_samples that can spare the rows for a search of the tails
 _ROUNDING = 1e-10  # a chaos's numerical basis is orthonormal to about this
 _FEW = 100
-# Sampling error is enough at this share of the others, adding 3% to an interval, or at this size.
-_SMALL_SHARE, _SMALL = 0.25, 1e-3
+# Sampling error is enough at this share of the others, adding 2% to an interval, or at this size.
+_SMALL_SHARE, _SMALL = 0.2, 1e-3
 
 _Chunk: TypeAlias = tuple[slice, Array | None, Array | None]
 

@@ -147,7 +147,7 @@ class Sums:
             own = self.response.in_blocks(X := self._rows(scheme, pairs))
             own, drawn = (
                 self.values(each).reshape(-1, scheme.rows, len(pairs.turns), self.width)
-                for each in (own, own + estimator.errors(X))
+                for each in (own, own + estimator.errors(X, own))
             )
             if len(weights := estimator.resampling(len(pairs.turns), next(blocks))) == 1:
                 return np.concatenate([own, drawn])

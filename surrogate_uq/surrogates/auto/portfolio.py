@@ -117,7 +117,8 @@ class Portfolio:
         self.can_log = bool(np.isfinite(log_floors(table)).any())
         self.can_warp = OutputWarp.possible(table)
         kinds = (False, True) if (self.can_log or self.can_warp) and not minor else (False,)
-        self.selections = each(self._select, kinds, n_jobs)
+        # On few runs the selection is mostly Python, where threads only take turns.
+        self.selections = each(self._select, kinds, n_jobs if len(table) >= 250 else 1)
         self.bases = [cache(partial(chaos.fold_bases, each, table)) for each in self.selections]
 
     def _select(self, logs: bool) -> chaos.Selected:

@@ -106,7 +106,7 @@ def solve_positive(matrix: Array, vector: Array) -> None:
     _call("dposv", (_L, p, 1, matrix, p, vector, p))
 
 
-@compiled(inner=True, reorder=True)
+@compiled(inner=True, reorder=True, allocates=False)
 def dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -114,7 +114,7 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def add(out: Array, factor: float, vector: Array) -> None:
     for i in range(len(out)):
         out[i] += factor * vector[i]

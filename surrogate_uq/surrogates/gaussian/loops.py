@@ -47,7 +47,7 @@ def _reduced(x: float) -> tuple[float, float]:
     return value * r, rounded
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _decay(s: Array, out: Array) -> None:
     """exp(-s) for s >= 0."""
     for i in range(len(out)):
@@ -75,7 +75,7 @@ def fill_bent(T: Array, amounts: Array, margin: float, out: Array) -> None:
             bent[i] = u + (1 + amount * u) * (row[i] - t)
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def fill_bend_slopes(T: Array, amounts: Array, margin: float, out: Array) -> None:
     """The derivative of `fill_bent` in the amounts."""
     for c in range(len(out)):
@@ -88,7 +88,7 @@ def fill_bend_slopes(T: Array, amounts: Array, margin: float, out: Array) -> Non
             slopes[i] = own + grown * (row[i] - t)
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def fill_correlation(q: Array, code: int, k: Array) -> None:
     """Fill `k` with the correlation at q. A Matérn kernel leaves s = √(2 nu) r in `q`."""
     n = len(k)
@@ -111,7 +111,7 @@ def fill_correlation(q: Array, code: int, k: Array) -> None:
             k[i] *= 1 + q[i] * (1 + q[i] * (1 / 3))
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def fill_slope(s: Array, code: int, k: Array) -> None:
     """Overwrite `s`, as `fill_correlation` left it, with 2 dk/dq."""
     n = len(k)
@@ -132,7 +132,7 @@ def fill_slope(s: Array, code: int, k: Array) -> None:
             s[i] = -5 * k[i] * (1 + s[i]) / (3 + s[i] * (3 + s[i]))
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def fill_distances(A: Array, a: int, B: Array, q: Array) -> None:
     """Squared distances from point `a` of A to the points of B, four coordinates a pass."""
     first, n = (len(A) - 1) % 4 + 1, len(q)
@@ -151,14 +151,14 @@ def fill_distances(A: Array, a: int, B: Array, q: Array) -> None:
             q[i] += (e0 * e0 + e1 * e1) + (e2 * e2 + e3 * e3)
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def multiply_in(values: Array, weight: float, k: Array) -> None:
     """From v to (1 + v)(1 + w k) - 1, summed so that small weights keep their digits."""
     for i in range(len(values)):
         values[i] += weight * k[i] * (1 + values[i])
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _product_row(
     A: Array, a: int, B: Array, weights: Array, code: int, q: Array, factor: Array, row: Array
 ) -> None:
@@ -174,7 +174,7 @@ def _product_row(
         multiply_in(row, weights[c], factor)
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _row(
     A: Array, a: int, B: Array, weights: Array, code: int, q: Array, work: Array, row: Array
 ) -> None:
@@ -204,12 +204,14 @@ def fill_sums(A: Array, alpha: Array, B: Array, weights: Array, code: int, out: 
         for c in range(len(B)):
             for i in range(n):
                 block[c, i] = B[c, start + i]
-        for i in range(BLOCK):
+        m = min((n + 63) // 64 * 64, BLOCK)  # whole vectors, but no whole block for a few points
+        own_q, own_work, own_row = q[:m], work[:m], row[:m]
+        for i in range(m):
             total[i] = 0.0
         for a in range(A.shape[1]):
-            _row(A, a, block, weights, code, q, work, row)
+            _row(A, a, block, weights, code, own_q, own_work, own_row)
             weight = alpha[a]
-            for i in range(BLOCK):
+            for i in range(m):
                 total[i] += weight * row[i]
         for i in range(n):
             out[start + i] = total[i]

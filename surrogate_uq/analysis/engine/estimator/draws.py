@@ -1,5 +1,6 @@
 """The draws of a model's error and of its inputs' laws, which all its figures share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 
 from ....core.alarms import TrustWarning
 from ....core.arrays import Array
-from ....surrogates.error.draws import Draws
 from ..input_draws import InputDraws, law_alarms
 from ..response import Response
 from ..support_check import SupportCheck
@@ -43,7 +43,7 @@ class Estimator:
         return Estimator(response, support, int(rng.integers(2**62)), n, bool(support.faults))
 
     @cached_property
-    def errors(self) -> Draws | None:
+    def errors(self) -> Callable[..., Array] | None:
         """Gives `(n, rows, components)`. None without a surrogate."""
         return self.response.errors(self.n, np.random.default_rng(self.seed), self.extrapolating)
 
@@ -70,11 +70,12 @@ class Estimator:
     ) -> Probe:
         """The draws at the rows `X`, where the model has these `components` if they are known."""
         response = self.response
+        components = response.components(X) if components is None else components
         return Probe(
             response.decoder,
-            response.components(X) if components is None else components,
+            components,
             np.ones(len(X)) if weights is None else weights,
-            None if self.errors is None else self.errors(X),
+            None if self.errors is None else self.errors(X, components),
             self.resampling(len(X)),
             response.kind == "unknown",
             self.laws,

@@ -90,7 +90,7 @@ def _term(problem: Problem, state: State, k: int) -> tuple[Term, Array]:
     return Term(places[0], rates, weights, ridges, size, state.values[k], state.radii[k]), free
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _project_out(basis: Array, row: Array) -> None:
     for other in basis:
         add(row, -dot(other, row), other)

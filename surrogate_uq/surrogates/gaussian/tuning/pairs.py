@@ -78,7 +78,7 @@ def _scaled(term: Term, U: Array) -> Array:
     return Z
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def add_unpacked(packed: Array, size: Array, out: Array) -> None:
     """Add the matrix, with rows and columns scaled by `size`, to the upper triangle of `out`."""
     at = 0
@@ -89,7 +89,7 @@ def add_unpacked(packed: Array, size: Array, out: Array) -> None:
         at += _padded(a + 1)
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _fill_squares(z: Array, n: int, out: Array) -> None:
     """The packed squared differences of one coordinate."""
     at = 0
@@ -135,7 +135,7 @@ def _weighed(matrix: Array, P: Array) -> None:
         flat[i] *= other[i]
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _fill_product(out: Array, a: Array, b: Array) -> None:
     for i in range(len(out)):
         out[i] = a[i] * b[i]
@@ -193,7 +193,7 @@ def _mixed(term: Term, V: Array) -> Array:
     return out
 
 
-@compiled(inner=True)
+@compiled(inner=True, allocates=False)
 def _moves(t: int, ridges: int, at: int, on: Slopes) -> tuple[int, int, int]:
     """For a radial kernel's rate, ridge entry or bend: its z in `_mixed`, its u, and its place."""
     d = len(on.U)
