@@ -25,10 +25,10 @@ PROFILES = {
 }
 
 
-def table(noise=0.0):
-    X = np.random.default_rng(0).uniform(1, 2, (24, 3))
-    y, groups = np.exp(np.sin(3 * X[:, 0])) + X[:, 1] * X[:, 2], np.arange(24) // 2
-    return Table(X, y, np.full(24, noise), True, groups, groups % 4, np.zeros(3, int))
+def table(noise=0.0, n=24):
+    X = np.random.default_rng(0).uniform(1, 2, (n, 3))
+    y, groups = np.exp(np.sin(3 * X[:, 0])) + X[:, 1] * X[:, 2], np.arange(n) // 2
+    return Table(X, y, np.full(n, noise), True, groups, groups % 4, np.zeros(3, int))
 
 
 def state(settings, trend, runs):
@@ -83,7 +83,7 @@ def projected_inverse(K, F):
 @pytest.mark.parametrize("noise", [0.0, 1e-3])
 @pytest.mark.parametrize("envelope", [False, True])
 def test_derivatives_match_finite_differences(name, noise, envelope):
-    runs = table(noise).rows(slice(21 + 3 * envelope))
+    runs = table(noise, 37 if envelope else 24)
     settings, F = everything(name, runs, envelope)
     problem = search.problem_of(settings, runs, settings.coordinates(runs.X), F)
     here = objective.evaluate(problem, settings.vector)[0]

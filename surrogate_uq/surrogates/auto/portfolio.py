@@ -30,7 +30,7 @@ _SHRUNK = replace(_WARPED, shrinkage=6.0)
 _PROCESSES: tuple[tuple[Specification, tuple[str, ...]], ...] = (
     (_FLEXIBLE, ("two",)),
     (PLAIN, ()),
-    (replace(_FLEXIBLE, log_inputs=False, output="plain"), ("two",)),
+    (replace(_FLEXIBLE, log_inputs=False, output="plain"), ()),
     (replace(_FLEXIBLE, radial="squared_exponential", linear_trend=True), ()),
     (replace(_WARPED, product="matern32"), ()),
     (_WARPED, ("one", "two")),

@@ -1,4 +1,5 @@
-"""SciPy's BLAS and LAPACK inside compiled loops, where numba has no triangular routines.
+"""SciPy's BLAS and LAPACK inside compiled loops, for numba has no triangular routines, and SciPy's
+own wrappers hold the GIL.
 
 Vectors are the rows of C-ordered arrays. A symmetric matrix or a Cholesky factor L is held in the
 upper triangle, which is Fortran's lower one; the other triangle is never read.
@@ -15,8 +16,12 @@ from numba.extending import get_cython_function_address, intrinsic
 from ...core.arrays import Array
 from ..compiling import compiled
 
-_L, _N, _T = np.frombuffer(b"LNT", dtype=np.uint8)
-_ROUTINES = {"blas": ("dsymm", "dsyrk", "dtrsm"), "lapack": ("dposv", "dpotrf", "dpotri")}
+_L, _N, _R, _T = np.frombuffer(b"LNRT", dtype=np.uint8)
+_ROUTINES = {
+    "blas": ("dsymm", "dsymv", "dsyrk", "dtrmm", "dtrsm"),
+    "lapack": ("dlauum", "dposv", "dpotrf", "dtrtri"),
+}
+_BLOCK = 32
 
 # Code that calls a symbol can be cached on disk; code that holds an address cannot.
 for _library, _names in _ROUTINES.items():
@@ -76,11 +81,36 @@ def solve_triangular(factor: Array, rows: Array, transposed: bool) -> None:
     _call("dtrsm", (_L, _L, how, _N, n, len(rows), 1.0, factor, n, rows, n))
 
 
+@compiled()
+def _solve_columns(factor: Array, columns: Array) -> None:
+    n, count = columns.shape
+    _call("dtrsm", (_R, _L, _T, _N, count, n, 1.0, factor, n, columns, count))
+
+
+def whiten_in_place(lower: Array, columns: Array) -> Array:
+    """L⁻¹ times each column, from Python. It may overwrite them."""
+    columns = np.require(columns, float, ["C", "W"])
+    if lower.shape != (len(columns),) * 2:
+        raise ValueError(f"A factor of shape {lower.shape} cannot whiten {columns.shape}.")
+    if columns.size:
+        _solve_columns(np.ascontiguousarray(lower.T, float), columns)
+    return columns
+
+
 @compiled(inner=True)
 def invert(factor: Array, rows: Array) -> None:
     """Overwrite L with (L Lᵀ)⁻¹ less the outer product of each row."""
-    n = len(factor)
-    _call("dpotri", (_L, n, factor, n))
+    n, flat = len(factor), factor.ravel()
+    # OpenBLAS inverts a small triangle a column at a time. This is LAPACK's dtrtri by blocks.
+    for start in range((n - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+        size, block = min(_BLOCK, n - start), flat[start * (n + 1) :]
+        _call("dtrtri", (_L, _N, size, block, n))
+        rest = n - start - size
+        if rest:
+            done, beside = block[size * (n + 1) :], block[size:]
+            _call("dtrmm", (_L, _L, _N, _N, rest, size, 1.0, done, n, beside, n))
+            _call("dtrmm", (_R, _L, _N, _N, rest, size, -1.0, block, n, beside, n))
+    _call("dlauum", (_L, n, factor, n))
     _call("dsyrk", (_L, _N, n, len(rows), -1.0, rows, n, 1.0, factor, n))
 
 
@@ -88,7 +118,10 @@ def invert(factor: Array, rows: Array) -> None:
 def times(symmetric: Array, rows: Array) -> Array:
     """The matrix times each row."""
     n, out = len(symmetric), np.empty(rows.shape)
-    _call("dsymm", (_L, _L, n, len(rows), 1.0, symmetric, n, rows, n, 0.0, out, n))
+    if len(rows) == 1:
+        _call("dsymv", (_L, n, 1.0, symmetric, n, rows, 1, 0.0, out, 1))
+    else:
+        _call("dsymm", (_L, _L, n, len(rows), 1.0, symmetric, n, rows, n, 0.0, out, n))
     return out
 
 

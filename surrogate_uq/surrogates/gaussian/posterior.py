@@ -10,8 +10,8 @@ from ..error.draws import Draws, Paths
 from ..error.roughness import RoughField
 from ..warps import Coordinates
 from .hyperparameters import Hyperparameters
+from .lapack import whiten_in_place
 from .likelihood import Likelihood, lower_factor, whiten
-from .triangular import whiten_in_place
 
 _ANCHORS = 256
 
