@@ -33,6 +33,8 @@ def _controller() -> ThreadpoolController:
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: its own threads slow small matrices and fight with ours.
 
+    Once woken they spin for a tenth of a second, so the work between our threads needs it too.
+
     The limit is process-wide, so the first to enter sets it and the last to leave lifts it.
     """
     with _lock:

@@ -121,6 +121,7 @@ class Response:
             X, y, failed=failed
         )
 
+    @serial_blas()
     def _set_support(self, stated: Mapping[str, Any] | None) -> None:
         self.support: Support | None = None
         self._viewed = self._route is not None

@@ -9,6 +9,7 @@ import pandas as pd
 from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
 from ...core.glossary import Glossary
+from ...core.parallel import serial_blas
 from ...core.result import Result, Summary
 from ...surrogates.support import CHECKED_POINTS, JOINTLY, MATTERS
 from .response import Response
@@ -144,6 +145,7 @@ def is_outside(response: Response, X: Array) -> Array:
     )
 
 
+@serial_blas()
 def check_support(
     response: Response, X: Array | None = None, weights: Array | None = None
 ) -> SupportCheck:

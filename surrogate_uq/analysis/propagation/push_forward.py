@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from ...core.alarms import Alarms, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.estimate import Estimate
+from ...core.parallel import serial_blas
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
@@ -199,6 +200,7 @@ class PushForward(Result, OutputRange, figures.Figures):
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.single else values
 
+    @serial_blas()
     def _compute(self, statistics: Sequence[Statistic]) -> list[Estimate]:
         """Arrays over the outputs. Each chunk of outputs is sorted once for all statistics."""
         missing = [s for s in dict.fromkeys(statistics) if (s, self.columns) not in self._estimates]

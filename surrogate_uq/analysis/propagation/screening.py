@@ -7,12 +7,14 @@ import numpy as np
 from ...core.alarms import FailedRunsWarning, TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.parallel import serial_blas
 from ..engine.estimator import Estimator
 from ..engine.statistics import Statistic
 from ..engine.tails import tail_alarms, tail_index
 from .evidence import Evidence
 
 
+@serial_blas()
 def screen(evidence: Evidence, names: list[str]) -> tuple[Array, Array]:
     """Each output's share of failed samples, and its tail index."""
     failed, tails = np.zeros(len(names)), np.zeros(len(names))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ...core.parallel import each
+from ...core.parallel import each, serial_blas
 from ..engine.estimator import Estimator
 from ..engine.sampling import Part, Pass, Stream, joined
 from ..engine.statistics import (
@@ -33,6 +33,7 @@ _TAIL = 0.0099  # a rarer tail gets the whole sample, and a probe of its own
 Replicates: TypeAlias = tuple[list[Stream], list[Part]]
 
 
+@serial_blas()
 def gathered(
     estimator: Estimator,
     additions: Additions,

@@ -9,6 +9,7 @@ import numpy as np
 from ...core.alarms import FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
+from ...core.parallel import serial_blas
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, Terms, draw_count, proportional
 from ..engine.input_draws import InputDraws, law_alarms
@@ -156,6 +157,7 @@ def sample_size(n_samples: Any) -> int:
     return n
 
 
+@serial_blas()
 def assess(
     state: LimitState,
     rng: np.random.Generator,

@@ -17,7 +17,7 @@ from ...core.alarms import (
 )
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
-from ...core.parallel import meanwhile
+from ...core.parallel import meanwhile, serial_blas
 from ..engine.estimator import Estimator, estimate, standard_error
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
@@ -81,6 +81,7 @@ def count_outputs(response: Response) -> int:
     return len(response.names)
 
 
+@serial_blas()
 def measure(
     response: Response,
     scheme: Scheme,
