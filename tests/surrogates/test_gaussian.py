@@ -10,9 +10,9 @@ from sklearn.gaussian_process.kernels import Matern
 
 from surrogate_uq.surrogates.data.table import Table
 from surrogate_uq.surrogates.gaussian import fitting
+from surrogate_uq.surrogates.gaussian.covariance import Covariance
 from surrogate_uq.surrogates.gaussian.envelope import EnvelopedKernel
 from surrogate_uq.surrogates.gaussian.kernels import Kernel, Nugget
-from surrogate_uq.surrogates.gaussian.likelihood import Likelihood
 from surrogate_uq.surrogates.gaussian.posterior import Posterior
 from surrogate_uq.surrogates.gaussian.tuning import objective, search
 
@@ -32,7 +32,7 @@ def table(noise=0.0, n=24):
 
 
 def state(settings, trend, runs):
-    return Likelihood(settings, runs, trend.matrix(runs.X))
+    return Covariance(settings, runs, trend.matrix(runs.X))
 
 
 @pytest.mark.parametrize("name", PROFILES)

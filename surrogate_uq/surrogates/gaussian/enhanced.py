@@ -18,10 +18,10 @@ from ...core.arrays import Array
 from ..data.table import Table
 from ..member import Member
 from ..warps import OutputWarp
+from .covariance import Covariance
 from .fitting import TUNING_RUNS, Specification, Tuned, describe, start
 from .hyperparameters import Hyperparameters
 from .kernels import Nugget
-from .likelihood import Likelihood
 from .posterior import Posterior
 from .tuning.search import maximise
 
@@ -136,9 +136,9 @@ class Found:
         tuned = Tuned(replace(settings, kernels=settings.kernels[:-2]), trend, *rest)
         return Found(tuned, np.array([nugget.amplitude for nugget in settings.kernels[-2:]]))
 
-    def given(self, points: Points) -> Likelihood:
+    def given(self, points: Points) -> Covariance:
         settings, X = points.with_nuggets(self.tuned.settings, self.nuggets), points.table.X
-        return Likelihood(settings, points.table, self.tuned.trend.matrix(X))
+        return Covariance(settings, points.table, self.tuned.trend.matrix(X))
 
 
 class _Search:
@@ -225,13 +225,13 @@ def fit_enhanced(table: Table, gradients: Array) -> list[Member]:
     return [conditioned(each, True) for each in candidates[:_FINALISTS]]
 
 
-def _posterior(found: Found, state: Likelihood, scatter: float) -> Posterior:
+def _posterior(found: Found, state: Covariance, scatter: float) -> Posterior:
     """Without the nuggets, which are errors of the table and not of the function."""
     settings = replace(state.settings, kernels=state.settings.kernels[:-2], scatter=scatter)
     return replace(Posterior.of(state, found.tuned.trend), settings=settings)
 
 
-def _held_out(state: Likelihood, points: Points, mask: Array) -> HeldOut:
+def _held_out(state: Covariance, points: Points, mask: Array) -> HeldOut:
     rows = np.flatnonzero(mask[points.origin])
     mean, variance = (each[: mask.sum()] for each in state.held_out(rows))
     rows, warp = rows[: mask.sum()], state.settings.warp
@@ -240,7 +240,7 @@ def _held_out(state: Likelihood, points: Points, mask: Array) -> HeldOut:
 
 
 def _member(
-    found: Found, state: Likelihood, table: Table, held_out: list[HeldOut], used: str
+    found: Found, state: Covariance, table: Table, held_out: list[HeldOut], used: str
 ) -> Member:
     scatter = found.nuggets[1] * (table.scatter and not table.noise.any())
     latent = _posterior(found, state, scatter)

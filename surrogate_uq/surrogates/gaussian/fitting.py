@@ -11,10 +11,10 @@ from ...core.parallel import each
 from ..data.table import Table
 from ..member import Member
 from ..warps import Coordinates, OutputWarp
+from .covariance import Covariance
 from .envelope import EnvelopedKernel
 from .hyperparameters import Hyperparameters
 from .kernels import Kernel
-from .likelihood import Likelihood
 from .posterior import LinearTrend, Posterior, Trend
 from .tuning.search import maximise
 
@@ -119,7 +119,7 @@ def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
     which the gradient varies most. "term" adds a rough kernel of its own along the first of those,
     for a kink or a cliff on a smooth background.
     """
-    settings, state = tuned.settings, _likelihood(tuned, table.at_most(TUNING_RUNS))
+    settings, state = tuned.settings, _covariance(tuned, table.at_most(TUNING_RUNS))
     U = state.U
     gradients = np.sum([k.differences(U, state.alpha, 0.1) for k in settings.kernels], axis=0)
     if form != "one":
@@ -149,7 +149,7 @@ def condition(
     """
     used = np.arange(len(table)) if len(table) <= MOST_RUNS else table.first_rows(MOST_RUNS // 2)
     settings, groups = tuned.settings, table.groups.max() + 1
-    state = _likelihood(tuned, table.rows(used))
+    state = _covariance(tuned, table.rows(used))
     posterior, held_out = Posterior.of(state, tuned.trend), []
     if retune is None or len(table) > 2 * TUNING_RUNS or groups < 4:
         held_out.append((used, settings.warp, *state.held_out(np.arange(len(used)))))
@@ -165,7 +165,7 @@ def condition(
             own, runs, rows = tuned, table.rows(~masks[fold]), np.flatnonzero(masks[fold])
             if np.ptp(runs.y):  # equal outputs say nothing of the hyperparameters
                 own = tuned.moved(runs, 2) if ample else retune(fold)
-            return rows, own.settings.warp, *_likelihood(own, table).held_out(rows)
+            return rows, own.settings.warp, *_covariance(own, table).held_out(rows)
 
         held_out = each(predict, range(len(masks)), n_jobs)
     scatter = np.sqrt(settings.scatter * state.settings.variance)
@@ -181,8 +181,8 @@ def fit_process(search: Callable[[Table], Tuned], table: Table, n_jobs: int | No
     return condition(search(table), table, lambda fold: search(sets[fold]), n_jobs)
 
 
-def _likelihood(tuned: Tuned, table: Table) -> Likelihood:
-    return Likelihood(tuned.settings, table, tuned.trend.matrix(table.X))
+def _covariance(tuned: Tuned, table: Table) -> Covariance:
+    return Covariance(tuned.settings, table, tuned.trend.matrix(table.X))
 
 
 def describe(settings: Hyperparameters, trend: Trend) -> str:

@@ -9,9 +9,9 @@ from ...core.arrays import Array
 from ..error.draws import Draws, Paths
 from ..error.roughness import RoughField
 from ..warps import Coordinates
+from .covariance import Covariance, lower_factor, whiten
 from .hyperparameters import Hyperparameters
 from .lapack import whiten_in_place
-from .likelihood import Likelihood, lower_factor, whiten
 
 _ANCHORS = 256
 
@@ -57,7 +57,7 @@ class Posterior:
     jitter: float
 
     @staticmethod
-    def of(state: Likelihood, trend: Trend) -> "Posterior":
+    def of(state: Covariance, trend: Trend) -> "Posterior":
         beta = whiten(state.R.T, state.along, trans=1)
         return Posterior(
             state.settings,

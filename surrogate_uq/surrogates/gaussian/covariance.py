@@ -38,7 +38,7 @@ def _orthonormal(columns: Array) -> tuple[Array, Array]:
     return columns / length, length
 
 
-class Likelihood:
+class Covariance:
     """The runs' covariance under some settings, factored. `trend` is `(n, terms)`."""
 
     def __init__(self, settings: Hyperparameters, table: Table, trend: Array) -> None:
