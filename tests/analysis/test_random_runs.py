@@ -84,3 +84,11 @@ def test_a_failure_probability_says_that_it_leaves_the_noise_out():
     model = fitted(X, np.random.default_rng(0).normal(x, 0.1))
     found = suq.failure_probability(model, INPUTS, above=0.9, n_samples=1024, random_state=0)
     assert "Noise: left out" in str(found)
+
+
+def test_what_is_added_to_the_outputs_is_no_part_of_the_surrogates_error():
+    model = fitted(X, np.sin(3 * x))
+    options = {"n_samples": 4096, "random_state": 0}
+    wide = suq.propagate(model, INPUTS, model_error=suq.normal(mean=1, std=2), **options)
+    for figure in (wide.mean(), wide.std(), wide.quantile(0.95)):
+        assert figure.surrogate_error < 1e-2 and figure.high - figure.low < 0.5

@@ -68,14 +68,16 @@ class Estimator:
     def probe(
         self, X: Array, weights: Array | None = None, components: Array | None = None
     ) -> Probe:
-        """The draws at the rows `X`, where the model has these `components` if they are known."""
+        """The draws at the rows `X`, where the model has these `components` if they are known.
+
+        They may have noise added, so the draws' errors are not measured from them.
+        """
         response = self.response
-        components = response.components(X) if components is None else components
         return Probe(
             response.decoder,
-            components,
+            response.components(X) if components is None else components,
             np.ones(len(X)) if weights is None else weights,
-            None if self.errors is None else self.errors(X, components),
+            None if self.errors is None else self.errors(X),
             self.resampling(len(X)),
             response.kind == "unknown",
             self.laws,
