@@ -29,6 +29,12 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _let_go() -> None:
+    """threadpoolctl 3.8 heeds only the thread that set a limit, until that one leaves a `with`."""
+    with _controller().limit(limits=None):
+        pass
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: its own threads slow small matrices and fight with ours.
@@ -38,7 +44,11 @@ def serial_blas() -> Iterator[None]:
     The limit is process-wide, so the first to enter sets it and the last to leave lifts it.
     """
     with _lock:
-        _limits.append(_limits[0] if _limits else _controller().limit(limits=1, user_api="blas"))
+        if _limits:
+            _limits.append(_limits[0])
+        else:
+            _limits.append(_controller().limit(limits=1, user_api="blas"))
+            _let_go()
     try:
         yield
     finally:
@@ -46,6 +56,7 @@ def serial_blas() -> Iterator[None]:
             limit = _limits.pop()
             if not _limits:
                 limit.restore_original_limits()
+                _let_go()
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Work on threads."""
 
+from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier, Event
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from surrogate_uq.core.parallel import by_rows, each, meanwhile
+from surrogate_uq.core.parallel import by_rows, each, meanwhile, serial_blas
 
 
 def test_tasks_run_at_once_in_order_and_under_the_callers_error_state():
@@ -50,3 +52,31 @@ def test_work_goes_on_meanwhile_only_where_there_is_a_second_thread():
     started.clear()
     with meanwhile(lambda: started.set() or 2, 2) as result:
         assert started.wait(30) and result() == 2
+
+
+def test_blas_is_held_and_freed_whichever_thread_comes_first_or_last():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def unlimited():
+        with serial_blas():
+            pass
+        with ThreadPoolExecutor(1) as other:
+            theirs, ours = serial_blas(), serial_blas()
+            other.submit(theirs.__enter__).result()
+            held = threads()
+            with ours:
+                other.submit(theirs.__exit__, None, None, None).result()
+                still = threads()
+            return held, still, threads()
+
+    with serial_blas():  # loads SciPy's BLAS
+        pass
+    before = threadpool_info()
+    try:  # from threads that then end, since a live one would keep the limit to itself
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(threadpool_limits, 2, "blas").result()
+        assert unlimited() == ({1}, {1}, {2})
+    finally:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(threadpool_limits, before).result()
