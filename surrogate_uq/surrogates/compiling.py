@@ -21,6 +21,9 @@ def compiled(
     is quicker to compile, and must be called from compiled code only. One that `allocates` no
     array is spared the counting of references, which costs as much as a short loop.
 
+    One that Python calls must return no array: numba runs Python code to hand that over, and
+    turns a waiting Ctrl-C into a SystemError.
+
     numba's own `parallel=True` kills forked workers, so the callers bring the threads.
     """
     options: dict[str, Any] = {
@@ -30,6 +33,9 @@ def compiled(
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": inner,
         "_nrt": allocates,
+        # A caller holds its own copy of each callee, optimised again, whose sums may run in another
+        # order. Which copy is called would depend on whether the code came from the cache.
+        "forceinline": reorder,
     }
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -1,13 +1,17 @@
 """The Gaussian process against plain numpy, finite differences and scikit-learn."""
 
+from _thread import interrupt_main
 from dataclasses import replace
+from threading import Timer
 
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
+from surrogate_uq.surrogates.compiling import compiled
 from surrogate_uq.surrogates.data.table import Table
 from surrogate_uq.surrogates.gaussian import fitting
 from surrogate_uq.surrogates.gaussian.covariance import Covariance
@@ -115,6 +119,32 @@ def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
     jacobian = (len(y) - F.shape[1]) * np.log(found.warp.slope(runs.y)).mean()
     assert loss == pytest.approx((twice + away @ prior.precision @ away) / 2 - jacobian, abs=1e-3)
     assert loss < search.maximise(settings, runs, F, steps=1)[1]
+
+
+def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
+    runs, descend = table(n=300), search._descend
+    settings, F = everything("matern52", runs, envelope=True)
+    search.maximise(settings, runs, F, steps=1)  # compiles
+
+    def interrupted(*arguments):
+        (timer := Timer(0.005, interrupt_main)).start()
+        descend(*arguments)
+        timer.join()
+
+    monkeypatch.setattr(search, "_descend", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        search.maximise(settings, runs, F, steps=10)
+
+
+@pytest.mark.parametrize("reorder", [False, True])
+def test_sums_that_may_be_reordered_leave_no_call_for_the_cache_to_resolve(reorder):
+    scope = {"np": np}  # a function too long for LLVM to inline by choice, and with no cache
+    exec("def lengthy(x):\n" + "    x = np.sin(x) + x\n" * 80 + "    return x", scope)
+    lengthy = compiled(reorder=reorder, inner=True)(scope["lengthy"])
+    caller = numba.njit("f8(f8)")(lambda x: lengthy(x) + lengthy(2 * x))
+    (code,) = caller.inspect_llvm().values()
+    calls = [line for line in code.splitlines() if " call " in line and "7lengthy" in line]
+    assert bool(calls) != reorder
 
 
 def test_bends_match_numpy_and_go_on_straight():

@@ -64,8 +64,9 @@ def maximise(
     belief = Belief(*(snapped(part, 20) for part in settings.prior(shrinkage)))
     warp, table, unit = given.without_units(table)
     problem = problem_of(replace(settings, warp=warp), table, T, snapped(trend))
-    start = snapped(settings.vector, 14)
-    vector, loss, information = _descend(problem, belief, start, steps, _SETTLED * len(start))
+    vector = snapped(settings.vector, 14)
+    information = np.zeros((len(vector), len(vector)))
+    loss = _descend(problem, belief, steps, _SETTLED * len(vector), vector, information)
     information += np.triu(information, 1).T
     determined = np.trace(np.linalg.solve(information + belief.precision, information))
     # The Jacobian of the output's warp, less the part that moves with its power.
@@ -113,11 +114,14 @@ def _step(
 
 @compiled(finite=False)
 def _descend(
-    problem: Problem, belief: Belief, start: Array, steps: int, settled: float
-) -> tuple[Array, float, Array]:
-    """The best vector, its loss, and the last average information's upper triangle."""
-    state, loss, pull = _moved(problem, belief, start, 0.0, start)
-    damping, stalled, information = 0.0, 0, np.zeros((len(start), len(start)))
+    problem: Problem, belief: Belief, steps: int, settled: float, vector: Array, out: Array
+) -> float:
+    """Move `vector` to the best, and give its loss.
+
+    `out` gets the upper triangle of the last average information.
+    """
+    state, loss, pull = _moved(problem, belief, vector, 0.0, vector)
+    damping, stalled, information = 0.0, 0, out
     for _ in range(steps if loss < np.inf else 0):
         gradient, information = derivatives(problem, state)
         add(gradient, 1.0, pull)
@@ -139,4 +143,8 @@ def _descend(
         stalled = stalled + 1 if gain < settled else 0
         if stalled == 2:
             break
-    return state.vector, loss, information
+    for a in range(len(vector)):
+        vector[a] = state.vector[a]
+        for b in range(len(vector)):
+            out[a, b] = information[a, b]
+    return loss
