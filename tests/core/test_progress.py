@@ -8,6 +8,7 @@ import time
 import numba
 import pytest
 
+import surrogate_uq as suq
 from surrogate_uq.core import progress
 from surrogate_uq.surrogates import compiling
 
@@ -45,3 +46,21 @@ def test_a_fit_says_when_it_compiles(monkeypatch):
         with compiling.fitting():
             assert double(2) == 4
     assert said == ["compiling, once for each installation", ""]
+
+
+def test_the_errors_of_surrogates_and_of_measured_inputs_have_a_clock(monkeypatch):
+    inputs = suq.Inputs({name: suq.observed(range(20), "normal") for name in "ab"})
+    X = suq.design(inputs, 20, widen=2, random_state=0)
+    model = suq.PolynomialChaosSurrogate(inputs).fit(X, X.sum(1))
+    monkeypatch.setattr(progress, "_DELAY", 0)
+
+    def shown(work):
+        monkeypatch.setattr(sys, "stderr", stream := Terminal())
+        return work(), stream.getvalue()
+
+    result, text = shown(lambda: suq.propagate(model, inputs, n_samples=1024, random_state=0))
+    assert "Surrogate error" in text
+    assert "Input errors" in shown(result.input_errors)[1]
+    assert "Input errors" in shown(result.notes)[1]
+    _, text = shown(lambda: suq.sobol_indices(model, inputs, n_samples=1024, random_state=0))
+    assert "Surrogate error" in text and "Input errors" in text

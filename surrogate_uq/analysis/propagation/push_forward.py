@@ -13,6 +13,7 @@ from ...core.alarms import Alarms, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.estimate import Estimate
 from ...core.parallel import serial_blas
+from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
@@ -392,6 +393,7 @@ class PushForward(Result, OutputRange, figures.Figures):
     def _verdicts(self) -> pd.DataFrame:
         return convergence.verdict_table(pd.concat([one.to_frame() for one in self._shown()]))
 
+    @working("Input errors")
     def input_errors(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
         """The standard error that each measured input gives by itself, a column for each.
 
@@ -409,6 +411,7 @@ class PushForward(Result, OutputRange, figures.Figures):
             [self.names, [s.label for s in statistics]], names=["output", "statistic"]
         )
 
+    @working("Input errors")  # one clock for all the outputs
     def _measurement_notes(self) -> list[str]:
         if not (inputs := self.response.inputs).measured:
             return []

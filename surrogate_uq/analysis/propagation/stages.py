@@ -11,6 +11,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.parallel import each, serial_blas
+from ...core.progress import working
 from ..engine.estimator import Estimator
 from ..engine.sampling import Part, Pass, Stream, joined
 from ..engine.statistics import (
@@ -34,6 +35,7 @@ Replicates: TypeAlias = tuple[list[Stream], list[Part]]
 
 
 @serial_blas()
+@working("Surrogate error")
 def gathered(
     estimator: Estimator,
     additions: Additions,

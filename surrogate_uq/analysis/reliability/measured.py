@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.progress import working
 from ..engine.estimator import standard_error
 from ..engine.input_draws import InputDraws
 from ..engine.sampling import Stream
@@ -45,6 +46,7 @@ class FailureShifts:
         return np.asarray((self.laws.ratios(self.X) - 1) @ self.weights)
 
     @cached_property
+    @working("Input errors")
     def errors(self) -> pd.Series:
         """The standard error that each measured input gives by itself."""
         alone = {name: replace(self, laws=self.laws.only(name)) for name in self.laws.names}

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.parallel import each
+from ...core.progress import working
 from ..engine.estimator import CHUNK_VALUES, DRAWS, Estimator
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
@@ -135,6 +136,7 @@ class Sums:
             kept_weights.append(np.tile(weights[first], 2))
         return Batch(streams, total, lost, np.concatenate(kept), np.concatenate(kept_weights))
 
+    @working("Surrogate error")
     def of_draws(self, estimator: Estimator, sizes: Array, rng: np.random.Generator) -> Array:
         """`(functions, 2, figures, ...)` on common pairs: the model, then its draws.
 
@@ -158,6 +160,7 @@ class Sums:
         near = self.response.kind == "surrogate" and self.scheme.divisible and self.event is None
         return self._probed(both, depth, sizes, _PROBE_ROWS // 2 if near else _PROBE_ROWS, rng)
 
+    @working("Input errors")
     def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
         """As `of_draws`: the model under the inputs, then under each draw of their laws.
 
