@@ -131,6 +131,13 @@ def _row_names(ax: Axes) -> list[str]:
     return [_plain(tick.get_text()) for tick in ax.get_yticklabels()] if named and fixed else []
 
 
+def _multiplier(ax: Axes) -> str:
+    """Such as "1e-5", at the end of the horizontal axis."""
+    formatter = ax.xaxis.get_major_formatter()
+    formatter.set_locs(list(ax.get_xticks()))
+    return formatter.get_offset()
+
+
 def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = None) -> None:
     """Wrap the labels to their panels, and make the figure as large as its named rows need.
 
@@ -151,7 +158,12 @@ def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = 
             across = width - 0.3 - max(map(len, "\n".join(names).split("\n"))) / letters
             tallest = max(name.count("\n") for name in names) + 1
             needed = max(needed, 1.1 + len(names) * (0.04 + 0.155 * tallest))
-        room = {ax.xaxis.label: across, ax.yaxis.label: height - 0.6, ax.title: across / 1.15}
+        beside = 2 * (len(_multiplier(ax)) / letters)  # it stands on the label's first line
+        room = {
+            ax.xaxis.label: across - beside,
+            ax.yaxis.label: height - 0.6,
+            ax.title: across / 1.15,
+        }
         for label, inches in room.items():
             if re.search(r"(?<!\\)\$", label.get_text()):  # a formula of our own
                 continue

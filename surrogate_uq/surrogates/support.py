@@ -288,7 +288,8 @@ class Support:
             shares = self._passing(self.span, X, weights)
             if share := shares[k := int(shares.argmax())]:
                 relevance = self.span.fitted.blends[k].relevance
-                how = f"{share:.0%} {JOINTLY} that take {self.span.names[k]} beyond every run"
+                taken = f"that take {self.span.names[k]} beyond every run"
+                how = f"in {share:.0%} of cases {JOINTLY} {taken}"
                 order = np.argsort(-relevance)
                 names = [self.names[j] for j in order if relevance[j] >= 0.2 * relevance.max()]
                 if found.keys().isdisjoint(names):  # else one input's own fault explains it
@@ -296,8 +297,9 @@ class Support:
         if self.cloud is not None:
             remote = self.cloud.remoteness(X) > 1
             if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):
+                how = f"in {share:.0%} of cases {JOINTLY} far from any run"
                 for j in self.cloud.involved(X[remote]):
-                    found.setdefault(self.names[j], f"{share:.0%} {JOINTLY} far from any run")
+                    found.setdefault(self.names[j], how)
         return found
 
     def __repr__(self) -> str:

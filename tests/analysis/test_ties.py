@@ -86,3 +86,14 @@ def test_rounding_replicates_and_grids_make_no_point_mass():
         fitted(grid[:, 0] ** 2, grid),
     ):
         assert len(np.unique(model.predict(new))) == len(new)
+
+
+def test_a_point_mass_is_a_stem_beside_a_smooth_density():
+    result = suq.propagate(
+        lambda X: np.minimum(X[:, 0], 0.5), {"x": stats.norm()}, n_samples=2**14, random_state=0
+    )
+    ax = result.plot()
+    y, density = ax.lines[0].get_data()
+    assert np.allclose(density[y < 0.2], stats.norm.pdf(y[y < 0.2]), atol=0.01)
+    assert density.max() < 0.42
+    assert [label.get_text() for label in ax.texts] == ["31% at 0.5"]

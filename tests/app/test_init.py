@@ -141,3 +141,10 @@ def test_published_tables(cli, analysed, shared_data, file, options, shape):
     assert (*runs.X.shape, len(found)) == shape
     for name, values in runs.y.items():
         assert abs(found[name]["mean"]["value"] - values.mean()) < 0.3 * values.std()
+
+
+def test_long_names_that_differ_at_their_ends_are_told_apart(table, cli):
+    first, second = (f"{'wall_thickness_' * 6}{end}" for end in ("inlet", "outlet"))
+    table.rename(columns={"a": first, "b": second}).to_csv("runs.csv", index=False)
+    said = cli("init runs.csv --outputs y -o study.toml").output
+    assert "_inlet'" in said and "_outlet'" in said and first not in said

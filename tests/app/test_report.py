@@ -292,3 +292,25 @@ def test_a_spread_says_whether_it_holds_the_noise(folder, axis_labels, included,
     result = suq.propagate(model, INPUTS, n_samples=256, include_noise=included, random_state=0)
     suq.report(result, "r.html")
     assert words in answers()["Mean of y"][3]
+
+
+def test_asked_tails_lead_the_answers_and_integers_show_both_ends(linear, cli, axis_labels):
+    asked = 'quantiles = [0.99], shortfalls = [0.99], unit = "mm"'
+    linear({"above = 28": asked, '"normal", mean = 10, std = 1': '"integers", low = 9, high = 11'})
+    cli("analyze study.toml --report r.html")
+    lines = answers()
+    assert list(lines) == ["99% quantile of y", "Mean above q99 of y", "Mean of y"]
+    assert lines["99% quantile of y"][0].startswith("30.") and "mm" in lines["99% quantile of y"][0]
+    assert "integers(low=9, high=11)" in Page("r.html").text
+
+
+def test_a_long_label_leaves_room_for_the_axis_multiplier():
+    name = "Maximum membrane and bending damage measure summed over a whole wave"
+    result = suq.propagate(
+        lambda X: pd.DataFrame({name: 1e-7 * X[:, 0]}), INPUTS, n_samples=1024, random_state=0
+    )
+    ax = result.plot()
+    ax.figure.canvas.draw()
+    label, multiplier = ax.xaxis.label, ax.xaxis.get_offset_text()
+    assert multiplier.get_text()
+    assert not label.get_window_extent().overlaps(multiplier.get_window_extent())

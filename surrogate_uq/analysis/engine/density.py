@@ -50,11 +50,18 @@ class Density:
         return np.asarray(shape / unit)
 
 
-def mode(values: Array, weights: Array, rate: float = 1 / 7) -> float:
-    """The heaviest repeated value, or else the peak of the density."""
+def point_masses(values: Array, weights: Array) -> tuple[Array, Array]:
+    """The repeated values that hold over 2% each, and their probabilities, the heaviest first."""
     distinct, index, repeats = np.unique(values, return_inverse=True, return_counts=True)
     mass = np.bincount(index, weights) * (repeats > 1)
-    if mass.max() > 0.02:
-        return float(distinct[mass.argmax()])
+    heavy = np.flatnonzero(mass > 0.02)
+    heavy = heavy[np.argsort(-mass[heavy], kind="stable")]
+    return distinct[heavy], mass[heavy]
+
+
+def mode(values: Array, weights: Array, rate: float = 1 / 7) -> float:
+    """The heaviest repeated value, or else the peak of the density."""
+    if len(tied := point_masses(values, weights)[0]):
+        return float(tied[0])
     density = Density.of(values, weights, rate)
     return float(density.grid[density.heights.argmax()])

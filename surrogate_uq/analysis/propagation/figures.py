@@ -9,6 +9,7 @@ from ...core.arrays import Array, choice
 from ...core.glossary import with_unit
 from ...core.result import draws_on_axes
 from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..engine.density import Density, point_masses
 from ..engine.statistics import Mean, Probability, Quantile, Std
 
 if TYPE_CHECKING:
@@ -27,6 +28,16 @@ def _grid(one: "PushForward", points: int, include: float | None = None) -> Arra
         low, high = min(low, include), max(high, include)
     margin = 0.04 * (high - low) or 0.01 * abs(low) or 1.0
     return np.linspace(low - margin, high + margin, points)
+
+
+def _parts(one: "PushForward", y: Array) -> tuple[Array, Array, Array]:
+    """The density at `y` without the point masses, which would swamp it; these and their sizes."""
+    ((values, weights, _, _),) = one._each_output()
+    tied, masses = point_masses(values, weights)
+    rest = ~np.isin(values, tied)
+    if rest.all() or not (share := weights[rest].sum()):
+        return one.pdf(y), tied, masses
+    return share * Density.of(values[rest], weights[rest] / share)(y), tied, masses
 
 
 def _axis(one: "PushForward") -> str:
@@ -48,6 +59,8 @@ class Figures:
         ax: Any = None,
     ) -> Any:
         """The density with its mean, median and 5 to 95% band; a panel for each of a few outputs.
+
+        A value that many samples share, such as a bound, is a stem with its probability.
 
         Parameters
         ----------
@@ -74,7 +87,9 @@ class Figures:
             if law.discrete:
                 distribution.plot_masses(*law.nodes, label, panel)
             else:
-                distribution.plot_density(y, one.pdf(y), (low, high), label, panel)
+                density, tied, masses = _parts(one, y)
+                colour = distribution.plot_density(y, density, (low, high), label, panel)
+                distribution.mark_point_masses(tied, masses, colour, panel)
             if label is None:
                 distribution.plot_centre(mean, median, panel)
             if normal and not law.discrete:

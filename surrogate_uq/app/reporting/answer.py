@@ -19,7 +19,7 @@ from ...analysis.sweep.result import Sweep
 from ...core.estimate import Estimate, rounded
 from ...core.glossary import Glossary
 from ...core.result import Result
-from ..study.findings import Findings, is_field, shown_outputs
+from ..study.findings import Findings, is_field, shown_outputs, tail_figures
 from .blocks import Cell, Grid
 
 _MOST_LINES = 6  # of a result whose figures are known only as a table
@@ -272,9 +272,22 @@ def of_estimate(question: str, estimate: Estimate) -> Answer:
 
 @answers.register
 def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
-    """The chances that the study asks for, and then each output's size and leading input."""
+    """The chances and tails that the study asks for, then each output's size and leading input."""
     chances, sizes, shown = [], [], findings.shown
+    tails = {
+        name: [key for _, key, _ in tail_figures(findings.fit.outputs[name])] for name in shown
+    }
     for found in findings.figures:
+        if any(found.key[: len(key)] == key for key in tails.get(found.output, ())):
+            what, comma, side = found.label.partition(", ")
+            question = f"{what[0].upper()}{what[1:]} of {found.output}{comma}{side}"
+            chances.append(
+                Answer(
+                    Cell(question, glossary.about(found.output)),
+                    figure(found.estimate, glossary.unit(found.output)),
+                    findings.main[found.output].warnings,
+                )
+            )
         if found.output in shown and found.key[0] == "probability":
             event = _event(found.output, findings.fit.outputs[found.output].threshold, glossary)
             word = {"lower": "Least chance", "upper": "Greatest chance"}.get(

@@ -32,7 +32,7 @@ def inputs(
     """
     cases: dict[Any, tuple[Inputs, list[str]]] = {}
     for place, joint in used:
-        marked = (repr(law) + " (assumed)" * (name in assumed) for name, law in joint.items())
+        marked = (_in_words(law) + " (assumed)" * (name in assumed) for name, law in joint.items())
         copula = None if joint.independent else str(joint.copula or "as given by chaospy")
         key = tuple(zip(joint.names, marked)), copula, tuple(_correlations(joint).items())
         cases.setdefault(key, (joint, []))[1].append(str(place))
@@ -56,6 +56,13 @@ def inputs(
             caption = f"Correlations{where} (copula: {copula})"
             grids.append(Grid.of(_correlations(joint).to_frame("rank correlation"), caption))
     return Section("Inputs", sentences, grids)
+
+
+def _in_words(law: Any) -> str:
+    """scipy's `randint(4, 9)` ends at 8, which a reviewer cannot be expected to know."""
+    if not (text := repr(law)).startswith("randint("):
+        return text
+    return "integers(low={:.0f}, high={:.0f})".format(*law.support())
 
 
 def _correlations(joint: Inputs) -> pd.Series:

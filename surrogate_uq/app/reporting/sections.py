@@ -134,7 +134,7 @@ def _distributions(
         pictures.append(Picture.of(result.plot_joint, "The two outputs together", glossary))
     meaning = (
         f"{result.summary().title.replace(' (5 shown)', '')}. Each 95% interval holds all the "
-        "errors whose standard errors are listed with it."
+        f"errors whose standard errors are listed {'with it' if few else 'in the folded table'}."
     )
     sentences = [meaning, *summary.notes]
     if sampled and not few:
@@ -186,7 +186,7 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
     )
     cells = [[_named_share(*pair) for pair in order[:_LEADING]] for order in orders.values()]
     leading = pd.DataFrame(cells, pd.Index(orders, name="output"))
-    leading = leading.rename(columns=dict(enumerate(("first", "second", "third"))))
+    leading = leading.rename(columns=dict(enumerate(("largest", "second", "third"))))
     if is_field(names) or len(parts) == 1:
         pictures = [Picture.of(result.plot, summary.title, glossary)]
     elif len(parts) <= _FEW:

@@ -7,7 +7,12 @@ class TableWarning(UserWarning):
     """The reader of a table left something out, or took a decision that the user should check."""
 
 
+def _short(item: object) -> object:
+    """A long text loses its middle, since names often differ only at their ends."""
+    return f"{item[:40]}...{item[-30:]}" if isinstance(item, str) and len(item) > 80 else item
+
+
 def listing(items: Sequence[object], most: int = 12) -> str:
     """The first few items, for a message."""
-    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most])
+    shown = ", ".join(repr(_short(item)) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

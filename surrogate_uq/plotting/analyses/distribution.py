@@ -12,6 +12,7 @@ from ...core.arrays import Array
 from ..style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, band, panels, text, unwrapped
 
 _DASHES = ("-", "--", "-.", ":")
+_MOST_LABELS = 3
 
 
 def _curve(ax: Axes, x: Array, y: Array, label: str | None, **style: Any) -> Any:
@@ -39,12 +40,34 @@ def plot_masses(y: Array, masses: Array, label: str | None, ax: Axes) -> None:
 
 def plot_density(
     y: Array, density: Array, bulk: Sequence[float], label: str | None, ax: Axes
-) -> None:
-    """A density, shaded between its 5 and 95% quantiles `bulk`."""
+) -> Any:
+    """A density, shaded between its 5 and 95% quantiles `bulk`. Gives its colour."""
     inside, colour = np.linspace(bulk[0], bulk[1], 300), _curve(ax, y, density, label)
     note = "5 to 95%" if label is None else None
     band(ax, inside, np.interp(inside, y, density), 0, note, color=colour, alpha=0.18)
     ax.set(ylabel="density", ylim=(0, 1.05 * ax.dataLim.y1))
+    return colour
+
+
+def mark_point_masses(y: Array, masses: Array, colour: Any, ax: Axes) -> None:
+    """Stems beside a density. They have no scale, so the first and heaviest bear their sizes."""
+    for k, (value, mass) in enumerate(zip(y, masses)):
+        top, place = 0.9 * mass / masses[0], ax.get_xaxis_transform()
+        ax.plot([value] * 2, [0, top], "-o", markevery=[1], color=colour, lw=2.5, transform=place)
+        if k < _MOST_LABELS:
+            side = 1 if value < np.mean(ax.get_xlim()) else -1
+            ax.annotate(
+                f"{mass:.0%} at {value:.4g}",
+                (value, top),
+                (6 * side, 0),
+                xycoords=place,
+                textcoords="offset points",
+                ha="left" if side > 0 else "right",
+                va="center",
+                fontsize="small",
+                zorder=4,
+                bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+            )
 
 
 def plot_centre(mean: float, median: float, ax: Axes) -> None:
