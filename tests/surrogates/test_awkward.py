@@ -60,6 +60,23 @@ def test_a_positive_output_may_be_a_mass_or_a_margin():
     assert suq.propagate(model, NORMAL, random_state=0).probability(below=0).low == 0
 
 
+@pytest.mark.parametrize("cut", [np.maximum, np.minimum])
+def test_auto_leaves_the_runs_on_a_floor_or_a_cap_out_of_a_fit(cut, tmp_path):
+    def simulator(rows):
+        u = rows[:, 0] + 0.5 * rows[:, 1]
+        return cut(u + 0.1 * u**3, end)
+
+    end = -1.1 if cut is np.maximum else 1.1
+    suq.save(suq.AutoSurrogate(NORMAL, random_state=0).fit(X, simulator(X)), tmp_path / "m.suq")
+    model, new = suq.load(tmp_path / "m.suq"), NORMAL.sample(2000, random_state=1)
+    assert model.ranking_["family"][0] == "censored"
+    assert model.ranking_["weight"].sum() == pytest.approx(1)
+    assert abs(model.predict(new) - simulator(new)).max() < 1e-6
+    at_end = {"below" if end < 0 else "above": end * (1 - 1e-6)}
+    found = suq.propagate(model, NORMAL, random_state=0).probability(**at_end)
+    assert holds(found, stats.norm.cdf(-1 / np.sqrt(1.25))) and found.high - found.low < 0.02
+
+
 def test_a_jump_leaves_its_gap_empty():
     y = 5 * (X[:, 0] + 0.5 * X[:, 1] > 0) + 0.2 * X[:, 1]
     model = suq.GaussianProcessSurrogate(NORMAL, random_state=0).fit(X, y)

@@ -7,6 +7,7 @@ Once files are in use, a change to any class's fields needs a new `archive.VERSI
 from typing import Any
 
 from ...core.glossary import Glossary
+from ...surrogates.auto.censoring import Censored
 from ...surrogates.auto.regimes import Regimes
 from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.blend import Blend, Ranked
@@ -100,6 +101,7 @@ RECORDS: dict[str, Any] = {
     "process_settings": Hyperparameters,
     "ranked": Ranked,
     "regimes": Regimes,
+    "censored": Censored,
     "remainder": Remainder,
     "schema": Schema,
     "stage": Stage,

@@ -49,9 +49,11 @@ def expected_error(member: Member, points: tuple[Array, Array]) -> float:
     return float(np.sqrt(weights @ member.predict_with_std(X)[1] ** 2))
 
 
-def student_loss(miss: Array, spread: Array) -> float:
+def student_loss(miss: Array, spread: Array, weights: Array | None = None) -> float:
     """Less the mean log density of misses; Student's t, so that one wild run does not decide."""
-    return float(np.mean(np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / 2.5)))
+    return float(
+        np.average(np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / 2.5), weights=weights)
+    )
 
 
 def score(
@@ -66,7 +68,11 @@ def score(
     floor = 1e-15 * float(table.y.std())
     miss, noise = (table.y - member.held_mean)[rows], table.noise[rows]
     spread = np.sqrt(member.held_std[rows] ** 2 + noise) + floor
-    density = student_loss(miss, spread)
+    # A fit can make its density at a floor as high as it likes, so the runs there count as one.
+    y, shares = table.y[rows], np.ones(len(miss))
+    for end in (y.min(), y.max()):
+        shares[y == end] = 1 / np.sum(y == end)
+    density = student_loss(miss, spread, shares)
     rms = np.sqrt(np.mean(miss**2)) + floor
     ahead = np.sqrt(expected**2 + noise.mean()) + floor if expected else rms
     total = 0.5 * density + 0.3 * np.log(rms) + 0.2 * np.log(ahead)

@@ -4,23 +4,19 @@ A smooth fit rings on both sides of a jump, and its error there is no longer sym
 mixture of two experts with a hard gate.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from ...core.arrays import Array
-from ..blend import Blend, Ranked
-from ..constant import fit_constant, is_constant
+from ..blend import Blend
 from ..data.table import Table
 from ..error.draws import Draws
 from ..error.gaps import Gaps
-from ..error.record import Record
 from ..gaussian.fitting import Specification, Tuned, fit_process, start, tune, with_ridges
-from ..member import Member, owners
-from ..validation import LEAST_RUNS
-from ..warps import OutputWarp
+from ..member import owners
+from .parts import Search, as_member, fit_part, ranked_above, record_of, too_few, unscaled_blend
 
 _SMOOTH = 0.1  # the share of draws from the smooth fit: a steep rise looks just like a jump
 
@@ -67,65 +63,31 @@ def _search_gate(labels: Table) -> Tuned:
     return tune(with_ridges(plain, labels, "one"), plain.trend, labels)
 
 
-def _apart(table: Table, rows: Array) -> Table:
-    """Some runs, with folds of their own."""
-    groups = np.unique(table.groups[rows], return_inverse=True)[1]
-    return replace(table.rows(rows), groups=groups, folds=groups % LEAST_RUNS)
-
-
-def with_regimes(
-    smooth: Blend, table: Table, fit: Callable[[Table, bool], Blend], n_jobs: int | None
-) -> Blend:
-    """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better.
-
-    `fit(table, minor)` is the search, or a brief one.
-    """
-    y, missed = table.y, abs(smooth.held_mean - table.y)
-    runs = Record(
-        table.X,
-        y[:, None],
-        smooth.held_mean[:, None],
-        smooth.held_std[:, None],
-        not table.noise.any(),
-        False,
-    )
-    gaps = Gaps.of(runs)
+def with_regimes(smooth: Blend, table: Table, search: Search, n_jobs: int | None) -> Blend:
+    """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better."""
+    gaps = Gaps.of(record_of(smooth, table))
     if gaps is None:
         return smooth
+    y, before = table.y, (smooth.held_mean - table.y) ** 2
     high = y > gaps.low[0, 0]
-    if min(len(np.unique(table.groups[rows])) for rows in (high, ~high)) < LEAST_RUNS:
+    if too_few(table, high) or too_few(table, ~high):
         return smooth
-    labels, before = replace(table, y=2.0 * high - 1), missed**2
-    masks = [~high, high]
-    parts = [_apart(table, rows) for rows in masks]
-
-    def fitted(minor: bool) -> list[Blend]:
-        return [fit_constant(part) if is_constant(part.y) else fit(part, minor) for part in parts]
-
     # Beside a real jump, even a brief search of each side does better than the smooth fit.
-    misses = [side.held_mean - part.y for side, part in zip(fitted(True), parts)]
-    if np.median(np.concatenate(misses) ** 2) > np.median(before):
+    brief = (fit_part(search, table, rows, True)[1][0] for rows in (high, ~high))
+    if np.median((np.where(high, *brief) - y) ** 2) > np.median(before):
         return smooth
-    gate, sides = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)]), fitted(False)
-    records = [np.array([side.predict(table.X), side.std(table.X)]) for side in sides]
-    for record, rows, side in zip(records, masks, sides):
-        record[:, rows] = side.held_mean, side.held_std
-    mean, std = _moments(np.array([gate.held_mean, gate.held_std]), *records)
+    labels = replace(table, y=2.0 * high - 1)
+    gate = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)])
+    sides, records = zip(*(fit_part(search, table, rows, False) for rows in (~high, high)))
+    held_out = _moments(np.array([gate.held_mean, gate.held_std]), *records)
     # A run on the wrong side of the gate is missed by the whole jump, which a climb would halve.
-    squares = (mean - y) ** 2
+    squares = (held_out[0] - y) ** 2
     if np.median(squares) > np.median(before) / 4 or squares.mean() > 4 * before.mean():
         return smooth
     words = f"a jump between {gaps.low[0, 0]:.4g} and {gaps.high[0, 0]:.4g}"
     words += "".join(
         f"; {name}: {side.describe()}" for name, side in zip(("below", "above"), sides)
     )
-    latent = Regimes(gate, sides[0], sides[1], smooth)
-    member = Member(latent, OutputWarp(0.0, 1.0), 1.0, mean, std, "regimes", words)
-    blend = Blend.of(table, [member])
-    # Each part is calibrated already, and a scaled jump would land on neither side.
-    unscaled = replace(blend.calibration, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)
-    ranking = (
-        Ranked.of(member, table, 1.0),
-        *(replace(r, weight=0 * r.weight) for r in smooth.ranking),
-    )
-    return replace(blend, calibration=unscaled, held_std=std, ranking=ranking)
+    member = as_member(Regimes(gate, sides[0], sides[1], smooth), held_out, "regimes", words)
+    blend = unscaled_blend(table, [member], np.ones(1))
+    return replace(blend, ranking=ranked_above(member, 1.0, smooth, table))

@@ -16,6 +16,7 @@ from ..data.table import Table
 from ..gaussian.fitting import TUNING_RUNS
 from ..gaussian.gradients import with_gradients
 from ..member import Member
+from .censoring import with_censoring
 from .portfolio import Portfolio, exact_law
 from .ranking import blend, expected_error, population, score
 from .regimes import with_regimes
@@ -90,7 +91,9 @@ class AutoSurrogate(Surrogate):
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         search = partial(self._search, rng)
         smooth = search(table, minor)
-        return smooth if minor else with_regimes(smooth, table, search, self.n_jobs)
+        if minor:
+            return smooth
+        return with_censoring(with_regimes(smooth, table, search, self.n_jobs), table, search)
 
     def _search(self, rng: np.random.Generator, table: Table, minor: bool) -> Blend:
         portfolio = Portfolio(table, minor, self.n_jobs)

@@ -14,7 +14,7 @@ from ...core.arrays import Array
 from .record import Record, levels
 
 _INWARD = (1.0, -1.0, 0.0)  # from the least value, the greatest, and the commonest between them
-_ROUNDING = 1e-9  # of an output's range
+ROUNDING = 1e-9  # of an output's range
 _SIGNIFICANCE = 0.01
 _COINCIDENCE = 0.2  # the chance that one more tie at an end is an accident of printed digits
 _UNDECIDED = 0.4  # the chance of a bound that the runs neither show nor rule out
@@ -48,7 +48,7 @@ class PointMasses:
     def of(runs: Record, bounds: Array | None = None) -> "PointMasses | None":
         """None if no output has any. Stated `bounds` `(2, m)` settle whether it can change sign."""
         Y, scattered = runs.Y, runs.scattered
-        (n, m), tolerance = Y.shape, _ROUNDING * np.ptp(Y, axis=0)
+        (n, m), tolerance = Y.shape, ROUNDING * np.ptp(Y, axis=0)
         distinct = 1 + (np.diff(np.sort(Y, axis=0), axis=0) > tolerance).sum(0)
         usable = runs.deterministic & (distinct > 1)
         # Round inputs give whole outputs too, but then there are no steps for the fit to miss.
@@ -101,9 +101,7 @@ def _possible_bounds(runs: Record, usable: Array, stated: Array | None) -> tuple
     ends, inward = np.array([runs.Y.min(0), runs.Y.max(0)]), np.array(_INWARD[:2])[:, None]
     scores = inward[:, None] * (runs.predicted - ends[:, None]) / np.maximum(runs.std, 1e-300)
     chance = expit(np.log(_PRIOR_ODDS) - np.log(stdtr(4, scores.clip(-1e3))).sum(1))
-    inexact = usable & (
-        abs(runs.predicted - runs.Y).max(0) > 1e3 * _ROUNDING * np.ptp(ends, axis=0)
-    )
+    inexact = usable & (abs(runs.predicted - runs.Y).max(0) > 1e3 * ROUNDING * np.ptp(ends, axis=0))
     saturating, signed = inexact & (chance > 0.05), inexact & (inward * ends > 0)
     signed &= True if stated is None else np.isinf(stated)
     values = np.where(saturating, ends, np.where(signed, 0.0, np.nan))

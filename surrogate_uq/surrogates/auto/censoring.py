@@ -1,0 +1,81 @@
+"""An output with a floor or a cap, as a smooth function that is cut off there.
+
+A run on a floor says only that the smooth function is lower: it is censored (Tobin 1958). A fit
+that goes through such runs rounds the kink, and so gives the floor too little probability.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.arrays import Array
+from ..blend import Blend
+from ..data.table import Table
+from ..error.draws import Draws
+from ..error.point_masses import ROUNDING, PointMasses
+from ..member import Member
+from .parts import Search, as_member, fit_part, ranked_above, record_of, too_few, unscaled_blend
+
+_LEAST_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Censored:
+    """The `free` fit, cut off at `low` and `high`."""
+
+    free: Blend
+    low: float
+    high: float
+
+    def cut(self, mean: Array, std: Array) -> tuple[Array, Array]:
+        """The prediction and its standard error, from those of the free fit."""
+        below, centre, above = (np.clip(mean + k * std, self.low, self.high) for k in (-2, 0, 2))
+        return centre, np.maximum(above - centre, centre - below) / 2
+
+    def mean(self, X: Array) -> Array:
+        return self.free.predict(X).clip(self.low, self.high)
+
+    def variance(self, X: Array) -> Array:
+        return self.cut(self.free.predict(X), self.free.std(X))[1] ** 2
+
+    def errors(self, n: int, rng: np.random.Generator) -> Draws:
+        functions = self.free.functions(n, rng)
+        return lambda X: functions(X).clip(self.low, self.high) - self.mean(X)
+
+
+def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
+    """Where runs tie at an end, the `smooth` fit blended with one that leaves those runs out.
+
+    Weights fall with the fourth power of the error on unseen runs, the tied ones among them. It
+    counts the claimed error too, since a fit without those runs may be very unsure where they lie.
+    """
+    masses = PointMasses.of(record_of(smooth, table))
+    if masses is None or not (tied := masses.bands[:2, 0] > 0).any():
+        return smooth
+    low, high = np.where(tied, masses.values[:2, 0], [-np.inf, np.inf]).tolist()
+    margin = ROUNDING * np.ptp(table.y)
+    rows = (table.y > low + margin) & (table.y < high - margin)
+    if too_few(table, rows):
+        return smooth
+    free, record = fit_part(search, table, rows, False)
+    names = {"a floor": low, "a cap": high}
+    ends = " and ".join(f"{name} at {end:.4g}" for name, end in names.items() if np.isfinite(end))
+
+    def cut(fit: Blend, mean: Array, std: Array, words: str) -> Member:
+        latent = Censored(fit, low, high)
+        return as_member(latent, latent.cut(mean, std), "censored", f"{words} ({fit.describe()})")
+
+    members = [
+        cut(free, record[0], record[1], f"{ends} on a fit of the other runs"),
+        cut(smooth, smooth.held_mean, smooth.held_std, "a fit of all runs"),
+    ]
+    squares = [(m.held_mean - table.y) ** 2 + m.held_std**2 + margin**2 for m in members]
+    own, other = np.mean(squares, axis=1)
+    weight = float(1 / (1 + (own / other) ** 2))
+    if weight < _LEAST_WEIGHT:
+        return smooth
+    weight = 1.0 if weight > 1 - _LEAST_WEIGHT else weight
+    weights = np.array([weight, 1 - weight])
+    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    blend = unscaled_blend(table, [members[k] for k in order], weights[order])
+    return replace(blend, ranking=ranked_above(members[0], weight, smooth, table))
