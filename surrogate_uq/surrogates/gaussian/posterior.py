@@ -14,6 +14,7 @@ from .hyperparameters import Hyperparameters
 from .lapack import whiten_in_place
 
 _ANCHORS = 256
+_TILE = 16
 
 
 class Trend(Protocol):
@@ -112,6 +113,9 @@ class Posterior:
         rough = RoughField.draw(n, len(self.U), _ANCHORS + len(self.alpha), rng)
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
+            # BLAS rounds the odd columns at a matrix's end differently, and the error of a very
+            # smooth fit is small enough to show it. A path must not depend on a row's neighbours.
+            rows, X = len(X), np.concatenate([X, X[:1].repeat(-len(X) % _TILE, axis=0)])
             T = settings.coordinates(X)
             U = settings.bent(T)
             mean, white, from_trend, left = self._parts(X, U)
@@ -122,7 +126,8 @@ class Posterior:
             errors += weights[:, :_ANCHORS] @ shared
             errors += weights[:, _ANCHORS:] @ from_trend
             errors *= np.sqrt(settings.variance)
-            return mean, settings.variance * (left + _squares(from_trend)), errors
+            variance = settings.variance * (left + _squares(from_trend))
+            return mean[:rows], variance[:rows], errors[:, :rows]
 
         return paths
 

@@ -17,9 +17,10 @@ from ..kernels import Nugget
 from ..lapack import add, dot, solve_positive, times
 from .objective import Problem, State, derivatives, evaluate
 
-# A gain in log probability, for each hyperparameter, that is not worth another step. Each gains 0.5
-# by chance alone, and slower progress than this fits the runs at hand without predicting better.
-_SETTLED = 0.02
+# Gains in log probability that are not worth another step. Each hyperparameter gains 0.5 by chance
+# alone, and slow progress mostly fits the runs at hand without predicting better. But a ridge
+# crosses long plateaus on its way to a kink, and cannot overfit where the priors hold it firmly.
+_SETTLED_EACH, _SETTLED_RIDGE = 0.02, 0.03
 
 
 def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) -> Problem:
@@ -66,7 +67,9 @@ def maximise(
     problem = problem_of(replace(settings, warp=warp), table, T, snapped(trend))
     vector = snapped(settings.vector, 14)
     information = np.zeros((len(vector), len(vector)))
-    loss = _descend(problem, belief, steps, _SETTLED * len(vector), vector, information)
+    patient = shrinkage > 1 and any(len(kernel.ridges) for kernel in settings.kernels)
+    settled = _SETTLED_RIDGE if patient else _SETTLED_EACH * len(vector)
+    loss = _descend(problem, belief, steps, settled, vector, information)
     information += np.triu(information, 1).T
     determined = np.trace(np.linalg.solve(information + belief.precision, information))
     # The Jacobian of the output's warp, less the part that moves with its power.
