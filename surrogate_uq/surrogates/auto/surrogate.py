@@ -131,7 +131,7 @@ class AutoSurrogate(Surrogate):
 
 
 def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], list[Ranked]]:
-    """Cross-validate the best at first look for as long as one might win, and the plain process.
+    """Cross-validate the best at first look, unless they cannot win, and the plain process.
 
     The first look favours the most flexible candidates, which may all overfit alike.
     """
@@ -140,13 +140,13 @@ def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], 
     ranked = sorted(((score(c.first_look, glimpse), k) for k, c in enumerate(candidates)))
     most = _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS - 1
     waiting = [pair for at, pair in enumerate(ranked) if at < most or candidates[pair[1]].baseline]
-    members: dict[int, Member] = {}
-    bar = np.inf
-    while batch := [k for first, k in waiting[:2] if first <= bar]:
-        members.update(zip(batch, each(lambda k: candidates[k].validated(), batch, n_jobs)))
-        waiting = waiting[len(batch) :]
-        # First looks at fewer runs compare only with each other.
-        best = min(score(m, table) for m in members.values()) if glimpse is table else ranked[0][0]
-        bar = best + _HOPELESS
+
+    def validated(chosen: list[int]) -> dict[int, Member]:
+        return dict(zip(chosen, each(lambda k: candidates[k].validated(), chosen, n_jobs)))
+
+    members = validated([k for _, k in waiting[:2]])
+    # First looks at fewer runs compare only with each other.
+    best = min(score(m, table) for m in members.values()) if glimpse is table else ranked[0][0]
+    members |= validated([k for first, k in waiting[2:] if first <= best + _HOPELESS])
     dropped = [candidates[k].first_look for _, k in ranked if k not in members]
     return list(members.values()), [Ranked.of(member, glimpse, np.nan) for member in dropped]

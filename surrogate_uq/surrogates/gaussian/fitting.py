@@ -105,7 +105,7 @@ def _independent(T: Array) -> Array:
 
 
 def tune(
-    settings: Hyperparameters, trend: Trend, table: Table, steps: int = 40, shrinkage: float = 1.0
+    settings: Hyperparameters, trend: Trend, table: Table, steps: int = 32, shrinkage: float = 1.0
 ) -> Tuned:
     part = table.at_most(TUNING_RUNS)
     settings, loss, determined = maximise(settings, part, trend.matrix(part.X), steps, shrinkage)

@@ -21,6 +21,7 @@ from .objective import Problem, State, derivatives, evaluate
 # alone, and slow progress mostly fits the runs at hand without predicting better. But a ridge
 # crosses long plateaus on its way to a kink, and cannot overfit where the priors hold it firmly.
 _SETTLED_EACH, _SETTLED_RIDGE = 0.02, 0.03
+_MOMENTUM = 0.5
 
 
 def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) -> Problem:
@@ -55,7 +56,7 @@ def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) 
 
 
 def maximise(
-    settings: Hyperparameters, table: Table, trend: Array, steps: int = 40, shrinkage: float = 1.0
+    settings: Hyperparameters, table: Table, trend: Array, steps: int, shrinkage: float = 1.0
 ) -> tuple[Hyperparameters, float, float]:
     """The most probable settings near these.
 
@@ -80,13 +81,13 @@ def maximise(
 
 @compiled(inner=True, finite=False)
 def _moved(
-    problem: Problem, belief: Belief, vector: Array, length: float, step: Array
+    problem: Problem, belief: Belief, vector: Array, step: Array
 ) -> tuple[State, float, Array]:
     """The state after a step, its negative log posterior, and the prior's part of the gradient."""
     p = len(vector)
     trial, away = np.empty(p), np.empty((1, p))
     for j in range(p):
-        trial[j] = min(max(vector[j] + length * step[j], belief.low[j]), belief.high[j])
+        trial[j] = min(max(vector[j] + step[j], belief.low[j]), belief.high[j])
     state, loss = evaluate(problem, trial)
     for j in range(p):
         away[0, j] = trial[j] - belief.mean[j]
@@ -123,23 +124,25 @@ def _descend(
 
     `out` gets the upper triangle of the last average information.
     """
-    state, loss, pull = _moved(problem, belief, vector, 0.0, vector)
+    last = np.zeros(len(vector))
+    state, loss, pull = _moved(problem, belief, vector, last)
     damping, stalled, information = 0.0, 0, out
     for _ in range(steps if loss < np.inf else 0):
         gradient, information = derivatives(problem, state)
         add(gradient, 1.0, pull)
+        # Along a valley the information overstates the curvature: keep some of the last step.
+        momentum = _MOMENTUM if dot(gradient, last) < 0 else 0.0
         for _ in range(5):
             step, expected = _step(gradient, information, belief, damping)
-            trial = _moved(problem, belief, state.vector, 1.0, step)
+            add(step, momentum, last)
+            trial = _moved(problem, belief, state.vector, step)
             if trial[1] < loss:
                 break
-            damping = max(5 * damping, 1.0)
+            damping, momentum = damping if momentum else max(5 * damping, 1.0), 0.0
         else:
             break
-        if loss - trial[1] > 1.4 * expected:  # the information overstates the curvature here
-            further = _moved(problem, belief, state.vector, 2.5, step)
-            if further[1] < trial[1]:
-                trial = further
+        for j in range(len(last)):
+            last[j] = trial[0].vector[j] - state.vector[j]
         gain = loss - trial[1]
         damping = damping / 4 if gain > expected / 4 else max(2 * damping, 0.5)
         state, loss, pull = trial
