@@ -59,12 +59,15 @@ def describe_inputs(floors: Array) -> str:
 def with_logs(X: Array, floors: Array, pivots: Array) -> Array:
     """Columns as rows `(d, n)`: x - pivot, or log(x / pivot) where the column has a floor."""
     columns = np.subtract(X.T, pivots[:, None], order="C")
-    for j in np.flatnonzero(np.isfinite(floors)):
+    if not (logged := np.isfinite(floors)).any():
+        return columns
+    # The difference from the pivot keeps more digits than the ratio, unless x is far below it.
+    far = logged & (columns.min(1, initial=0) < np.maximum(1e-3 * pivots, floors) - pivots)
+    near = logged & ~far
+    columns[near] = np.log1p(columns[near] / pivots[near, None])
+    for j in np.flatnonzero(far):
         x, floor = X[:, j], floors[j]
-        if (x < 1e-3 * pivots[j]).any() or (x < floor).any():
-            columns[j] = np.log(np.maximum(x, floor) / pivots[j]) + np.minimum(x / floor - 1, 0)
-        else:
-            columns[j] = np.log1p(columns[j] / pivots[j])
+        columns[j] = np.log(np.maximum(x, floor) / pivots[j]) + np.minimum(x / floor - 1, 0)
     return columns
 
 

@@ -32,7 +32,7 @@ def model():
 def test_validation_matches_the_test_error_with_few_runs_for_each_input(family):
     inputs = suq.Inputs({f"x{j}": suq.normal(mean=0, std=1) for j in range(12)})
     new, ratios = inputs.sample(2000, random_state=9), []
-    for seed in range(4):
+    for seed in range(24):  # one ratio is only known to a factor of 1.5
         rows = inputs.sample(50, random_state=seed)
         fit = family(inputs, random_state=seed).fit(rows, kinked(rows))
         ratios.append(fit.validation_.rmse / np.std(fit.predict(new) - kinked(new)))

@@ -26,4 +26,5 @@ class RoughField:
 
     def __call__(self, T: Array) -> Array:
         phases = (self.frequencies @ T).astype(np.float32)  # single precision vectorises
-        return np.asarray(self.weights @ np.vstack([np.cos(phases), np.sin(phases)]))
+        waves = np.vstack([np.cos(phases), np.sin(phases)])
+        return np.asarray(self.weights.astype(np.float32) @ waves, dtype=float)
