@@ -21,6 +21,7 @@ from .objective import Problem, State, derivatives, evaluate
 # alone, and slow progress mostly fits the runs at hand without predicting better. But a ridge
 # crosses long plateaus on its way to a kink, and cannot overfit where the priors hold it firmly.
 _SETTLED_EACH, _SETTLED_RIDGE = 0.02, 0.03
+_FEW_RUNS = 100  # with fewer a step costs little, and the same gain means more for each run
 _MOMENTUM = 0.5
 
 
@@ -69,7 +70,8 @@ def maximise(
     vector = snapped(settings.vector, 14)
     information = np.zeros((len(vector), len(vector)))
     patient = shrinkage > 1 and any(len(kernel.ridges) for kernel in settings.kernels)
-    settled = _SETTLED_RIDGE if patient else _SETTLED_EACH * len(vector)
+    each = _SETTLED_EACH * min(len(table) / _FEW_RUNS, 1) ** 2
+    settled = _SETTLED_RIDGE if patient else each * len(vector)
     loss = _descend(problem, belief, steps, settled, vector, information)
     information += np.triu(information, 1).T
     determined = np.trace(np.linalg.solve(information + belief.precision, information))
