@@ -128,9 +128,8 @@ class Response:
         if self._route is not None:
             learned = self._route.surrogate.support_
             if stated is None:
-                with serial_blas():
-                    rows = self._route(self._points(PREDICTED_POINTS))
-                    learned = self._route.surrogate.support_under(rows)
+                rows = self._route(self._points(PREDICTED_POINTS))
+                learned = self._route.surrogate.support_under(rows)
             self.support = replace(learned, names=self._route.names)
         if stated is not None:
             if not isinstance(stated, Mapping):
