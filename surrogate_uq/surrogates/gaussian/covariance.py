@@ -43,7 +43,8 @@ class Covariance:
 
     def __init__(self, settings: Hyperparameters, table: Table, trend: Array) -> None:
         self.table, self.U = table, settings.bent(snapped(settings.coordinates(table.X)))
-        self.latent, slope = settings.warp.forward(table.y), settings.warp.slope(table.y)
+        # On the grid of the search, so that a very smooth fit rounds alike in any units.
+        self.latent, slope = snapped(settings.warp.forward(table.y)), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
         covariance = reduce(iadd, (kernel.matrix(self.U, self.U) for kernel in settings.kernels))
         covariance.flat[:: len(table) + 1] += self.noise + settings.scatter
