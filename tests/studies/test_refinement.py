@@ -235,8 +235,15 @@ def test_a_wrong_output_or_unit_is_refused_early():
 def test_heavy_tails_are_read_from_a_compressed_fit():
     inputs = {"load": stats.lognorm(2.5), "b": stats.norm()}
     event = suq.Probability(above=5e3)  # the output changes sign, so no logarithm of it helps
-    result = refine(lambda X: np.sinh(np.log(X[:, 0]) + X[:, 1]), inputs, target=event)
-    assert result.converged and "compressed" in str(result)
+
+    def simulator(X):
+        return np.sinh(np.log(X[:, 0]) + X[:, 1])
+
+    # Once the runs crowd about the threshold, either fit may predict them better.
+    with pytest.warns(suq.TrustWarning):
+        assert "compressed" in str(refine(simulator, inputs, target=event, max_runs=19))
+    result = refine(simulator, inputs, target=event)
+    assert result.converged
     assert result.estimate.value == pytest.approx(ndtr(-np.log(1e4) / np.hypot(2.5, 1)), rel=0.05)
 
 
