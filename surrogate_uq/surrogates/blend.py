@@ -1,7 +1,7 @@
 """One output's final model: a weighted mixture of members, calibrated as a whole."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,11 @@ def mixture(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:
     """The mean and standard deviation of a mixture, members along the first axis."""
     mean = means[0] + (weights * (means - means[0])).sum(0)
     return mean, np.sqrt((weights * (stds**2 + (means - mean) ** 2)).sum(0))
+
+
+def heaviest_first(weights: Array) -> Array:
+    """The positions of the weights above zero, in the order of a blend's members."""
+    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,11 @@ class Blend:
     @property
     def scatter(self) -> float:
         return float(np.sqrt(self.weights @ [member.scatter**2 for member in self.members]))
+
+    def ranking_beside(self, share: float, others: Iterable[Ranked]) -> tuple[Ranked, ...]:
+        """Its ranking when it keeps a `share` of the weight and `others` have the rest."""
+        own = (replace(entry, weight=share * entry.weight) for entry in self.ranking)
+        return tuple(sorted([*own, *others], key=lambda e: -np.nan_to_num(e.weight, nan=-1)))
 
     def predict(self, X: Array) -> Array:
         first = self.members[0].predict(X)

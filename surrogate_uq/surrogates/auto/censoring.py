@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend
+from ..blend import Blend, Ranked, heaviest_first
 from ..data.table import Table
 from ..error.draws import Draws
 from ..error.point_masses import ROUNDING, PointMasses
 from ..member import Member
-from .parts import Search, as_member, fit_part, ranked_above, record_of, too_few, unscaled_blend
+from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
 
 _LEAST_WEIGHT = 0.1
 
@@ -76,6 +76,7 @@ def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
         return smooth
     weight = 1.0 if weight > 1 - _LEAST_WEIGHT else weight
     weights = np.array([weight, 1 - weight])
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    order = heaviest_first(weights)
     blend = unscaled_blend(table, [members[k] for k in order], weights[order])
-    return replace(blend, ranking=ranked_above(members[0], weight, smooth, table))
+    ranking = smooth.ranking_beside(1 - weight, [Ranked.of(members[0], table, weight)])
+    return replace(blend, ranking=ranking)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend, Ranked, mixture
+from ..blend import Blend, mixture
 from ..constant import fit_constant, is_constant
 from ..data.table import Table
 from ..error.record import Record
@@ -49,10 +49,3 @@ def unscaled_blend(table: Table, members: list[Member], weights: Array) -> Blend
     blend = Blend.of(table, members, weights, (mean, std))
     unscaled = replace(blend.calibration, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)
     return replace(blend, calibration=unscaled, held_std=std)
-
-
-def ranked_above(member: Member, weight: float, smooth: Blend, table: Table) -> tuple[Ranked, ...]:
-    """The `smooth` fit's ranking, with a member that takes some of its weight."""
-    others = (replace(entry, weight=(1 - weight) * entry.weight) for entry in smooth.ranking)
-    entries = Ranked.of(member, table, weight), *others
-    return tuple(sorted(entries, key=lambda entry: -np.nan_to_num(entry.weight, nan=-1)))

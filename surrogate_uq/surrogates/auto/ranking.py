@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ...core.arrays import Array
-from ..blend import Blend, mixture
+from ..blend import Blend, heaviest_first, mixture
 from ..data.table import Table
 from ..member import Member
 
@@ -105,7 +105,7 @@ def blend(members: list[Member], expected: list[float], table: Table) -> tuple[B
     means, stds = (
         np.array([getattr(m, name) for m in members])[used] for name in ("held_mean", "held_std")
     )
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    order = heaviest_first(weights)
     # Members disagree more in the folds than on all runs. Counted here, that would shrink the
     # calibration.
     held_out = mixture(per_run[used], means, stds)[0], np.sqrt((per_run[used] * stds**2).sum(0))

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...core.arrays import Array
-from ..blend import Blend
+from ..blend import Blend, Ranked
 from ..data.table import Table
 from ..error.draws import Draws
 from ..error.gaps import Gaps
 from ..gaussian.fitting import Specification, Tuned, fit_process, start, tune, with_ridges
 from ..member import owners
-from .parts import Search, as_member, fit_part, ranked_above, record_of, too_few, unscaled_blend
+from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
 
 _SMOOTH = 0.1  # the share of draws from the smooth fit: a steep rise looks just like a jump
 
@@ -90,4 +90,4 @@ def with_regimes(smooth: Blend, table: Table, search: Search, n_jobs: int | None
     )
     member = as_member(Regimes(gate, sides[0], sides[1], smooth), held_out, "regimes", words)
     blend = unscaled_blend(table, [member], np.ones(1))
-    return replace(blend, ranking=ranked_above(member, 1.0, smooth, table))
+    return replace(blend, ranking=smooth.ranking_beside(0.0, [Ranked.of(member, table, 1.0)]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend, Ranked, mixture
+from ..blend import Blend, Ranked, heaviest_first, mixture
 from ..data.table import Table
 from ..error.draws import Draws
 from ..member import Latent, Member
@@ -90,15 +90,14 @@ def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
         weights = np.eye(len(fits))[0]
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
-    ranking = [replace(entry, weight=entry.weight * weights[0]) for entry in plain.ranking]
-    ranking += [Ranked.of(member, table, weight) for member, weight in zip(members, weights[1:])]
-    ranking.sort(key=lambda entry: -np.nan_to_num(entry.weight, nan=-1))
+    added = (Ranked.of(member, table, weight) for member, weight in zip(members, weights[1:]))
+    ranking = plain.ranking_beside(weights[0], added)
     if weights[0] == 1:
-        return replace(plain, ranking=tuple(ranking))
+        return replace(plain, ranking=ranking)
     every, shares = [*plain.members, *members], np.r_[weights[0] * plain.weights, weights[1:]]
     held = (np.array([getattr(m, name) for m in every]) for name in ("held_mean", "held_std"))
     mean = weights @ [fit.held_mean for fit in fits]
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    order = heaviest_first(shares)
     held_out = mean, mixture(shares[:, None], *held)[1]
     blend = Blend.of(table, [every[k] for k in order], shares[order], held_out)
     factor = max(blend.calibration.factor, LEAST_FACTOR)
@@ -106,5 +105,5 @@ def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
         blend,
         calibration=replace(blend.calibration, factor=factor),
         held_std=blend.held_std * factor / blend.calibration.factor,
-        ranking=tuple(ranking),
+        ranking=ranking,
     )
