@@ -1,14 +1,16 @@
 """Run a task in the project's own environment, `.venv`, which is set up on first use.
 
-python3 tasks.py demo    analyse the finite-element cantilever's runs
-python3 tasks.py test    run the tests
-python3 tasks.py lint    ruff on all code, import-linter, mypy on the source (also for Windows)
-python3 tasks.py docs    run the notebooks and build the manual into docs/_build
+python3 tasks.py demo       analyse the finite-element cantilever's runs
+python3 tasks.py test       run the quick tests
+python3 tasks.py test-slow  run the rest: long statistical tests and whole studies
+python3 tasks.py lint       ruff on all code, import-linter, mypy on the source (also for Windows)
+python3 tasks.py docs       run the notebooks and build the manual into docs/_build
 
 The tests of chaospy's distributions are skipped where it cannot be built, for want of a C compiler.
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import venv
@@ -16,10 +18,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+PYTEST = "pytest -q -rfEs -n auto --maxprocesses 4"
 # Each task: the extras that it needs, and its commands.
 TASKS = {
     "demo": ("", ["surrogate-uq analyze examples/cantilever/study.toml"]),
-    "test": ("[test]", ["pytest -q -rfEs -n auto --maxprocesses 4"]),
+    "test": ("[test]", [f"{PYTEST} -m 'not slow'"]),
+    "test-slow": ("[test]", [f"{PYTEST} -m slow"]),
     "lint": (
         "[test]",
         ["ruff check .", "ruff format --check .", "lint-imports", "mypy", "mypy --platform win32"],
@@ -57,10 +61,10 @@ def main(name: str = "", *arguments: str) -> int:
         return 2
     extras, commands = TASKS[name]
     set_up(extras)
-    if name == "test":
+    if name.startswith("test"):
         try_chaospy()
     environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    for program, *options in map(str.split, commands):
+    for program, *options in map(shlex.split, commands):
         done = subprocess.run([BIN / program, *options, *arguments], cwd=ROOT, env=environment)
         if done.returncode:
             return done.returncode
