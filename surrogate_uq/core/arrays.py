@@ -9,6 +9,24 @@ Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
+def unmasked(values: Any) -> Any:
+    """`values` with NaN for each masked entry, also inside lists and tuples.
+
+    `np.asarray` drops a mask and exposes the fill values under it, so call this first on whatever
+    a user gives or a user's function returns. Anything without a mask comes back as it is.
+    """
+    if isinstance(values, np.ma.MaskedArray):
+        if not np.ma.is_masked(values):
+            return np.asarray(values)
+        data = np.asarray(values, dtype=float if values.dtype.kind in "biuf" else object)
+        return np.where(np.ma.getmaskarray(values), np.nan, data)[()]
+    if type(values) in (list, tuple):
+        kinds = set(map(type, values))
+        if any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in kinds):
+            return type(values)(map(unmasked, values))
+    return values
+
+
 def generator(random_state: Seed) -> np.random.Generator:
     """A generator that can spawn, from anything scikit-learn takes as `random_state`."""
     if isinstance(random_state, np.random.RandomState):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from surrogate_uq.core.arrays import count, generator
+from surrogate_uq.core.arrays import count, generator, unmasked
 
 
 @pytest.mark.parametrize("seed", [int, np.random.RandomState, np.random.default_rng])
@@ -18,3 +18,25 @@ def test_a_count_may_be_typed_as_a_float():
 def test_a_faulty_count_is_refused(value):
     with pytest.raises(ValueError, match="n must be a whole number of at least 1"):
         count("n", value)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.ma.masked_equal([[1.0, -99.0], [0.0, 1.0]], -99),
+        np.ma.masked_equal([[1, -99], [0, 1]], -99),
+        np.ma.array([[True, True], [False, True]], mask=[[0, 1], [0, 0]]),
+        [np.ma.masked_equal([1, -99], -99), np.ma.array([0, 1])],
+        ([1, np.ma.masked], [0, 1]),
+    ],
+)
+def test_a_masked_entry_becomes_nan(values):
+    np.testing.assert_array_equal(np.asarray(unmasked(values), float), [[1, np.nan], [0, 1]])
+
+
+def test_values_without_a_mask_keep_their_type():
+    plain = np.arange(3)
+    assert unmasked(plain) is plain
+    assert unmasked([(1, "a")]) == [(1, "a")]
+    assert type(unmasked(np.ma.array(plain))) is np.ndarray
+    assert unmasked(np.ma.array(plain)).dtype == plain.dtype
