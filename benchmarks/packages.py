@@ -78,7 +78,7 @@ def run_read_only(environment: Path) -> str:
         printed = run_jobs(environment, **options)
     finally:
         call("chmod", "-R", "u+w", environment)
-    assert not any(environment.rglob("*.nbi")), "numba could write its cache"
+    assert not any(environment.rglob("*.nbc")), "numba could write its cache"
     return printed
 
 

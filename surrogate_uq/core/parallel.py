@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from operator import call
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ from .progress import progress
 T = TypeVar("T")
 _lock = Lock()
 _limits: list[Any] = []
+# For each pool that a task runs within, whether its caller has left by Ctrl-C or by an error.
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
 @cache
@@ -59,6 +61,17 @@ def serial_blas() -> Iterator[None]:
                 _let_go()
 
 
+def check_interrupt() -> None:
+    """End a task that nobody waits for. Ctrl-C reaches only the main thread, so long loops ask."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise KeyboardInterrupt
+
+
+def _checked(function: Callable[[Any], T], item: Any) -> T:
+    check_interrupt()
+    return function(item)
+
+
 @contextmanager
 def _threads(n_jobs: int | None, tasks: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` on threads. joblib's own polls every 10 ms, which is longer than many tasks take."""
@@ -66,16 +79,18 @@ def _threads(n_jobs: int | None, tasks: int) -> Iterator[Callable[..., Iterator[
         with parallel_config(backend="threading"):
             tasks = min(effective_n_jobs(n_jobs), tasks)
     if tasks <= 1 or n_jobs == 1:
-        yield map
+        yield lambda function, items: (_checked(function, x) for x in items)
         return
     # Each task runs in the caller's context, which holds `np.errstate`.
-    pool, context = ThreadPoolExecutor(tasks), copy_context()
+    pool, context, abandoned = ThreadPoolExecutor(tasks), copy_context(), Event()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
     try:
-        yield lambda function, items: pool.map(lambda x: context.copy().run(function, x), items)
+        yield lambda f, items: pool.map(lambda x: context.copy().run(_checked, f, x), items)
+        pool.shutdown()
     except BaseException:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)  # an interruption waits for no task
         raise
-    pool.shutdown()
 
 
 def _prefers_threads() -> bool:

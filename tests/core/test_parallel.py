@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from surrogate_uq.core.parallel import by_rows, each, meanwhile, serial_blas
+from surrogate_uq.core.parallel import by_rows, check_interrupt, each, meanwhile, serial_blas
 
 
 def test_tasks_run_at_once_in_order_and_under_the_callers_error_state():
@@ -33,6 +33,33 @@ def test_an_error_waits_for_no_other_task():
         each(task, range(8), 2)
     assert not ended
     release.set()
+
+
+@pytest.mark.parametrize("inner_jobs", [1, 2])
+@pytest.mark.parametrize("step", [check_interrupt, lambda: each(abs, [1, 2], 1)])
+def test_ctrl_c_ends_the_running_tasks_however_deep(inner_jobs, step):
+    started, left, ended, went_on = Event(), Event(), Event(), []
+
+    def inner(k):
+        started.set()
+        left.wait(30)
+        step()
+        went_on.append(k)
+
+    def outer(k):
+        if not k:
+            started.wait(30)
+            raise KeyboardInterrupt
+        try:
+            each(inner, range(4), inner_jobs)
+        finally:
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        each(outer, range(2), 2)
+    left.set()
+    assert ended.wait(30) and not went_on
+    assert each(abs, [-1, -2], 2) == [1, 2]
 
 
 @pytest.mark.parametrize("n", [0, 1, 9, 64, 65, 200])

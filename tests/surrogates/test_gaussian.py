@@ -2,7 +2,8 @@
 
 from _thread import interrupt_main
 from dataclasses import replace
-from threading import Timer
+from functools import partial
+from operator import call
 
 import numba
 import numpy as np
@@ -122,18 +123,29 @@ def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
 
 
 def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
-    runs, descend = table(n=300), search._descend
+    runs, descend = table(), search._descend
     settings, F = everything("matern52", runs, envelope=True)
     search.maximise(settings, runs, F, steps=1)  # compiles
 
     def interrupted(*arguments):
-        (timer := Timer(0.005, interrupt_main)).start()
-        descend(*arguments)
-        timer.join()
+        # No bytecode runs between the two calls, so the signal waits throughout the compiled one.
+        return list(map(call, [interrupt_main, partial(descend, *arguments)]))[1]
 
     monkeypatch.setattr(search, "_descend", interrupted)
     with pytest.raises(KeyboardInterrupt):
         search.maximise(settings, runs, F, steps=10)
+
+
+@pytest.mark.parametrize("noise", [0.0, 1e-3])
+def test_a_search_that_pauses_for_ctrl_c_takes_the_same_steps(monkeypatch, noise):
+    runs = table(noise)
+    settings, F = everything("matern52", runs, envelope=True)
+    whole = search.maximise(settings, runs, F, steps=31)
+    monkeypatch.setattr(search, "_WORK_AT_ONCE", 0)
+    monkeypatch.setattr(search, "check_interrupt", partial((pauses := []).append, 1))
+    paused = search.maximise(settings, runs, F, steps=31)
+    assert len(pauses) > 2 and paused[1:] == whole[1:]
+    np.testing.assert_array_equal(paused[0].vector, whole[0].vector)
 
 
 @pytest.mark.parametrize("reorder", [False, True])

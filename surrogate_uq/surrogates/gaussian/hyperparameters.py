@@ -1,24 +1,13 @@
 """Everything that the likelihood tunes, as one object and as one vector."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array
 from ..warps import Coordinates, OutputWarp
 from .kernels import Kernel, Prior
-from .loops import BEND_MARGIN, JITTER, fill_bent
-
-
-class Belief(NamedTuple):
-    """The normal prior of `Hyperparameters.vector`, and each entry's longest step and limits."""
-
-    mean: Array
-    precision: Array
-    longest_step: Array
-    low: Array
-    high: Array
+from .loops import BEND_MARGIN, JITTER, Belief, fill_bent
 
 
 @dataclass(frozen=True)

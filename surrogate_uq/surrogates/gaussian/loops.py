@@ -4,7 +4,7 @@ A correlation function k takes the squared scaled distance q = r², and is picke
 (Rasmussen and Williams 2006, section 4.2.1).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -21,6 +21,16 @@ MOST_EXPONENT = 10.0  # far from the runs an envelope levels off
 BLOCK = 256  # points whose working rows fit the first-level cache
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _TAYLOR = tuple(1 / np.cumprod(np.arange(1.0, 14))[::-1])
+
+
+class Belief(NamedTuple):
+    """The normal prior of `Hyperparameters.vector`, and each entry's longest step and limits."""
+
+    mean: Array
+    precision: Array
+    longest_step: Array
+    low: Array
+    high: Array
 
 
 @intrinsic

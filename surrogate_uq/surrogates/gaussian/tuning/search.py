@@ -9,12 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.parallel import check_interrupt
 from ...compiling import compiled
 from ...data.table import Table
 from ...warps import snapped
-from ..hyperparameters import Belief, Hyperparameters
+from ..hyperparameters import Hyperparameters
 from ..kernels import Nugget
 from ..lapack import add, dot, solve_positive, times
+from ..loops import Belief
 from .objective import Problem, State, derivatives, evaluate
 
 # Gains in log probability that are not worth another step. Each hyperparameter gains 0.5 by chance
@@ -23,6 +25,9 @@ from .objective import Problem, State, derivatives, evaluate
 _SETTLED_EACH, _SETTLED_RIDGE = 0.02, 0.03
 _FEW_RUNS = 100  # with fewer a step costs little, and the same gain means more for each run
 _MOMENTUM = 0.5
+# Compiled code hears no Ctrl-C, so it returns after about half a second: this many runs² times
+# hyperparameters times steps.
+_WORK_AT_ONCE = 10**8
 
 
 def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) -> Problem:
@@ -72,7 +77,16 @@ def maximise(
     patient = shrinkage > 1 and any(len(kernel.ridges) for kernel in settings.kernels)
     each = _SETTLED_EACH * min(len(table) / _FEW_RUNS, 1) ** 2
     settled = _SETTLED_RIDGE if patient else each * len(vector)
-    loss = _descend(problem, belief, steps, settled, vector, information)
+    at_once = max(_WORK_AT_ONCE // (len(table) ** 2 * len(vector)), 2)
+    last, damping, stalled = np.zeros(len(vector)), 0.0, 0
+    for done in range(0, max(steps, 1), at_once):
+        check_interrupt()
+        count = min(at_once, steps - done)
+        loss, damping, stalled = _descend(
+            problem, belief, count, settled, damping, stalled, last, vector, information
+        )
+        if stalled == 2:
+            break
     information += np.triu(information, 1).T
     determined = np.trace(np.linalg.solve(information + belief.precision, information))
     # The Jacobian of the output's warp, less the part that moves with its power.
@@ -120,15 +134,23 @@ def _step(
 
 @compiled(finite=False)
 def _descend(
-    problem: Problem, belief: Belief, steps: int, settled: float, vector: Array, out: Array
-) -> float:
-    """Move `vector` to the best, and give its loss.
+    problem: Problem,
+    belief: Belief,
+    steps: int,
+    settled: float,
+    damping: float,
+    stalled: int,
+    last: Array,
+    vector: Array,
+    out: Array,
+) -> tuple[float, float, int]:
+    """Move `vector` towards the best. Give its loss, and the `damping` and `stalled` to go on with.
 
-    `out` gets the upper triangle of the last average information.
+    Two `stalled` steps end the search. `last` gets the last step, and `out` the upper triangle of
+    the last average information.
     """
-    last = np.zeros(len(vector))
-    state, loss, pull = _moved(problem, belief, vector, last)
-    damping, stalled, information = 0.0, 0, out
+    state, loss, pull = _moved(problem, belief, vector, np.zeros(len(vector)))
+    information = out
     for _ in range(steps if loss < np.inf else 0):
         gradient, information = derivatives(problem, state)
         add(gradient, 1.0, pull)
@@ -142,6 +164,7 @@ def _descend(
                 break
             damping, momentum = damping if momentum else max(5 * damping, 1.0), 0.0
         else:
+            stalled = 2
             break
         for j in range(len(last)):
             last[j] = trial[0].vector[j] - state.vector[j]
@@ -155,4 +178,4 @@ def _descend(
         vector[a] = state.vector[a]
         for b in range(len(vector)):
             out[a, b] = information[a, b]
-    return loss
+    return loss, damping, stalled
