@@ -191,10 +191,23 @@ def test_frames_are_matched_by_name_and_arrays_follow_x(model):
     assert found.predict_gradient(backwards) == pytest.approx(G[:, ::-1], abs=0.01)
 
 
-def test_units_change_nothing_but_the_units(model):
-    units = np.array([1e-6, 1, 1e4, 3])
-    scaled = fit(X * units, 1e9 * Y, 1e9 * G / units)
-    assert scaled.predict(TEST * units) / 1e9 == pytest.approx(model.predict(TEST), abs=1e-3)
+@pytest.mark.parametrize(
+    ("shift", "offset", "noise"),
+    [(0, 0, None), (2, 0, None), (0, 5, None), (0, 0, np.linspace(1e-4, 1e-3, 24))],
+    ids=["plain", "positive inputs", "positive output", "known noise"],
+)
+def test_units_change_nothing_but_the_units(shift, offset, noise):
+    def predicted(units, unit):
+        model = suq.GaussianProcessSurrogate(random_state=0)
+        given = {
+            "gradients": unit * G / units,
+            "noise_std": None if noise is None else unit * noise,
+        }
+        model.fit((X + shift) * units, unit * (Y + offset), **given)
+        return model.predict((TEST + shift) * units) / unit
+
+    scaled = predicted(np.array([1e-6, 1, 1e4, 3]), 1e9)
+    assert scaled == pytest.approx(predicted(1, 1), abs=1e-5)  # the fit's own error is up to 2e-3
 
 
 def test_repeats_categories_and_constant_inputs(plain):

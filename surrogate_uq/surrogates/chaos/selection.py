@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import gammaln
 
 from ...core.arrays import Array
+from ...core.parallel import check_interrupt
 from .polynomials import products
 
 _EXACT = 1e-27  # a mean squared error, of a latent value of order one, that is rounding
@@ -178,6 +179,7 @@ def select(values: Array, y: Array, weights: Array, limits: Limits) -> tuple[Arr
         # Greedy search is easily misled by few runs, and then cheap: start it in several ways.
         starts = [(1.0, 1), (2.0, 1), (1.0, len(best) // 2), (0.5, len(best))]
         for thrift, forced in starts if len(y) <= _FEW_RUNS else [starts[(1, 3)[turn % 2]]]:
+            check_interrupt()
             path, size = _forward(basis, y, price, min(most, len(pool)), thrift, forced)
             # Terms past the best size can show an early choice to be wrong.
             for chosen in (path[:size], path[: max(size, len(y) // 2)]):

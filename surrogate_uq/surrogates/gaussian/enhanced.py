@@ -17,7 +17,7 @@ from scipy import sparse
 from ...core.arrays import Array
 from ..data.table import Table
 from ..member import Member
-from ..warps import OutputWarp
+from ..warps import OutputWarp, snapped
 from .covariance import Covariance
 from .fitting import TUNING_RUNS, Specification, Tuned, describe, start
 from .hyperparameters import Hyperparameters
@@ -104,10 +104,9 @@ class Points:
             noise / noise.mean() if noise.any() else np.full(len(noise), 1.0 * self.runs.scatter)
         )
         runs = sparse.eye_array(len(noise), format="csr")[self.origin]
-        return [
-            sparse.diags_array(self.rise**2, format="csr"),
-            runs @ sparse.diags_array(shape) @ runs.T,
-        ]
+        # In single precision, for the search must get the same bits in any units (see `snapped`).
+        own, shared = (each.astype(np.float32).astype(float) for each in (self.rise**2, shape))
+        return [sparse.diags_array(own, format="csr"), runs @ sparse.diags_array(shared) @ runs.T]
 
     def with_nuggets(self, settings: Hyperparameters, amplitudes: Array) -> Hyperparameters:
         none = np.empty(0)
@@ -154,7 +153,11 @@ class _Search:
         self.process = cache(self._process)
 
     def pilot(self, X: Array) -> Array:
-        return self._pilot.settings.warp.inverse(self._pilot.mean(X))
+        """On the grid of the search, since a sum of large weights magnifies a last digit of X."""
+        pilot, settings = self._pilot, self._pilot.settings
+        U = settings.bent(snapped(settings.coordinates(X)))
+        latent = sum(kernel.sums(pilot.U, pilot.alpha, U) for kernel in settings.kernels)
+        return settings.warp.inverse(latent + pilot.trend.combine(X, pilot.beta))
 
     def _start(self, model: Specification, points: Points) -> Found:
         return Found.start(replace(model, output=self.output), points)

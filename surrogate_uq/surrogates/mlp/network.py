@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from ...core.arrays import Array
+from ...core.parallel import check_interrupt
 from ..chaos.expansion import Remainder
 from ..chaos.fitting import SELECTION_RUNS, limits_for
 from ..chaos.polynomials import Polynomials
@@ -88,6 +89,7 @@ class Training:
     penalty: float | None = None
 
     def train(self, T: Array, latent: Array, penalty: float, seed: int) -> Network:
+        check_interrupt()
         large = len(T) > _FULL_BATCH_RUNS
         network = MLPRegressor(
             hidden_layer_sizes=self.layers,
@@ -101,7 +103,12 @@ class Training:
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the held-out runs judge the fit
-            network.fit(T, latent)
+            # scikit-learn's Adam turns Ctrl-C into this warning, and keeps a half-trained network.
+            warnings.filterwarnings("error", "Training interrupted")
+            try:
+                network.fit(T, latent)
+            except UserWarning as warning:
+                raise warning.__context__ or warning from None
         return Network(tuple(network.coefs_), tuple(network.intercepts_), int(network.n_iter_))
 
 
