@@ -26,6 +26,7 @@ except ImportError as error:
 
 _BYTES = 2**16  # of a request, besides its vectors
 _BYTES_PER_NUMBER = 64
+_GRACE = 0.5  # seconds that a request under way may take after Ctrl-C; aiohttp may wait twice
 
 
 class _Config(BaseModel):
@@ -192,4 +193,7 @@ def serve(surrogate: Surrogate, *, name: str, host: str, port: int) -> None:
         say(model.describe())
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         say(f"Serving {name!r} at {url} until Ctrl-C.")
-        web.run_app(app, sock=listener, print=None)
+        # The request of a client that has gone is cancelled, and so is no error to log.
+        web.run_app(
+            app, sock=listener, print=None, shutdown_timeout=_GRACE, handler_cancellation=True
+        )

@@ -2,9 +2,12 @@
 
 import gzip
 import re
+import signal
 import socket
+import struct
 import subprocess
 import sys
+from contextlib import contextmanager
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -31,8 +34,8 @@ def saved(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def server(saved):
+@contextmanager
+def started(saved):
     start = "from surrogate_uq.app.cli import main; main()"
     command = [sys.executable, "-c", start, "serve", str(saved), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -40,7 +43,13 @@ def server(saved):
             urls = (found[0] for line in process.stderr if (found := re.search(r"http\S+", line)))
             yield next(urls), process
         finally:
-            process.terminate()
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def server(saved):
+    with started(saved) as running:
+        yield running
 
 
 @pytest.fixture
@@ -109,6 +118,27 @@ def test_a_malformed_request_gets_a_message(client, route, body, headers, status
     assert reply.status_code == status
     assert message in reply.json()["error"]["message"]
     assert client(POINT)[0][0] == pytest.approx(0.42)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_clients_that_drop_or_stall_log_nothing_and_do_not_hold_up_the_end(saved):
+    def half_a_request(url):
+        client = socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), timeout=30)
+        client.sendall(
+            b"POST /Evaluate HTTP/1.1\r\nHost: here\r\nExpect: 100-continue\r\n"
+            b"Content-Length: 99\r\n\r\n{"
+        )
+        assert b"100 Continue" in client.recv(99)  # the server now waits for the rest
+        return client
+
+    with started(saved) as (url, process):
+        for reset in (0, 1):
+            with half_a_request(url) as dropped:
+                dropped.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+        with half_a_request(url):
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(45) == 0  # aiohttp by itself waits a minute
+        assert process.stderr.read() == ""
 
 
 def test_a_category_has_numbers_and_no_gradient():
