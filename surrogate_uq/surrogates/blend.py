@@ -1,7 +1,7 @@
 """One output's final model: a weighted mixture of members, calibrated as a whole."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -46,7 +46,10 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Blend:
-    """`held_mean` and `held_std` predict each run without it. A single family is a blend of one."""
+    """`held_mean` and `held_std` predict each run without it. A single family is a blend of one.
+
+    A blend that is cut off at a floor or a cap keeps both `uncensored`, `(2, n)`, as the evidence.
+    """
 
     members: tuple[Member, ...]
     weights: Array
@@ -56,6 +59,7 @@ class Blend:
     held_mean: Array
     held_std: Array
     ranking: tuple[Ranked, ...] = ()
+    uncensored: Array | None = field(default=None, metadata={"saved": False})
 
     @staticmethod
     def of(

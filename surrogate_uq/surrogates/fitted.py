@@ -87,6 +87,9 @@ class Fitted:
     def completed(self, given: Given, runs: Merged, design: Table) -> "Fitted":
         """With what the outputs' values and the design say of the error."""
         held_out, std = self.held_out()
+        for k, blend in enumerate(self.blends):
+            if blend.uncensored is not None:
+                held_out[:, k], std[:, k] = blend.uncensored
         discrete = given.laws is not None and all(law.discrete for law in given.laws)
         # The fit of a noisy output is its mean, which takes values that no run need take.
         record = Record(

@@ -41,6 +41,10 @@ class Decoder:
         Y = Y if self.masses is None else self.masses(Y, columns)
         return Y if self.bounds is None else Y.clip(*self.bounds[:, columns])
 
+    def describe(self, column: int) -> list[str]:
+        """The floors, caps, dead bands, counts and jumps that were inferred of one output."""
+        return [text for part in (self.masses, self.gaps) if part for text in part.describe(column)]
+
     def linear(self, changes: Array, columns: slice = slice(None)) -> Array:
         """The outputs' changes for those of the leading components."""
         if self.matrix is None:

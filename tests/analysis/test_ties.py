@@ -88,6 +88,81 @@ def test_rounding_replicates_and_grids_make_no_point_mass():
         assert len(np.unique(model.predict(new))) == len(new)
 
 
+def rough(X):
+    return 10 + 2 * X[:, 0] + np.sin(2 * X[:, 1]) + 0.3 * abs(X[:, 1])
+
+
+MANY = INPUTS.sample(200_000, random_state=0)
+
+
+def scaled(X):
+    return (rough(X) - rough(X).min()) / np.ptp(rough(X)), 0.0, rough(X).min()
+
+
+def printed_as_zero(X):
+    return (rough(X) - rough(X).min() + 0.03).round(1), -0.2, rough(X).min() - 0.23
+
+
+def printed_alike(X):
+    lowest, second = np.argsort(rough(X))[:2]
+    X[second, 0] -= (rough(X)[second] - rough(X)[lowest]) / 2
+    least = rough(X).round(2).min()
+    return rough(X).round(2), least - 0.01, least - 0.01
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("table", [scaled, printed_as_zero, printed_alike])
+def test_an_accident_of_scaling_or_printing_hides_no_failure(table, sign):
+    held = []
+    for seed in range(4):
+        rows = suq.design(INPUTS, 40, random_state=seed)
+        y, limit, level = table(rows)
+        model = suq.AutoSurrogate(INPUTS, random_state=seed).fit(rows, sign * y)
+        result = suq.propagate(model, INPUTS, n_samples=2**14, random_state=seed)
+        found = result.probability(**{"below" if sign > 0 else "above": sign * limit})
+        held.append(found.low <= np.mean(rough(MANY) < level) <= found.high and found.value > 0)
+    assert sum(held) >= 3
+
+
+def test_one_run_that_the_others_put_far_below_zero_is_a_floor():
+    level = np.sort(rough(X))[:2].mean()
+    model = suq.AutoSurrogate(INPUTS, random_state=0).fit(X, (rough(X) - level).clip(0))
+    result = suq.propagate(model, INPUTS, n_samples=2**14, random_state=0)
+    assert model.predict(MANY).min() == 0 and "has a floor at 0" in str(result)
+
+
+def test_the_lowest_level_of_a_grid_is_no_floor():
+    grid = np.indices((5, 5)).reshape(2, -1).T - 2.0
+    model = suq.AutoSurrogate(INPUTS, random_state=0).fit(grid, 5 + grid[:, 0])
+    assert model.predict([[-3, 0]]) == pytest.approx(2)
+
+
+def test_a_random_output_less_its_minimum_has_no_floor():
+    rows = X.repeat(4, axis=0)
+    y = rows[:, 0] + np.random.default_rng(0).normal(size=len(rows))
+    result = suq.propagate(fitted(y - y.min(), rows), INPUTS, include_noise=True, random_state=0)
+    assert result.probability(below=0).high > ndtr(y.min() / 2**0.5)
+
+
+@pytest.mark.parametrize("levels", [[0.0], [3.3], [-0.8, 0.4]])
+def test_dead_bands_that_few_runs_reach(levels):
+    def simulator(X):
+        u = X[:, 0] + 0.5 * X[:, 1] + np.mean(levels)
+        for level in levels:
+            u = np.where(u > level, np.maximum(u - 0.4, level), u)
+        return u
+
+    held = []
+    for seed in range(4):
+        rows = suq.design(INPUTS, 60, random_state=seed)
+        result = suq.propagate(fitted(simulator(rows), rows), INPUTS, random_state=seed)
+        for level in levels:
+            found = result.probability(above=level - 1e-6, below=level + 1e-6)
+            held.append(found.low <= np.mean(simulator(MANY) == level) <= found.high < 0.5)
+        assert "a dead band at" in str(result)
+    assert np.mean(held) >= 0.75
+
+
 def test_a_point_mass_is_a_stem_beside_a_smooth_density():
     result = suq.propagate(
         lambda X: np.minimum(X[:, 0], 0.5), {"x": stats.norm()}, n_samples=2**14, random_state=0

@@ -350,4 +350,10 @@ class Response:
                 f" {self.names[columns][int(unseen.argmax())]!r} was the same in every run; "
                 f"it may still differ for up to {100 * unseen.max():.2g}% of the inputs."
             )
-        return text
+        decoder = self.surrogate.fitted_.decoder
+        inferred = [
+            f"{self.names[j]!r} has {' and '.join(found)}"
+            for j in range(len(self.names))[columns][:12]
+            if (found := decoder.describe(j))
+        ]
+        return text + f" Inferred from the runs: {'; '.join(inferred)}." * bool(inferred)

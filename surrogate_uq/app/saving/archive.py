@@ -4,7 +4,7 @@ import io
 import json
 import os
 import zipfile
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...core.arrays import Array
 from ...core.export import replacing
-from .migration import from_format_1, with_point_masses
+from .migration import migrated
 from .tree import Packer, unpack
 from .types import SURROGATES
 
-VERSION = 2
+VERSION = 3
 _FORMAT = "surrogate_uq model"
 _DOCUMENT = "surrogate_uq.json"
 _NAME_OFFSET = 30  # where a zip's first member has its name, which survives truncation
@@ -110,8 +110,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             document = json.loads(archive.read(_DOCUMENT))
             if document["version"] == VERSION:
                 return _model(document["model"], archive)
-            if document["version"] == 1:
-                return with_point_masses(_model(from_format_1(document["model"]), archive))
+            if document["version"] in (1, 2):
+                build = partial(_model, archive=archive)
+                return migrated(document["model"], document["version"], build)
             found, writer = int(document["version"]), str(document["written_by"])
     except _DAMAGE as error:
         raise ValueError(

@@ -1,5 +1,6 @@
-"""Saved models of format 1, which give the same predictions and standard errors as they did."""
+"""Saved models of earlier formats, which keep their predictions and standard errors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,14 +15,35 @@ from .tree import unpack
 _CORRELATION_NAMES = {code: name for name, code in CORRELATIONS.items()}
 
 
-def from_format_1(node: Any) -> Any:
-    """The JSON value of a model, with its records in the current format."""
+def migrated(node: Any, version: int, build: Callable[[Any], Any]) -> Any:
+    """The model that `build` makes of a JSON value in an earlier format."""
+    if version == 1:
+        return _with_point_masses(build(_each_record(node, _from_format_1)))
+    model = build(_each_record(node, _from_format_2))
+    if masses := model.fitted_.decoder.masses:  # every draw had each of them
+        ones = np.ones(masses.values.shape)
+        return _with(model, replace(masses, chances=ones, widest=np.inf * ones))
+    return model
+
+
+def _each_record(node: Any, update: Callable[[Any], None]) -> Any:
     if isinstance(node, list):
-        return list(map(from_format_1, node))
+        return [_each_record(item, update) for item in node]
     if not isinstance(node, dict):
         return node
-    node = {key: from_format_1(value) for key, value in node.items()}
-    match node.get("record"):
+    node = {key: _each_record(value, update) for key, value in node.items()}
+    update(node.get("record"))
+    return node
+
+
+def _from_format_2(record: Any) -> None:
+    match record:
+        case ["point_masses", dict(fields)]:
+            fields.update(chances=None, widest=None)
+
+
+def _from_format_1(record: Any) -> None:
+    match record:
         case ["kernel" | "enveloped_kernel", dict(fields)]:
             fields["correlation"] = _CORRELATION_NAMES[int(_number(fields.pop("order")))]
         case ["expansion", dict(fields)]:
@@ -45,14 +67,13 @@ def from_format_1(node: Any) -> Any:
             # Its cross-validation was optimistic, so the allowance made for that stays.
             fields["factor"] = _number(fields["factor"]) * _number(fields.pop("optimism"))
             fields.update(runs=int(_number(fields["freedom"])), bias=0.0, trend=0.0)
-    return node
 
 
 def _number(node: Any) -> float:
     return float(unpack(node, [].__getitem__))
 
 
-def with_point_masses(model: Any) -> Any:
+def _with_point_masses(model: Any) -> Any:
     """Give a model's draws the tied values of its runs. Its predictions stay as they are."""
     fitted, validation = model.fitted_, model.validation_
     runs = np.unique(np.hstack([validation.actual, validation.predicted, validation.std]), axis=0)
@@ -61,6 +82,9 @@ def with_point_masses(model: Any) -> Any:
     gridded = len(fitted.blends[0].between.columns) == model.n_features_in_
     X = np.arange(len(runs))[:, None] * (not gridded)
     masses = PointMasses.of(Record(X, actual, predicted, std, ~validation.noise.any(0), False))
-    decoder = replace(fitted.decoder, masses=masses and replace(masses, in_predict=False))
-    model.fitted_ = replace(fitted, decoder=decoder)
+    return _with(model, masses and replace(masses, in_predict=False))
+
+
+def _with(model: Any, masses: PointMasses | None) -> Any:
+    model.fitted_ = replace(model.fitted_, decoder=replace(model.fitted_.decoder, masses=masses))
     return model

@@ -12,7 +12,8 @@ from ...core.arrays import Array
 from ..blend import Blend, Ranked, heaviest_first
 from ..data.table import Table
 from ..error.draws import Draws
-from ..error.point_masses import ROUNDING, PointMasses
+from ..error.point_masses import LEAST_CHANCE, ROUNDING, PointMasses
+from ..error.record import Record
 from ..member import Member
 from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
 
@@ -48,16 +49,17 @@ def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
 
     Weights fall with the fourth power of the error on unseen runs, the tied ones among them. It
     counts the claimed error too, since a fit without those runs may be very unsure where they lie.
+    Every draw of the blend is cut off, so it is used only for a bound that is beyond doubt.
     """
-    masses = PointMasses.of(record_of(smooth, table))
-    if masses is None or not (tied := masses.bands[:2, 0] > 0).any():
-        return smooth
-    low, high = np.where(tied, masses.values[:2, 0], [-np.inf, np.inf]).tolist()
-    margin = ROUNDING * np.ptp(table.y)
+    runs, margin = record_of(smooth, table), ROUNDING * np.ptp(table.y)
+    low, high = _bounds(runs, LEAST_CHANCE)
     rows = (table.y > low + margin) & (table.y < high - margin)
-    if too_few(table, rows):
+    if rows.all() or too_few(table, rows):
         return smooth
     free, record = fit_part(search, table, rows, False)
+    low, high = _bounds(replace(runs, predicted=record[:1].T, std=record[1:].T), 1 - LEAST_CHANCE)
+    if np.isinf([low, high]).all():
+        return smooth
     names = {"a floor": low, "a cap": high}
     ends = " and ".join(f"{name} at {end:.4g}" for name, end in names.items() if np.isfinite(end))
 
@@ -79,4 +81,12 @@ def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
     order = heaviest_first(weights)
     blend = unscaled_blend(table, [members[k] for k in order], weights[order])
     ranking = smooth.ranking_beside(1 - weight, [Ranked.of(members[0], table, weight)])
-    return replace(blend, ranking=ranking)
+    return replace(blend, ranking=ranking, uncensored=record)
+
+
+def _bounds(runs: Record, least_chance: float) -> list[float]:
+    """The floor and the cap on which runs tie, where so probable; else infinite."""
+    if (masses := PointMasses.of(runs)) is None:
+        return [-np.inf, np.inf]
+    found = (masses.bands[:2, 0] > 0) & (masses.bounding[:2, 0] > least_chance)
+    return list(np.where(found, masses.values[:2, 0], [-np.inf, np.inf]).tolist())

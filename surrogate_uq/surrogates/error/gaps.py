@@ -86,6 +86,15 @@ class Gaps:
                 Y[inside] = _moved(*(part[inside] for part in parts))
         return Y
 
+    def describe(self, column: int) -> list[str]:
+        return [
+            f"a jump from about {low:.4g} to {high:.4g} (probability {chance:.2f})"
+            for low, high, chance in zip(
+                *(a[:, column] for a in (self.low, self.high, self.chance))
+            )
+            if chance
+        ]
+
 
 def _moved(
     y: Array, low: Array, high: Array, below: Array, above: Array, split: Array, reach: Array

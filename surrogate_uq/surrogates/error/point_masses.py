@@ -2,36 +2,46 @@
 
 A smooth fit wavers about such a value, so a threshold there would split its probability at random.
 Predictions and draws that come within the fit's error of it are therefore set to it.
+
+Runs also tie by accident of printed digits, and an output less its minimum has one run at 0. So
+each point mass has a posterior probability, and only that share of the draws has it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, stdtr
+from scipy.special import expit, logit, stdtr
 
 from ...core.arrays import Array
 from .record import Record, levels
 
-_INWARD = (1.0, -1.0, 0.0)  # from the least value, the greatest, and the commonest between them
 ROUNDING = 1e-9  # of an output's range
-_SIGNIFICANCE = 0.01
-_COINCIDENCE = 0.2  # the chance that one more tie at an end is an accident of printed digits
-_UNDECIDED = 0.4  # the chance of a bound that the runs neither show nor rule out
-_PRIOR_ODDS = 0.002  # of a bound just at the most extreme run
+LEAST_CHANCE = 0.05  # a less probable feature is left out: it could not move a 95% interval
+_DEAD_BANDS = 3  # of one output
+_FREEDOM = 4  # of the Student t that held-out errors follow
+_TIE_RATE = 0.001  # accidental repeats of a value, where nothing shows that it was rounded
+# The prior odds of a point mass at an end and between the ends, and their factor at exactly 0.
+_END_ODDS, _INNER_ODDS, _AT_ZERO = 0.1, 0.05, 20.0
+_OVERSHOOT = 0.25  # how far the smooth trend misses a tied run, in the output's standard deviations
+_UNDECIDED = 0.4  # the probability of a bound that the runs neither show nor rule out
+_SATURATION_ODDS = 0.002  # of a bound just at the most extreme run
 
 
 @dataclass(frozen=True)
 class PointMasses:
-    """For each output, up to three tied values: its least, its greatest, and one between.
+    """Each output's tied values: in row 0 a floor, in row 1 a cap, and then dead bands.
 
     Attributes
     ----------
-    values, bands : array (3, m)
-        The tied values or possible bounds, NaN where there is none, and how near to each a
-        prediction is set to it.
-    bounding : array (3, m)
-        The probability that the output cannot pass the value.
+    values : array (k, m)
+        The tied values or possible bounds, NaN where there is none.
+    bands, widest : array (k, m)
+        How near to each a prediction is set to it, and a draw at most.
+    chances, bounding : array (k, m)
+        The probabilities that the value is a point mass, and that the output cannot pass it.
     whole : array (m,)
         How near to a whole number a prediction is set to it: 0.5 for a count, 0 for most outputs.
     in_predict : bool
@@ -40,6 +50,8 @@ class PointMasses:
 
     values: Array
     bands: Array
+    widest: Array
+    chances: Array
     bounding: Array
     whole: Array
     in_predict: bool = True
@@ -55,40 +67,64 @@ class PointMasses:
         stepped = (distinct < n) & (np.median(abs(runs.predicted - Y), axis=0) > 0.1)
         counts = runs.discrete | (scattered & stepped)
         whole = np.where(counts, 0.5, tolerance) * (usable & (Y % 1 == 0).all(0))
-        values, (bands, bounding) = np.full((3, m), np.nan), np.zeros((2, 3, m))
+        values = np.full((2 + _DEAD_BANDS, m), np.nan)
+        bands, widest, chances, bounding = np.zeros((4, *values.shape))
         values[:2], bounding[:2] = _possible_bounds(runs, usable, bounds)
-        zero = scattered & ((Y.min(0) == 0) | (Y.max(0) == 0))
-        if (tied := np.flatnonzero(usable & ((distinct < n) | zero))).size:
-            found = _ties(Y[:, tied], tolerance[tied], distinct[tied], zero[tied])
-            for k, (value, rows) in enumerate(zip(*found)):
-                columns, value, rows = tied[rows.any(0)], value[rows.any(0)], rows[:, rows.any(0)]
-                band = _band(_distance(runs.predicted[:, columns], value, _INWARD[k]), rows)
-                values[k, columns], bands[k, columns] = value, scattered * band + tolerance[columns]
-                # Runs that agree in some input may tie because it alone matters.
-                apart = np.all([_differ(x, rows) for x in runs.X.T if np.ptp(x)], axis=0)
-                sure = 1 - _COINCIDENCE ** (rows.sum(0) - (value != 0))
-                bounding[k, columns] = np.where(apart & scattered, sure, _UNDECIDED) * abs(
-                    _INWARD[k]
-                )
+        tied = np.flatnonzero(usable & ((distinct < n) | (scattered & (Y == 0).any(0))))
+        for k, (value, log_odds) in enumerate(_ties(Y[:, tied], tolerance[tied])):
+            inward, rows = _inward(k), abs(Y[:, tied] - value) <= tolerance[tied]
+            evidence = _held_out_evidence(runs, tied, value, rows, inward)
+            found = (chance := expit(log_odds + evidence)) > LEAST_CHANCE
+            columns, value, rows = tied[found], value[found], rows[:, found]
+            both = _bands(_distance(runs.predicted[:, columns], value, inward), rows)
+            values[k, columns], chances[k, columns] = value, chance[found]
+            bands[k, columns], widest[k, columns] = scattered * both + tolerance[columns]
+            # Runs that agree in some input may tie because it alone matters: no sign of a bound.
+            apart = np.all([_differ(x, rows) for x in runs.X.T if np.ptp(x)], axis=0)
+            undecided = np.minimum(log_odds, logit(_UNDECIDED))[found]
+            log_odds = np.where(
+                scattered & (apart | (rows.sum(0) == 1)), log_odds[found], undecided
+            )
+            bounding[k, columns] = abs(inward) * expit(log_odds + evidence[found])
         if np.isnan(values).all() and not whole.any():
             return None
-        return PointMasses(values, bands, bounding, whole)
+        used = slice(2 + bands[2:].any(1).nonzero()[0].max(initial=-1) + 1)
+        return PointMasses(*(a[used] for a in (values, bands, widest, chances, bounding)), whole)
 
     def __call__(self, Y: Array, columns: slice) -> Array:
         """For predictions `(rows, columns)`, or draws `(n, rows, columns)`.
 
         Where the tied region ends is uncertain, so the draws' bands vary exponentially.
         """
-        stretch = 0.25 - 1.25 * np.log(levels(Y, 0)) if Y.ndim == 3 else 1.0
-        parts = (each[:, columns] for each in (self.values, self.bands, self.bounding))
-        for inward, value, band, bounding in zip(_INWARD, *parts):
+        stretch, level = 0.25 - 1.25 * np.log(levels(Y, 0)) if Y.ndim == 3 else 1.0, levels(Y, 1)
+        parts = self.values, self.bands, self.widest, self.chances, self.bounding
+        for k in range(len(self.values)):
+            value, band, widest, chance, bounding = (part[k, columns] for part in parts)
             if band.any():
-                Y = np.where(abs(Y - value) <= stretch * band, value, Y)
-            if (holds := levels(Y, 1) < bounding).any():
-                Y = np.where(holds & (_distance(Y, value, inward) < 0), value, Y)
+                band = np.minimum(stretch * band, widest) * (level < chance)
+                Y = np.where(abs(Y - value) <= band, value, Y)
+            if (holds := level < bounding).any():
+                Y = np.where(holds & (_distance(Y, value, _inward(k)) < 0), value, Y)
         if self.whole[columns].any():
             Y = np.where(abs(Y - Y.round()) <= self.whole[columns], Y.round(), Y)
         return Y
+
+    def describe(self, column: int) -> list[str]:
+        """What was inferred of one output, such as "a floor at 0 (probability 0.8)"."""
+        kinds = chain(["a floor", "a cap"], repeat("a dead band"))
+        chances = np.vstack([self.bounding[:2], self.chances[2:]])[:, column]
+        return ["whole numbers only"] * bool(self.whole[column] == 0.5) + [
+            f"{kind} at {value:.6g}" + f" (probability {chance:.2f})" * bool(chance < 0.995)
+            for kind, value, band, chance in zip(
+                kinds, self.values[:, column], self.bands[:, column], chances
+            )
+            if band and chance > LEAST_CHANCE
+        ]
+
+
+def _inward(row: int) -> float:
+    """The direction from a tied value to the other values; 0 for a dead band."""
+    return {0: 1.0, 1: -1.0}.get(row, 0.0)
 
 
 def _possible_bounds(runs: Record, usable: Array, stated: Array | None) -> tuple[Array, Array]:
@@ -98,33 +134,83 @@ def _possible_bounds(runs: Record, usable: Array, stated: Array | None) -> tuple
     a bound at the extreme run is the inverse chance that, without one, no run passed it. Failing
     that, an output of one sign may be unable to change it, unless its formula was found exactly.
     """
-    ends, inward = np.array([runs.Y.min(0), runs.Y.max(0)]), np.array(_INWARD[:2])[:, None]
+    ends, inward = np.array([runs.Y.min(0), runs.Y.max(0)]), np.array([[1.0], [-1.0]])
     scores = inward[:, None] * (runs.predicted - ends[:, None]) / np.maximum(runs.std, 1e-300)
-    chance = expit(np.log(_PRIOR_ODDS) - np.log(stdtr(4, scores.clip(-1e3))).sum(1))
+    chance = expit(np.log(_SATURATION_ODDS) - np.log(stdtr(_FREEDOM, scores.clip(-1e3))).sum(1))
     inexact = usable & (abs(runs.predicted - runs.Y).max(0) > 1e3 * ROUNDING * np.ptp(ends, axis=0))
-    saturating, signed = inexact & (chance > 0.05), inexact & (inward * ends > 0)
+    saturating, signed = inexact & (chance > LEAST_CHANCE), inexact & (inward * ends >= 0)
     signed &= True if stated is None else np.isinf(stated)
     values = np.where(saturating, ends, np.where(signed, 0.0, np.nan))
     return values, np.where(saturating, chance.clip(max=_UNDECIDED), _UNDECIDED * signed)
 
 
-def _ties(Y: Array, tolerance: Array, distinct: Array, zero: Array) -> tuple[Array, Array]:
-    """The values `(3, m)` that more runs share than rounding explains, and those runs `(3, n, m)`.
+def _ties(Y: Array, tolerance: Array) -> Iterator[tuple[Array, Array]]:
+    """The least, the greatest and the likeliest inner values, with a point mass's log odds at each.
 
-    The number of a value's repeats is taken as Poisson, at the rate seen among the other values.
-    An end at exactly `zero` needs no repeat.
+    A point mass holds k of n runs with probability 1 / (k log n). Without one, a value's repeats
+    are Poisson, at the rate of all values, of its neighbours or of its printed digits.
     """
-    values = np.array([Y.min(0), Y.max(0), stats.mode(Y, axis=0).mode])
-    rows = abs(Y - values[:, None]) <= tolerance
-    rows[2] &= ~rows[0] & ~rows[1]
-    counts = rows.sum(1)
-    others = distinct - (counts > 0).sum(0)
-    rate = (len(Y) - counts.sum(0) - others) / np.maximum(others, 1) + _SIGNIFICANCE / 2
-    chance = stats.poisson.sf(counts - 2, rate)
-    chance[2] = np.where(counts[2] >= len(Y) / 4, chance[2] * distinct, 1.0)  # the best of many
-    chance[:2][zero & (values[:2] == 0)] = 0
-    found = chance < _SIGNIFICANCE
-    return np.where(found, values, np.nan), rows & found[:, None]
+    (n, m), ordered = Y.shape, np.sort(Y, axis=0)
+    if not m:
+        return
+    columns = np.broadcast_to(np.arange(m), Y.shape)
+    ranks = np.cumsum(np.diff(ordered, axis=0, prepend=ordered[:1]) > tolerance, axis=0)
+    counts, values, last = np.zeros(Y.shape), np.full(Y.shape, np.nan), ranks[-1]
+    np.add.at(counts, (ranks, columns), 1)
+    values[ranks, columns] = ordered
+    repeats, place = (counts - 1).clip(0), np.arange(n)[:, None]
+    inner = (place > 0) & (place < last)
+    # The most repeated inner values may be point masses themselves, and are left out of the rate.
+    usual = np.sort(repeats * inner, axis=0)[:-_DEAD_BANDS].sum(0) / np.maximum(last - 1, 1)
+    # The ranks of five distinct values around each one.
+    around = ((place - 2).clip(0, (last - 4).clip(0)) + np.arange(5)[:, None, None]).clip(max=last)
+    beside, printed = (repeats * inner)[around, columns], np.zeros(Y.shape)
+    if (shown := (repeats > 0) & (last >= 4)).any():
+        printed[shown] = _printed_step(np.diff(values[around, columns][:, shown], axis=0))
+    local = inner * np.minimum(beside[:2].max(0), beside[3:].max(0))
+    rate = np.maximum(usual, np.maximum(local, printed)) + _TIE_RATE
+    # Any of the inner values might have been the one.
+    prior = np.where(inner, _INNER_ODDS / np.where(values == 0, 1, last), _END_ODDS)
+    prior = np.where(values == 0, _AT_ZERO * prior, prior * (repeats > 0)) * (counts > 0)
+    with np.errstate(divide="ignore"):
+        log_odds = np.log(prior / (counts.clip(1) * np.log(n + 1)))
+    log_odds -= np.log(stats.poisson.sf(repeats - 1, rate).clip(1e-300))
+    best = np.argsort(np.where(inner, -log_odds, np.inf), axis=0)[:_DEAD_BANDS]
+    yield values[0], log_odds[0]
+    yield ordered[-1], log_odds[last, columns[0]]
+    for row in best:
+        yield values[row, columns[0]], np.where(inner, log_odds, -np.inf)[row, columns[0]]
+
+
+def _printed_step(spacings: Array) -> Array:
+    """The greatest common divisor of spacings `(k, n)` over their mean, by Euclid's algorithm.
+
+    It is the rate at which rounding makes ties, in any units, and about 0 for unrounded values.
+    """
+    step, *others = spacings / spacings.mean(0)
+    for rest in others:
+        while (going := rest > 1e-5).any():
+            divisor = np.where(going, rest, step)
+            step, rest = divisor, going * abs(step - divisor * np.round(step / divisor))
+    return np.asarray(step)
+
+
+def _held_out_evidence(
+    runs: Record, columns: Array, value: Array, rows: Array, inward: float
+) -> Array:
+    """The log Bayes factor for a point mass, from the held-out predictions of its tied `rows`.
+
+    A smooth output is predicted to within its standard error s. Under a point mass the prediction
+    misses by up to about τ, and at an end outwards: p = F(z) / τ against f(z) / s. Of k tied runs,
+    all but two may instead have taught the fit the flat region, which then shows no miss.
+    """
+    spread = runs.Y[:, columns].std(0)
+    std = runs.std[:, columns] + ROUNDING * spread
+    z = ((value - runs.predicted[:, columns]) / std).clip(-1e6, 1e6)
+    missing = stdtr(_FREEDOM, inward * z) / np.hypot(_OVERSHOOT * spread, 1.25 * std)
+    ratios = missing * std / stats.t.pdf(z, _FREEDOM)
+    learned = (1 - 2 / rows.sum(0).clip(1)).clip(0)
+    return np.asarray((np.log(learned + (1 - learned) * ratios + 1e-300) * rows).sum(0))
 
 
 def _distance(Y: Array, value: Array, inward: float) -> Array:
@@ -132,12 +218,16 @@ def _distance(Y: Array, value: Array, inward: float) -> Array:
     return np.asarray(inward * (Y - value) if inward else abs(Y - value))
 
 
-def _band(distance: Array, tied: Array) -> Array:
-    """Twice the tied runs' root mean square miss, but taking in no more runs than are tied."""
-    distance, count = np.nan_to_num(distance).clip(0), tied.sum(0)
-    miss = np.sqrt((distance**2 * tied).sum(0) / np.maximum(count, 1))
-    following = np.take_along_axis(np.sort(distance, axis=0), count[None], axis=0)[0]
-    return np.asarray(np.minimum(2 * miss, following))
+def _bands(distance: Array, tied: Array) -> Array:
+    """Twice the k tied runs' root mean square miss, but taking in at most k held-out predictions.
+
+    Then the widest band, which takes in the Poisson upper limit k + 2√k + 2 of them.
+    """
+    distance, k = np.nan_to_num(distance).clip(0), tied.sum(0)
+    miss = np.sqrt((distance**2 * tied).sum(0) / np.maximum(k, 1))
+    ranks = np.array([k, k + 2 * np.sqrt(k) + 2], dtype=int).clip(max=len(distance) - 1)
+    band, widest = np.take_along_axis(np.sort(distance, axis=0), ranks, axis=0)
+    return np.array([np.minimum(2 * miss, band), widest])
 
 
 def _differ(x: Array, rows: Array) -> Array:

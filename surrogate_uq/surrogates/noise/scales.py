@@ -29,11 +29,11 @@ class Values:
         low, high = bounds
         if whole:
             low, high = np.ceil(low), np.floor(high)
-        if values[0] == 0 or _piled(counts):
+        if _piled(counts, values[0]):
             low = values[0]
-        elif whole and values[0] > 0:
+        elif whole and values[0] >= 0:
             low = max(low, 0.0)
-        if values[-1] == 0 or _piled(counts[::-1]):
+        if _piled(counts[::-1], values[-1]):
             high = values[-1]
         step = np.diff(values).min() if (counts[1:-1] > 1).any() else 0.0
         return Values(float(low), float(high), float(step), whole)
@@ -50,11 +50,11 @@ class Values:
         return np.asarray((np.rint(y) if self.whole else y).clip(self.low, self.high) + 0.0)
 
 
-def _piled(counts: Array) -> bool:
-    """Whether the first value is one of two, or clearly commoner than rounding makes the others."""
+def _piled(counts: Array, first: float) -> bool:
+    """Whether more runs share the `first` value than rounding explains. A 0 counts as one tie."""
     rounded = len(counts) > 2 and counts[1:-1].mean() > 1.1
     clear = counts[0] - counts[1] > 3 * np.sqrt(counts[0] + counts[1])  # a sign test
-    return bool(clear if rounded else counts[0] >= _TIED)
+    return bool(clear if rounded else counts[0] + (first == 0) >= _TIED)
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ class Scale:
 
 def scales_of(y: Array, values: Values, noise: float) -> list[Scale]:
     """The plain scale, and those that stretch a limit near the runs. One sign may be a limit."""
-    low = max(values.low, 0.0) if y.min() > 0 else values.low
-    high = min(values.high, 0.0) if y.max() < 0 else values.high
+    low = max(values.low, 0.0) if y.min() >= 0 else values.low
+    high = min(values.high, 0.0) if y.max() <= 0 else values.high
     scales, poles = [Scale("plain", 0.0, noise)], []
     for limit, inward in ((low, 1), (high, -1)):
         distance = inward * (y - limit)
