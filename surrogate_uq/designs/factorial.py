@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..inputs.categorical import Categorical
 from ..inputs.law import Law
-from .cube import grid
+from ..sampling.cube import grid
 
 
 def factorial(n: int, laws: Sequence[Law]) -> Array:

@@ -8,8 +8,7 @@ the design Latin, and one matrix product gives the gain of every such exchange.
 import numpy as np
 
 from ..core.arrays import Array
-from ..inputs.law import EDGE
-from .cube import latin_ranks
+from ..sampling.cube import EDGE, latin_ranks
 
 _BLOCK = 100  # rows that exchange values with each other at one time
 _SWEEPS = 6  # visits to each row and column

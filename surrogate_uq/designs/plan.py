@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.arrays import Array, Seed, choice, count, generator
 from ..inputs.joint import as_inputs
-from .cube import METHODS, unit_points
+from ..sampling.cube import METHODS, unit_points
 from .factorial import factorial
 from .latin import latin_hypercube
 from .space import Space

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 
 from ..core.arrays import Array
+from ..sampling.cube import EDGE
 from .continuous import NewScipyLaw, ScipyLaw, SplinedLaw
-from .law import EDGE, Law
+from .law import Law
 from .tabulated import Atoms, constant
 
 _MOST_VALUES = 2**20

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..core.arrays import Array, Seed, generator
+from ..sampling.cube import EDGE
 
-EDGE = 2.0**-53  # how near to 0 or 1 a probability may come before it is inverted
 FURTHEST = -ndtri(1e-300)  # the normal score of a value at the end of a law's range
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from .data.table import Table
-from .distances import relevance
 from .error.calibration import Calibration
 from .error.draws import Draws
 from .error.grids import BetweenLevels
 from .error.heteroscedasticity import error_scale
 from .error.systematic import systematic_errors
 from .member import Member, owners
+from .relevance import relevance
 
 
 def mixture(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:

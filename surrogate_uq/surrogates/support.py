@@ -9,9 +9,9 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.columns import to_array
 from ..core.labels import Categories, array_values, to_positions
+from ..sampling.distances import squared_distances
 from .constant import is_constant
 from .data.schema import Schema
-from .distances import squared_distances
 from .fitted import Fitted
 
 CHECKED_POINTS = 8192  # of a law, to tell whether it leaves the support

@@ -7,7 +7,8 @@ from scipy.special import k0, ndtr
 from sklearn.linear_model import LinearRegression
 
 import surrogate_uq as suq
-from surrogate_uq.analysis.reliability.samplers.mixture import Mixture, Part, effective_size
+from surrogate_uq.sampling.mixture import Mixture, Part
+from surrogate_uq.sampling.resampling import effective_size
 
 
 def normals(d, **options):

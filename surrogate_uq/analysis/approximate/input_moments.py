@@ -8,7 +8,8 @@ from scipy.stats import qmc
 
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
-from ...inputs.law import EDGE, Law
+from ...inputs.law import Law
+from ...sampling.cube import EDGE
 
 
 def measure(law: Law) -> tuple[Array, Array]:

@@ -11,12 +11,12 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs, as_inputs
+from ...sampling.weighted import Weighted
 from ..engine.estimator import DRAWS, Estimator, Probe, estimate
 from ..engine.input_draws import tamed, uncarried_alarms
 from ..engine.response import Response
 from ..engine.statistics import Statistic
 from ..engine.support_check import check_support
-from ..engine.weighted import Weighted
 from .axes import linear_rule, unscented_rule
 from .input_moments import measure
 from .quadrature import MOST_ORDER, quadrature_rule

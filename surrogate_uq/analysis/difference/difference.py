@@ -11,8 +11,8 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Seed, generator
 from ...core.estimate import Estimate
 from ...inputs.joint import as_inputs
+from ...sampling.stream import Stream
 from ..engine.response import Response
-from ..engine.sampling import Stream
 from ..engine.statistics import Probability, as_statistic
 from ..propagation.request import RARE, checked_size, columns_read
 from ..reliability.limit_state import LimitState

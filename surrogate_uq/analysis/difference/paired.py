@@ -9,21 +9,21 @@ import numpy as np
 from ...core.alarms import Alarms, ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...sampling.half_widths import HalfWidths, student_half_widths
+from ...sampling.mixture import Mixture
+from ...sampling.search import Search, cross_entropy
+from ...sampling.stream import REPLICATES, Stream
+from ...sampling.weighted import thin_rows
 from ..engine.estimator import Estimator, Terms, draw_count, effort
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Stream
-from ..engine.sampling_error import Reach, student_reach
 from ..engine.statistics import Mode, Probability, Quantile, Statistic
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.tails import may_not_exist
-from ..engine.weighted import thin_rows
 from ..propagation.evidence import Evidence, Replicated, jackknife_error
 from ..propagation.screening import sample_alarms, screen, unbounded
 from ..reliability.failure import Assessment, Effort, Plan, assess
 from ..reliability.limit_state import LimitState
-from ..reliability.samplers.mixture import Mixture
-from ..reliability.samplers.search import Search, cross_entropy
 from ..reliability.tally import FEW
 
 _PROBE, _LAYER_ROWS = 4096, 8192
@@ -111,7 +111,7 @@ def _grain(statistic: Statistic, a: Replicated, b: Replicated, before: Terms, af
 
 def _less(before: Terms, after: Terms, error: Any, apart: Any) -> Terms:
     """With the paired sampling `error`; or where it is taken `apart`, with both sides' own."""
-    paired: Reach = student_reach(error, REPLICATES - 1)
+    paired: HalfWidths = student_half_widths(error, REPLICATES - 1)
 
     def reach(z: float) -> Any:
         return np.where(apart, np.hypot(after.reach(z), before.reach(z)[::-1]), paired(z))

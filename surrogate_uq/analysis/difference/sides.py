@@ -10,7 +10,7 @@ from ...inputs.categorical import Categorical
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
-from ..engine.sampling import Stream
+from ...sampling.stream import Stream
 
 SIDES = ("inputs", "other")
 

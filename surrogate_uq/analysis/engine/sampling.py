@@ -4,44 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
 
 from ...core.alarms import OutsideSupportError
-from ...core.arrays import Array, choice
-from ...designs.cube import unit_points
+from ...core.arrays import Array
+from ...sampling.stream import Stream
+from ...sampling.weighted import thin_columns, thin_rows, thin_to_prefix
 from .response import Response
-from .weighted import thin_columns, thin_rows, thin_to_prefix
 
-METHODS = ("sobol", "halton", "lhs", "random")
-REPLICATES = 16
 MOST_SAMPLES = 10**10
 KEPT_VALUES = 2**22  # of the outputs; a larger sample is thinned as it streams by
 _BLOCK_VALUES = 2**19
 _LEAST_ACCEPTED = 1e-3
 _WEIGHED = 4  # times the probe's rows; they cost no draws of the surrogate
-
-
-class Stream:
-    """One randomised sequence of points in the unit cube, taken block by block."""
-
-    def __init__(self, method: str, d: int, rng: np.random.Generator) -> None:
-        choice("method", method, METHODS)
-        self.method, self.d, self.rng = method, d, rng
-        self.engine = None
-        if method in ("sobol", "halton"):
-            self.engine = (
-                qmc.Sobol(d, bits=32, rng=rng) if method == "sobol" else qmc.Halton(d, rng=rng)
-            )
-
-    def take(self, n: int) -> Array:
-        if self.engine is None:
-            return unit_points(self.method, n, self.d, self.rng)
-        if self.method == "halton":
-            return np.asarray(self.engine.random(n))
-        # scipy warns of a first block that is no power of two, and one point is such a power.
-        first = [self.engine.random(1)] if not self.engine.num_generated and n & (n - 1) else []
-        points = self.engine.random(n - len(first))
-        return np.asarray((np.vstack([*first, points]) if first else points) + 2.0**-33)
 
 
 def admitted_rows(

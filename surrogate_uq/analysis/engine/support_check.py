@@ -11,9 +11,9 @@ from ...core.arrays import Array
 from ...core.glossary import Glossary
 from ...core.parallel import serial_blas
 from ...core.result import Result, Summary
+from ...sampling.stream import Stream
 from ...surrogates.support import CHECKED_POINTS, JOINTLY, MATTERS
 from .response import Response
-from .sampling import Stream
 
 _USUAL_EXCESS = 2.0  # a design seldom leaves more than this many times the mean share outside
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
-from .weighted import Weighted
+from ...sampling.weighted import Weighted
 
 _UNSETTLED = {1: 1.25, 2: 2.3}  # the tail index below which a sample's moment of this order wanders
 

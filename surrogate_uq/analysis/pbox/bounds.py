@@ -9,10 +9,10 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...sampling.stream import REPLICATES
+from ...sampling.weighted import Weighted, thin_rows
 from ..engine.estimator import Estimator, estimate
-from ..engine.sampling import REPLICATES
 from ..engine.statistics import Statistic
-from ..engine.weighted import Weighted, thin_rows
 from ..propagation.evidence import Replicated
 from .extremes import Landscape, is_set, samples_of
 from .family import usable

@@ -16,17 +16,18 @@ from ...core.alarms import (
     sound,
 )
 from ...core.arrays import Array, Seed, choice, count, generator
-from ...designs.cube import METHODS
 from ...designs.plan import design
 from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
+from ...sampling.cube import METHODS
+from ...sampling.stream import REPLICATES, Stream
+from ...sampling.weighted import Weighted
 from ..engine.estimator import Estimator
 from ..engine.input_draws import uncarried_alarms
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Stream, admitted_rows
+from ..engine.sampling import admitted_rows
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.tails import tail_alarms, tail_index
-from ..engine.weighted import Weighted
 from .family import Family, sketch_levels
 from .nesting import Nesting, aleatory_columns, unknowns_of
 from .result import ProbabilityBox

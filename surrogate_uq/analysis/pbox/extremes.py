@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.weighted import Weighted
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..engine.statistics import Probability, Quantile, Statistic
-from ..engine.weighted import Weighted
 from .family import Family, blocks_of, usable
 from .nesting import Nesting
 from .search import descend, starts

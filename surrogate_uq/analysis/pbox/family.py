@@ -9,8 +9,8 @@ from ...core.arrays import Array
 from ...core.parallel import each
 from ...inputs.law import Law
 from ...inputs.tabulated import Atoms, Tabulated
+from ...sampling.weighted import Weighted
 from ..engine.statistics import Mean, Statistic
-from ..engine.weighted import Weighted
 from .nesting import Nesting
 
 BLOCK_VALUES = 2**18

@@ -9,9 +9,9 @@ from ...core.arrays import Array
 from ...inputs.epistemic import ImpreciseLaw, Interval
 from ...inputs.families import gumbel, laplace, logistic, normal
 from ...inputs.joint import Inputs
-from ...inputs.law import EDGE
+from ...sampling.cube import EDGE
+from ...sampling.stream import REPLICATES, Stream
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Stream
 
 _SHIFTED_AND_SCALED = (normal, gumbel, laplace, logistic)
 _FEW_ROWS = 2048  # below this, a law's own quantiles are quicker than preparing it for many draws

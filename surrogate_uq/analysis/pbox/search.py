@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ...core.arrays import Array
-from ..engine.sampling import Stream
+from ...sampling.stream import Stream
 
 Objective = Callable[[Array], Array]  # points (n, k) to values (n,); infinite where there is none
 

@@ -9,13 +9,15 @@ from ...core.alarms import ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.progress import progress
+from ...sampling.resampling import equally_likely
+from ...sampling.stream import REPLICATES
+from ...sampling.weighted import thin_rows
 from ...surrogates.reduction import Decoder
 from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, effort
-from ..engine.sampling import REPLICATES, Part
+from ..engine.sampling import Part
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck, is_outside
-from ..engine.weighted import thin_rows
-from ..reliability.causes import FEWEST_ROWS, equally_likely, in_words
+from ..reliability.causes import FEWEST_ROWS, in_words
 from ..reliability.failure import Effort, assess
 from ..reliability.limit_state import LimitState
 from ..reliability.reliance import check_failures, rarity_alarms, stand_ins

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
+from ...sampling.half_widths import HalfWidths
+from ...sampling.stream import REPLICATES
+from ...sampling.weighted import Weighted
 from ...surrogates.reduction import Decoder
 from ..engine.estimator import CHUNK_VALUES, Estimator, Probe, Terms
-from ..engine.sampling import REPLICATES, Part
-from ..engine.sampling_error import Reach
+from ..engine.sampling import Part
 from ..engine.statistics import Probability, Statistic
-from ..engine.weighted import Weighted
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Replicated:
             Weighted.of(values, weights), starts, weights.sum() - lost, lost / weights.sum()
         )
 
-    def measure(self, statistic: Statistic) -> tuple[Array, Array, Reach]:
+    def measure(self, statistic: Statistic) -> tuple[Array, Array, HalfWidths]:
         """The statistic, its sampling error, and the reach of that error."""
         sample, count = self.sample, len(self.starts)
         value = statistic.value(sample)

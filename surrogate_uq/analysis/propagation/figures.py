@@ -8,8 +8,8 @@ import numpy as np
 from ...core.arrays import Array, choice
 from ...core.glossary import with_unit
 from ...core.result import draws_on_axes
+from ...sampling.density import Density, point_masses
 from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..engine.density import Density, point_masses
 from ..engine.statistics import Mean, Probability, Quantile, Std
 
 if TYPE_CHECKING:

@@ -12,10 +12,11 @@ from ...core.alarms import EVERY_OUTPUT, sound
 from ...core.arrays import Seed, count, generator
 from ...core.parallel import meanwhile
 from ...inputs.joint import as_inputs
+from ...sampling.stream import REPLICATES, Stream
 from ..engine.estimator import Estimator, effort
 from ..engine.response import Response
 from ..engine.route import see_through
-from ..engine.sampling import KEPT_VALUES, MOST_SAMPLES, REPLICATES, Pass, Stream, evaluate
+from ..engine.sampling import KEPT_VALUES, MOST_SAMPLES, Pass, evaluate
 from ..engine.support_check import check_support
 from .additions import Additions
 from .push_forward import PushForward

@@ -18,11 +18,11 @@ from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.tabulated import Atoms, Tabulated
-from ..engine.density import Density
+from ...sampling.density import Density
+from ...sampling.stream import REPLICATES
 from ..engine.input_draws import measurement_notes
 from ..engine.outputs import OutputRange
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES
 from ..engine.statistics import (
     Kurtosis,
     Mean,

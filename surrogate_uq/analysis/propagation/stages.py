@@ -12,8 +12,9 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.parallel import each, serial_blas
 from ...core.progress import working
+from ...sampling.stream import Stream
 from ..engine.estimator import Estimator
-from ..engine.sampling import Part, Pass, Stream, joined
+from ..engine.sampling import Part, Pass, joined
 from ..engine.statistics import (
     ExpectedShortfall,
     Mean,

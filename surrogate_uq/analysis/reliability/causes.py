@@ -13,10 +13,9 @@ from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
 from ...inputs.joint.sampled import sampled_inputs
+from ...sampling.stream import Stream
 from ..engine.response import Response
-from ..engine.sampling import Stream
 from .limit_state import LimitState
-from .samplers.mixture import effective_size
 
 FEWEST_ROWS = 100
 _USUAL_ROWS = 8192
@@ -33,16 +32,6 @@ def in_words(state: LimitState) -> str:
     return (
         "" if event.above is None else f"{event.above:.10g} < "
     ) + f"{name} < {event.below:.10g}"
-
-
-def equally_likely(weights: Array, rng: np.random.Generator) -> Array:
-    """Systematic resampling: as many rows as the weights are worth, in their own order."""
-    if not len(weights) or np.ptp(weights) == 0:
-        return np.arange(len(weights))
-    size = int(effective_size(weights))
-    return np.searchsorted(
-        np.cumsum(weights / weights.sum()), (np.arange(size) + rng.random()) / size
-    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.mixture import Mixture, fit_mixture
+from ...sampling.search import WIDE, Search, cross_entropy
 from ...surrogates.failures import FailureRegion
 from ..engine.estimator import DRAWS, Estimator
 from ..engine.response import Response
 from .limit_state import LimitState
-from .samplers.mixture import Mixture, fit_mixture
-from .samplers.search import WIDE, Search, cross_entropy
 
 _BLOCK_VALUES = 2**22
 _MAGNIFICATIONS = 8.0 ** np.arange(1, 13)

@@ -11,6 +11,8 @@ from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.estimate import Estimate
 from ...core.parallel import serial_blas
 from ...inputs.joint import as_inputs
+from ...sampling.mixture import Mixture
+from ...sampling.search import Search, search
 from ..engine.estimator import Estimator, Terms, draw_count, proportional
 from ..engine.input_draws import InputDraws, law_alarms
 from ..engine.response import Response
@@ -24,8 +26,6 @@ from .points import first_order, likeliest_points
 from .reliance import check_failures, rarity_alarms
 from .result import FailureProbability
 from .samplers.biasing import Source, given_source, mixture_source, plain_source
-from .samplers.mixture import Mixture
-from .samplers.search import Search, search
 from .tally import FEW, Tally, count_by_subsets, count_failures
 
 METHODS = ("auto", "monte_carlo", "importance", "subset", "form")

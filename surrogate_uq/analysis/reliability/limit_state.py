@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.arrays import Array
-from ...surrogates.distances import squared_distances
+from ...sampling.distances import squared_distances
+from ...sampling.stream import Stream
 from ..engine.response import Response
-from ..engine.sampling import Stream
 from ..engine.statistics import Probability
 
 _LANDMARKS = 256

@@ -13,17 +13,17 @@ from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary, left_out
 from ...inputs.joint import as_inputs
+from ...sampling.mixture import Mixture
+from ...sampling.search import WIDE, cross_entropy
+from ...sampling.stream import REPLICATES
 from ..engine.estimator import Estimator, estimate
 from ..engine.input_draws import measurement_notes
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES
 from ..engine.statistics import Mean
 from ..engine.support_check import SupportCheck, check_support
 from .failure import SAMPLES, few_alarms, sample_size
 from .limit_state import output_column
 from .samplers.biasing import blocks, given_source, mixture_source
-from .samplers.mixture import Mixture
-from .samplers.search import WIDE, cross_entropy
 
 _PROBE = 4096
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.progress import working
+from ...sampling.stream import Stream
 from ..engine.estimator import standard_error
 from ..engine.input_draws import InputDraws
-from ..engine.sampling import Stream
 from .limit_state import LimitState
 from .tally import Tally
 

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
-from ...surrogates.distances import squared_distances
-from .samplers.mixture import fit_mixture
-from .samplers.subset import Margin
+from ...sampling.distances import squared_distances
+from ...sampling.mixture import fit_mixture
+from ...sampling.subset import Margin
 
 _LEAST_SHARE = 0.002
 _STEP = 1e-4

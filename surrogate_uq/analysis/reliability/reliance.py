@@ -7,9 +7,9 @@ import numpy as np
 from ...core.alarms import ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
+from ...sampling.resampling import effective_size
 from ..engine.support_check import SupportCheck, check_support
 from .limit_state import LimitState
-from .samplers.mixture import effective_size
 
 # Failures lie at the edge of any design, so a little way outside is no fault.
 _FAR = 0.25  # of `Support.excess`

@@ -11,9 +11,10 @@ from scipy.special import ndtri
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...sampling.resampling import equally_likely
 from ..engine.input_draws import measurement_notes
 from ..engine.support_check import SupportCheck
-from .causes import FEWEST_ROWS, Causes, equally_likely, in_words
+from .causes import FEWEST_ROWS, Causes, in_words
 from .limit_state import LimitState
 from .measured import FailureShifts
 from .points import FailurePoints, likeliest_points

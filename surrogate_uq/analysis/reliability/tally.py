@@ -7,11 +7,11 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.progress import progress
-from ..engine.sampling import REPLICATES
-from ..engine.sampling_error import Reach, binomial_reach, student_reach
+from ...sampling.half_widths import HalfWidths, binomial_half_widths, student_half_widths
+from ...sampling.stream import REPLICATES
+from ...sampling.subset import descend
 from .limit_state import LimitState
 from .samplers.biasing import Source, block_rows, unit_blocks
-from .samplers.subset import descend
 
 FEW = 30  # with fewer failures, the replicates cannot tell their error
 _KEPT = 512  # failing rows of each replicate
@@ -28,7 +28,7 @@ class Tally:
 
     value: float
     error: float
-    reach: Reach
+    reach: HalfWidths
     X: Array
     weights: Array
     effective_size: float
@@ -60,11 +60,13 @@ def count_failures(
     value, effective = failing / counted, n * failing**2 / max(squares, 1e-300)
     each = sums[:, 0] / sizes / counted
     error = float(np.std(each, ddof=1) / np.sqrt(REPLICATES))
-    reach = student_reach(error := max(error, value * 0.5 / max(effective, 1)), REPLICATES - 1)
+    reach = student_half_widths(
+        error := max(error, value * 0.5 / max(effective, 1)), REPLICATES - 1
+    )
     if not failing or (plain and min(value, 1 - value) * n < FEW):
-        error, reach = np.sqrt(value * (1 - value) / n), binomial_reach(value, n * counted)
+        error, reach = np.sqrt(value * (1 - value) / n), binomial_half_widths(value, n * counted)
     elif effective < FEW:
-        reach = binomial_reach(value, effective / value)
+        reach = binomial_half_widths(value, effective / value)
     X = np.vstack(rows)
     return Tally(value, error, reach, X, np.concatenate(weights), effective, lost, each)
 
@@ -90,8 +92,10 @@ def count_by_subsets(state: LimitState, n: int, rng: np.random.Generator) -> Tal
     weights = np.concatenate([np.full(len(u), p / max(len(u), 1)) for u, p in zip(scores, values)])
     X = state.inputs.from_normal(np.vstack(scores)) if value else np.empty((0, state.d))
     if value in (0, 1):
-        return Tally(value, 0.0, binomial_reach(value, size * REPLICATES), X, weights, len(X))
-    in_logs = student_reach(error / value, REPLICATES - 1)  # a product of shares is near lognormal
+        return Tally(value, 0.0, binomial_half_widths(value, size * REPLICATES), X, weights, len(X))
+    in_logs = student_half_widths(
+        error / value, REPLICATES - 1
+    )  # a product of shares is near lognormal
 
     def reach(z: float) -> tuple[float, float]:
         distance = min(in_logs(z)[0], 700)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.mixture import Mixture, fit_mixture
+from ...sampling.search import cross_entropy, search
+from ...sampling.subset import descend
+from ...sampling.weighted import Weighted
 from ..engine.response import Response
 from ..engine.statistics import Kurtosis, Probability
 from ..engine.tails import unsettled
-from ..engine.weighted import Weighted
 from ..reliability.failure import Assessment, Effort, assess
 from ..reliability.limit_state import LimitState
-from ..reliability.samplers.mixture import Mixture, fit_mixture
-from ..reliability.samplers.search import cross_entropy, search
-from ..reliability.samplers.subset import descend
 
 _SKEWED = 10.0  # the excess kurtosis from which a biased sample does better than a plain one
 _RARE = 0.05  # and the probability of an event, or of its opposite, below which it does

@@ -11,8 +11,8 @@ from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.labels import array_values
 from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...sampling.stream import REPLICATES, Stream
 from ..engine.estimator import Estimator, estimate
-from ..engine.sampling import REPLICATES, Stream
 from ..engine.statistics import Mean
 
 _LEVELS = np.linspace(0.005, 0.995, 33)

@@ -18,8 +18,8 @@ from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
-from ...inputs.law import EDGE
-from ..reliability.samplers.mixture import Mixture
+from ...sampling.cube import EDGE
+from ...sampling.mixture import Mixture
 from .factors import Factors
 
 Product: TypeAlias = Callable[[Array, Array], Array]  # two of (..., n, components), summed over n

@@ -18,13 +18,14 @@ from ...core.alarms import (
 from ...core.arrays import Array, count
 from ...core.estimate import Estimate
 from ...core.parallel import meanwhile, serial_blas
+from ...sampling.stream import REPLICATES, Stream
+from ...sampling.weighted import Weighted
 from ..engine.estimator import Estimator, estimate, standard_error
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
-from ..engine.sampling import MOST_SAMPLES, REPLICATES, Stream, admitted_rows
+from ..engine.sampling import MOST_SAMPLES, admitted_rows
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.tails import tail_alarms, tail_index, unsettled
-from ..engine.weighted import Weighted
 from ..reliability.failure import Assessment
 from ..reliability.limit_state import LimitState
 from ..reliability.reliance import stand_ins

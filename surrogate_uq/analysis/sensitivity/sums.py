@@ -10,14 +10,14 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.parallel import each
 from ...core.progress import working
+from ...sampling.mixture import Mixture
+from ...sampling.stream import REPLICATES, Stream
+from ...sampling.weighted import Weighted
 from ..engine.estimator import CHUNK_VALUES, DRAWS, Estimator
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Stream
-from ..engine.weighted import Weighted
 from ..reliability.causes import in_words
 from ..reliability.limit_state import LimitState
-from ..reliability.samplers.mixture import Mixture
 from .schemes import Pairs, Scheme
 
 _BATCH_ROWS = 2**12  # short replicates share a call of the model

@@ -14,14 +14,14 @@ from ...inputs.categorical import Categorical
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.tabulated import constant
+from ...sampling.stream import REPLICATES, Stream
+from ...sampling.weighted import Weighted, thin_rows
 from ..engine.estimator import Estimator, Terms, effort
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
-from ..engine.sampling import REPLICATES, Stream
 from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
 from ..engine.tails import may_not_exist, tail_alarms
-from ..engine.weighted import Weighted, thin_rows
 from ..propagation.additions import Additions
 from ..propagation.evidence import Evidence
 from ..propagation.request import RARE

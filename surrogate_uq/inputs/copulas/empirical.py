@@ -10,8 +10,9 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from ...core.arrays import Array
+from ...sampling.cube import EDGE
 from ..copula import Copula, Family
-from ..law import EDGE, Law
+from ..law import Law
 
 # With more columns or fewer rows, the nearest row is too far to stand for a conditional draw.
 _MOST_CONDITIONED = 4

@@ -15,8 +15,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax, xlogy
 
 from ...core.arrays import Array
+from ...sampling.cube import EDGE
 from ..copula import Blocks, Copula
-from ..law import EDGE, Law
+from ..law import Law
 from .archimedean import Archimedean, Clayton, Frank, Gumbel
 from .elliptical import GaussianCopula, StudentCopula, student_values
 from .stated import linked_groups

@@ -16,6 +16,7 @@ from ...core.arrays import Array, Seed, count, generator
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, checked_texts
 from ...core.result import draws_on_axes
+from ...sampling.cube import EDGE
 from ..adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from ..categorical import Categorical
 from ..copula import Blocks
@@ -23,7 +24,7 @@ from ..copulas.empirical import EmpiricalCopula
 from ..copulas.learned import LearnedCopula
 from ..copulas.stated import rank_matrix, stated_copula
 from ..epistemic import Interval
-from ..law import EDGE, Law
+from ..law import Law
 from ..measured.averaging import Measured
 from ..tabulated import observed
 from .density import log_density, marginal_scores

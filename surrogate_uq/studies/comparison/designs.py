@@ -13,9 +13,9 @@ from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.parallel import each
 from ...core.result import Result, Summary, draws_on_axes
-from ...designs.cube import METHODS
 from ...designs.plan import design
 from ...inputs.joint import as_inputs
+from ...sampling.cube import METHODS
 from ...surrogates.constant import is_constant
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
 from .runs import muted, reason

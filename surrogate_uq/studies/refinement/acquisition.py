@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...core.arrays import Array
-from ...surrogates.distances import squared_distances
+from ...sampling.distances import squared_distances
 from .reading import Reading
 from .sites import Sites
 

@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, Quantile, Statistic
 from ...analysis.engine.support_check import check_support
-from ...analysis.engine.weighted import Weighted
 from ...analysis.propagation.propagate import propagate
 from ...analysis.propagation.request import sample_size
 from ...analysis.reliability.disagreement import with_crashes
@@ -21,6 +20,7 @@ from ...analysis.sweep.curve import Curve
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
+from ...sampling.weighted import Weighted
 from .crossing import Crossing, Place
 from .sites import Sites
 from .targets import Goal

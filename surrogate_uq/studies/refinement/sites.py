@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...designs.space import Space
-from ...surrogates.distances import squared_distances
+from ...sampling.distances import squared_distances
 
 FURTHEST = 8.0
 

@@ -7,8 +7,8 @@ from scipy.optimize import brentq
 
 from ...core.arrays import Array
 from ...core.estimate import Z95
+from ...sampling.distances import squared_distances
 from ..data.table import Table
-from ..distances import squared_distances
 from .heteroscedasticity import error_scale, variance_trend
 from .systematic import rectifier
 

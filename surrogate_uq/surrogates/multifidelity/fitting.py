@@ -8,12 +8,13 @@ from scipy import stats
 
 from ...core.arrays import Array
 from ...core.estimate import Z95
+from ...sampling.distances import squared_distances
 from ..blend import Blend, mixture
 from ..constant import fit_constant, is_constant
 from ..data.table import Table
-from ..distances import relevance, squared_distances
 from ..error.calibration import spread_factor
 from ..member import Member
+from ..relevance import relevance
 from ..warps import OutputWarp
 from . import links
 from .ladder import Ascent, Ladder, Link, Stage

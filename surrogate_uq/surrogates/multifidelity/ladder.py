@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.distances import squared_distances
 from ..blend import Blend, mixture
-from ..distances import squared_distances
 from ..error.draws import Draws
 from ..member import owners
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr
 
 from ....core.arrays import Array
 from ....core.estimate import Z95, Estimate
-from ..sampling import REPLICATES
-from ..sampling_error import Reach, student_reach
+from ....sampling.half_widths import HalfWidths, student_half_widths
+from ....sampling.stream import REPLICATES
 
 
 def estimate(
@@ -19,7 +19,7 @@ def estimate(
     shifts: Array | None,
     *,
     input_shifts: Array | None = None,
-    reach: Reach | None = None,
+    reach: HalfWidths | None = None,
     limits: Any = (-np.inf, np.inf),
     undetermined: Any = (0.0, 0.0),
 ) -> Estimate:
@@ -44,7 +44,7 @@ def estimate(
         simulator fails. These bounds hold at any confidence (Manski 2003).
     """
     value, sampling_error = np.asarray(value, dtype=float), np.asarray(sampling_error)
-    reach = reach or student_reach(sampling_error, REPLICATES - 1)
+    reach = reach or student_half_widths(sampling_error, REPLICATES - 1)
     drawn = np.zeros((1, *value.shape)) if shifts is None else shifts
     ordered = _ordered(drawn)
     error, input_error = _standard_error(ordered), np.zeros(())
@@ -69,7 +69,7 @@ class Terms:
     sampling_error: Any
     shifts: Array | None
     input_shifts: Array | None
-    reach: Reach
+    reach: HalfWidths
     limits: Any
     undetermined: Any
 
@@ -89,7 +89,7 @@ class Terms:
             self.undetermined[::-1],
         )
 
-    def less(self, other: "Terms", sampling_error: Any, reach: Reach) -> "Terms":
+    def less(self, other: "Terms", sampling_error: Any, reach: HalfWidths) -> "Terms":
         """This figure less another on the same draws, given the difference's sampling error."""
         shifts, input_shifts = (
             None if a is b is None else np.subtract(0 if a is None else a, 0 if b is None else b)

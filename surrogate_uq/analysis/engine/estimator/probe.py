@@ -11,10 +11,10 @@ from scipy.special import ndtr
 from ....core.alarms import TrustWarning
 from ....core.arrays import Array
 from ....core.estimate import Z95
+from ....sampling.weighted import Weighted, rank_strata
 from ....surrogates.reduction import Decoder
 from ..input_draws import InputDraws
 from ..statistics import Probability, Statistic
-from ..weighted import Weighted, rank_strata
 from .interval import standard_error
 
 CHUNK_VALUES = 2**21  # that are held at once

@@ -9,9 +9,9 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.estimate import Estimate
+from ....sampling.half_widths import HalfWidths, student_half_widths
+from ....sampling.weighted import Weighted
 from ....surrogates.reduction import Decoder
-from ..sampling_error import Reach, student_reach
-from ..weighted import Weighted
 
 
 class Statistic(ABC):
@@ -49,9 +49,9 @@ class Statistic(ABC):
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
-    ) -> tuple[Array, Reach]:
-        """The standard error and its reach, from the `error` of the influence over `n` points."""
-        return error, student_reach(error, freedom)
+    ) -> tuple[Array, HalfWidths]:
+        """The standard error and half-widths, from the `error` of the influence over `n` points."""
+        return error, student_half_widths(error, freedom)
 
     def reliance(self, sample: Weighted) -> Array:
         """How much the figure rests on each row."""

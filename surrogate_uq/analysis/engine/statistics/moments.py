@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from ....core.arrays import Array
-from ..density import mode
-from ..sampling_error import Reach, student_reach
-from ..weighted import Weighted
+from ....sampling.density import mode
+from ....sampling.half_widths import HalfWidths, student_half_widths
+from ....sampling.weighted import Weighted
 from .base import Statistic
 
 
@@ -104,9 +104,9 @@ class Mode(Statistic):
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
-    ) -> tuple[Array, Reach]:
+    ) -> tuple[Array, HalfWidths]:
         """Smoothing moves a skewed peak. How far shows in the peak of a sharper density."""
         weights = np.broadcast_to(sample.weights, sample.values.shape)
         sharper = np.array([mode(*pair, 1 / 4.5) for pair in zip(sample.values, weights)])
         error = np.hypot(error, value - sharper)
-        return error, student_reach(error, freedom)
+        return error, student_half_widths(error, freedom)

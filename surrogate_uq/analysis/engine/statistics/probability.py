@@ -8,27 +8,27 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ....core.arrays import Array
+from ....sampling.half_widths import HalfWidths, binomial_half_widths, student_half_widths
+from ....sampling.weighted import Weighted
 from ....surrogates.reduction import Decoder
-from ..sampling_error import Reach, binomial_reach, student_reach
-from ..weighted import Weighted
 from .base import Statistic
 
 FEW = 30  # with fewer points in a tail, the replicates cannot tell its error
 
 
-def share_error(share: Array, error: Array, freedom: int, n: Array) -> tuple[Array, Reach]:
+def share_error(share: Array, error: Array, freedom: int, n: Array) -> tuple[Array, HalfWidths]:
     """The error of a share of points: from the replicates, or binomial in a thin tail."""
     few = np.minimum(share, 1 - share) * n < FEW
     error = np.where(few, np.sqrt(share * (1 - share) / n), np.maximum(error, 0.5 / n))
-    usual, exact = student_reach(error, freedom), binomial_reach(share[few], n[few])
+    usual, exact = student_half_widths(error, freedom), binomial_half_widths(share[few], n[few])
 
-    def reach(z: float) -> tuple[Array, Array]:
+    def half_widths(z: float) -> tuple[Array, Array]:
         down, up = (np.array(distance) for distance in usual(z))
         if few.any():
             down[few], up[few] = exact(z)
         return down, up
 
-    return error, reach
+    return error, half_widths
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +122,7 @@ class Probability(Statistic):
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
-    ) -> tuple[Array, Reach]:
+    ) -> tuple[Array, HalfWidths]:
         return share_error(value, error, freedom, n)
 
     def reliance(self, sample: Weighted) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr
 
 from ....core.arrays import Array, choice
-from ..sampling_error import Reach, student_reach
+from ....sampling.half_widths import HalfWidths, student_half_widths
+from ....sampling.weighted import Weighted
 from ..tails import tail_index
-from ..weighted import Weighted
 from .base import Statistic
 from .probability import FEW, share_error
 
@@ -58,10 +58,10 @@ class Quantile(Statistic):
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
-    ) -> tuple[Array, Reach]:
+    ) -> tuple[Array, HalfWidths]:
         error, in_probability = share_error(np.full(len(value), self.p), error, freedom, n)
 
-        def reach(z: float) -> tuple[Array, Array]:
+        def half_widths(z: float) -> tuple[Array, Array]:
             down, up = in_probability(z)
             # The sample's extreme bounds the quantile only if it is likely to lie beyond it.
             tail = np.log(max(ndtr(-z), 1e-300))
@@ -73,7 +73,7 @@ class Quantile(Statistic):
 
         return (
             sample.quantile(self.p + 2 * error) - sample.quantile(self.p - 2 * error)
-        ) / 4, reach
+        ) / 4, half_widths
 
     def reliance(self, sample: Weighted) -> Array:
         near = min(self.tail_probability, 0.1) / 3
@@ -144,19 +144,19 @@ class ExpectedShortfall(Statistic):
 
     def sampling(
         self, sample: Weighted, value: Array, error: Array, freedom: int, n: Array
-    ) -> tuple[Array, Reach]:
+    ) -> tuple[Array, HalfWidths]:
         """A thin tail has its quantile's error, and that of a mean of exponential excesses.
 
         A tail so heavy that it may have no mean has no far end.
         """
         points, quantile = n * self.tail_probability, Quantile(self.p)
-        few, usual = points < FEW, student_reach(error, freedom)
+        few, usual = points < FEW, student_half_widths(error, freedom)
         cut = quantile.value(sample)
         of_cut = quantile.sampling(sample, cut, 0 * n, freedom, n)[1]
         endless = tail_index(Weighted(self._excess(sample, 0.5), sample.weights), n) < 1
         order = slice(None, None, 1 if self.tail == "upper" else -1)
 
-        def reach(z: float) -> tuple[Array, Array]:
+        def half_widths(z: float) -> tuple[Array, Array]:
             # The mean of k exponential excesses is a gamma variable of shape k.
             k, chance = np.maximum(points, 1), ndtr(-z)
             ratios = k / np.array([gammainccinv(k, chance), gammaincinv(k, chance)])
@@ -164,7 +164,7 @@ class ExpectedShortfall(Statistic):
             near, far = np.maximum(usual(z), np.where(few, thin, 0))
             return (near, np.where(endless, np.inf, far))[order]  # type: ignore[return-value]
 
-        return error, reach
+        return error, half_widths
 
     def reliance(self, sample: Weighted) -> Array:
         return np.asarray(1.0 * (self._excess(sample, self.p) != 0))

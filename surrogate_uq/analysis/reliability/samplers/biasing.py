@@ -9,8 +9,8 @@ from scipy.special import expit, logit, ndtri
 from ....core.arrays import Array
 from ....core.columns import positions
 from ....inputs.joint import Inputs, as_inputs
-from ...engine.sampling import Stream
-from .mixture import Mixture
+from ....sampling.mixture import Mixture
+from ....sampling.stream import Stream
 
 # From points of a cube with one column more than there are inputs, to rows and density ratios.
 Source: TypeAlias = Callable[[Array], tuple[Array, Array]]

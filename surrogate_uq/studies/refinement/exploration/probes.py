@@ -12,7 +12,7 @@ from scipy.linalg import null_space
 from ....analysis.engine.response import Response
 from ....core.arrays import Array
 from ....inputs.categorical import Categorical
-from ....surrogates.distances import squared_distances
+from ....sampling.distances import squared_distances
 from ..reading import Reading
 from ..sites import Sites
 from .covering import ON_EDGE, Search

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ...core.arrays import Array
+from ..core.arrays import Array
 
 _BINS = 2048
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....core.arrays import Array
+from ..core.arrays import Array
 from .mixture import Mixture, fit_mixture
 from .subset import Descent, Margin, descend, step
 

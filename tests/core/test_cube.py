@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import qmc
 
 from surrogate_uq.designs import latin
-from surrogate_uq.designs.cube import METHODS, unit_points
+from surrogate_uq.sampling.cube import METHODS, unit_points
 
 pytestmark = pytest.mark.filterwarnings("error")
 

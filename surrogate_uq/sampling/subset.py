@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ....core.arrays import Array
+from ..core.arrays import Array
 
 Margin: TypeAlias = Callable[[Array], Array]
 

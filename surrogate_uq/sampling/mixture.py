@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from ....core.arrays import Array
-from ....surrogates.distances import squared_distances
-from ...engine.sampling import Stream
+from ..core.arrays import Array
+from .distances import squared_distances
+from .resampling import effective_size
+from .stream import Stream
 
 _MOST_PARTS = 24
 _FITTED_POINTS = 4096
@@ -74,14 +75,6 @@ class Mixture:
         """`n` scores, and weights with which a sum over them is an expectation."""
         scores, weights = self.place(Stream("sobol", len(self.parts[0].mean) + 1, rng).take(n))
         return scores, weights / n
-
-
-def effective_size(weights: Array) -> float:
-    """Kish's number of equally weighted points that say as much as these."""
-    if not weights.any():
-        return 0.0
-    weights = weights / weights.max()
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def fit_mixture(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.arrays import Array
+from ..core.arrays import Array
 
 _BODY = 1 / 64  # a row with more than this probability beyond it is in no tail
 

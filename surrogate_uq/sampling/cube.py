@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from ..core.arrays import Array, choice, count
-from ..inputs.law import EDGE
 
+EDGE = 2.0**-53  # how near to 0 or 1 a probability may come before it is inverted
 METHODS = ("lhs", "sobol", "halton", "random", "factorial")
 _SOBOL_BITS = 30
 
