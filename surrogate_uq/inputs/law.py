@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from ..core.arrays import Array, Seed, generator
 from ..sampling.cube import EDGE
+from .sample import Sample
 
 FURTHEST = -ndtri(1e-300)  # the normal score of a value at the end of a law's range
 
@@ -21,6 +22,7 @@ class Law(ABC):
     epistemic = False
     measurements = 0  # that it was learned from; 0 for a law that is taken as known
     rarest = 0.0  # the least probability that it is fit to give, as a sample or an approximation
+    source: tuple[Sample, int] | None = None  # the sample and the column that it is the marginal of
     fault = ""  # what the measurements say against it
 
     @abstractmethod

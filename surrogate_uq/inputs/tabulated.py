@@ -94,6 +94,17 @@ class Tabulated(Law):
         return f"tabulated from {self.values[0]:g} to {self.values[-1]:g}"
 
 
+def empirical(values: Array, weights: Array, integer: bool | None = None) -> Law:
+    """The distribution of exactly these values; interpolated, unless they are whole and repeat."""
+    distinct, owner = np.unique(values, return_inverse=True)
+    if integer is None:
+        integer = len(distinct) < len(values) and not (distinct % 1).any()
+    if integer or len(distinct) == 1:
+        return Atoms(distinct, np.bincount(owner, weights) / weights.sum())
+    order = np.argsort(values)
+    return Tabulated(values[order], (weights[order].cumsum() - weights[order] / 2) / weights.sum())
+
+
 def observed(
     values: Any,
     law: str = "auto",
@@ -150,9 +161,7 @@ def observed(
         raise ValueError(f"integer=True needs whole numbers, got {broken[0]:g}.")
     whole = bool(not (values % 1).any() and counts.max() > 1 if integer is None else integer)
     if law == "empirical":
-        if len(distinct) == 1 or whole:
-            return Atoms(distinct, counts / len(values))
-        return Tabulated(np.sort(values), (np.arange(len(values)) + 0.5) / len(values))
+        return empirical(values, np.ones(len(values)), integer)
     if len(values) < FEWEST_VALUES:
         raise ValueError(
             f"observed needs at least {FEWEST_VALUES} values to learn a law, got {len(values)}. "

@@ -265,16 +265,6 @@ def test_seeds_tables_and_plots():
     assert len(suq.importance_mean(first, normals(1), n_samples=256).plot().lines) == 2
 
 
-def test_a_sample_of_the_inputs_is_warned_of_once_and_only_where_few_rows_fail():
-    a, b = np.random.default_rng(0).normal(size=(2, 1000))
-    inputs = suq.Inputs.from_samples({"a": a, "b": b}) | {"c": suq.normal(mean=0, std=10)}
-    options = {"n_samples": 2**14, "random_state": 0}
-    with pytest.warns(suq.TrustWarning, match="only down to"):
-        few = suq.failure_probability(lambda X: X[:, 0] + X[:, 1], inputs, above=3.5, **options)
-    assert len(few.warnings) == 1
-    assert suq.failure_probability(lambda X: X.sum(1), inputs, above=35, **options).trusted
-
-
 def test_biasing_a_column_of_a_sample_is_refused_by_name():
     a = np.random.default_rng(0).normal(size=200)
     inputs, biasing = suq.Inputs.from_samples({"a": a, "b": a**2}), {"a": suq.normal(mean=2, std=1)}

@@ -226,10 +226,3 @@ def test_a_failed_save_leaves_the_earlier_file(content, folder, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         suq.save(FITS["constant"](), "model.suq")
     assert [path.read_bytes() for path in folder.iterdir()] == [content]
-
-
-def test_a_sample_keeps_the_least_probability_that_it_gives(tmp_path):
-    inputs = suq.Inputs.from_samples({"x": np.random.default_rng(0).normal(size=300)})
-    X = inputs.sample(12, random_state=0)
-    suq.save(suq.PolynomialChaosSurrogate(inputs, degree=1).fit(X, X[:, 0]), tmp_path / "m.suq")
-    assert suq.load(tmp_path / "m.suq").inputs["x"].rarest == inputs["x"].rarest == 0.1

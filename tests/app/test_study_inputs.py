@@ -35,7 +35,7 @@ def test_every_kind_of_input_in_one_study_and_in_its_saved_model(write, tables):
     inputs = study.inputs
     assert inputs.names == ["p", "a", "E_1", "E_2", "s", "b", "t", "q"]
     assert inputs.units == {"p": "m"} and inputs.descriptions["a"] == "the load"
-    assert inputs.measured == ["s", "t"] and inputs["t"].support()[1] == 20
+    assert inputs.measured == ["p", "s", "t", "q"] and inputs["t"].support()[1] == 20
     assert "student (3 degrees" in repr(inputs.copula) and inputs.correlation[1, 5] == 0.5
     assert {path.name for path in study.files} >= {"posterior.csv", "coupons.csv", "mesh.csv"}
     assert_allclose(study.fields["E"]([0, 0]), np.arange(9))
@@ -81,3 +81,10 @@ def test_a_posterior_with_two_modes_is_saved_with_a_model(folder):
     X = suq.design(inputs, 20, random_state=0)
     suq.save(suq.PolynomialChaosSurrogate(inputs, degree=1).fit(X, X.sum(1)), "model.suq")
     assert_array_equal(suq.design(suq.load("model.suq").inputs, 20, random_state=0), X)
+
+
+def test_a_sample_takes_a_column_of_weights(write, folder):
+    x = np.linspace(0, 1, 401)
+    pd.DataFrame({"a": x, "b": -x, "w": x}).to_csv("draws.csv", index=False)
+    text = '[inputs]\na = { samples = "draws.csv", weights = "w" }\nb = { samples = "draws.csv" }'
+    assert_allclose(Study.read(write(text)).inputs.nominal, [2 / 3, -2 / 3], atol=0.005)

@@ -123,4 +123,4 @@ def test_a_column_of_a_sample_takes_no_measured_law():
     sample = suq.Inputs.from_samples({"a": x, "b": x**2})
     with pytest.raises(ValueError, match=r"'a' is a column of Inputs\.from_samples"):
         sample | {"a": suq.observed(x[:20], "normal")}
-    assert (sample | {"c": suq.observed(x[:20], "normal")}).measured == ["c"]
+    assert (sample | {"c": suq.observed(x[:20], "normal")}).measured == ["a", "b", "c"]

@@ -45,7 +45,7 @@ class Posterior:
         found = _mixture(likelihood, columns, rng.permutation(scores)[:POINTS], rng)
         if found is None:
             X = prior.from_normal(scores)
-            part = sampled_inputs(prior, X, prior.to_frame(X)[names])
+            part = sampled_inputs(prior, X, prior.to_frame(X)[names], effective[columns].min())
             rarest, error = min(_FEW / effective[columns].min(), 1.0), None
             for law in part.laws:
                 law.rarest = rarest

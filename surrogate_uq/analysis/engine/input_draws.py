@@ -15,6 +15,10 @@ from ...core.estimate import Estimate
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.joint.density import log_ratios
+from .statistics import ExpectedShortfall, Probability, Quantile, Statistic
+
+_TAIL_ROWS = 10  # of a sample, from which the scale of an output's tail is estimated
+_TAIL_INDEX = 0.2  # so few rows cannot tell an exponential tail from one as heavy as a lognormal's
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,52 @@ class InputDraws:
         """With one input's law varied alone."""
         return replace(self, names=[name], paired=None)
 
-    def ratios(self, X: Array) -> Array:
-        """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0."""
+    def ratios(self, X: Array, weights: Array | None = None) -> Array:
+        """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0.
+
+        `weights` are the probabilities that the rows stand for; by default equal, with a sum of 1.
+        """
         found = log_ratios(self.inputs, self.draws, X)
+        weights = np.full(len(X), 1 / len(X)) if weights is None else weights
+        for sample, columns, places in self.inputs.samples(self.names):
+            found += np.log(sample.ratios(columns, X[:, places], weights, self.n) + 1e-300)
         return np.asarray(np.exp(np.where(found < np.inf, found, 0.0).clip(-200, 200)))
+
+    def unseen(self, X: Array, weights: Array) -> Array:
+        """`(n,)`: what rows beyond the inputs' samples add to the probability of an event.
+
+        The event holds at the rows `X`, whose `weights` sum to its probability.
+        """
+        samples = self.inputs.samples(self.names)
+        added = (each.unseen(own, X[:, places], weights, self.n) for each, own, places in samples)
+        return sum(added, np.zeros(self.n))
+
+    def unseen_shifts(self, statistic: Statistic, y: Array, X: Array, weights: Array) -> Array:
+        """`(n,)`: how far `unseen` moves a statistic of `y`, the output or a `where=`'s marks."""
+        if not (samples := self.inputs.samples(self.names)) or not (valid := np.isfinite(y)).any():
+            return np.zeros(self.n)
+        y, X, weights = y[valid], X[valid], weights[valid] / weights.sum()
+
+        def added(event: Array) -> Array:
+            return np.asarray(self.unseen(X[event], weights[event]) / weights.sum())
+
+        if isinstance(statistic, Probability):
+            holds = statistic.holds(y) if statistic.where is None else y > 0
+            return added(holds) if weights @ holds < weights.sum() / 2 else -added(~holds)
+        if not isinstance(statistic, Quantile | ExpectedShortfall):
+            return np.zeros(self.n)
+        # In a generalised Pareto tail of scale b and index c, more probability u beyond the
+        # quantile of tail probability t moves it by b ((1 + u / t)^c - 1) / c. From k rows, b is
+        # known to a factor of k / Gamma(k).
+        size = min(each.size for each, *_ in samples)
+        sign, tail = (1, 1 - statistic.p) if statistic.p >= 0.5 else (-1, statistic.p)
+        y, outer = sign * y, min(_TAIL_ROWS / size / weights.sum(), 0.5)
+        levels = 1 - np.array([tail, max(tail, outer)])
+        quantile, threshold = np.quantile(y, levels, weights=weights, method="inverted_cdf")
+        excess = np.average(y[y >= threshold] - threshold, weights=weights[y >= threshold])
+        excess *= _TAIL_ROWS / np.random.default_rng(0).gamma(_TAIL_ROWS, size=self.n)
+        growth = (1 + added(y >= quantile) / tail) ** _TAIL_INDEX - 1
+        return np.asarray(sign * excess * growth / _TAIL_INDEX)
 
 
 def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None:
@@ -98,6 +144,8 @@ def measurement_notes(
     name = ((errors[moved].T / own[moved]) ** 2).sum(axis=1).idxmax()
     taken = inputs[str(name)].measurements
     measuring = f"further measurements of {name!r}" + f" ({taken:,} so far)" * bool(taken)
+    if source := inputs[str(name)].source:
+        measuring = f"a larger sample of {name!r} (worth {source[0].size:,.0f} independent rows)"
     running = "further runs" if np.mean(surrogate > sampling) > 0.5 else sampling_more
     first, second = (measuring, running) if share > 0.5 else (running, measuring)
     return [

@@ -155,7 +155,7 @@ def condition(
     if found:  # where its failures lie has just been checked again
         others = [alarm for alarm in found.alarms if not isinstance(alarm, ExtrapolationWarning)]
     else:
-        others = rarity_alarms(state.inputs, total, probed.X, probed.weights)
+        others = rarity_alarms(state.inputs, total)
     chance = found.estimate if found else None
     return Conditioned(evidence, inside.X, estimator, support, [*alarms, *others, *doubts], chance)
 

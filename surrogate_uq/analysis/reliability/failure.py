@@ -191,7 +191,7 @@ def assess(
         if response.outside != "redraw":
             blind += crashing @ probe.fails, crashing @ ~probe.fails
         probe = replace(probe, weights=probe.weights - crashing)
-        ratios = np.ones((1, len(probe.X))) if laws is None else laws.ratios(probe.X)
+        ratios = np.ones((1, len(probe.X))) if laws is None else laws.ratios(probe.X, probe.weights)
         shifts = resolved_shifts(state, estimator, probe, ratios)
         if (probed := (ratios * probe.weights) @ probe.fails).any():
             shifts = proportional(shifts, tally.value + (0 if moved is None else moved), probed)
@@ -208,7 +208,7 @@ def assess(
         np.ravel(state.event.range(response.decoder, state.columns)),
     )
     terms = Terms(tally.value, tally.error, shifts, moved, tally.reach, limits, room)
-    rarity = rarity_alarms(state.inputs, tally.value, tally.X, tally.weights)
+    rarity = rarity_alarms(state.inputs, tally.value)
     alarms = [*stretched, *alarms, *law_alarms(state.inputs), *rarity]
     return Assessment(
         terms.estimate(),

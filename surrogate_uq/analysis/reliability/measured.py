@@ -27,6 +27,7 @@ class FailureShifts:
     laws: InputDraws
     X: Array
     weights: Array
+    sign: int = 1
 
     @staticmethod
     def of(state: LimitState, tally: Tally, laws: InputDraws, n: int) -> "FailureShifts":
@@ -36,14 +37,16 @@ class FailureShifts:
             X = state.inputs.from_unit(stream.take(min(n, _SAFE_ROWS)))
             X = X[state.at(X) >= 0]
             weights, total = np.ones(len(X)), tally.value - 1
-        return FailureShifts(laws, X, weights * total / (weights.sum() or 1.0))
+        sign = -1 if tally.value > 0.5 else 1
+        return FailureShifts(laws, X, weights * total / (weights.sum() or 1.0), sign)
 
     @cached_property
     def shifts(self) -> Array:
         """The probability under each draw of the inputs, less that under the inputs."""
+        unseen = self.sign * self.laws.unseen(self.X, abs(self.weights))
         if not len(self.X):
-            return np.zeros(self.laws.n)
-        return np.asarray((self.laws.ratios(self.X) - 1) @ self.weights)
+            return unseen
+        return np.asarray((self.laws.ratios(self.X, abs(self.weights)) - 1) @ self.weights + unseen)
 
     @cached_property
     @working("Input errors")

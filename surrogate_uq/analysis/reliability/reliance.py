@@ -7,14 +7,12 @@ import numpy as np
 from ...core.alarms import ExtrapolationWarning, TrustWarning
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
-from ...sampling.resampling import effective_size
 from ..engine.support_check import SupportCheck, check_support
 from .limit_state import LimitState
 
 # Failures lie at the edge of any design, so a little way outside is no fault.
 _FAR = 0.25  # of `Support.excess`
 _MOST_FAR = 0.3
-_FEWEST_ROWS = 30
 _MOST_EMPTY = 0.025  # of the draws
 _MOST_GAP = 0.5  # standard deviations of the runs' margins
 
@@ -56,23 +54,14 @@ def check_failures(
     return checked, alarms
 
 
-def rarity_alarms(inputs: Inputs, value: float, X: Array, weights: Array) -> list[TrustWarning]:
-    """Where a probability, with these failing rows, is less than some laws are fit to give.
-
-    A sample is fit for any probability that many of its rows share, as when other inputs decide it.
-    """
-    rough = np.array([value < law.rarest for law in inputs.laws])
-    for columns, part in inputs.copula.blocks if inputs.copula and len(X) else ():
-        if part.rows and rough[columns].any():
-            shares = np.bincount(np.unique(X[:, columns], axis=0, return_inverse=True)[1], weights)
-            rough[columns] &= effective_size(shares) < _FEWEST_ROWS
-    if not (names := [name for name, own in zip(inputs.names, rough) if own]):
+def rarity_alarms(inputs: Inputs, value: float) -> list[TrustWarning]:
+    """Where a probability is less than a posterior among the inputs is fit to give."""
+    if not (names := [name for name, law in inputs.items() if value < law.rarest]):
         return []
     text = (
         f"The laws of {names[:6]} give probabilities only down to about "
         f"{max(inputs[name].rarest for name in names):.0e}. As far as they decide this one, its "
-        "interval is too narrow. Give Inputs.from_samples more rows; under a posterior, take the "
-        "figure as an order of magnitude."
+        "interval is too narrow. Take the figure as an order of magnitude."
     )
     return [TrustWarning(text)]
 

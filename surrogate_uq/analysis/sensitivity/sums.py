@@ -181,7 +181,7 @@ class Sums:
             points = (scheme.points(pairs, each) for each in (inputs, *laws.draws))
             return np.array([self._at(scheme, X.reshape(-1, len(inputs))) for X in points])
 
-        if linked.isdisjoint(laws.names):
+        if linked.isdisjoint(name for name in laws.names if not inputs[name].source):
             return self._probed(reweighed, laws.n + 1, sizes, rows, rng)
         return self._probed(redrawn, laws.n + 1, sizes, rows // 16, rng)
 

@@ -127,7 +127,7 @@ class Curve:
         if not isinstance(self.statistic, Probability) or figure >= rarest:
             return []
         return [
-            "A posterior or a sample among the inputs gives probabilities only down to "
+            "A posterior among the inputs gives probabilities only down to "
             f"{rarest:.0e}. Use the curve only above that."
         ]
 

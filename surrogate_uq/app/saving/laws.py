@@ -22,6 +22,7 @@ from ...inputs.joint import Inputs, as_inputs
 from ...inputs.law import Law
 from ...inputs.measured.averaging import Measured
 from ...inputs.measured.scored import Scored
+from ...inputs.sample import Sample
 from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant, observed
 from ..scipy_families import SCIPY_FAMILIES
 
@@ -42,6 +43,10 @@ def inputs_data(given: Any) -> dict[str, Any] | None:
         "laws": laws,
         "copula": _copula_data(inputs.copula),
         "rarest": {name: float(law.rarest) for name, law in inputs.items() if law.rarest},
+        "samples": [
+            [each.values, each.weights, float(each.size), columns, places]
+            for each, columns, places in inputs.samples(inputs.names)
+        ],
         "named": inputs.named,
         "units": inputs.units,
         "descriptions": inputs.descriptions,
@@ -62,6 +67,10 @@ def inputs_from(data: dict[str, Any]) -> Inputs:
         inputs.copula = copula
     for name, rarest in data.get("rarest", {}).items():
         object.__setattr__(inputs[name], "rarest", float(rarest))  # some laws are frozen
+    for values, weights, size, columns, places in data.get("samples", []):
+        sample = Sample(values, weights, size)
+        for column, place in zip(columns, places):
+            inputs.laws[place].source = sample, column
     inputs.named = data["named"]
     return inputs
 
@@ -78,7 +87,7 @@ def _copula_data(copula: Copula) -> list[Any]:
         case Archimedean():
             return [copula.name, copula.theta, copula.signs, copula.ranks]
         case EmpiricalCopula():
-            return ["empirical", copula.scores]
+            return ["empirical", copula.scores, copula.weights]
         case MixtureCopula():
             return ["mixture", copula.mixture.shares, copula.mixture.means, copula.mixture.roots]
         case LearnedCopula():
@@ -91,8 +100,8 @@ def _copula(kind: str, *parts: Any) -> Copula:
     match kind, parts:
         case "blocks", (d, blocks):
             return Blocks(d, [(columns, _copula(*part)) for columns, part in blocks])
-        case "empirical", (scores,):
-            return EmpiricalCopula(scores)
+        case "empirical", (scores, *weights):
+            return EmpiricalCopula(scores, *weights)
         case "mixture", (shares, means, roots):
             return MixtureCopula(NormalMixture(shares, means, roots))
         case "learned", (values, best):

@@ -293,7 +293,12 @@ def _joint_of(group: dict[str, Any], samples: bool, folder: Path) -> Inputs:
     table = first.read(folder, columns, labels=samples, hint=NAME_THE_COLUMN)
     table.columns = list(group)
     if samples:
-        return Inputs.from_samples(table)
+        if len(named := {stated.weights for stated in group.values()} - {None}) > 1:
+            raise ValueError(
+                f"they share a file, so name one column of weights; got {sorted(named)}."
+            )
+        weights = first.read(folder, list(named)).iloc[:, 0] if named else None
+        return Inputs.from_samples(table, weights=weights)
     return Inputs.from_data(table, {name: stated.options for name, stated in group.items()})
 
 

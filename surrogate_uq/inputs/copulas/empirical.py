@@ -21,28 +21,29 @@ _NEIGHBOURS = 4
 
 
 class EmpiricalCopula(Family):
-    """The rows' marginal `scores` `(n, d)`, equally likely.
+    """The rows' marginal `scores` `(n, d)`, with `weights` that are equal by default.
 
     A k-d tree halves the rows again and again, and the unit cube alongside. Each row so owns a cell
-    of volume 1/n, near those of similar rows, and points that fill the cube evenly pick rows that
-    fill the sample evenly.
+    whose volume is its probability, near those of similar rows, and points that fill the cube
+    evenly pick rows that fill the sample evenly.
     """
 
-    def __init__(self, scores: Array) -> None:
+    def __init__(self, scores: Array, weights: Array | None = None) -> None:
         super().__init__(scores.shape[1])
         self.scores, self.rows = scores, len(scores)
+        self.weights = np.ones(len(scores)) if weights is None else weights
         self._searches: dict[bytes, tuple[KDTree, Array]] = {}
-
-    @classmethod
-    def of(cls, values: Array) -> "EmpiricalCopula":
-        return cls(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
 
     @cached_property
     def ranks(self) -> Array:  # type: ignore[override]
-        return np.corrcoef(ndtr(self.scores).T)
+        return self._pearson(ndtr(self.scores).T)
+
+    def _pearson(self, columns: Array) -> Array:
+        covariance = np.cov(columns, aweights=self.weights)
+        return np.asarray(covariance / np.sqrt(np.outer(*[covariance.diagonal()] * 2)))
 
     def take(self, columns: Array) -> Copula:
-        return EmpiricalCopula(self.scores[:, columns])
+        return EmpiricalCopula(self.scores[:, columns], self.weights)
 
     @cached_property
     def _tree(self) -> tuple[Array, Array]:
@@ -65,11 +66,16 @@ class EmpiricalCopula(Family):
             np.ones((n, len(self.pairs))),
         )
         start, count = np.zeros(n, dtype=int), np.full(n, self.rows)
+        before = np.r_[0, self.weights[self._tree[0]].cumsum()]
         for _ in range((self.rows - 1).bit_length()):
             half = count // 2  # at a leaf it is 0, and the step to the right changes nothing
             at = rows, self._tree[1][start + half]
             corner, whole = low[at], size[at]
-            left = whole * half / count
+            left = (
+                whole
+                * (before[start + half] - before[start])
+                / (before[start + count] - before[start])
+            )
             right = start + half <= leaves if unit is None else unit[at] >= corner + left
             low[at], size[at] = corner + right * left, np.where(right, whole - left, left)
             start, count = start + right * half, np.where(right, count - half, half)
@@ -96,7 +102,8 @@ class EmpiricalCopula(Family):
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
-        return np.unique(self.scores, axis=0, return_counts=True)
+        rows, owner = np.unique(self.scores, axis=0, return_inverse=True)
+        return rows, np.bincount(owner.ravel(), self.weights)
 
     def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
         d, n = len(self.pairs), len(self._distinct[0])
@@ -136,7 +143,7 @@ class EmpiricalCopula(Family):
 
     def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
         values = np.array([law.from_normal(z) for law, z in zip(laws, self.scores.T)])
-        return np.corrcoef(values) * np.outer(std, std)
+        return self._pearson(values) * np.outer(std, std)
 
     def __repr__(self) -> str:
         return f"a sample of {self.rows:,} rows"

@@ -26,13 +26,16 @@ from ..copulas.stated import rank_matrix, stated_copula
 from ..epistemic import Interval
 from ..law import Law
 from ..measured.averaging import Measured
+from ..sample import Sample, effective_rows
 from ..tabulated import observed
 from .density import log_density, marginal_scores
 from .joining import joined_copula
 from .plausible import learned_copulas, plausible_draws
-from .table import as_table, learned_laws, own_law
+from .table import as_table, empirical_marginal, learned_laws, row_weights
 
 _FEWEST_SAMPLES = 100
+_FEWEST_EFFECTIVE = 20
+_NEGLIGIBLE = 1e-12  # a row's probability, below which sums of probabilities cannot resolve it
 _FEWEST_MEASUREMENTS = 5
 _MOST_MEASURED = 50
 
@@ -135,18 +138,22 @@ class Inputs(Mapping[str, Law]):
         cls,
         table: Any,
         *,
+        weights: Any = None,
         units: Mapping[str, str] | None = None,
         descriptions: Mapping[str, str] | None = None,
     ) -> "Inputs":
         """A large sample, such as a posterior from MCMC, taken as the joint distribution itself.
 
-        Every draw is one of its rows, so curves, modes and bounds are kept exactly. It says nothing
-        of events rarer than one row, and its own sampling error is in no interval.
+        Every draw is one of its rows, so curves, modes and bounds are kept exactly. Analyses carry
+        the sample's own error as `Estimate.input_error`, events beyond its rows included.
 
         Parameters
         ----------
         table : DataFrame, dict of columns or array (n, d)
-            At least 100 equally likely rows. A column of labels becomes a `Categorical`.
+            At least 100 rows; those of a Markov chain in their order. A column of labels becomes a
+            `Categorical`.
+        weights : array (n,), optional
+            Each row's relative probability, as from importance sampling; equal by default.
         units, descriptions : dict, optional
 
         Returns
@@ -162,13 +169,24 @@ class Inputs(Mapping[str, Law]):
         """
         advice = "For a few measurements, use Inputs.from_data."
         frame, named = as_table(table, "Inputs.from_samples", _FEWEST_SAMPLES, advice)
-        laws, values = zip(*(own_law(column) for _, column in frame.items()))
+        shares = row_weights(weights, frame)
+        kept = shares > _NEGLIGIBLE * len(shares)
+        frame, shares = frame[kept], shares[kept]
+        laws, columns = zip(*(empirical_marginal(column, shares) for _, column in frame.items()))
         inputs = cls(dict(zip(frame.columns, laws)), units=units, descriptions=descriptions)
-        X, inputs.named = np.column_stack(values), named
-        for law in inputs.laws:
-            law.rarest = 30 / len(X)  # so many rows give a probability to about a fifth
-        if len(varying := np.flatnonzero(np.ptp(X, axis=0))) > 1:
-            inputs.copula = Blocks(len(laws), [(varying, EmpiricalCopula.of(X[:, varying]))])
+        scores, inputs.named = np.column_stack(columns), named
+        if len(varying := np.flatnonzero(np.ptp(scores, axis=0))) > 1:
+            copula = EmpiricalCopula(scores[:, varying], shares)
+            inputs.copula = Blocks(len(laws), [(varying, copula)])
+        X = np.column_stack([law.from_normal(z) for law, z in zip(laws, columns)])
+        sample = Sample(X, shares / shares.sum(), effective_rows(X, shares / shares.sum()))
+        if (worth := shares.sum() ** 2 / (shares @ shares)) < _FEWEST_EFFECTIVE:
+            raise ValueError(
+                f"With these weights the rows are worth {worth:.1f}, and a distribution needs "
+                f"{_FEWEST_EFFECTIVE}. Draw more rows where the weights are large."
+            )
+        for j in varying:
+            laws[j].source = sample, int(j)
         return inputs
 
     @classmethod
@@ -303,16 +321,18 @@ class Inputs(Mapping[str, Law]):
 
     @property
     def measured(self) -> list[str]:
-        """The inputs whose laws or dependence were learned from measurements, so are uncertain."""
+        """The inputs whose laws or dependence come from measurements or a sample."""
         linked = {name for names, _ in learned_copulas(self) for name in names}
         return [
-            name for name, law in zip(self.names, self.laws) if law.measurements or name in linked
+            name for name, law in self.items() if law.measurements or law.source or name in linked
         ]
 
     def plausible(
         self, n: int, rng: np.random.Generator, names: Collection[str] | None = None
     ) -> list["Inputs"]:
         """Draws of the joint distribution itself, from what the measurements leave open.
+
+        The columns of `from_samples` stay as they are; analyses weigh their rows anew.
 
         Parameters
         ----------
@@ -326,6 +346,23 @@ class Inputs(Mapping[str, Law]):
         list of n Inputs
         """
         return plausible_draws(self, n, rng, names)
+
+    def samples(self, names: Collection[str]) -> list[tuple[Sample, list[int], list[int]]]:
+        """Each sample that holds one of `names`, with its columns and their places in the inputs.
+
+        Columns that no longer keep their rows together, as in `dict(inputs)`, come one by one.
+        """
+        blocks = self.copula.blocks if self.copula else []
+        leaders = {j: own[0] for own, part in blocks if part.rows for j in own}
+        groups: dict[tuple[Sample, int], dict[int, int]] = {}
+        for j, law in enumerate(self.laws):
+            if law.source:
+                groups.setdefault((law.source[0], leaders.get(j, j)), {})[j] = law.source[1]
+        return [
+            (sample, list(columns.values()), list(columns))
+            for (sample, _), columns in groups.items()
+            if any(self.names[j] in names for j in columns)
+        ]
 
     def require_aleatory(self, what: str) -> None:
         """Refuse intervals, which have no law to sample.

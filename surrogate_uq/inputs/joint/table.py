@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from ...core.arrays import Array
+from ...core.arrays import Array, unmasked
 from ...core.columns import column_names
 from ...core.frames import as_pandas
 from ..categorical import Categorical
 from ..law import Law
-from ..tabulated import constant, observed
+from ..tabulated import constant, empirical, observed
 
 _MOST_LABELS = 1000
 
 
 def as_table(table: Any, what: str, fewest: int, advice: str) -> tuple[pd.DataFrame, bool]:
     """A frame with no gaps, and whether the names are the user's own."""
-    table = as_pandas(table)
+    table = unmasked(as_pandas(table))
+    if isinstance(table, Mapping):
+        table = {name: unmasked(column) for name, column in table.items()}
     try:
         frame = pd.DataFrame(table).infer_objects()
     except ValueError as error:
@@ -42,20 +45,46 @@ def holds_numbers(column: pd.Series) -> bool:
     return column.dtype.kind in "fiu"
 
 
-def own_law(column: pd.Series) -> tuple[Law, Array]:
-    """The distribution of exactly these values, and numbers that rank as the law ranks them."""
-    if not holds_numbers(column):
+def row_weights(weights: Any, frame: pd.DataFrame) -> Array:
+    """A weight for each row, scaled to a mean of 1."""
+    try:
+        found = np.ones(len(frame)) if weights is None else np.array(unmasked(weights), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"weights must be numbers ({error}).") from None
+    if found.shape != (len(frame),):
+        raise ValueError(
+            f"weights needs one number for each of {len(frame)} rows, got {found.shape}."
+        )
+    for i in np.flatnonzero(~np.isfinite(found) | (found < 0))[:1]:
+        raise ValueError(
+            f"weights must be finite and at least 0, but row {frame.index[i]} has {found[i]:g}. "
+            "For logarithms of weights, give np.exp(logs - logs.max())."
+        )
+    if not found.any():
+        raise ValueError("The weights are all 0. Give at least some rows a weight above 0.")
+    return np.asarray(found / found.max() / np.mean(found / found.max()))
+
+
+def empirical_marginal(column: pd.Series, weights: Array) -> tuple[Law, Array]:
+    """The distribution of exactly these values, and each one's normal score in it."""
+    law: Law
+    if holds_numbers(column):
+        codes = np.unique(column.to_numpy(dtype=float), return_inverse=True)[1]
+        law = (
+            empirical(column.to_numpy(dtype=float), weights)
+            if codes.any()
+            else constant(column.tolist()[0])
+        )
+    else:
         codes, labels = pd.factorize(column)
         if len(labels) > min(_MOST_LABELS, len(column) / 2):
             raise ValueError(
                 f"The column {column.name!r} holds {len(labels):,} different labels, such as "
                 f"{labels[0]!r}. Drop it if it is no input, or convert it to numbers."
             )
-        return Categorical(dict(zip(labels.tolist(), np.bincount(codes) / len(codes)))), codes
-    values = column.to_numpy(dtype=float)
-    if np.ptp(values) == 0:
-        return constant(column.tolist()[0]), values
-    return observed(values, law="empirical"), values
+        law = Categorical(dict(zip(labels.tolist(), np.bincount(codes, weights) / weights.sum())))
+    masses = np.bincount(codes, weights)
+    return law, ndtri((masses.cumsum() - masses / 2) / weights.sum())[codes]
 
 
 def learned_laws(frame: pd.DataFrame, laws: Any) -> dict[str, Any]:

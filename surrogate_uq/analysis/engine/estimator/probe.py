@@ -69,14 +69,14 @@ class Probe:
     def ratios(self) -> Array:
         """`(n, rows)`: the density of each draw of the inputs, over the inputs' own."""
         assert self.laws is not None and self.X is not None
-        return self.laws.ratios(self.X)
+        return self.laws.ratios(self.X, self.weights / self.weights.sum())
 
     @cached_property
     def _reweighted(self) -> tuple[Array, Array]:
         """Components, and their weights `(rows, 1 + n)`: the inputs' own, then each draw's."""
         assert self.laws is not None
         X, components, weights = self.weighed or (None, self.components, self.weights)
-        ratios = self.ratios if X is None else self.laws.ratios(X)
+        ratios = self.ratios if X is None else self.laws.ratios(X, weights / weights.sum())
         return components, np.vstack([weights, weights * ratios]).T.copy()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,7 +103,10 @@ class Probe:
             sample = Weighted.of(np.broadcast_to(middles, pooled.shape), pooled)
             figures.append(statistic.sensitive_value(sample))
         own, drawn = np.split(np.transpose(figures), [1])
-        return _less(own, drawn, whole)
+        X = self.weighed[0] if self.weighed else self.X
+        assert X is not None
+        unseen = [self.laws.unseen_shifts(statistic, y, X, weights[:, 0]) for y in samples.T]
+        return np.asarray(_less(own, drawn, whole) + np.transpose(unseen))
 
     def beyond(self, columns: slice) -> Array:
         """For each output, how much more probability a draw may have past the outermost rows."""
@@ -113,11 +116,14 @@ class Probe:
 
     def alarms(self) -> list[TrustWarning]:
         """Where so many laws vary at once that each draw's weight falls on a few rows."""
-        if self.laws is None:
+        if self.laws is None or self.X is None:
             return []
-        typical = np.median(Weighted.of(self.ratios, self.weights).quantile(0.5))
+        names = [name for name in self.laws.names if not self.laws.inputs[name].source]
+        fitted = replace(self.laws, names=names)  # a sample's ratios are uneven by design
+        ratios = self.ratios if names == self.laws.names else fitted.ratios(self.X)
+        typical = np.median(Weighted.of(ratios, self.weights).quantile(0.5))
         text = (
-            f"{len(self.laws.names)} inputs rest on so few measurements that their joint error is "
+            f"{len(names)} inputs rest on so few measurements that their joint error is "
             "only roughly known. State the laws of those that matter little; sobol_indices finds "
             "them."
         )

@@ -249,6 +249,7 @@ class Samples(FromTable):
 
     samples: str
     column: str | None = None
+    weights: str | None = None
 
     @property
     def file(self) -> str:
