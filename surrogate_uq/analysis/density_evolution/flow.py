@@ -93,6 +93,12 @@ class Clock:
         left = until - self.now
         return left / np.ceil(left / min(self.step, self.longest) * (1 - 1e-9))
 
+    def blow_up(self) -> Stalled:
+        return Stalled(
+            "Trajectories blow up, or reach states where the drift is not finite, "
+            f"near t = {self.now:.6g}"
+        )
+
     def judge(self, step: float, until: float, excess: float) -> bool:
         """Take or refuse a step that was `excess` times as long as it should be."""
         shortest = max(self.shortest, 16 * float(np.spacing(abs(self.now))))
@@ -102,10 +108,7 @@ class Clock:
         if taken:
             self.forced = self.forced + 1 if excess > 1.25 else 0
             if self.forced > 20 or excess == np.inf:
-                raise Stalled(
-                    f"Trajectories blow up, or reach states where the drift is not finite, "
-                    f"near t = {self.now:.6g}"
-                )
+                raise self.blow_up()
             self.now = until if step >= until - self.now else self.now + step
         wanted = step / min(max(excess, 1e-12), 5.0)
         self.step = max(min(wanted, self.growth * self.step, self.longest), shortest)

@@ -50,6 +50,10 @@ class FokkerPlanck(Solution):
                 step = clock.propose(until)
                 grid = remesh(cloud, diffusion * (owed + step / 2), self.cells)
                 before, trimmed = grid.cloud(self.least)
+                # A tail that runs away stretches the cells beyond the standard deviation. They then
+                # scatter the mass across the pole, where it would seem to survive.
+                if clock.step <= clock.shortest and (before.std < abs(grid.cell).T).any():
+                    raise clock.blow_up()
                 after, escaped, excess = self._carry(before, clock.now, step)
                 rate = min(self._rate(before, clock.now + step), fastest)
                 excess = max(excess, step * rate / self.strain)
