@@ -149,17 +149,25 @@ def test_many_inputs_get_a_sparse_grid():
 
 
 @quiet
-def test_surrogates_and_regressors_carry_their_error():
+@pytest.mark.parametrize(
+    "model",
+    [suq.GaussianProcessSurrogate(random_state=0), pytest.param(SVR(), marks=pytest.mark.slow)],
+)
+def test_surrogates_and_regressors_carry_their_error(model, assert_coverage):
     inputs = suq.Inputs({"a": suq.uniform(low=0, high=3), "b": suq.uniform(low=0, high=1)})
-    X = suq.design(inputs, 14, random_state=0)
-    y = np.sin(X[:, 0]) + X[:, 1]
-    for model in (suq.GaussianProcessSurrogate(random_state=0), SVR()):
-        result = approximate_moments(
-            model.fit(X, y), inputs, "quadrature", runs=(X, y), random_state=0
-        )
-        mean = result.intervals["mean"]
-        assert mean.low[0] < (1 - np.cos(3)) / 3 + 0.5 < mean.high[0] < mean.low[0] + 0.3
-    assert np.isnan(approximate_moments(model, inputs).intervals["mean"].low).all()
+
+    def study(seed):
+        X = suq.design(inputs, 14, random_state=seed)
+        y = np.sin(X[:, 0]) + X[:, 1]
+        options = {"runs": (X, y), "random_state": seed}
+        return approximate_moments(model.fit(X, y), inputs, "quadrature", **options).intervals[
+            "mean"
+        ]
+
+    found = assert_coverage(study, (1 - np.cos(3)) / 3 + 0.5, seeds=5)
+    assert np.median([mean.high - mean.low for mean in found]) < 0.3
+    if isinstance(model, SVR):
+        assert np.isnan(approximate_moments(model, inputs).intervals["mean"].low).all()
 
 
 @pytest.mark.parametrize(

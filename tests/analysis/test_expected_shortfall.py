@@ -39,14 +39,13 @@ def test_an_atom_at_the_quantile_counts_in_part():
 
 
 @pytest.mark.filterwarnings("ignore:The variance does not settle")
-def test_a_thin_skewed_tail_holds_and_an_unreached_one_has_no_far_end():
+def test_a_thin_skewed_tail_holds_and_an_unreached_one_has_no_far_end(assert_coverage):
+    def result(seed):
+        return pushed({"x": stats.lognorm(1)}, n_samples=1024, method="random", random_state=seed)
+
     truth = np.exp(0.5) * stats.norm.cdf(1 - stats.norm.ppf(0.99)) / 0.01
-    results = [
-        pushed({"x": stats.lognorm(1)}, n_samples=1024, method="random", random_state=seed)
-        for seed in range(30)
-    ]
-    assert np.mean([holds(r.estimate(ExpectedShortfall(0.99)), truth, 0.95) for r in results]) > 0.8
-    unreached = results[0].estimate(ExpectedShortfall(1 - 1e-6))
+    assert_coverage(lambda seed: result(seed).estimate(ExpectedShortfall(0.99)), truth, seeds=30)
+    unreached = result(0).estimate(ExpectedShortfall(1 - 1e-6))
     assert unreached.high == np.inf and np.isfinite(unreached.low)
 
 

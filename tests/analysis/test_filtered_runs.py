@@ -22,10 +22,14 @@ def fit(X):
     return suq.GaussianProcessSurrogate(INPUTS, transforms=False, **SEED).fit(X, simulator(X))
 
 
+def filtered(seed):
+    X = INPUTS.sample(400, random_state=seed)
+    return X[abs(simulator(X).balance) < 1][:100]
+
+
 @pytest.fixture(scope="module")
 def kept():
-    X = INPUTS.sample(400, **SEED)
-    return X[abs(simulator(X).balance) < 1][:100]
+    return filtered(0)
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +41,18 @@ def test_a_filtered_ensemble_is_extrapolation(model):
     with pytest.warns(suq.ExtrapolationWarning, match="'balance' beyond every run.*from_samples"):
         result = suq.propagate(model, INPUTS, **SEED)
     exact = suq.propagate(simulator, INPUTS, **SEED)["balance"]
-    low = result["balance"].quantile(0.05)
     assert not result.trusted
-    assert low.low < exact.quantile(0.05).value < low.high
     assert set(result.support.inputs_at_fault) <= set(INPUTS.names[:8])
     assert result.support.fraction_outside > exact.probability(above=1).value * 2
+
+
+def test_a_quantile_beyond_the_filter_holds(assert_coverage):
+    def study(seed):
+        result = suq.propagate(fit(filtered(seed)), INPUTS, n_samples=4096, random_state=seed)
+        return result["balance"].quantile(0.05)
+
+    exact = suq.propagate(simulator, INPUTS, **SEED)["balance"]
+    assert_coverage(study, exact.quantile(0.05).value, seeds=5)
 
 
 def test_another_inputs_fault_does_not_hide_it(model):

@@ -33,24 +33,21 @@ def runs(monkeypatch):
     return X, plane(X)
 
 
-def holds(estimate, truth):
-    return np.mean((estimate.low <= truth) & (truth <= estimate.high))
-
-
-def test_a_regressors_indices_hold_the_probes_sampling_error(runs):
-    held = []
-    for seed in range(6):
+def test_a_regressors_indices_hold_the_probes_sampling_error(runs, assert_coverage):
+    def study(seed):
         options = {"runs": runs, "n_samples": 2**18, "random_state": seed}
-        held.append(holds(suq.sobol_indices(Rough(), LAWS, **options).first, [0.8, 0.2]))
-        held.append(holds(suq.shapley_effects(Rough(), LAWS, **options).effects, [0.8, 0.2]))
-    assert np.mean(held) > 0.9
+        first = suq.sobol_indices(Rough(), LAWS, **options).first
+        return [first, suq.shapley_effects(Rough(), LAWS, **options).effects]
+
+    assert_coverage(study, [[0.8, 0.2]] * 2, seeds=8)
 
 
-def test_a_regressors_bounds_hold_the_probes_sampling_error(runs):
-    for seed in range(3):
+def test_a_regressors_bounds_hold_the_probes_sampling_error(runs, assert_coverage):
+    def study(seed):
         box = suq.probability_box(Rough(), RANGES, n_epistemic=4, runs=runs, random_state=seed)
-        lower, upper = box.mean()
-        assert holds(lower, -0.5) and holds(upper, 0.5)
+        return list(box.mean())
+
+    assert_coverage(study, [-0.5, 0.5], seeds=8)
 
 
 def test_an_error_finer_than_the_probe_is_still_told():

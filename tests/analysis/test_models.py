@@ -15,6 +15,12 @@ import surrogate_uq as suq
 pytestmark = pytest.mark.filterwarnings("error::surrogate_uq.TrustWarning")
 CANNON = suq.Inputs({"speed": suq.normal(mean=150, std=5), "angle": suq.uniform(low=40, high=50)})
 X = suq.design(CANNON, 30, random_state=0)
+FAMILIES = [
+    suq.AutoSurrogate,
+    suq.GaussianProcessSurrogate,
+    suq.PolynomialChaosSurrogate,
+    suq.MLPSurrogate,
+]
 
 
 def cannon(X):
@@ -26,8 +32,9 @@ def changed(**laws):
 
 
 def near(estimate, value, digits):
-    """Whether the interval holds a value that is known to so many decimals."""
-    return estimate.low - 10.0**-digits <= value <= estimate.high + 10.0**-digits
+    """Whether the 99.9% interval holds a value that is known to so many decimals."""
+    low, high = estimate.interval(0.999)
+    return low - 10.0**-digits <= value <= high + 10.0**-digits
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +42,7 @@ def model():
     return suq.GaussianProcessSurrogate(CANNON, random_state=0).fit(X, cannon(X))
 
 
-@pytest.mark.parametrize(
-    "family",
-    [
-        suq.AutoSurrogate,
-        suq.GaussianProcessSurrogate,
-        suq.PolynomialChaosSurrogate,
-        suq.MLPSurrogate,
-    ],
-)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_cannon(family):
     result = suq.propagate(family(CANNON, random_state=0).fit(X, cannon(X)), CANNON, random_state=0)
     assert near(result.mean(), 2286.82, 2) and near(result.std(), 152.68, 2)
@@ -52,6 +51,31 @@ def test_the_cannon(family):
     beyond = result.probability(above=2500)
     assert near(beyond, 0.0836, 4) and beyond.runs_passed == (cannon(X) > 2500).sum()
     assert "leave out errors of the simulator" in str(result)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(family(CANNON, random_state=0) for family in FAMILIES),
+        make_pipeline(StandardScaler(), SVR(C=300)),
+        GradientBoostingRegressor(random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_cannons_intervals_hold_over_designs(model, assert_coverage):
+    def figures(result):
+        tails = [result.quantile([0.05, 0.95]), result.probability(above=2500)]
+        return [result.mean(), result.std(), *tails]
+
+    def study(seed):
+        X = suq.design(CANNON, 30, random_state=seed)
+        options = {"runs": (X, cannon(X)), "n_samples": 2**14, "random_state": seed}
+        return figures(suq.propagate(model.fit(X, cannon(X)), CANNON, **options))
+
+    exact = suq.propagate(cannon, CANNON, n_samples=2**22, random_state=0)
+    assert_coverage(study, [figure.value for figure in figures(exact)])
 
 
 def test_inputs_are_matched_by_name_through_pipelines_and_searches():

@@ -151,11 +151,16 @@ def test_each_output_has_its_own_extremes(m, fitted):
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
-@pytest.mark.parametrize("inputs", [MIXED, {"x": 0, "a": UNIT}])
-def test_intervals_include_the_surrogates_error(inputs):
-    X = suq.design(MIXED, 200, random_state=0)
-    found = box(suq.PolynomialChaosSurrogate(MIXED, degree=1).fit(X, peak(X)), inputs).mean()
-    assert abs(found.lower.value + 4.9) > 1 and holds(found, -4.9, 0, 0.95)
+@pytest.mark.parametrize(
+    "inputs", [pytest.param(MIXED, marks=pytest.mark.slow), {"x": 0, "a": UNIT}]
+)
+def test_intervals_include_the_surrogates_error(inputs, assert_coverage):
+    def study(seed):
+        X = suq.design(MIXED, 200, random_state=seed)
+        model = suq.PolynomialChaosSurrogate(MIXED, degree=1).fit(X, peak(X))
+        return list(box(model, inputs, random_state=seed).mean())
+
+    assert all(abs(lower.value + 4.9) > 1 for lower, _ in assert_coverage(study, [-4.9, 0], 4))
 
 
 def test_a_foreign_regressor_needs_runs_for_intervals():

@@ -40,9 +40,8 @@ def test_every_statistic_of_a_gamma_law(method):
 
 
 @pytest.mark.parametrize("method", ["sobol", "random"])
-def test_sampling_intervals_hold_as_often_as_they_say(method):
-    hits = []
-    for seed in range(100):
+def test_sampling_intervals_hold_as_often_as_they_say(method, assert_coverage):
+    def study(seed):
         result = suq.propagate(
             lambda X: X[:, 1] + X[:, 2],
             dict.fromkeys("abc", stats.norm()),
@@ -50,10 +49,10 @@ def test_sampling_intervals_hold_as_often_as_they_say(method):
             method=method,
             random_state=seed,
         )
-        found = [result.mean(), result.std(), result.quantile(0.9), result.probability(above=4)]
-        exact = [0, 2**0.5, stats.norm.ppf(0.9) * 2**0.5, stats.norm.sf(4 / 2**0.5)]
-        hits.append([holds(e, value, 0.95) for e, value in zip(found, exact)])
-    assert np.mean(hits, axis=0).min() >= 0.88 and np.mean(hits) >= 0.93
+        return [result.mean(), result.std(), result.quantile(0.9), result.probability(above=4)]
+
+    exact = [0, 2**0.5, stats.norm.ppf(0.9) * 2**0.5, stats.norm.sf(4 / 2**0.5)]
+    assert_coverage(study, exact, seeds=200)
 
 
 @pytest.mark.parametrize("n", [2, 17, 1000, 70_001])

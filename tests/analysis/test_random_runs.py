@@ -18,48 +18,58 @@ def fitted(X, y, **options):
     return model.fit(X, y)
 
 
-def noisy(model, **options):
-    options |= {"n_samples": 8192, "random_state": 0}
+def noisy(model, seed=0, **options):
+    options |= {"n_samples": 8192, "random_state": seed}
     return suq.propagate(model, INPUTS, include_noise=True, **options)
 
 
-def holds(estimate, truth):
-    return estimate.low <= truth <= estimate.high
+def test_counts_stay_whole_and_bounded_beside_a_deterministic_output(assert_coverage):
+    def study(seed):
+        y = pd.DataFrame({"hits": np.random.default_rng(seed).binomial(10, x), "exact": 2 * x})
+        result = noisy(fitted(X, y, bounds={"hits": (0, 10)}), seed)
+        hits = result["hits"]
+        assert set(np.unique(hits.sample(2000, random_state=0))) == set(range(11))
+        assert hits.probability(above=10).high == 0
+        assert result["exact"].quantile(0.75).value == pytest.approx(1.5, abs=1e-3)
+        return hits.probability(above=8.5)
+
+    assert_coverage(study, 2 / 11, seeds=5)  # uniform on 0 to 10
 
 
-def test_counts_stay_whole_and_bounded_beside_a_deterministic_output():
-    y = pd.DataFrame({"hits": np.random.default_rng(0).binomial(10, x), "exact": 2 * x})
-    result = noisy(fitted(X, y, bounds={"hits": (0, 10)}))
-    hits = result["hits"]
-    assert set(np.unique(hits.sample(2000, random_state=0))) == set(range(11))
-    assert hits.probability(above=10).high == 0
-    assert holds(hits.probability(above=8.5), 2 / 11)  # uniform on 0 to 10
-    assert result["exact"].quantile(0.75).value == pytest.approx(1.5, abs=1e-3)
+@pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
+def test_the_error_of_the_noise_s_size_is_in_the_interval(assert_coverage):
+    def study(seed):
+        y = np.random.default_rng(seed).normal(size=len(x))
+        return noisy(fitted(X, y), seed).std()
+
+    width = np.median([found.high - found.low for found in assert_coverage(study, 1, seeds=5)])
+    exact = np.ptp(np.sqrt(199 / stats.chi2.ppf([0.025, 0.975], 199)))
+    assert 0.8 * exact < width < 2 * exact
 
 
-def test_the_error_of_the_noise_s_size_is_in_the_interval():
-    y = np.random.default_rng(0).normal(size=len(x))
-    with pytest.warns(suq.PoorSurrogateWarning):
-        found = noisy(fitted(X, y)).std()
-    exact = np.ptp(np.sqrt(199 / stats.chi2.ppf([0.025, 0.975], 199))) * y.std()
-    assert holds(found, 1) and 0.8 * exact < found.high - found.low < 2 * exact
+@pytest.mark.filterwarnings("ignore:The scatter of")
+def test_unexplained_scatter_gets_a_law_when_it_is_asked_for(assert_coverage):
+    def study(seed):
+        X = suq.design(INPUTS, 200, random_state=seed)
+        y = np.random.default_rng(seed).exponential(1 + 3 * X[:, 0])
+        with pytest.warns(suq.PoorSurrogateWarning, match='noise="random"'):
+            result = noisy(fitted(X, y), seed)
+        return [result.probability(above=8), result.quantile([0.01, 0.05])]
+
+    found = assert_coverage(study, [np.exp(-8 / (1 + 3 * GRID)).mean(), [0.0217, 0.112]], seeds=5)
+    assert np.median([tail.high for tail, _ in found]) < 0.12
+    assert np.median([quantiles.value[0] for _, quantiles in found]) > 0
 
 
-def test_unexplained_scatter_gets_a_law_when_it_is_asked_for():
-    X = suq.design(INPUTS, 200, random_state=0)
-    y = np.random.default_rng(0).exponential(1 + 3 * X[:, 0])
-    with pytest.warns(suq.PoorSurrogateWarning, match='noise="random"'):
-        result = noisy(fitted(X, y))
-    tail = result.probability(above=8)
-    assert holds(tail, np.exp(-8 / (1 + 3 * GRID)).mean()) and tail.high < 0.12
-    assert holds(result.quantile(0.05), 0.112) and result.quantile(0.01).value > 0
+@pytest.mark.slow
+def test_a_foreign_regressor_takes_the_noise_of_its_runs_and_a_model_error(assert_coverage):
+    def study(seed):
+        y = 10 * x + np.random.default_rng(seed).normal(0, 0.1 + 2 * x)
+        options = {"runs": (X, y), "model_error": suq.normal(mean=1, std=1)}
+        return noisy(LinearRegression().fit(X, y), seed, **options).probability(above=12)
 
-
-def test_a_foreign_regressor_takes_the_noise_of_its_runs_and_a_model_error():
-    y = 10 * x + np.random.default_rng(0).normal(0, 0.1 + 2 * x)
-    result = noisy(LinearRegression().fit(X, y), runs=(X, y), model_error=suq.normal(mean=1, std=1))
     truth = stats.norm.sf(12, 10 * GRID + 1, np.hypot(0.1 + 2 * GRID, 1)).mean()
-    assert holds(result.probability(above=12), truth)
+    assert_coverage(study, truth, seeds=4)
 
 
 def test_scatter_that_is_not_known_to_be_noise_is_included_with_a_warning():

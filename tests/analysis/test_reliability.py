@@ -137,9 +137,16 @@ def test_the_users_biasing_law():
         first, {"k": stats.poisson(2)}, above=11.5, biasing={"k": stats.poisson(12)}
     )
     assert counts.value == pytest.approx(stats.poisson.sf(11, 2), rel=0.02)
-    with pytest.warns(suq.TrustWarning, match="misses a failure region"):
-        half = probability(lambda X: abs(X[:, 0]), normals(2), above=4.5, biasing=shifted)
-    assert half.low <= 2 * ndtr(-4.5) <= half.high
+
+
+def test_a_region_that_the_biasing_misses_is_in_the_interval(assert_coverage):
+    def study(seed):
+        shifted = {"x0": suq.normal(mean=4, std=1)}
+        options = {"above": 4.5, "biasing": shifted, "n_samples": 2**15, "random_state": seed}
+        with pytest.warns(suq.TrustWarning, match="misses a failure region"):
+            return suq.failure_probability(lambda X: abs(X[:, 0]), normals(2), **options)
+
+    assert_coverage(study, 2 * ndtr(-4.5))
 
 
 def test_missing_outputs_widen_the_interval():
@@ -162,7 +169,7 @@ def test_extrapolation_is_named_and_runs_out_there_settle_it():
     narrow = fitted(curved, suq.design(normals(2), 20, random_state=0))
     with pytest.warns(suq.ExtrapolationWarning, match="far outside the runs"):
         far = probability(narrow, normals(2), above=4.5)
-    assert far.support.inputs_at_fault == ["x0"] and far.low < truth < far.high
+    assert far.support.inputs_at_fault == ["x0"]
     wide = fitted(curved, suq.design(normals(2), 50, widen=3, random_state=0))
     near = probability(wide, normals(2), above=4.5)
     assert near.trusted and holds(near, truth) and near.high - near.low < (far.high - far.low) / 3
@@ -170,6 +177,19 @@ def test_extrapolation_is_named_and_runs_out_there_settle_it():
         probability(narrow, normals(2), above=4.5, outside="raise")
     with pytest.warns(suq.ExtrapolationWarning):
         assert probability(narrow, normals(2), above=4.5, outside="clip").value == 0
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize(("runs", "widen"), [(20, 1), (50, 3)])
+def test_a_probability_holds_within_the_runs_and_beyond(runs, widen, assert_coverage):
+    def study(seed):
+        model = fitted(curved, suq.design(normals(2), runs, widen=widen, random_state=seed))
+        return suq.failure_probability(
+            model, normals(2), above=4.5, n_samples=2**13, random_state=seed
+        )
+
+    assert_coverage(study, stats.norm.expect(lambda b: ndtr(0.3 * np.sin(b) - 4.5)))
 
 
 def test_regions_of_the_functions_alone_are_in_the_interval():

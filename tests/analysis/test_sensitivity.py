@@ -25,9 +25,9 @@ def ishigami(X):
     return np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
 
 
-def chaos(function, inputs, n=60, method="lhs", **options):
-    X = suq.design(inputs, n, method=method, random_state=0)
-    return suq.PolynomialChaosSurrogate(inputs, random_state=0, **options).fit(X, function(X))
+def chaos(function, inputs, n=60, method="lhs", seed=0, **options):
+    X = suq.design(inputs, n, method=method, random_state=seed)
+    return suq.PolynomialChaosSurrogate(inputs, random_state=seed, **options).fit(X, function(X))
 
 
 @cache
@@ -56,12 +56,11 @@ def test_ishigami_against_its_closed_form():
     assert found.to_frame().loc[("y", "total", "c"), "value"] == found.total.value[2]
 
 
-def test_sampling_intervals_hold_the_truth_as_often_as_they_claim():
-    held = []
-    for seed in range(40):
-        found = suq.sobol_indices(ishigami, ANGLES, n_samples=8192, random_state=seed).total
-        held.append((found.low <= TOTAL) & (found.high >= TOTAL))
-    assert np.mean(held) >= 0.9
+def test_sampling_intervals_hold_the_truth_as_often_as_they_claim(assert_coverage):
+    def study(seed):
+        return suq.sobol_indices(ishigami, ANGLES, n_samples=8192, random_state=seed).total
+
+    assert_coverage(study, TOTAL, seeds=100)
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
@@ -100,7 +99,18 @@ def test_ishigami_under_every_design(method):
     assert found.method == "coefficients"
     assert_allclose(found.first.value, [0.3139, 0.4424, 0], atol=0.002)
     assert_allclose(found.total.value, [0.5576, 0.4424, 0.2437], atol=0.002)
-    assert holds(found.first, FIRST, 0.95) and holds(found.total, TOTAL, 0.95)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.ExtrapolationWarning")
+@pytest.mark.parametrize("method", ["lhs", "sobol", "halton", "random", "factorial"])
+def test_the_indices_of_a_chaos_hold_under_every_design(method, assert_coverage):
+    def study(seed):
+        model = chaos(ishigami, ANGLES, 14**3 if method == "factorial" else 120, method, seed)
+        found = suq.sobol_indices(model, ANGLES, random_state=seed)
+        return [found.first, found.total]
+
+    assert_coverage(study, [FIRST, TOTAL])
 
 
 def test_a_grid_too_coarse_for_ishigami_is_not_trusted():
@@ -161,12 +171,15 @@ def test_outputs_one_by_one_and_aggregated(m):
         assert found.second.value.shape == (m, 2, 2) and len(found.to_frame()) == 4 * m
 
 
-def test_the_interval_covers_what_a_held_chaos_leaves_out():
+def test_the_interval_covers_what_a_held_chaos_leaves_out(assert_coverage):
     inputs = dict.fromkeys("ab", suq.uniform(low=-1, high=1))
-    model = chaos(lambda X: X[:, 0] + X[:, 1] ** 2, inputs, 500, degree=1)
-    with pytest.warns(suq.PoorSurrogateWarning):
-        found = sobol(model, inputs)
-    assert found.first.value[0] > 0.99 and holds(found.first, [15 / 19, 4 / 19], 0.95)
+
+    def study(seed):
+        model = chaos(lambda X: X[:, 0] + X[:, 1] ** 2, inputs, 500, seed=seed, degree=1)
+        with pytest.warns(suq.PoorSurrogateWarning):
+            return suq.sobol_indices(model, inputs, random_state=seed).first
+
+    assert all(first.value[0] > 0.99 for first in assert_coverage(study, [15 / 19, 4 / 19], 5))
 
 
 def test_coefficients_serve_only_where_the_basis_is_orthonormal():

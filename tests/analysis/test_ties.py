@@ -1,5 +1,7 @@
 """Thresholds on a value that the output takes exactly."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -17,9 +19,15 @@ def fitted(y, X=X, inputs=INPUTS):
     return suq.GaussianProcessSurrogate(inputs, random_state=0).fit(X, y)
 
 
+@cache
+def floored(seed):
+    X = suq.design(INPUTS, 60, widen=1.5, random_state=seed)
+    return fitted((X.sum(1) - 1).clip(0), X)
+
+
 @pytest.fixture(scope="module")
 def damage():
-    return fitted((X.sum(1) - 1).clip(0))
+    return floored(0)
 
 
 @pytest.mark.parametrize(
@@ -32,20 +40,27 @@ def damage():
         ({"where": lambda Y: Y[:, 0] <= 0}, 1 - DAMAGED),
     ],
 )
-def test_a_floor_counts_on_its_own_side(damage, event, truth):
-    result = suq.propagate(damage, INPUTS, n_samples=2**13, random_state=0)
-    rare = suq.failure_probability(damage, INPUTS, n_samples=2**13, random_state=0, **event)
-    for found in (result.probability(**event), rare):
-        assert found.low <= truth <= found.high and found.value == pytest.approx(truth, abs=0.05)
-    table = result.to_frame([suq.Probability(**event)])
-    assert table["value"].item() == result.probability(**event).value
+def test_a_floor_counts_on_its_own_side(event, truth, assert_coverage):
+    def study(seed):
+        options = {"n_samples": 2**13, "random_state": seed}
+        result = suq.propagate(floored(seed), INPUTS, **options)
+        table = result.to_frame([suq.Probability(**event)])
+        assert table["value"].item() == result.probability(**event).value
+        rare = suq.failure_probability(floored(seed), INPUTS, **options, **event)
+        return [result.probability(**event), rare]
+
+    found = assert_coverage(study, [truth, truth], seeds=4)
+    assert np.median(np.array(found, dtype=float), axis=0) == pytest.approx(truth, abs=0.05)
 
 
-def test_a_floor_in_a_probability_box(damage):
-    inputs = {"a": stats.norm(), "b": suq.Interval(0, 1)}
-    found = suq.probability_box(damage, inputs, random_state=0).probability(above=0)
-    for side, truth in ((found.lower, ndtr(-1)), (found.upper, 0.5)):
-        assert side.low <= truth <= side.high and side.value == pytest.approx(truth, abs=0.06)
+def test_a_floor_in_a_probability_box(assert_coverage):
+    def study(seed):
+        inputs = {"a": stats.norm(), "b": suq.Interval(0, 1)}
+        box = suq.probability_box(floored(seed), inputs, n_epistemic=16, random_state=seed)
+        return list(box.probability(above=0))
+
+    found = assert_coverage(study, truth := [ndtr(-1), 0.5], seeds=4)
+    assert np.median(np.array(found, dtype=float), axis=0) == pytest.approx(truth, abs=0.06)
 
 
 def test_a_count_is_not_split_at_a_whole_threshold():
@@ -70,10 +85,15 @@ def test_a_cap_that_few_runs_reach():
     assert result.probability(above=cap).value == 0 and result.quantile(0.99999).value == cap
 
 
-def test_a_floor_in_a_field():
-    model = fitted((X.sum(1)[:, None] - np.linspace(0, 1, 20)).clip(0))
-    found = suq.propagate(model, INPUTS, n_samples=2**13, random_state=0)[19].probability(above=0)
-    assert found.low <= DAMAGED <= found.high and found.value == pytest.approx(DAMAGED, abs=0.06)
+def test_a_floor_in_a_field(assert_coverage):
+    def study(seed):
+        X = suq.design(INPUTS, 60, widen=1.5, random_state=seed)
+        model = fitted((X.sum(1)[:, None] - np.linspace(0, 1, 20)).clip(0), X)
+        result = suq.propagate(model, INPUTS, n_samples=2**13, random_state=seed)
+        return result[19].probability(above=0)
+
+    found = assert_coverage(study, DAMAGED, seeds=4)
+    assert np.median([each.value for each in found]) == pytest.approx(DAMAGED, abs=0.06)
 
 
 def test_rounding_replicates_and_grids_make_no_point_mass():
