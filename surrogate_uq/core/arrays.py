@@ -9,8 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
-def unmasked(values: Any) -> Any:
-    """`values` with NaN for each masked entry, also inside lists and tuples.
+def unmasked(values: Any, fill: float = np.nan) -> Any:
+    """`values` with `fill` for each masked entry, also inside lists, tuples and dicts.
 
     `np.asarray` drops a mask and exposes the fill values under it, so call this first on whatever
     a user gives or a user's function returns. Anything without a mask comes back as it is.
@@ -19,11 +19,13 @@ def unmasked(values: Any) -> Any:
         if not np.ma.is_masked(values):
             return np.asarray(values)
         data = np.asarray(values, dtype=float if values.dtype.kind in "biuf" else object)
-        return np.where(np.ma.getmaskarray(values), np.nan, data)[()]
+        return np.where(np.ma.getmaskarray(values), fill, data)[()]
     if type(values) in (list, tuple):
         kinds = set(map(type, values))
-        if any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in kinds):
-            return type(values)(map(unmasked, values))
+        if any(issubclass(kind, list | tuple | dict | np.ma.MaskedArray) for kind in kinds):
+            return type(values)(unmasked(each, fill) for each in values)
+    if isinstance(values, dict):
+        return {name: unmasked(each, fill) for name, each in values.items()}
     return values
 
 

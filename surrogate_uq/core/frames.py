@@ -1,13 +1,16 @@
 """Tables of any data frame library, as pandas."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import pandas as pd
 
+from .arrays import unmasked
+
 
 def as_pandas(table: Any) -> Any:
-    """A frame or series of polars, pyarrow and the like as pandas; anything else as it is."""
+    """A frame or series of polars, pyarrow and the like as pandas; anything else `unmasked`."""
     if isinstance(table, pd.DataFrame | pd.Series):
         return table
     found = nw.from_native(table, pass_through=True, allow_series=True)
@@ -15,7 +18,12 @@ def as_pandas(table: Any) -> Any:
         found = found.collect()
     if isinstance(found, nw.DataFrame):
         return pd.DataFrame({name: _series(found[name]) for name in found.columns})
-    return _series(found) if isinstance(found, nw.Series) else table
+    return _series(found) if isinstance(found, nw.Series) else unmasked(table)
+
+
+def as_table(table: Any) -> Any:
+    """`as_pandas`, and a dict of columns as a DataFrame."""
+    return pd.DataFrame(unmasked(table)) if isinstance(table, Mapping) else as_pandas(table)
 
 
 def _series(column: nw.Series[Any]) -> pd.Series:

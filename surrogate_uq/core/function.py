@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import Array
-from .columns import column_names, positions, to_frame
+from .arrays import Array, unmasked
+from .columns import column_labels, column_names, positions, to_frame
 from .frames import as_pandas
 from .labels import Categories
 
@@ -53,8 +53,10 @@ class FunctionModel:
 
 def _outputs(result: Any) -> Any:
     """What one call gave; a table of one row as a dict."""
+    if isinstance(result, pd.Series) and result.index.dtype.kind in "if" and len(result) > 1:
+        return result.to_dict() if column_labels(result.to_frame().T) else result
     if not hasattr(type(result), "columns"):
-        return result
+        return unmasked(result)
     table = as_pandas(result)
     if len(table) != 1:
         raise ValueError(f"The function must give one row of outputs, got {len(table)}.")

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from .names import with_named_keys
+
 # The labels of statistics that are in the output's own unit.
 _IN_OWN_UNIT = re.compile(
     r"(mean (above|below) )?(mean|std|median|mode|q[\d.e-]+|[\d.]+% quantile)"
@@ -84,10 +86,10 @@ def checked_texts(what: str, given: Any, names: Sequence[str], kind: str) -> dic
     given = {} if given is None else given
     if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
         raise TypeError(f"{what} must be a dict of text by {kind} name, got {given!r:.80}.")
-    known = set(names)
+    given, known = with_named_keys(given, names), set(names)
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"{what} names {unknown[:20]}, but the {kind}s are {names[:20]}.")
-    return dict(given)
+    return given
 
 
 def of_outputs(units: Any, descriptions: Any, names: Sequence[str]) -> Glossary:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..core.arrays import Array
 from ..core.columns import output_names
+from ..core.names import numbers_in
 from .outcome import CRASH, Outcome
 from .simulators import Simulator
 from .storage.store import Store
@@ -89,6 +90,8 @@ class Ledger:
     def _aligned(self, outcome: Outcome, values: Sequence[float]) -> Outcome:
         names = list(outcome.names or output_names(len(values)))
         expected = self.header.setdefault("outputs", names)
+        if expected == output_names(len(names)) and len(numbers_in(names)) == len(names):
+            names = expected  # an older store holds no numeric labels
         if sorted(names) != sorted(expected):
             reason = f"the run gave the outputs {names!r:.200}, but others gave {expected!r:.200}"
             return Outcome(reason=reason, seconds=outcome.seconds)

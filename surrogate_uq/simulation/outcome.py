@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, unmasked
+from ..core.names import is_number, name_of
 
 TAIL = 2000  # how much of the end of stderr is kept
 CRASH = "the simulator's Python process died"
@@ -81,12 +82,17 @@ def _returned(result: Any) -> Outcome:
     else:
         values = _numbers(result)
         if hasattr(result, "iloc"):  # a Series: one row of named outputs, or one named column
-            by_index = all(isinstance(key, str) for key in result.index)
-            names = list(result.index) if by_index else [result.name] * len(values)
+            by_index = len(values) != 1 or isinstance(result.index[0], str)
+            names = list(result.index) if by_index else [result.name] * isinstance(result.name, str)
     if not values:
         raise RunFailed("the simulator returned no numbers")
-    if names and not all(isinstance(name, str) for name in names):
-        names = [str(name) for name in names] if isinstance(result, Mapping) else None
+    if isinstance(result, Mapping):
+        names = [str(name) for name in result]
+    elif names and names != list(range(len(names))):  # not pandas' default numbering
+        labelled = all(isinstance(name, str) or is_number(name) for name in names)
+        names = list(map(name_of, names)) if labelled else None
+    else:
+        names = None
     if names and len(set(names)) < len(names):
         raise RunFailed(f"the outputs' names must differ, got {names}")
     return checked(values, names)
@@ -95,9 +101,9 @@ def _returned(result: Any) -> Outcome:
 def _numbers(result: Any) -> list[float]:
     if result is None:
         raise RunFailed("the simulator returned None")
-    array = np.asanyarray(result)
+    array = np.asarray(unmasked(result))
     if array.dtype.kind not in "biufO" or array.squeeze().ndim > 1:
         raise RunFailed(
             f"expected one row of real numbers, got {array.dtype} of shape {array.shape}"
         )
-    return list(np.ma.filled(array.astype(float), np.nan).ravel().tolist())
+    return list(array.astype(float).ravel().tolist())

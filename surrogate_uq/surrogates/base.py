@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, Seed, count, generator
-from ..core.columns import check_row_order, column_names, output_names
+from ..core.columns import check_row_order, column_labels, in_output_order, names_of_outputs
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary, of_outputs
 from ..core.parallel import by_rows
@@ -149,7 +149,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         owner = type(self).__name__
         rows, Y = schema.array(X, owner), checked_outputs(X, y, owner)
         single, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
-        names = column_names(y) or output_names(Y.shape[1])
+        names = names_of_outputs(y, Y.shape[1])
         check_table(rows, Y, schema.names, names)
         if inputs is not None:
             check_scale(rows, inputs)
@@ -261,10 +261,10 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, averaged over the outputs. Named outputs are matched by name."""
         check_is_fitted(self, "fitted_")
-        names = self.validation_.names
-        if len(names) > 1 and set(column_names(y) or ()) == set(names):
-            y = as_pandas(y)[names]
-        return float(super().score(X, y, sample_weight))
+        y, names = as_pandas(y), self.validation_.names
+        if len(names) > 1 and set(column_labels(y) or ()) == set(names):
+            y = in_output_order("y", y, names)
+        return float(super().score(X, y, as_pandas(sample_weight)))
 
     def predict_gradient(self, X: Any) -> Array:
         """The derivatives of `predict` in the inputs, by central differences of the fit.

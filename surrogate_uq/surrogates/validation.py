@@ -11,6 +11,7 @@ from ..core.alarms import PoorSurrogateWarning
 from ..core.arrays import Array
 from ..core.estimate import Z95
 from ..core.glossary import Glossary
+from ..core.names import OutputKey, output_position
 from ..core.result import Result, Summary
 from .constant import is_constant
 from .reduction import SEPARATE_OUTPUTS
@@ -93,9 +94,9 @@ class Validation(Result):
     def warnings(self) -> list[str]:
         return [str(alarm) for alarm in self.alarms()]
 
-    def worst(self, n: int = 5, output: int | str = 0) -> pd.DataFrame:
+    def worst(self, n: int = 5, output: OutputKey | None = None) -> pd.DataFrame:
         """The `n` runs that were missed by most, under their row labels."""
-        j = self.names.index(output) if isinstance(output, str) else output
+        j = 0 if output is None else output_position(self.names, output)
         frame = pd.DataFrame(
             {"actual": self.actual[:, j], "predicted": self.predicted[:, j]}, self.rows
         )
@@ -113,14 +114,14 @@ class Validation(Result):
         title = f"Validation on {len(self.actual)} unseen runs"
         return Summary(title, table, [note, *laws], list(map(self.glossary.unit, self.names)))
 
-    def plot(self, output: int | str | None = None, *, ax: Any = None) -> Any:
+    def plot(self, output: OutputKey | None = None, *, ax: Any = None) -> Any:
         """Predicted against actual, with 95% bars: one output, or a panel for each of a few."""
         from ..plotting.validation import plot_validation
 
         m = len(self.names)
         chosen = np.unique(np.linspace(0, m - 1, m if m <= SEPARATE_OUTPUTS else 6).astype(int))
         if output is not None:
-            chosen = np.array([self.names.index(output) if isinstance(output, str) else output])
+            chosen = np.array([output_position(self.names, output)])
         bars = Z95 * np.sqrt(self.std[:, chosen] ** 2 + self.noise[:, chosen])
         titles = [f"{self.names[j]}: Q² = {q2_text(1 - self._unexplained[j])}" for j in chosen]
         units = [self.glossary.unit(self.names[j]) for j in chosen]

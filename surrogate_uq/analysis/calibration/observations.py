@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Array
-from ...core.columns import column_names, in_output_order
+from ...core.arrays import Array, unmasked
+from ...core.columns import column_labels, in_output_order, pair_by_position
 from ...core.frames import as_pandas
+from ...core.names import with_named_keys
 
 
 @dataclass(frozen=True)
@@ -36,35 +37,55 @@ class Observations:
 
     @staticmethod
     def of(observations: Any, noise: Any, outputs: list[str]) -> "Observations":
+        # A masked value was not measured, but a plain NaN may come from a fault upstream.
+        for name, y in _by_output(unmasked(observations, fill=0), outputs).items():
+            for row in np.flatnonzero(~np.isfinite(y))[:1]:
+                raise ValueError(
+                    f"The observations of {name!r} must be finite, got {y[row]} in row {row}. Mask "
+                    "what was not measured (np.ma.masked_invalid), or leave it out: in a dict, "
+                    "each output can have its own number of values."
+                )
         values = _by_output(observations, outputs)
-        statistics = []
-        for (name, y), given in zip(values.items(), _noises(noise, list(values))):
+        statistics = {}
+        for (name, y), given in zip(values.items(), _noises(noise, list(values), outputs)):
             std = _numbers(given, f"The noise of {name!r}")
-            if std.size not in (1, len(y)) or not (std > 0).all():
+            if not (measured := ~np.isnan(y)).any():
+                continue
+            if std.size not in (1, len(y)) or not (np.isfinite(std) & (std > 0) | ~measured).all():
                 raise ValueError(
                     f"The noise of {name!r} must be a standard deviation above 0, or one for each "
                     f"of its {len(y)} observations; got {given!r:.80}."
                 )
-            precision = np.broadcast_to(std**-2.0, y.shape)
+            y, precision = y[measured], np.broadcast_to(std, y.shape)[measured] ** -2.0
             mean = np.average(y, weights=precision)
             scatter, shares = precision @ (y - mean) ** 2, precision / precision.sum()
-            statistics.append((mean, 1 / precision.sum(), len(y), scatter, shares @ shares))
+            statistics[name] = mean, 1 / precision.sum(), len(y), scatter, shares @ shares
+        if not statistics:
+            raise ValueError("Every observation is masked. Give at least one value.")
         position = {name: j for j, name in enumerate(outputs)}
-        return Observations(
-            [position[name] for name in values], list(values), *np.transpose(statistics)
-        )
+        columns = [position[name] for name in statistics]
+        return Observations(columns, list(statistics), *np.transpose(list(statistics.values())))
+
+
+def _are_outputs(labels: Any, outputs: list[str]) -> bool:
+    """Whether each label names an output. pandas' default numbering names none."""
+    default = isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))
+    return not default and set(with_named_keys(dict.fromkeys(labels), outputs)) <= set(outputs)
 
 
 def _by_output(observations: Any, outputs: list[str]) -> dict[str, Array]:
     """From an array of all outputs, or from a table or a dict that names some."""
     given = as_pandas(observations)
-    if isinstance(given, pd.Series) and set(given.index) <= set(outputs):
+    if isinstance(given, pd.Series) and _are_outputs(given.index, outputs):
         given = {name: given[name] for name in given.index}
-    elif isinstance(given, pd.Series) and given.name in outputs:
-        given = given.to_frame()
-    if isinstance(given, pd.DataFrame) and column_names(given):
+    elif isinstance(given, pd.Series) and _are_outputs([given.name], outputs):
+        given = {given.name: given}
+    labels = column_labels(given) if isinstance(given, pd.DataFrame) else None
+    if labels and not pair_by_position(labels, outputs):
         given = dict(given.items())
-    if not isinstance(given, Mapping):
+    if isinstance(given, Mapping):
+        given = with_named_keys(given, outputs)
+    else:
         shape = np.shape(given)
         table = np.reshape(given, (-1, 1)) if len(shape) < 2 else np.asarray(given)
         if table.shape[1:] != (len(outputs),):
@@ -81,12 +102,14 @@ def _by_output(observations: Any, outputs: list[str]) -> dict[str, Array]:
     return {name: _numbers(y, f"The observations of {name!r}") for name, y in given.items()}
 
 
-def _noises(noise: Any, names: list[str]) -> list[Any]:
+def _noises(noise: Any, names: list[str], outputs: list[str]) -> list[Any]:
     """What was given for each observed output."""
     noise = as_pandas(noise)
-    if isinstance(noise, pd.Series) and all(isinstance(label, str) for label in noise.index):
-        noise = noise.to_dict()
+    if isinstance(noise, pd.Series):
+        text = all(isinstance(label, str) for label in noise.index)
+        noise = noise.to_dict() if text or _are_outputs(noise.index, outputs) else noise
     if isinstance(noise, Mapping):
+        noise = with_named_keys(noise, names)
         if missing := [name for name in names if name not in noise]:
             raise ValueError(f"noise has no entry for the observed outputs {missing[:20]}.")
         return [noise[name] for name in names]
@@ -108,9 +131,4 @@ def _numbers(given: Any, what: str) -> Array:
         values = np.empty(0)
     if values.ndim > 1 or not len(values) or given is None:
         raise ValueError(f"{what} must be one number or a list of them, got {given!r:.80}.")
-    for row in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise ValueError(
-            f"{what} must be finite, got {values[row]} in row {row}. Leave out what was not "
-            "measured: in a dict, each output can have its own number of values."
-        )
     return values

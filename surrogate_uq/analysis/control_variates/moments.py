@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.alarms import FailedRunsWarning, TrustWarning, sound
-from ...core.arrays import Array, Seed, count, generator
+from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.columns import output_names, positions
 from ...core.estimate import Estimate
 from ...core.result import left_out
@@ -168,7 +168,7 @@ def _levels(models: Any, costs: Any) -> tuple[list[str], list[Any], Array]:
             raise ValueError(f"costs has the keys {list(costs)}, but models has {list(models)}.")
         labels, costs = list(map(str, models)), [costs[name] for name in models]
         models = models.values()
-    prices = np.array(costs, dtype=float)
+    prices = np.array(unmasked(costs), dtype=float)
     if prices.shape != (len(labels),) or not (np.isfinite(prices) & (prices > 0)).all():
         raise ValueError(f"costs must hold one positive number for each of {labels}; got {costs}.")
     if np.count_nonzero(prices == prices.max()) > 1:

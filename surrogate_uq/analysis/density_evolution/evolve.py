@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.alarms import TrustWarning, sound
-from ...core.arrays import Array, Seed, count, generator
+from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.columns import positions
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.input_draws import tamed, uncarried_alarms
@@ -155,7 +155,7 @@ def _start_law(inputs: Any) -> Inputs:
 
 
 def _times(times: Any, start: float) -> Array:
-    times = np.array(times, dtype=float, ndmin=1)
+    times = np.array(unmasked(times), dtype=float, ndmin=1)
     if times.ndim != 1 or not 0 < len(times) <= _MOST_TIMES:
         raise ValueError(f"times must list 1 to {_MOST_TIMES:,} times, got shape {times.shape}.")
     if not (np.isfinite([*times, start]).all() and times[0] >= start and all(np.diff(times) > 0)):
@@ -175,7 +175,7 @@ def _noise(noise: Any, inputs: Inputs) -> Array:
         named = dict.fromkeys(inputs.names, 0.0) | dict(noise)
         positions(list(named), inputs.names)
         noise = list(named.values())
-    levels = np.array(noise, dtype=float)
+    levels = np.array(unmasked(noise), dtype=float)
     if levels.shape not in ((), (len(inputs),)) or not (np.isfinite(levels) & (levels >= 0)).all():
         raise ValueError(
             f"noise must be one finite number of at least 0, or one for each of {inputs.names}; "

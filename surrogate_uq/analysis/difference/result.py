@@ -1,5 +1,6 @@
 """What `difference` gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,10 @@ import pandas as pd
 
 from ...core.alarms import Alarms
 from ...core.estimate import Estimate
+from ...core.names import OutputKey, output_position
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..engine.outputs import output_position, shown_positions
+from ..engine.outputs import shown_positions
 from ..engine.response import Response
 from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
@@ -61,7 +63,10 @@ class Difference(Result, Estimate):
         names = self.responses[0].names[self._slice]
         return [", ".join(names[:3])] if isinstance(self.statistic, Probability) else names
 
-    def __getitem__(self, output: str | int) -> "Difference":
+    def __iter__(self) -> Iterator["Difference"]:
+        return (self[name] for name in self.names)
+
+    def __getitem__(self, output: OutputKey) -> "Difference":
         k = output_position(self.names, output)
         if not np.ndim(self.value):
             return self

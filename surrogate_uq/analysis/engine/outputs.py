@@ -1,28 +1,16 @@
 """Choosing among the outputs of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from ...core.alarms import Alarms
+from ...core.names import OutputKey, output_position
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 
 _SHOWN = 5
-
-
-def output_position(names: Sequence[str], output: str | int) -> int:
-    """Where an output stands, given its name or its position from either end."""
-    if isinstance(output, str):
-        if output not in names:
-            raise KeyError(f"There is no output {output!r}; the outputs are {names[:20]}.")
-        return names.index(output)
-    if not isinstance(output, int | np.integer):
-        raise TypeError(f"Select one output, by its name or its position; got {output!r}.")
-    if not -len(names) <= output < len(names):
-        raise IndexError(f"There is no output {output}; positions end at {len(names) - 1}.")
-    return int(output) % len(names)
 
 
 def shown_positions(m: int) -> list[int]:
@@ -48,7 +36,10 @@ class OutputRange:
     def __len__(self) -> int:
         return len(self.columns)
 
-    def __getitem__(self, output: str | int) -> Self:
+    def __iter__(self) -> Iterator[Self]:
+        return (self[name] for name in self.names)
+
+    def __getitem__(self, output: OutputKey) -> Self:
         column = self.columns[output_position(self.names, output)]
         own = [str(alarm) for alarm in self.alarms(slice(column, column + 1))]
         one = replace(cast(Any, self), columns=range(column, column + 1), single=True, warnings=own)
@@ -63,7 +54,7 @@ class OutputRange:
         return self.columns[0]
 
     def _shown(self) -> list[Self]:
-        return [self[k] for k in shown_positions(len(self))]
+        return [self[self.names[k]] for k in shown_positions(len(self))]
 
     def _subject(self) -> str:
         """The outputs, as a title names them."""

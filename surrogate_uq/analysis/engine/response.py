@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...core.alarms import FailedRunsWarning, OutsideSupportError, TrustWarning
 from ...core.arrays import Array, choice
-from ...core.columns import column_names, output_names, positions
-from ...core.frames import as_pandas
+from ...core.columns import column_labels, column_names, output_names, positions
+from ...core.frames import as_pandas, as_table
 from ...core.function import with_names
 from ...core.glossary import Glossary
 from ...core.parallel import by_rows, serial_blas
@@ -115,8 +115,8 @@ class Response:
         X, y, failed = (runs.X, runs.y, runs.failed) if isinstance(runs, Runs) else (*runs, None)
         names = getattr(self.model, "feature_names_in_", None)
         if names is not None and not column_names(X):  # an array is in the model's own order
-            X = pd.DataFrame(X, columns=names)
-        self._named_outputs = bool(column_names(y))
+            X = pd.DataFrame(np.asarray(as_pandas(X)), columns=names)
+        self._named_outputs = bool(column_labels(y))
         return AutoSurrogate(self.inputs, random_state=int(rng.integers(2**31))).fit(
             X, y, failed=failed
         )
@@ -183,10 +183,10 @@ class Response:
         return self._checked(self.model.predict(as_fitted(self.model, self.inputs, rows)), len(X))
 
     def _checked(self, result: Any, n: int) -> Array:
-        result = pd.DataFrame(result) if isinstance(result, Mapping) else as_pandas(result)
+        result = as_table(result)
         if np.iscomplexobj(result):
             raise ValueError("The model gave complex values. Return their parts or their modulus.")
-        names, values = column_names(result), np.asarray(result, dtype=float)
+        names, values = column_labels(result), np.asarray(result, dtype=float)
         if values.ndim not in (1, 2) or len(values) != n:
             raise ValueError(
                 f"The model must map {n} rows to shape ({n},) or ({n}, m), got {values.shape}. "

@@ -141,7 +141,7 @@ class ProbabilityBox(Result, OutputRange):
     def _few(self, what: str) -> list["ProbabilityBox"]:
         if len(self) > SEPARATE_OUTPUTS:
             self._one(f"With more than {SEPARATE_OUTPUTS} outputs, {what}")
-        return [self[k] for k in range(len(self))]
+        return list(self)
 
     def curves(self) -> pd.DataFrame:
         """The two bounding curves: at each `probability`, the `lower` and the `upper` quantile."""

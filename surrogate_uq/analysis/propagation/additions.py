@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
+from ...core.names import with_named_keys
 from ...inputs.adapters import as_law
 from ...inputs.epistemic import Interval
 from ...inputs.families import normal
@@ -138,6 +139,7 @@ def _model_errors(model_error: Any, names: list[str]) -> list[tuple[Law, Array]]
         return []
     if not isinstance(model_error, Mapping):
         return [(as_law(model_error), np.ones(len(names)))]
+    model_error = with_named_keys(model_error, names)
     if unknown := [name for name in model_error if name not in names]:
         raise ValueError(f"model_error names {unknown}, but the outputs are {names[:20]}.")
     return [(as_law(law), 1.0 * (np.array(names) == name)) for name, law in model_error.items()]

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ...core.arrays import Array, choice
+from ...core.arrays import Array, choice, unmasked
 from ...core.glossary import with_unit
+from ...core.names import OutputKey
 from ...core.result import draws_on_axes
 from ...sampling.density import Density, point_masses
 from ...surrogates.reduction import SEPARATE_OUTPUTS
@@ -81,7 +82,7 @@ class Figures:
             return self.plot_band(coordinate, ax=ax)
         grid = style.panels(ax, len(result))
         for k, panel in enumerate(grid):
-            one = result[k]
+            one = result[result.names[k]]
             y, law = _grid(one, 600, threshold), one.distribution()
             mean, std, low, median, high = one.to_frame([Mean(), Std(), *_BAND])["value"]
             if law.discrete:
@@ -113,10 +114,10 @@ class Figures:
 
         result = cast("PushForward", self)
         if len(result) > SEPARATE_OUTPUTS:
-            raise ValueError("plot_cdf needs a few outputs. Select one, as in result[0].")
+            raise ValueError("plot_cdf needs a few outputs. Select one, by its name.")
         grid = style.panels(ax, len(result))
         for k, panel in enumerate(grid):
-            y = _grid(one := result[k], 80, threshold)
+            y = _grid(one := result[result.names[k]], 80, threshold)
             cdf = one.to_frame([Probability(below=float(value)) for value in y])
             distribution.plot_cdf(y, cdf, label, panel)
             distribution.finish(panel, _axis(one), threshold)
@@ -124,14 +125,19 @@ class Figures:
 
     @draws_on_axes
     def plot_joint(
-        self, x: str | int = 0, y: str | int = 1, *, n: int = 3000, ax: Any = None
+        self,
+        x: OutputKey | None = None,
+        y: OutputKey | None = None,
+        *,
+        n: int = 3000,
+        ax: Any = None,
     ) -> Any:
         """A scatter of two outputs.
 
         Parameters
         ----------
         x, y : str or int
-            The outputs.
+            The outputs; by default the first two.
         n : int
             The number of points.
         """
@@ -140,7 +146,9 @@ class Figures:
         result = cast("PushForward", self)
         if len(result) < 2:
             raise ValueError("plot_joint needs two outputs, and this result has one.")
-        names = [result[key].names[0] for key in (x, y)]
+        names = [
+            result.names[k] if key is None else result[key].names[0] for k, key in enumerate((x, y))
+        ]
         points = result.sample(n, random_state=0)[:, [result.names.index(name) for name in names]]
         return plot_joint(points, names, ax)
 
@@ -156,13 +164,15 @@ class Figures:
         from ...plotting.analyses.distribution import plot_band
 
         result = cast("PushForward", self)
-        x = np.arange(len(result)) if coordinate is None else np.asarray(coordinate)
+        x = np.arange(len(result)) if coordinate is None else np.asarray(unmasked(coordinate))
         if x.shape != (len(result),):
             raise ValueError(
                 f"coordinate needs one value for each of the {len(result)} outputs, got {x.shape}."
             )
         columns = np.unique(np.linspace(0, len(result) - 1, 2000).astype(int))
-        parts = [result] if len(columns) == len(result) else [result[k] for k in columns]
+        parts = (
+            [result] if len(columns) == len(result) else [result[result.names[k]] for k in columns]
+        )
         table = np.vstack([part.to_frame(_BAND)[["value", "low", "high"]] for part in parts])
         name = getattr(coordinate, "name", None) or "coordinate"
         name = "output number" if coordinate is None else str(name)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ...core.alarms import Alarms, sound
-from ...core.arrays import Array, Seed, count, generator
+from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.estimate import Estimate
 from ...core.parallel import serial_blas
 from ...core.progress import working
@@ -308,7 +308,7 @@ class PushForward(Result, OutputRange, figures.Figures):
     def pdf(self, y: Any) -> Any:
         """The density at `y`. It is zero beyond the range of the samples."""
         return self._shaped(
-            np.stack([density(np.asarray(y)) for density in self._densities], axis=-1)
+            np.stack([density(np.asarray(unmasked(y))) for density in self._densities], axis=-1)
         )
 
     def cdf(self, y: Any) -> Any:
@@ -424,8 +424,7 @@ class PushForward(Result, OutputRange, figures.Figures):
         plain = [s for s in statistics if getattr(s, "where", None) is None]
         known = dict(zip(plain, self._compute(plain)))
         found = [
-            known.get(s) or Estimate.join([self[j].estimate(s) for j in range(len(self))])
-            for s in statistics
+            known.get(s) or Estimate.join([one.estimate(s) for one in self]) for s in statistics
         ]
         estimates = Estimate.join(found, lambda parts: np.stack(parts, axis=1))
         table = estimates.to_frame().set_index(self._index(statistics))

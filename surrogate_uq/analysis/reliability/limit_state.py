@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.names import output_position
 from ...sampling.distances import squared_distances
 from ...sampling.stream import Stream
 from ..engine.response import Response
@@ -20,11 +21,12 @@ def output_column(names: Sequence[str], output: str | int | None, what: str) -> 
             f"{what} needs one output, but the model has {len(names)}. "
             f"Select it, as in output={names[0]!r}."
         )
-    if isinstance(output, str) and output in names:
-        return list(names).index(output)
-    if output is None or (isinstance(output, int | np.integer) and 0 <= output < len(names)):
-        return int(output or 0)
-    raise ValueError(f"There is no output {output!r}; the outputs are {list(names)[:20]}.")
+    try:
+        return 0 if output is None else output_position(list(names), output)
+    except (LookupError, TypeError):
+        raise ValueError(
+            f"There is no output {output!r}; the outputs are {list(names)[:20]}."
+        ) from None
 
 
 class LimitState:

@@ -1,6 +1,7 @@
 """What Sobol indices and Shapley effects have in common as results."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
+from ...core.names import OutputKey, output_position
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..engine.outputs import output_position
 from ..engine.support_check import SupportCheck
 from .shares import Shares
 
@@ -47,7 +48,10 @@ class Sensitivity(Result):
         names = self.shares.names
         return list(names) if self.column is None else [[*names, ALL_OUTPUTS][self.column]]
 
-    def __getitem__(self, output: str | int) -> Self:
+    def __iter__(self) -> Iterator[Self]:
+        return (self[name] for name in self.outputs)
+
+    def __getitem__(self, output: OutputKey) -> Self:
         column = output_position(self.outputs, output)
         if self.column is not None:
             return self

@@ -63,7 +63,7 @@ class SobolIndices(Sensitivity):
     def _notes(self) -> list[str]:
         if not self.second_order or len(self.outputs) > 1 or len(self.names) < 2:
             return []
-        second = self[0].second
+        second = self[self.outputs[0]].second
         i, j = np.unravel_index(np.nan_to_num(second.value).argmax(), second.value.shape)
         if not second.value[i, j] >= 0.01:
             return []
@@ -92,7 +92,9 @@ class SobolIndices(Sensitivity):
         from ...plotting.analyses.sensitivity import plot_main_effects
 
         if names is None:
-            ranked = [self.names[k] for k in np.argsort(-self[0].first.value, kind="stable")]
+            ranked = [
+                self.names[k] for k in np.argsort(-self[self.outputs[0]].first.value, kind="stable")
+            ]
             known = self.shares.response.inputs.names
             names = [name for name in ranked if name in known][:_MOST_CURVES]
         if not names:

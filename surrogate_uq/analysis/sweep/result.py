@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.alarms import Alarms, FailedRunsWarning, TrustWarning, sound
-from ...core.arrays import Array
+from ...core.arrays import Array, unmasked
 from ...core.estimate import Estimate
 from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
@@ -71,7 +71,7 @@ class Sweep(Result, OutputRange):
             return found[0]
         return found[self.columns[0]] if self.single else found[self._slice]
 
-    def __getitem__(self, output: str | int) -> "Sweep":
+    def __getitem__(self, output: str | float) -> "Sweep":
         if self._event and len(self) > 1:
             raise ValueError("This probability joins all outputs; give sweep an output= for one.")
         return super().__getitem__(output)
@@ -88,7 +88,10 @@ class Sweep(Result, OutputRange):
         Estimate
             For several values, arrays along a new first axis.
         """
-        values, law = np.asarray(value, dtype=float), self.curve.response.inputs[self.over]
+        values, law = (
+            np.asarray(unmasked(value), dtype=float),
+            self.curve.response.inputs[self.over],
+        )
         low, high = min(law.support()[0], self.values[0]), max(law.support()[1], self.values[-1])
         inside = np.isfinite(values) & (low <= values) & (values <= high)
         if values.ndim > 1 or not values.size or not inside.all():
@@ -130,7 +133,7 @@ class Sweep(Result, OutputRange):
                 "value that will do from to_frame()."
             )
         if between is not None:
-            ends = np.clip(np.asarray(between, dtype=float), *self.values[[0, -1]])
+            ends = np.clip(np.asarray(unmasked(between), dtype=float), *self.values[[0, -1]])
             if ends.shape != (2,) or not ends[0] < ends[1]:
                 raise ValueError(
                     f"between must be (low, high) and overlap the range {self.values[0]:.6g} to "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.alarms import sound
-from ...core.arrays import Array, Seed, generator
+from ...core.arrays import Array, Seed, generator, unmasked
 from ...core.progress import stages, working
 from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
@@ -107,7 +107,7 @@ def sweep(
 
 
 def _checked(values: Any) -> Array:
-    grid = np.asarray(values, dtype=float)
+    grid = np.asarray(unmasked(values), dtype=float)
     if (
         grid.ndim != 1
         or not np.isfinite(grid).all()

@@ -1,6 +1,6 @@
 """Wilks' tolerance bounds: order statistics of random runs, with no surrogate and no law."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,8 +11,8 @@ from scipy.stats import binom, nbinom
 
 from ...core.alarms import FailedRunsWarning, sound
 from ...core.arrays import Array, choice
-from ...core.columns import column_names, output_names
-from ...core.frames import as_pandas
+from ...core.columns import names_of_outputs
+from ...core.frames import as_table
 from ...core.result import Result, Summary, draws_on_axes
 from ...core.runs import Runs
 
@@ -184,7 +184,7 @@ def tolerance_bound(
 
 def _outputs(y: Any) -> tuple[Array, list[str], bool]:
     """The outputs as `(n, m)` with NaN for failed runs, their names, and whether y was 1-D."""
-    y = pd.DataFrame(y) if isinstance(y, Mapping) else as_pandas(y)
+    y = as_table(y)
     if np.iscomplexobj(y):
         raise ValueError("y holds complex values. Pass their parts or their modulus.")
     if isinstance(y, Runs):
@@ -193,9 +193,9 @@ def _outputs(y: Any) -> tuple[Array, list[str], bool]:
     if isinstance(y, pd.Series | pd.DataFrame):
         values = y.to_numpy(dtype=float, na_value=np.nan, copy=True)
     else:
-        values = np.ma.array(y, dtype=float, copy=True).filled(np.nan)
+        values = np.array(y, dtype=float)
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(f"y must have one row per run, (n,) or (n, m); got shape {values.shape}.")
     single = values.ndim == 1
     values = values[:, None] if single else values
-    return values, column_names(y) or output_names(values.shape[-1]), single
+    return values, names_of_outputs(y, values.shape[-1]), single

@@ -142,12 +142,12 @@ class _Analysis:
             self.figures.append(Figure(name, "mean", ("mean",), mean[j]))
             self.figures.append(Figure(name, "std", ("std",), std[j]))
             for level in sorted({*LEVELS, *output.quantiles}):
-                found = usual[level][j] if level in usual else result[j].quantile(level)
+                found = usual[level][j] if level in usual else result[name].quantile(level)
                 self.figures.append(Figure(name, *quantile_names(level), found))
             for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
-                self.figures.append(Figure(name, label, key, result[j].estimate(statistic)))
+                self.figures.append(Figure(name, label, key, result[name].estimate(statistic)))
             if output.threshold:
-                self._probability(name, output, result[j])
+                self._probability(name, output, result[name])
         return result
 
     def box(self) -> ProbabilityBox:
@@ -164,13 +164,13 @@ class _Analysis:
         for j, (name, output) in enumerate(self.fit.outputs.items()):
             found: list[tuple[str, tuple[str, ...], Bounds]] = [("mean", ("mean",), mean[j])]
             for level in sorted({*LEVELS, *output.quantiles}):
-                bounds = usual[level][j] if level in usual else box[j].quantile(level)
+                bounds = usual[level][j] if level in usual else box[name].quantile(level)
                 found.append((*quantile_names(level), bounds))
             for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
-                found.append((label, key, box[j].estimate(statistic)))
+                found.append((label, key, box[name].estimate(statistic)))
             if output.threshold:
                 event = Probability(above=output.above, below=output.below)
-                found.append((event.label, ("probability",), box[j].estimate(event)))
+                found.append((event.label, ("probability",), box[name].estimate(event)))
             self.figures += [
                 Figure(name, f"{label}, {side}", (*key, side), end)
                 for label, key, bounds in found

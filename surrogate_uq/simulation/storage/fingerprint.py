@@ -124,7 +124,8 @@ class _Walk:
         kind = type(value)
         if isinstance(value, _RESTLESS) or kind.__module__.partition(".")[0] in _MACHINERY:
             return kind.__name__
-        if isinstance(table := as_pandas(value), pd.DataFrame | pd.Series):
+        table = None if isinstance(value, dict) else as_pandas(value)  # a dict may hold itself
+        if isinstance(table, pd.DataFrame | pd.Series):
             frame = pd.DataFrame(table)
             return self._whole(name, [list(frame.columns), frame.index.values, frame.to_numpy()])
         if isinstance(value, Inputs):

@@ -14,7 +14,7 @@ from ...analysis.engine.statistics import Mean, Quantile, Statistic, Std
 from ...analysis.propagation.push_forward import PushForward
 from ...core.alarms import TrustWarning
 from ...core.arrays import Array
-from ...core.columns import column_names, output_names
+from ...core.columns import names_of_outputs
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
@@ -42,7 +42,7 @@ class RunTable:
         schema = Schema.of(X, inputs)
         rows, values = schema.array(X, owner), checked_outputs(X, y, "AutoSurrogate")
         Y = values.reshape(len(values), -1)
-        check_table(rows, Y, schema.names, column_names(y) or output_names(Y.shape[1]))
+        check_table(rows, Y, schema.names, names_of_outputs(y, Y.shape[1]))
         source = distinct_rows(rows)
         groups = related_rows(rows[np.unique(source, return_index=True)[1]])[source]
         if not isinstance(X, pd.DataFrame):
@@ -52,7 +52,7 @@ class RunTable:
     @property
     def names(self) -> list[str]:
         """The outputs."""
-        return column_names(self.y) or output_names(self.Y.shape[1])
+        return names_of_outputs(self.y, self.Y.shape[1])
 
     def part(self, rows: Array) -> tuple[Any, Any]:
         X, y = (getattr(table, "iloc", table)[rows] for table in (self.X, self.y))
@@ -76,7 +76,9 @@ def estimates(result: PushForward, statistics: Sequence[Statistic]) -> pd.DataFr
         for statistic in statistics:
             joint = getattr(statistic, "where", None) is not None  # a test of all outputs at once
             if not (joint and j):
-                frame = (result if joint else result[j]).estimate(statistic).to_frame()
+                frame = (
+                    (result if joint else result[result.names[j]]).estimate(statistic).to_frame()
+                )
                 frame.insert(0, "statistic", statistic.label)
                 frame.insert(0, "output", "all" if joint and m > 1 else result.names[j])
                 frames.append(frame)

@@ -14,7 +14,8 @@ import pandas as pd
 
 from ...core.alarms import FailedRunsWarning
 from ...core.arrays import Array
-from ...core.columns import check_row_order, column_names, output_names, positions
+from ...core.columns import check_row_order, names_of_outputs, output_names, positions
+from ...core.frames import as_pandas
 from ...core.labels import array_values
 from ...core.runs import Runs
 from ...designs.space import Space
@@ -118,7 +119,7 @@ class Campaign:
         """With `once`, leave out the rows that are known already."""
         y = runs.y
         if len(y):
-            names = column_names(y) or output_names(y.shape[1])
+            names = names_of_outputs(y, y.shape[1])
             y, self.names = self._aligned(y, names)
         X = self.space.rows("runs", pd.concat([runs.X, runs.failed], ignore_index=True))
         outputs = [*y.to_numpy(dtype=float), *[None] * len(runs.failed)]
@@ -165,11 +166,11 @@ def as_runs(given: Any, inputs: Inputs) -> Runs:
         )
     if not (isinstance(given, tuple | list) and len(given) == 2):
         raise TypeError(f"runs= must be (X, y) or Runs, got {type(given).__name__}.")
-    X, y = given
+    X, y = map(as_pandas, given)
     if len(X) != len(y):
         raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
     check_row_order(X, y)
     frame, values = inputs.to_frame(inputs.to_array(X)), pd.DataFrame(np.asarray(y, dtype=float))
-    values = values.set_axis(column_names(y) or output_names(values.shape[1]), axis=1)
+    values = values.set_axis(names_of_outputs(y, values.shape[1]), axis=1)
     good = np.isfinite(values).all(axis=1)
     return Runs(frame[good], values[good], frame[~good])

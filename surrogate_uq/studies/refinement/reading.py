@@ -282,7 +282,7 @@ class Reader:
             column = int(goal.ratios(estimate).argmax())
         else:
             column = output_column(response.names, goal.output, goal.label)
-            estimate = whole[column].estimate(statistic)
+            estimate = whole[response.names[column]].estimate(statistic)
         evidence, chosen = whole.evidence, range(column, column + 1)
         probe, part = evidence.probe.model(slice(column, column + 1)), evidence.part
         contributions = probe.weights[0] * _sway(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.names import with_named_keys
 
 _ROUNDING = 1e-12  # by so much of its size a run may pass a bound
 
@@ -15,6 +16,7 @@ def checked_bounds(bounds: Any, Y: Array, names: list[str], rows: Sequence[Any])
     """`bounds=` as an array `(2, m)`, once every run `Y` is seen to lie within it."""
     if bounds is None:
         return None
+    bounds = with_named_keys(bounds, names) if isinstance(bounds, Mapping) else bounds
     if not isinstance(bounds, Mapping):
         limits = np.tile(_pair(bounds, "bounds"), (len(names), 1)).T
     elif unknown := [name for name in bounds if name not in names]:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.columns import check_row_order, column_names
+from ...core.columns import check_row_order, column_labels, pair_by_position
 from ...core.frames import as_pandas
+from ...core.names import with_named_keys
 from .given import Given
 from .replicates import Merged
 from .schema import Schema
@@ -23,7 +24,8 @@ _PARALLEL = 0.5  # the squared sine of the angle between two sets of slopes
 
 def column_order(X: Any, schema: Schema) -> list[str]:
     """The inputs' names in the order of the columns of X, which an array of gradients follows."""
-    return (schema.named and column_names(X)) or schema.names
+    given = column_labels(X) if schema.named else None
+    return given if given and set(given) == set(schema.names) else schema.names
 
 
 def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept: Array) -> Array:
@@ -38,6 +40,8 @@ def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept
     gradients = as_pandas(gradients)
     if isinstance(gradients, pd.DataFrame) and gradients.columns.nlevels == 2:
         gradients = {name: gradients[name] for name in gradients.columns.unique(0)}
+    if isinstance(gradients, Mapping):
+        gradients = with_named_keys(gradients, given.names)
     if not isinstance(gradients, Mapping):
         G = _array(gradients, X, given.schema, (n, m, d), "gradients")
     elif unknown := [name for name in gradients if name not in given.names]:
@@ -60,13 +64,14 @@ def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept
 def _array(part: Any, X: Any, schema: Schema, shape: tuple[int, int, int], what: str) -> Array:
     (n, m, d), order = shape, column_order(X, schema)
     check_row_order(X, part, what)
-    if isinstance(part, pd.DataFrame) and (columns := column_names(part)) and schema.named:
+    columns = column_labels(part) if isinstance(part, pd.DataFrame) and schema.named else None
+    if columns and not pair_by_position(columns, order):
         if unknown := [name for name in columns if name not in order]:
             raise ValueError(
                 f"{what} has the columns {unknown[:10]}, but the inputs are {order[:20]}. Name "
                 "each column after its input, or give an array in the order of X."
             )
-        part = part.reindex(columns=order)
+        part = part.set_axis(columns, axis=1).reindex(columns=order)
     try:
         G = np.array(part, dtype=float)
     except (TypeError, ValueError) as error:

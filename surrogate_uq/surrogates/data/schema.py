@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from ...core.arrays import Array
-from ...core.columns import column_names, positions, without_labels
+from ...core.columns import column_labels, column_names, positions, without_labels
 from ...core.frames import as_pandas
 from ...core.labels import to_positions
 from ...inputs.joint import Inputs
@@ -27,12 +27,13 @@ class Schema:
     def of(X: Any, inputs: Inputs | None) -> "Schema":
         """Where both have names, arrays follow the order of `inputs`."""
         X = as_pandas(X)
-        given = column_names(X) if isinstance(X, pd.DataFrame) else None
+        given = column_labels(X) if isinstance(X, pd.DataFrame) else None
         if inputs is not None and (inputs.named or not given):
             return Schema(inputs.names, inputs.named, inputs.categories)
         if given is None:
             d = check_array(X, dtype=None, ensure_all_finite=False).shape[1]
             return Schema([f"x{j}" for j in range(d)], False, {})
+        X = X.set_axis(given, axis=1)
         text = [name for name in given if is_text(X[name])]
         labels = {name: tuple(sorted(X[name].dropna().unique().tolist(), key=str)) for name in text}
         return Schema(given, True, labels)
@@ -45,8 +46,8 @@ class Schema:
         """Finite rows `(n, d)` in this order, with labels as their positions."""
         X = as_pandas(X)
         if isinstance(X, pd.DataFrame):
-            given = column_names(X)
-            if self.named and given:
+            # Numeric labels out of order could mean labels or positions: `positions` refuses them.
+            if (given := column_labels(X)) and (self.named or not column_names(X)):
                 X = X.iloc[:, positions(given, self.names)]
             if X.shape[1] == len(self.names):
                 X = without_labels(X.set_axis(self.names, axis=1), self.categories)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import Array, unmasked
 from ...core.columns import check_row_order
 from .replicates import Merged
 
@@ -17,7 +17,7 @@ def checked_weights(sample_weight: Any, X: Any, runs: int) -> Array:
         return np.ones(runs)
     check_row_order(X, sample_weight, "sample_weight")
     try:
-        weights = np.array(np.broadcast_to(np.asarray(sample_weight, dtype=float), runs))
+        weights = np.array(np.broadcast_to(np.asarray(unmasked(sample_weight), dtype=float), runs))
     except (TypeError, ValueError):
         weights = np.array(np.nan)
     if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ....core.arrays import Array
+from ....core.arrays import Array, unmasked
 from ....sampling.half_widths import HalfWidths, binomial_half_widths, student_half_widths
 from ....sampling.weighted import Weighted
 from ....surrogates.reduction import Decoder
@@ -104,7 +104,8 @@ class Probability(Statistic):
         finite = np.isfinite(outputs).all(-1)
         if self.where is None:
             return np.where(finite, self.holds(outputs[..., 0]), np.nan)
-        found, marks = np.asarray(self.where(outputs[finite])), np.full(finite.shape, np.nan)
+        found = np.asarray(unmasked(self.where(outputs[finite])))
+        marks = np.full(finite.shape, np.nan)
         if found.dtype != bool or found.shape not in ((finite.sum(),), (finite.sum(), 1)):
             raise ValueError(
                 f"where= must map outputs {outputs[finite].shape} to one boolean per row, "
