@@ -2,11 +2,13 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import surrogate_uq as suq
+from surrogate_uq.simulation.commands.templates import fill
 from surrogate_uq.simulation.storage.store import StoreError
 
 ROWS = pd.DataFrame({"load": [0.1 + 0.2, -1e-300]})
@@ -21,6 +23,17 @@ def test_full_precision_and_no_folder_left():
     runs = suq.run(suq.Command(["echo", "{load}"], outputs=["y"]), ROWS, n_jobs=2)
     assert runs.y["y"].tolist() == ROWS["load"].tolist()
     assert not os.listdir()
+
+
+def test_a_number_takes_20_characters_at_most():
+    rng = np.random.default_rng(0)
+    for value in (rng.normal(size=2000) * 10.0 ** rng.integers(-12, 20, 2000)).tolist():
+        text = fill(b"{x}", {"x": value})
+        assert len(text) <= 20
+        assert float(text) == pytest.approx(value, rel=6e-14 * (len(repr(value)) > 20), abs=0)
+    assert fill(b"{x}", {"x": 2.7123456789012347e-09}) == b"2.712345678901235e-9"
+    assert fill(b"{x}", {"x": -1.2345678901234567e-100}) == b"-1.234567890123e-100"
+    assert fill(b"{x:.17e}", {"x": 0.5}) == b"5.00000000000000000e-01"
 
 
 def test_a_deck_passes_through_but_for_its_placeholders():

@@ -9,6 +9,7 @@ from typing import Any
 _BRACES = re.compile(
     rb"(?<!\$)\{(?P<name>[^{}\r\n]{1,200}?)(?::(?P<format>[<>]?\+?#?\d*(?:\.\d+)?[deEfFgGs]))?\}"
 )
+_MOST_CHARACTERS = 20  # CalculiX cuts a longer free-format field, and with it the exponent
 
 
 def _name(match: re.Match[bytes]) -> str:
@@ -44,12 +45,24 @@ def placeholders(
     return used
 
 
+def _compact(value: float) -> str:
+    """The digits that read back exactly, or the nearest number that fits `_MOST_CHARACTERS`."""
+    if len(repr(value)) <= _MOST_CHARACTERS:
+        return repr(value)
+    forms = (f"{value:.{digits}{kind}}" for digits in range(12, 18) for kind in "ge")
+    short = (re.sub(r"(?<=e[-+])0", "", form) for form in forms)
+    fitting = [form for form in short if len(form) <= _MOST_CHARACTERS]
+    return min(fitting, key=lambda form: abs(float(form) - value))
+
+
 def fill(text: bytes, values: Mapping[str, Any]) -> bytes:
-    """`text` with its placeholders filled; a float has the digits that read back exactly."""
+    """`text` with its placeholders filled; by default a float is `_compact`."""
 
     def filled(match: re.Match[bytes]) -> bytes:
         if (name := _name(match)) not in values:
             return match[0]
+        if isinstance(values[name], float) and not match["format"]:
+            return _compact(float(values[name])).encode()
         try:
             return format(values[name], (match["format"] or b"").decode()).encode()
         except (TypeError, ValueError):
