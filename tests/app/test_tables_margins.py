@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -104,3 +105,22 @@ def test_parquet_names_its_extra(tmp_path, monkeypatch, refused):
     with pytest.raises(ImportError, match=r"surrogate_uq\[parquet\]"):
         suq.read_table(path)
     assert "surrogate_uq[parquet]" in refused("init runs.parquet --outputs y")
+
+
+@pytest.mark.parametrize("stray", ["H200000", "XFD5", "XFD200"])
+def test_a_stray_space_far_from_the_table_is_not_read(tmp_path, stray):
+    book = openpyxl.Workbook()
+    for line, row in enumerate([["a", "y"], [1.5, 0], [0, 3.5], [2.5, 1]], 3):
+        book.active[f"C{line}"], book.active[f"D{line}"] = row
+    book.active[stray] = " "
+    book.save(tmp_path / "runs.xlsx")
+    runs = suq.read_runs(tmp_path / "runs.xlsx", "y")
+    assert runs.to_frame().to_dict("split") == {
+        "index": [4, 5, 6],
+        "columns": ["a", "y"],
+        "data": [[1.5, 0], [0, 3.5], [2.5, 1]],
+    }
+    book.active["XFD1048576"] = " "
+    book.save(tmp_path / "runs.xlsx")
+    with pytest.raises(ValueError, match="Delete the stray cell"):
+        suq.read_runs(tmp_path / "runs.xlsx", "y")

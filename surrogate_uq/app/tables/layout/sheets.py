@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Sequence
+from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -24,7 +25,10 @@ def sheet_grid(
         names = book.sheet_names if sheet is None else [_named(book.sheet_names, sheet)]
         filled = {name: rows for name in names if (rows := _rows(book, name))}
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"cannot read it as a workbook ({error}).") from None
+        fix = " Delete the stray cell that Ctrl+End finds, or copy the table to a new workbook."
+        raise ValueError(
+            f"cannot read it as a workbook ({error})." + fix * ("Cell limit" in str(error))
+        ) from None
     if len(filled) < 2:
         return Grid(next(iter(filled.values()), [])), []
     found = [name for name, rows in filled.items() if _has_columns(rows, wanted[:20])]
@@ -50,9 +54,18 @@ def _named(names: list[str], sheet: str | int) -> str:
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[Row]:
-    cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    rows = (Row(number, [_cell(cell) for cell in row]) for number, row in enumerate(cells, 1))
-    return [row for row in rows if any(row.cells)]
+    """Only the cells that hold something are converted: one stray cell can span millions."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    if sheet.start is None:
+        return []
+    filled = {}
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        if count := len(row) - row.count(""):
+            held = islice(((i, v) for i, v in enumerate(row, sheet.start[1]) if v != ""), count)
+            if cells := {i: text for i, value in held if (text := _cell(value))}:
+                filled[line] = cells
+    columns = range(max(map(max, filled.values()), default=0) + 1)
+    return [Row(line, [cells.get(i, "") for i in columns]) for line, cells in filled.items()]
 
 
 def _cell(value: object) -> str:
