@@ -70,6 +70,15 @@ def test_an_ambiguous_fill_value_is_settled_by_the_user(read, scale, value):
     assert_array_equal(read(table, missing=[]).y["y"], table.y)
 
 
+@pytest.mark.parametrize("offset", [1000, 10, -20])
+def test_zeros_far_from_the_results_are_settled_by_the_user(read, offset):
+    table = filled(sample().assign(y=lambda t: t.y + offset, c=[0, 1, 2] * 10), 0)
+    with pytest.raises(ValueError, match=r"5, 19, 24, look like missing values.*'y=0'"):
+        read(table)
+    assert_array_equal(read(table, missing=["y=0"]).to_frame(), filled(table, np.nan))
+    assert_array_equal(read(table, missing=[]).y["y"], table.y)
+
+
 def test_the_file_may_settle_a_fill_value(read):
     table = filled(sample(), 9999)
     for content in (
@@ -90,7 +99,8 @@ def test_the_file_may_settle_a_fill_value(read):
         10.0 ** np.arange(30),
         np.exp(20 * sample().y),
         np.minimum(10 ** (2 * sample().y), 1e7),
-        np.where(sample().a > 1.8, 0, 1000 + sample().y),
+        np.maximum(sample().y - 4, 0),
+        np.where(sample().a > 1.8, 0, 1000),
         np.sign(sample().a - 1.5),
         np.append(sample().y[1:], -31415.9),
         np.full(30, 1e6),
@@ -186,6 +196,39 @@ def test_centre_points_corners_and_replicates_are_runs(read, table, last):
     assert_array_equal(runs.to_frame(), table)
 
 
+def with_nominal_run(n, seed, nominal=(210.0, 12.5, 7.85)):
+    """A Latin hypercube of a linear model, whose means are the nominal run to the digits shown."""
+    unit = qmc.LatinHypercube(3, rng=seed).random(n)
+    X = np.vstack([nominal * (1 + 0.2 * (unit - 0.5)), nominal]).round(2)
+    return pd.DataFrame(X, columns=list("abc")).assign(y=lambda t: (t.a / 9 + t.b - t.c).round(2))
+
+
+@pytest.mark.parametrize("n", [40, 200])
+@pytest.mark.parametrize("last", [None, "nominal", "Auslegung"])
+def test_the_nominal_run_of_a_linear_model_stays(read, n, last):
+    for seed in range(10):
+        table = with_nominal_run(n, seed)
+        written = table.assign(case=[*(f"r{i}" for i in range(n)), last])
+        text = (written[["case", *table]] if last else table).to_csv(
+            index=False, float_format="%.2f"
+        )
+        assert_array_equal(read(text, inputs=list("abc")).to_frame(), table)
+
+
+def test_a_nominal_run_is_noted_and_stays_above_a_summary(read):
+    table = with_nominal_run(200, 0).set_axis([*range(1, 201), "nominal"]).rename_axis("run")
+    for below in ("", table.mean().to_frame("Snitt").T.to_csv(header=False)):
+        runs = read(table.to_csv(), below)
+        assert_array_equal(runs.to_frame(), table)
+        assert "Took line 202 as a run" in runs.notes[0]
+
+
+def test_the_exact_mean_of_a_linear_model_may_be_either(read):
+    table = sample().assign(y=lambda t: t.a + 2 * t.b - t.c)
+    with pytest.raises(ValueError, match="line 32 holds the mean"):
+        read(table, table.mean().to_frame().T.to_csv(header=False, index=False))
+
+
 def test_a_summary_may_skip_fill_values(read):
     means = filled(sample(), np.nan).mean().round(3)
     runs = read(filled(sample(), -9999).to_csv(), ",".join(["Mittel", *map(str, means)]))
@@ -246,7 +289,7 @@ def test_results_in_a_table_of_few_runs(read):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("status", ["fine", "slow"]), ("end", ["converged", "OK"]), ("Exit code", [0, 0])],
+    [("status", ["fine", "fine"]), ("end", ["converged", "OK"]), ("Exit code", [0, 0])],
 )
 def test_a_status_is_no_input(read, name, values):
     table = sample()
@@ -263,6 +306,17 @@ def test_a_status_is_no_input(read, name, values):
         ("Converged", True, False),
         ("converged", 1, 0),
         ("Exit code", 0, 137),
+        ("is_converged", True, False),
+        ("hasConverged", "yes", "no"),
+        ("diverged", 0, 1),
+        ("solver_crashed", "", "x"),
+        ("not_converged", False, True),
+        ("Timed out?", "N", "Y"),
+        ("failed", False, True),
+        ("status", "", "max_iter"),
+        ("CFD status", "ok", "Maximum iterations reached"),
+        ("message", "", "solver diverged at step 12"),
+        ("error", "none", "segmentation fault"),
     ],
 )
 def test_a_run_that_the_solver_gave_up_has_failed_whatever_it_holds(read, name, good, bad, inputs):
@@ -280,7 +334,12 @@ def test_a_run_that_the_solver_gave_up_has_failed_whatever_it_holds(read, name, 
     ("name", "good", "bad"),
     [
         ("check", "PASS", "FAIL"),
-        ("status", "ok", "max_iter"),
+        ("status", "ok", "stalled"),
+        ("status", "", "stalled"),
+        ("status", "fine", "slow"),
+        ("status", "finished", "finished with errors"),
+        ("error", "", "negative Jacobian"),
+        ("is_valid", "yes", "no"),
         ("success", True, False),
         ("exit flag", 1, -2),
     ],
@@ -292,6 +351,35 @@ def test_an_ambiguous_status_is_settled_by_the_user(read, name, good, bad, input
     runs = read(table, inputs=inputs, missing=[str(bad)])
     assert_array_equal(runs.y["y"], table.y[table[name] == good])
     assert_array_equal(read(table, inputs=inputs, missing=[]).y["y"], table.y)
+
+
+@pytest.mark.parametrize("inputs", [None, list("abc")])
+def test_a_flag_that_may_be_a_verdict_on_the_design_is_settled_by_the_user(read, inputs):
+    table = sample().assign(failed=lambda t: (t.y > 4.5).astype(int))
+    with pytest.raises(ValueError, match=r"in 'failed'.*missing=, as 'failed=1'"):
+        read(table, inputs=inputs)
+    runs = read(table, inputs=inputs, missing=["failed=1"])
+    assert_array_equal(runs.y["y"], table.y[table.y <= 4.5])
+
+
+def test_a_run_without_a_status_among_converged_ones_is_unclear(read):
+    with pytest.raises(ValueError, match=r"'' in 'converged', on line\(s\) 4, 7"):
+        read(sample().assign(converged=["yes", "yes", ""] * 10))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("error", [0.1, 1.0]), ("timeout", [60, 1]), ("nozzle", ["divergent", "convergent"])],
+)
+def test_a_quantity_that_is_named_like_a_flag_fails_no_run(read, name, values):
+    assert len(read(sample().assign(**{name: values * 15}), inputs=list("abc"))) == 30
+
+
+def test_a_flag_in_a_file_of_outputs_is_no_output(tmp_path):
+    sample()[list("abc")].to_csv(tmp_path / "x.csv", index=False)
+    sample()[["y"]].assign(diverged=[0, 0, 1] * 10).to_csv(tmp_path / "y.csv", index=False)
+    runs = suq.read_runs(tmp_path / "x.csv", outputs_path=tmp_path / "y.csv")
+    assert (list(runs.y), len(runs.failed)) == (["y"], 10)
 
 
 @pytest.mark.parametrize(("scale", "code"), [(1e7, -9999), (150, -999), (-100, -999), (1e3, 9999)])

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from .names import unquoted
+from .names import Names, folded, unquoted
 from .notes import listing
-from .numbers import is_number, no_value
+from .numbers import is_number, no_value, parse
 
 MEASURE = re.compile(r"[$€£(<>~=]? ?[-+]?[$€£]?\.?\d[\d.,]*([eE][-+]?\d+)? ?[^\d]*([23])?")
 
@@ -42,6 +42,15 @@ class Table:
         self.numbers[rows, column] = np.nan
         if column in self.cells:
             self.cells[column] = ["" if out else c for c, out in zip(self.cells[column], rows)]
+
+    def listed(self, column: int) -> np.ndarray:
+        """The rows that `missing` marks in this column alone, by entries such as "stress=0"."""
+        rows = np.zeros(len(self.lines), bool)
+        for name, _, value in (mark.rpartition("=") for mark in self.missing):
+            if name and Names([self.names[column]]).named(name):
+                rows |= self.numbers[:, column] == parse([value.strip()], ".")[0]
+                rows |= [folded(label or "") == folded(value) for label in self.labels(column)]
+        return rows
 
     def words(self, column: int) -> list[int]:
         """The rows where a column holds text that does not mean "no value"."""

@@ -15,6 +15,7 @@ from .notes import listing
 _HUGE = 1e15  # From here on a fill value may be rounded, or have passed through single precision.
 _FAR = 30  # times the largest other value of a column
 _CHANCE = 1e-6
+_LEAST_VALUES = 8  # distinct ones, whose span says how far the results spread
 _NINES = [float(f"{'9' * n}e{power}") for n in range(2, 12) for power in range(2 - n, 1)]
 _WRITTEN = np.array([*_NINES, 999.25, 7777, 8888, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31])
 _SINGLE = _WRITTEN.astype(np.float32)
@@ -48,7 +49,11 @@ def blank_fills(table: Table, chosen: Mapping[int, str], failed: np.ndarray | No
     failed : array of bool (n,), optional
         The rows that the file calls failed runs, if the columns are their outputs.
     """
+    for column in chosen if any("=" in mark for mark in table.missing) else ():
+        table.blank(table.listed(column), column)
     found = list(_suspects(table, list(chosen)))
+    if failed is not None and table.stated_marks != ():
+        found += [Suspect(i, 0.0, False) for i in chosen if _has_stray_zeros(table.numbers[:, i])]
     declared = " ".join(text for text in table.remarks if _DECLARATION.search(text))
     marks = {float(word) for word in re.findall(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", declared)}
     marks |= {suspect.value for suspect in found if suspect.certain}
@@ -91,8 +96,9 @@ def _refuse(table: Table, found: list[Suspect], chosen: Mapping[int, str]) -> No
         table.notes.append(f"Kept {where} as missing= does not list it.")
     else:
         raise ValueError(
-            f"the numbers {where} look like missing values. If they are, list them in missing=. "
-            "If they are real, set missing= to an empty list."
+            f"the numbers {where} look like missing values. If they are, list them in missing=, "
+            f"as '{table.names[found[0].column]}={found[0].value:.15g}'. If they are real, set "
+            "missing= to an empty list."
         )
 
 
@@ -139,6 +145,14 @@ def _suspects(table: Table, columns: list[int]) -> Iterator[Suspect]:
             certain = _verdict(value, count, rest, len(columns))
             if certain is not None:
                 yield Suspect(columns[i], value, certain)
+
+
+def _has_stray_zeros(values: Array) -> bool:
+    """Whether exact zeros lie further from an output's other values than those span."""
+    if not (values == 0).any():
+        return False
+    rest = np.unique(values[np.isfinite(values) & (values != 0)])
+    return bool(len(rest) >= _LEAST_VALUES and abs(rest).min() / 2 > np.ptp(rest / 2))
 
 
 def _verdict(value: float, count: int, rest: Array, n_columns: int) -> bool | None:

@@ -71,9 +71,9 @@ def read_runs(
         What separates columns (a space means any white space), the decimal mark and the text
         encoding. By default the file shows them.
     missing : list of str or float, optional
-        Further words or numbers that mean "no value", such as -999. By default an evident fill
-        value or a status such as "diverged" marks a failed run, and an ambiguous one is an error.
-        ``[]`` takes every number as real.
+        Further words or numbers that mean "no value", such as -999, or ``"stress=0"`` for one
+        column. By default an evident fill value or a status such as "diverged" marks a failed run,
+        and an ambiguous one is an error. ``[]`` takes every number as real.
 
     Returns
     -------
@@ -136,7 +136,9 @@ def _outputs(table: Table, index: Names, outputs: list[str] | None) -> dict[int,
             chosen = {i: name for i, name in chosen.items() if i >= start or name in named}
     elif start is not None:
         columns = enumerate(table.names[start:], start)
-        chosen = {i: name for i, name in columns if not is_identifier(name)}
+        chosen = {
+            i: name for i, name in columns if not (is_identifier(name) or is_status(table, i))
+        }
     else:
         chosen = {}
     if not chosen:

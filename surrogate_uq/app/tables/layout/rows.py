@@ -104,10 +104,11 @@ def find_layout(
     names = _names(head, spaced) if head else []
     source = f"the header on line {head.line}" if head else "most rows"
     size = len(names) or (width if spaced else Counter(map(len, tail)).most_common(1)[0][0])
-    body = body[: count_runs(body, size, spaced, decimal)]
+    runs, notes = count_runs(body, size, spaced, decimal)
+    body = body[:runs]
     kept = {row.line for row in body} | {head.line if head else 0}
     others = {row.line: " ".join(row.cells).strip() for row in grid.rows if row.line not in kept}
-    notes = [
+    notes += [
         f"Left out line(s) {listing(list(others))}, which hold titles, units, comments or totals: "
         f"{listing(list(others.values()), 3)}."
     ] * bool(others)

@@ -12,6 +12,7 @@ import numpy as np
 from ..fills import is_conventional
 from ..names import shape
 from ..numbers import SPELLINGS, is_number, is_text, parse, plain
+from ..roles.dependence import is_stratified
 from ..source import Row
 
 MOST_ROWS = 20
@@ -20,12 +21,17 @@ _MOST_COLUMNS = 200
 _NAMED = re.compile(
     r"((grand |sub)?totals?|sum(me)?|mean|average|avg|median|std\.? ?(dev)?|count):?", re.I
 )
+_MEAN = re.compile(r"(mean|average|avg|mittel|moyenne|m[eé]dia|promedio|total).*", re.I)
+_NOMINAL = re.compile(r"(nominal|base|ref|cent(er|re)|default|design ?point).*", re.I)
 # The chance below which a match is no coincidence, for a row that is set apart, and for any other.
 _CHANCE_APART, _CHANCE_PLAIN = 1e-2, 1e-6
+_CHANCE_RUN = 1e-3  # above which a plain row that matches the mean is a run
 _ORDER = frozenset({"min", "max", "quartile"})
 
 
-def count_runs(rows: Sequence[Row], size: int, spaced: bool, decimal: str | None) -> int:
+def count_runs(
+    rows: Sequence[Row], size: int, spaced: bool, decimal: str | None
+) -> tuple[int, list[str]]:
     """Find where the runs end and their summary starts.
 
     Parameters
@@ -41,8 +47,9 @@ def count_runs(rows: Sequence[Row], size: int, spaced: bool, decimal: str | None
 
     Returns
     -------
-    int
+    count : int
         The number of rows before the summary.
+    notes : list of str
     """
     tail = _Tail(rows, size, spaced, decimal)
     starts = range(max(len(rows) - MOST_ROWS, 1), len(rows))
@@ -52,7 +59,13 @@ def count_runs(rows: Sequence[Row], size: int, spaced: bool, decimal: str | None
     end = next(filter(tail.is_summary, chain(plain_starts, labelled)), len(rows))
     while 1 < end < len(rows) and not any(map(is_number, rows[end - 1].cells)):
         end -= 1  # the summary's own heading
-    return end
+    if (verdict := tail.mean_or_run(end - 1)) == "unclear":
+        raise ValueError(
+            f"line {rows[end - 1].line} holds the mean of the rows above, and may be a summary or "
+            "a nominal run. If it is a summary, remove it. If it is a run, move it further up."
+        )
+    note = f"Took line {rows[end - 1].line} as a run, though it holds the mean of the rows above."
+    return end, [note] * (verdict == "run")
 
 
 def _statistics(values: np.ndarray) -> list[tuple[str, float]]:
@@ -70,7 +83,7 @@ class _Column:
     """The numbers that the runs have in one column, and the row of each."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self.rows = np.flatnonzero(np.isfinite(numbers))
+        self.numbers, self.rows = numbers, np.flatnonzero(np.isfinite(numbers))
         self.values = numbers[self.rows]
         self.is_numeric = len(self.values) > 1
         self.counts_up = len(self.values) > 2 and bool((np.diff(self.values) == 1).all())
@@ -102,6 +115,32 @@ class _Column:
         steps = self.values / step
         is_rounder = step > spread / 10 and not np.allclose(steps, steps.round())
         return 1.0 if is_rounder or step >= spread else step / spread
+
+
+def _nominal_chance(compared: list[tuple[_Column, float, float]]) -> tuple[float, bool]:
+    """P(a nominal run equals the mean in every column); and whether the last column is linear.
+
+    A column contributes (the value's last nonzero digit) / (√(2π) × the error of the mean). With s
+    the residual of a linear fit to the earlier columns, that error is s / √n, and s / n^1.5 in an
+    input of a Latin hypercube. So a round value, or a linear model's output, is no evidence.
+    """
+    table = np.column_stack([column.numbers for column, _, _ in compared])
+    table = table[np.isfinite(table).all(axis=1)]
+    if (n := len(table)) < 3:
+        return 1.0, False
+    sizes = np.abs(table).max(axis=0).clip(1e-300)
+    centred = table / sizes - (table / sizes).mean(axis=0)
+    is_design = any(len(np.unique(x)) == n > 5 and is_stratified(x) for x in table.T)
+    chance, is_linear = 1.0, False
+    for j, (_, value, step) in enumerate(compared):
+        earlier, own = centred[:, :j], centred[:, j]
+        residual = (own - earlier @ np.linalg.lstsq(earlier, own)[0]).std()
+        is_input = residual > 0.7 * own.std()
+        error = residual * sizes[j] / n ** (1.5 if is_design and is_input else 0.5)
+        digit = 10.0 ** int(Decimal(repr(value)).normalize().as_tuple().exponent)
+        chance *= digit / max(2.5 * error, digit)
+        is_linear = residual * sizes[j] <= step or residual < 1e-3 * own.std()
+    return chance, is_linear
 
 
 class _Tail:
@@ -174,13 +213,44 @@ class _Tail:
         """Whether the row holds one statistic of the runs throughout."""
         return bool(self._matches(row, start)[0])
 
+    def mean_or_run(self, row: int) -> str | None:
+        """What a full row that holds the mean of those above is: "mean", "run" or "unclear"."""
+        names, compared = self._matches(row, row)
+        if "mean" not in names or row < 3:
+            return None
+        figures, width = self._figures(row), min(len(self.cells[0]), _MOST_COLUMNS)
+        if any(i not in figures and self._column(i, row).is_numeric for i in range(1, width)):
+            return None
+        chance, is_linear = _nominal_chance(compared)
+        if label := self.label(row, row):
+            if _NOMINAL.fullmatch(label[1]):
+                return "run"
+            if _MEAN.fullmatch(label[1]) or chance < _CHANCE_APART:
+                return "mean"
+            return "unclear" if self._among_numbers(label[0], row) else "run"
+        if self._is_marked(row, row) or self._after_gap(row):
+            return "mean" if chance < _CHANCE_APART else "unclear"
+        if chance > _CHANCE_RUN or any(column.is_centre(*figure) for column, *figure in compared):
+            return "run"
+        # A linear model that is run at the mean of its inputs gives the mean of its outputs.
+        return "mean" if chance < _CHANCE_PLAIN and not is_linear else "unclear"
+
+    def _among_numbers(self, column: int, start: int) -> bool:
+        return all(map(is_number, self._above(column, start)))
+
+    def _after_gap(self, start: int) -> bool:
+        return self.lines[start] - self.lines[start - 1] > 1 == self.lines[1] - self.lines[0]
+
     def _is_sure(self, row: int, start: int) -> bool:
         """Whether no run would look like this row."""
+        if row == start and (verdict := self.mean_or_run(row)):
+            return verdict == "mean"
         names, compared = self._matches(row, start)
         if label := self.label(row, start):
             i, text = label
-            among_numbers = all(map(is_number, self._above(i, start)))
-            if (names and among_numbers) or (_NAMED.fullmatch(text) and row == start):
+            if (names and self._among_numbers(i, start)) or (
+                _NAMED.fullmatch(text) and row == start
+            ):
                 return True
         if not names or start < 3:
             return False
@@ -193,12 +263,16 @@ class _Tail:
             holders = [tuple(column.rows[column.values == value]) for column, value, _ in compared]
             if len(set(holders)) < 2 or max(map(len, holders)) > 1:
                 return False
-        after_gap = self.lines[start] - self.lines[start - 1] > 1 == self.lines[1] - self.lines[0]
-        return chance < (_CHANCE_APART if after_gap else _CHANCE_PLAIN)
+        return chance < (_CHANCE_APART if self._after_gap(start) else _CHANCE_PLAIN)
 
     def is_summary(self, start: int) -> bool:
         """Whether the rows from `start` on are a summary of those above."""
         rows = range(start, len(self.cells))
+        if (label := self.label(start, start)) and _NOMINAL.fullmatch(label[1]):
+            return False
+        # A summary gives the mean once, so of two such rows the first is a run.
+        if self.mean_or_run(start) and any("mean" in self._matches(r, start)[0] for r in rows[1:]):
+            return False
         if self._is_marked(rows[-1], start):
             fitting = all(self._is_marked(row, start) for row in rows)
         else:

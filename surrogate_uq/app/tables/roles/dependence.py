@@ -54,7 +54,7 @@ def dependence(others: Array, column: Array) -> Dependence | None:
         is_grid = points >= counts.astype(float).prod() / 2 and len(levels) > counts.max()
         if is_grid and points == len(distinct):
             return Dependence(list(range(len(counts))), True)
-    is_designed = not is_factor and (_is_stratified(distinct) or _alternates(column))
+    is_designed = not is_factor and (is_stratified(distinct) or _alternates(column))
     if not is_factor:  # a one-at-a-time design repeats values, which is no further evidence
         others, column = others[first], levels
     n = len(column)
@@ -92,11 +92,11 @@ def _correlated(ranks: Array, target: Array) -> float:
     return float(1 - residual @ residual / (y @ y) * (n - 1) / (n - 1 - d))
 
 
-def _is_stratified(column: Array) -> bool:
-    """Whether values follow some smooth law more evenly than chance, as a design's do.
+def is_stratified(column: Array) -> bool:
+    """Whether values follow some smooth distribution more evenly than chance, as a design's do.
 
     The spacings of a random sample are white noise, and those of a design lack the long waves. The
-    longest are left out: they tell how the law differs from a uniform, normal or lognormal one.
+    longest are left out: they show the departure from a uniform, normal or lognormal shape.
     """
     ordered = np.sort(column) / np.abs(column).max()
     laws = [ordered, norm.cdf(zscore(ordered))]
@@ -108,7 +108,7 @@ def _is_stratified(column: Array) -> bool:
 
 
 def _alternates(column: Array) -> bool:
-    """Whether the rows pair off about the median, as those of a Sobol sequence of any law do."""
+    """Whether the rows pair off about the median, as those of a Sobol sequence do."""
     n, lead = len(column), np.cumsum(np.sign(column - np.median(column)))
     # Of the ways to put half of n distinct values above it, under 4 × 2^(n/2) keep so level.
     chance = 4 * 2 ** (-n / 2) / binom.pmf(n // 2, n, 0.5)
