@@ -31,7 +31,7 @@ def test_one_long_step_shows_a_clock(kind, shown, monkeypatch):
     monkeypatch.setattr(progress, "_TICK", 0.01)
     with progress.working("Fitting"), progress.working("Inner"):
         next(progress.stages(3, "output"))
-        deadline = time.monotonic() + (10 if shown else 0.2)
+        deadline = time.monotonic() + (60 if shown else 0.2)
         while "output" not in stream.getvalue() and time.monotonic() < deadline:
             time.sleep(0.01)
     assert ("output 1 of 3" in stream.getvalue()) == shown

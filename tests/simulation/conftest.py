@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -22,6 +23,21 @@ def until():
             time.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture
+def time_passes_while(monkeypatch):
+    """Stop the clock of the timeouts unless `condition()` holds, so that load trips none."""
+
+    def set_clock(condition):
+        def monotonic():
+            clock.now += 60 * bool(condition())
+            return clock.now
+
+        clock = SimpleNamespace(now=0, monotonic=monotonic)
+        monkeypatch.setattr("surrogate_uq.simulation.processes.process.time", clock)
+
+    return set_clock
 
 
 @pytest.fixture

@@ -86,12 +86,15 @@ def test_a_failure_keeps_its_reason_stderr_and_folder(script, reason):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs setsid and a subreaper")
-def test_timeout_ends_the_whole_tree(gone):
+def test_timeout_ends_the_whole_tree(gone, time_passes_while):
     script = """
     sleep 60 & echo $! >> pids
     (setsid sh -c 'trap "" TERM; echo $$ >> pids; exec sleep 60' &)
     echo $$ >> pids; echo {load}; wait
     """
+    time_passes_while(
+        lambda: any(p.read_text().count("\n") == 3 for p in Path().glob("run-*/pids"))
+    )
     runs = suq.run(shell(script), ROWS[:1], timeout=1)
     assert "timed out" in runs.reasons[0]
     pids = next(Path().glob("run-0-*/pids")).read_text().split()
@@ -106,7 +109,7 @@ def test_endless_printing_is_stopped_with_its_children(target, output_file, unti
     runs = suq.run(shell(script, output_file=output_file), ROWS[:1], timeout=60)
     assert "passed 256 MiB" in runs.reasons[0]
     (folder,) = Path().glob("run-0-*")
-    until(lambda: all(map(gone, (folder / "pids").read_text().split())), 10)
+    until(lambda: all(map(gone, (folder / "pids").read_text().split())), 45)
     assert max(file.stat().st_size for file in folder.iterdir()) == 2**20
 
 

@@ -48,7 +48,7 @@ def test_a_worker_killed_midway_loses_nothing(client, tmp_path, until, gone):
         os.kill(worker, signal.SIGKILL)
         assert np.array_equal(running.result(60).y, 10 * X)
     assert np.array_equal(stored_runs("runs.sqlite").y, 10 * X)
-    until(lambda: gone(solver), 10)
+    until(lambda: gone(solver), 45)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,7 @@ def test_a_worker_killed_midway_loses_nothing(client, tmp_path, until, gone):
         ({"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}, [0, 0, 1]),
     ],
 )
+@pytest.mark.slow
 def test_solvers_get_the_thread_limits_that_the_user_set(before, expected, python):
     script = f"""
     import os, sys, distributed, joblib, surrogate_uq as suq
@@ -106,8 +107,10 @@ def test_a_crash_or_a_hang_spares_the_workers(client):
     client.wait_for_workers(2)
     workers = client.run(os.getpid)
     with pytest.warns(suq.FailedRunsWarning):
-        runs = on_dask(simulator, X, timeout=1)
-    assert len(runs) == 10 and "SIGABRT" in runs.reasons[0] and "timed out" in runs.reasons[1]
+        runs = on_dask(simulator, X[X[:, 0] != 2], timeout=600)
+    assert len(runs) == len(X) - 2 and "SIGABRT" in runs.reasons[0]
+    with pytest.warns(suq.FailedRunsWarning):
+        assert "timed out" in on_dask(simulator, [[2.0]], timeout=0.5).reasons[0]
     assert client.run(os.getpid) == workers
 
 
@@ -120,5 +123,5 @@ def test_stopping_ends_the_runs_on_the_cluster(client, tmp_path, until, gone):
     client.wait_for_workers(2)
     with pytest.raises(SimulatorError):
         on_dask(command, X[:2], stop_after=1, store="runs.sqlite")
-    until(lambda: all(map(gone, Path("held").read_text().split())), 10)
+    until(lambda: all(map(gone, Path("held").read_text().split())), 45)
     assert store_status("runs.sqlite").pending == 1

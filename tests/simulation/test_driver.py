@@ -80,7 +80,7 @@ def test_from_function_gets_names_and_labels():
     assert runs.y["y"].tolist() == [10, 6]
 
 
-def test_segfault_and_timeout_in_workers(gone):
+def test_segfault_and_timeout_in_workers(gone, time_passes_while):
     def simulator(x):
         print("working on", x[0, 0])
         if x[0, 0] == 1:
@@ -90,6 +90,8 @@ def test_segfault_and_timeout_in_workers(gone):
             time.sleep(60)
         return x + 1
 
+    Path("pid").touch()
+    time_passes_while(lambda: (pid := Path("pid").read_text()) and not gone(pid))
     with pytest.warns(suq.FailedRunsWarning):
         runs = suq.run(simulator, X, n_jobs=1, timeout=1)
     assert runs.y["y"].tolist() == [1, 4, 5, 6, 7, 8]

@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -80,9 +81,16 @@ def test_a_passing_fault_is_outlasted(server, fault):
 
 
 def test_the_pause_is_no_part_of_the_timeout(server, monkeypatch):
+    def sleep(seconds):  # time passes only in the pause
+        clock.now += seconds
+
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=sleep)
+    for module in ("dispatch", "processes.process"):
+        monkeypatch.setattr(f"surrogate_uq.simulation.{module}.time", clock)
     monkeypatch.setattr("surrogate_uq.simulation.dispatch.BACK_OFF", (3,))
     server.fault = lambda x: 503 if len(server.seen) == 1 else None
     assert suq.run(server.model, [[2.0]], timeout=2.5).y["y"].tolist() == [20]
+    assert clock.now >= 3
 
 
 @pytest.mark.parametrize(("fault", "n_jobs"), [*((fault, None) for fault in FAULTS), (503, 1)])

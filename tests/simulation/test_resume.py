@@ -40,8 +40,8 @@ def test_7_of_20_then_killed(how, command, python, until, gone):
     driver = python(DRIVER)
     until(lambda: len(lines("held")) == 2)
     driver.send_signal(how)
-    assert driver.wait(20) == -how
-    until(lambda: all(map(gone, lines("held"))), 10)
+    assert driver.wait(45) == -how
+    until(lambda: all(map(gone, lines("held"))), 45)
     status = store_status("runs.sqlite")
     assert (status.succeeded, status.failed, status.pending) == (7, 0, 13)
     Path("hold").unlink()

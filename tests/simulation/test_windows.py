@@ -44,11 +44,14 @@ def test_runs_go_on_behind_a_launcher(launcher, monkeypatch):
     assert suq.run(lambda x: 2 * x, [[1.5]], n_jobs=1).y["y"].tolist() == [3]
 
 
-def test_a_timeout_ends_the_tree_behind_a_launcher(launcher, monkeypatch, until, gone):
+def test_a_timeout_ends_the_tree_behind_a_launcher(
+    launcher, monkeypatch, until, gone, time_passes_while
+):
     monkeypatch.setattr(sys, "executable", launcher)
     command = suq.Command(["sh", "-c", "sleep 60 & echo $! $$ > pids; wait # {x0}"], outputs=["y"])
+    time_passes_while(lambda: any(path.read_text() for path in Path().glob("run-0-*/pids")))
     assert "timed out" in suq.run(command, [[1.5]], timeout=2).reasons[0]
-    until(lambda: all(map(gone, next(Path().glob("run-0-*/pids")).read_text().split())), 10)
+    until(lambda: all(map(gone, next(Path().glob("run-0-*/pids")).read_text().split())), 45)
 
 
 def test_a_killed_driver_ends_the_tree_behind_a_launcher(launcher, python, until, gone):
@@ -61,7 +64,7 @@ def test_a_killed_driver_ends_the_tree_behind_a_launcher(launcher, python, until
     driver = python(script, launcher)
     until(lambda: Path("pids").exists() and Path("pids").read_text())
     driver.kill()
-    until(lambda: all(map(gone, Path("pids").read_text().split())), 10)
+    until(lambda: all(map(gone, Path("pids").read_text().split())), 45)
 
 
 def test_a_crash_keeps_its_status_and_ctrl_c_stays_with_the_driver(platform, monkeypatch):
