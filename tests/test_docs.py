@@ -37,11 +37,18 @@ def _no_windows(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
 
 
-@pytest.mark.parametrize("page", SELF_CONTAINED)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page != "README.md"))
+        for page in SELF_CONTAINED
+    ],
+)
 def test_the_code_on_a_page_runs(page, tmp_path):
     run(SELF_CONTAINED[page].replace('"examples/', f'"{ROOT.as_posix()}/examples/'), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ON_TABLES)
 def test_the_examples_on_real_runs_do(page, tmp_path, shared_data):
     run(ON_TABLES[page].replace('"data/', f'"{shared_data.as_posix()}/'), tmp_path)

@@ -73,6 +73,7 @@ def test_separate_modes_of_unequal_width_keep_their_weights():
     assert result.inputs["x"].sf([-0.4, 1.9]) == pytest.approx(weight, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_curved_posterior_gives_the_failure_probability_of_quadrature():
     def model(X):
         return X[:, 0] + 0.3 * X[:, 1] ** 2
@@ -101,6 +102,7 @@ def test_inputs_that_the_observations_say_nothing_of_keep_their_laws_and_links()
     assert "nothing of p, strength, q, left" in repr(result)
 
 
+@pytest.mark.slow
 def test_a_measured_prior_keeps_its_error_as_far_as_the_observations_leave_it_a_say():
     law = suq.observed(np.random.default_rng(0).normal(size=60), "normal")
     prior = suq.Inputs({"x": law, "z": NORMAL})
@@ -290,6 +292,7 @@ def test_a_mixtures_copula_matches_its_own_draws_in_any_order():
     assert copula.log_density(points) == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.slow
 def test_an_observation_of_a_random_simulator_may_be_one_run_or_its_mean():
     rng, prior = np.random.default_rng(0), suq.Inputs({"a": NORMAL})
     X = suq.design(prior, 30, widen=1.5, random_state=0).repeat(10, axis=0)

@@ -37,6 +37,7 @@ def stored():
 
 
 @pytest.mark.parametrize("on_dask", [False, True], ids=["processes", "dask"])
+@pytest.mark.slow
 def test_killed_halfway_and_resumed(cli, analysed, on_dask):
     pytest.importorskip("skfem")
     for name in ("simulator.toml", "solver.py"):

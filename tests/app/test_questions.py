@@ -84,6 +84,7 @@ def test_later_figures_use_the_posterior_and_free_what_the_test_held(entries, li
     assert y["std"]["value"] == pytest.approx(np.sqrt(4 * variance + 4), rel=0.02)
 
 
+@pytest.mark.slow
 def test_observations_that_no_input_explains_fail_strict(linear, cli):
     linear(adding("[calibration]\nobservations = { y = 80 }\nnoise = 0.5\nn_samples = 4096"))
     cli("analyze study.toml --strict --report r.html", status=3)

@@ -272,6 +272,7 @@ def test_psuade(saved):
         suq.read_runs(saved(text.replace("1 2 4", "1 2 5")))
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_outputs(saved):
     names = [f"flux{i}" for i in range(100_000)]
     values = np.random.default_rng(0).normal(size=(3, 100_002)).round(4)

@@ -26,6 +26,7 @@ def holds(estimate, truth):
     return low <= truth <= high
 
 
+@pytest.mark.slow
 def test_the_value_for_a_small_probability_is_found_to_a_per_cent():
     level = stats.norm.cdf(0, 10 * 2.2 - 12, np.hypot(2.2, 2))
     result = refined(suq.Crossing(suq.Probability(below=0), over="t", level=level))
@@ -55,6 +56,7 @@ def test_no_crossing_and_several_stop_the_study_without_a_figure(simulator, mess
     assert not result.converged and result.new_runs < 20 and np.isnan(result.estimate.value)
 
 
+@pytest.mark.slow
 def test_a_spent_budget_keeps_the_truth_inside():
     level = stats.norm.cdf(0, 10 * 2.2 - 12, np.hypot(2.2, 2))
     with pytest.warns(suq.TrustWarning) as caught:

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,19 +33,24 @@ def curved(X):
     return 3 - X[:, 0] + 0.3 * np.sin(X[:, 1])
 
 
-def holds(estimate, truth):
-    return estimate.low <= truth <= estimate.high
-
-
 CURVED = stats.norm.expect(lambda b: ndtr(-3 - 0.3 * np.sin(b)))
 
 
+@pytest.mark.slow
+def test_a_converged_probability_holds(assert_coverage):
+    def study(seed):
+        result = refine(curved, target=FAILS, rtol=0.05, random_state=seed)
+        assert result.converged and result.trusted
+        return result.estimate
+
+    found = assert_coverage(study, CURVED)
+    assert np.median([abs(each.value / CURVED - 1) for each in found]) < 0.01
+
+
 def test_a_probability_to_its_tolerance():
-    results = [refine(curved, target=FAILS, rtol=0.05, random_state=seed) for seed in range(6)]
-    assert all(each.converged and each.trusted for each in results)
-    assert sum(holds(each.estimate, CURVED) for each in results) >= 5  # 95% intervals
-    assert all(each.estimate.value == pytest.approx(CURVED, rel=0.01) for each in results)
-    result, estimate = results[0], results[0].estimate
+    result = refine(curved, target=FAILS, rtol=0.05)
+    estimate = result.estimate
+    assert result.converged and result.trusted and estimate.value == pytest.approx(CURVED, rel=0.05)
     assert (estimate.high - estimate.low) / 2 <= 0.05 * estimate.value
     assert result.new_runs == len(result.runs) == result.history["runs"].iloc[-1] < 40
     np.testing.assert_allclose(
@@ -86,17 +89,24 @@ def test_several_targets_and_outputs():
         refine(both, target=FAILS, runs=result.runs)
 
 
-def test_a_spent_budget_and_batches():
-    def rough(X):
-        return curved(X) + 0.5 * np.sin(4 * X[:, 0] * X[:, 1])
+def rough(X):
+    return curved(X) + 0.5 * np.sin(4 * X[:, 0] * X[:, 1])
 
+
+def test_a_spent_budget_and_batches():
     with pytest.warns(suq.TrustWarning) as caught:
         result = refine(rough, target=FAILS, max_runs=22, batch_size=4)
     assert "budget of 22 runs" in str(caught[0].message) and not result.converged
     assert len(result.runs) == 22 and (result.history["runs"].iloc[:-1] % 4 == 0).all()
-    assert holds(
-        result.estimate, suq.failure_probability(rough, INPUTS, below=0, random_state=0).value
-    )
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_the_interval_of_a_spent_budget_holds(assert_coverage):
+    def study(seed):
+        return refine(rough, target=FAILS, max_runs=22, batch_size=4, random_state=seed).estimate
+
+    assert_coverage(study, suq.failure_probability(rough, INPUTS, below=0, random_state=0).value)
 
 
 def test_a_killed_study_resumes_as_it_went(tmp_path, monkeypatch):
@@ -167,27 +177,34 @@ def test_categories_counts_and_constants():
     assert set(rows["kind"]) <= {"steel", "wood"} and (rows["c"] == 3).all() and len(rows) == 5
 
 
-def test_suggestions_spread_out_and_beat_a_plain_extension():
-    def wavy(X):  # too hard for 22 runs anywhere to settle
-        return curved(X) + 0.4 * np.sin(X[:, 0]) * np.cos(X[:, 1])
+def wavy_fit(rows, seed):
+    """Of a function that is too hard for 22 runs anywhere to settle."""
+    y = curved(rows) + 0.4 * np.sin(rows[:, 0]) * np.cos(rows[:, 1])
+    return suq.GaussianProcessSurrogate(INPUTS, random_state=seed).fit(rows, y)
 
-    X = suq.design(INPUTS, 14, widen=2, random_state=0)
 
-    def error(rows):
-        model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(rows, wavy(rows))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", suq.TrustWarning)
-            found = suq.failure_probability(model, INPUTS, below=0, n_samples=2**14, random_state=0)
-        return model, found.surrogate_error
-
-    model, _ = error(X)
+def test_suggestions_spread_out_and_end_on_the_limit_state():
+    model = wavy_fit(suq.design(INPUTS, 14, widen=2, random_state=0), 0)
     chosen = suq.suggest(model, INPUTS, 8, target=FAILS, random_state=0)
-    plain = suq.design(INPUTS, 8, extend=X, widen=2, random_state=0)
     assert chosen.shape == (8, 2) and pdist(chosen).min() > 0.2
-    assert error(np.vstack([X, chosen]))[1] < error(np.vstack([X, plain]))[1] / 2
     swapped = suq.Inputs({"b": INPUTS["b"], "a": INPUTS["a"]})
     rows = suq.suggest(model, swapped, 8, target=FAILS, as_frame=True, random_state=0)
-    assert abs(model.predict(rows))[-1] < 0.5  # the probes come first
+    assert np.median(abs(model.predict(rows))[4:]) < 0.5  # the probes come first
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_suggestions_halve_the_error_of_a_plain_extension_in_the_median():
+    def ratio(seed):
+        X = suq.design(INPUTS, 14, widen=2, random_state=seed)
+        chosen = suq.suggest(wavy_fit(X, seed), INPUTS, 8, target=FAILS, random_state=seed)
+        plain = suq.design(INPUTS, 8, extend=X, widen=2, random_state=seed)
+        options = {"below": 0, "n_samples": 2**14, "random_state": seed}
+        models = (wavy_fit(np.vstack([X, rows]), seed) for rows in (chosen, plain))
+        ours, theirs = (suq.failure_probability(model, INPUTS, **options) for model in models)
+        return ours.surrogate_error / theirs.surrogate_error
+
+    assert np.median([ratio(seed) for seed in range(25)]) < 0.5
 
 
 def test_suggest_needs_a_models_error():
@@ -232,6 +249,7 @@ def test_a_wrong_output_or_unit_is_refused_early():
     assert len(calls) == 1
 
 
+@pytest.mark.slow
 def test_heavy_tails_are_read_from_a_compressed_fit():
     inputs = {"load": stats.lognorm(2.5), "b": stats.norm()}
     event = suq.Probability(above=5e3)  # the output changes sign, so no logarithm of it helps
@@ -348,38 +366,65 @@ def test_a_large_suggestion_is_whole_and_distinct():
     )
 
 
-def test_a_mean_does_not_chase_its_error_into_crashes():
-    with pytest.warns(suq.TrustWarning) as caught:
-        result = refine(lambda X: np.where(X[:, 1] < -0.5, np.nan, curved(X)), target=suq.Mean())
-    assert "gives no output" in str(caught[0].message) and holds(result.estimate, 3)
-    assert len(result.runs.failed) < len(result.runs) < 40
-    assert any(isinstance(each.message, suq.FailedRunsWarning) for each in caught)
+@pytest.mark.slow
+def test_a_mean_does_not_chase_its_error_into_crashes(assert_coverage):
+    def crashing(X):
+        return np.where(X[:, 1] < -0.5, np.nan, curved(X))
+
+    def study(seed):
+        with pytest.warns(suq.TrustWarning) as caught:
+            result = refine(crashing, target=suq.Mean(), random_state=seed)
+        assert "gives no output" in str(caught[0].message)
+        assert len(result.runs.failed) < len(result.runs) < 40
+        assert any(isinstance(each.message, suq.FailedRunsWarning) for each in caught)
+        return result.estimate
+
+    assert_coverage(study, 3, seeds=4)
 
 
-def test_a_spent_budget_allows_for_an_unseen_region_on_either_side():
+@pytest.mark.slow
+@pytest.mark.parametrize("side", ["below", "above"])
+def test_a_spent_budget_allows_for_an_unseen_region_on_either_side(side, assert_coverage):
     def series(X):
         return np.minimum(3 - X[:, 0], 30 * (2.8 + X[:, 1]))
 
-    X, safe = suq.design(INPUTS, 10, random_state=0), ndtr(3) * ndtr(2.8)
-    for target, truth in ((FAILS, 1 - safe), (suq.Probability(above=0), safe)):
+    def study(seed):
+        X = suq.design(INPUTS, 10, random_state=seed)
+        options = {"atol": 1e-4, "runs": (X, series(X)), "max_runs": 10, "random_state": seed}
         with pytest.warns(suq.TrustWarning) as caught:
-            result = refine(series, target=target, atol=1e-4, runs=(X, series(X)), max_runs=10)
-        assert "interval allows for one" in str(caught[0].message) and holds(result.estimate, truth)
+            result = refine(series, target=suq.Probability(**{side: 0}), **options)
+        assert "interval allows for one" in str(caught[0].message)
+        return result.estimate
+
+    safe = ndtr(3) * ndtr(2.8)
+    assert_coverage(study, safe if side == "above" else 1 - safe, seeds=4)
 
 
-def test_one_crash_far_out_is_followed_inwards():
-    with pytest.warns(suq.TrustWarning):
-        result = refine(lambda X: np.where(X[:, 1] > 3.2, np.nan, 3 - X[:, 0]), target=FAILS)
-    assert not result.converged and holds(result.estimate, ndtr(-3))
-    assert result.estimate.high > ndtr(-3) + ndtr(-3.2)
+@pytest.mark.slow
+def test_one_crash_far_out_is_followed_inwards(assert_coverage):
+    def crashing(X):
+        return np.where(X[:, 1] > 3.2, np.nan, 3 - X[:, 0])
+
+    def study(seed):
+        with pytest.warns(suq.TrustWarning):
+            result = refine(crashing, target=FAILS, random_state=seed)
+        assert not result.converged
+        return [result.estimate] * 2
+
+    # Whether the crashed runs are all safe, or all fail.
+    assert_coverage(study, [ndtr(-3) * ndtr(3.2), 1 - ndtr(3) * ndtr(3.2)], seeds=4)
 
 
-def test_a_clipped_output_is_not_split_at_its_floor():
-    with pytest.warns(suq.TrustWarning) as caught:
-        result = refine(
-            lambda X: (X.sum(1) - 2).clip(0), target=suq.Probability(above=0), max_runs=20
-        )
-    assert "not clipped" in str(caught[0].message) and holds(result.estimate, ndtr(-(2**0.5)))
+@pytest.mark.slow
+def test_a_clipped_output_is_not_split_at_its_floor(assert_coverage):
+    def study(seed):
+        options = {"target": suq.Probability(above=0), "max_runs": 20, "random_state": seed}
+        with pytest.warns(suq.TrustWarning) as caught:
+            result = refine(lambda X: (X.sum(1) - 2).clip(0), **options)
+        assert "not clipped" in str(caught[0].message)
+        return result.estimate
+
+    assert_coverage(study, ndtr(-(2**0.5)), seeds=4)
 
 
 def test_a_rare_label_is_tried_before_stopping():

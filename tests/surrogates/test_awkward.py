@@ -20,10 +20,6 @@ AXES = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 CORNERS = np.array([*itertools.product([-1.0, 1.0], repeat=3), [0.0] * 3])
 
 
-def holds(estimate, truth):
-    return estimate.low <= truth <= estimate.high
-
-
 @pytest.mark.parametrize("family", [suq.GaussianProcessSurrogate, suq.PolynomialChaosSurrogate])
 def test_stated_bounds_hold_everywhere(family, tmp_path):
     suq.save(family(NORMAL, bounds=(0, 100), random_state=0).fit(X, YIELD), tmp_path / "m.suq")
@@ -52,16 +48,26 @@ def test_bounds_by_output_and_a_run_outside():
             suq.GaussianProcessSurrogate(bounds=bounds).fit(X, y)
 
 
-def test_a_positive_output_may_be_a_mass_or_a_margin():
-    y = 3 - X[:, 0] + 0.2 * np.cos(2 * X[:, 1])
-    model = suq.GaussianProcessSurrogate(NORMAL, random_state=0).fit(X, y)
-    found = suq.failure_probability(model, NORMAL, below=0, n_samples=2**14, random_state=0)
-    assert y.min() > 0 and found.low == 0 and found.value > 1e-3
-    assert suq.propagate(model, NORMAL, random_state=0).probability(below=0).low == 0
+def test_a_positive_output_may_be_a_mass_or_a_margin(assert_coverage):
+    def margin(rows):
+        return 3 - rows[:, 0] + 0.2 * np.cos(2 * rows[:, 1])
+
+    def study(seed):
+        rows = suq.design(NORMAL, 60, random_state=seed)
+        rows = rows[margin(rows) > 0]
+        model = suq.GaussianProcessSurrogate(NORMAL, random_state=seed).fit(rows, margin(rows))
+        options = {"n_samples": 2**14, "random_state": seed}
+        plain = suq.propagate(model, NORMAL, **options).probability(below=0)
+        return [suq.failure_probability(model, NORMAL, below=0, **options), plain]
+
+    truth = stats.norm.expect(lambda b: stats.norm.sf(3 + 0.2 * np.cos(2 * b)))
+    found = assert_coverage(study, [truth, truth], seeds=5)
+    assert all(rare.low == plain.low == 0 for rare, plain in found)
+    assert np.median([rare.value for rare, _ in found]) > 1e-3
 
 
 @pytest.mark.parametrize("cut", [np.maximum, np.minimum])
-def test_auto_leaves_the_runs_on_a_floor_or_a_cap_out_of_a_fit(cut, tmp_path):
+def test_auto_leaves_the_runs_on_a_floor_or_a_cap_out_of_a_fit(cut, tmp_path, assert_coverage):
     def simulator(rows):
         u = rows[:, 0] + 0.5 * rows[:, 1]
         return cut(u + 0.1 * u**3, end)
@@ -73,16 +79,27 @@ def test_auto_leaves_the_runs_on_a_floor_or_a_cap_out_of_a_fit(cut, tmp_path):
     assert model.ranking_["weight"].sum() == pytest.approx(1)
     assert abs(model.predict(new) - simulator(new)).max() < 1e-6
     at_end = {"below" if end < 0 else "above": end * (1 - 1e-6)}
-    found = suq.propagate(model, NORMAL, random_state=0).probability(**at_end)
-    assert holds(found, stats.norm.cdf(-1 / np.sqrt(1.25))) and found.high - found.low < 0.02
+
+    def study(seed):
+        rows = suq.design(NORMAL, 60, random_state=seed)
+        model = suq.AutoSurrogate(NORMAL, random_state=seed).fit(rows, simulator(rows))
+        return suq.propagate(model, NORMAL, n_samples=2**14, random_state=seed).probability(
+            **at_end
+        )
+
+    found = assert_coverage(study, stats.norm.cdf(-1 / np.sqrt(1.25)), seeds=4)
+    assert np.median([each.high - each.low for each in found]) < 0.02
 
 
-def test_a_jump_leaves_its_gap_empty():
-    y = 5 * (X[:, 0] + 0.5 * X[:, 1] > 0) + 0.2 * X[:, 1]
-    model = suq.GaussianProcessSurrogate(NORMAL, random_state=0).fit(X, y)
-    result = suq.propagate(model, NORMAL, n_samples=2**14, random_state=0)
-    assert result.probability(above=1.5, below=3.5).low == 0
-    assert holds(result.probability(above=2.5), 0.5)
+def test_a_jump_leaves_its_gap_empty(assert_coverage):
+    def study(seed):
+        rows = suq.design(NORMAL, 60, random_state=seed)
+        y = 5 * (rows[:, 0] + 0.5 * rows[:, 1] > 0) + 0.2 * rows[:, 1]
+        model = suq.GaussianProcessSurrogate(NORMAL, random_state=seed).fit(rows, y)
+        result = suq.propagate(model, NORMAL, n_samples=2**14, random_state=seed)
+        return [result.probability(above=1.5, below=3.5), result.probability(above=2.5)]
+
+    assert_coverage(study, [0, 0.5], seeds=5)
 
 
 def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
@@ -93,28 +110,39 @@ def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
     assert ((moved < 28.2) | (moved > 29.8)).all() and moved.min() > 26
 
 
-def test_quantiles_just_past_a_jump_hold():
+def test_quantiles_just_past_a_jump_hold(assert_coverage):
     inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.uniform(low=0, high=1)})
-    held = []
-    for seed in range(6):
+
+    def study(seed):
         rows = suq.design(inputs, 100, random_state=seed)
         model = suq.GaussianProcessSurrogate(inputs, random_state=seed)
         model.fit(rows, 5 * (rows[:, 0] > 0) + rows[:, 1])
         result = suq.propagate(model, inputs, n_samples=4096, random_state=seed)
-        held += [holds(result.quantile(p), y) for p, y in ((0.45, 0.9), (0.55, 5.1), (0.6, 5.2))]
-    assert np.mean(held) > 0.85
+        return result.quantile([0.45, 0.55, 0.6])
+
+    assert_coverage(study, [0.9, 5.1, 5.2])
+
+
+def jumping(rows):
+    return 5 * (rows[:, 0] + 0.5 * rows[:, 1] > 0) + 0.2 * np.sin(rows[:, 1])
 
 
 def test_auto_fits_each_side_of_a_jump_on_its_own(tmp_path):
-    def simulator(rows):
-        return 5 * (rows[:, 0] + 0.5 * rows[:, 1] > 0) + 0.2 * np.sin(rows[:, 1])
-
-    suq.save(suq.AutoSurrogate(NORMAL, random_state=0).fit(X, simulator(X)), tmp_path / "m.suq")
+    suq.save(suq.AutoSurrogate(NORMAL, random_state=0).fit(X, jumping(X)), tmp_path / "m.suq")
     model, new = suq.load(tmp_path / "m.suq"), NORMAL.sample(20_000, random_state=1)
     assert "a jump between" in model.description_ and model.ranking_["weight"].sum() == 1
-    assert np.quantile(abs(model.predict(new) - simulator(new)), 0.8) < 1e-3
-    result = suq.propagate(model, NORMAL, n_samples=2**13, random_state=0)
-    assert all(holds(result.quantile(p), np.quantile(simulator(new), p)) for p in (0.1, 0.4, 0.9))
+    assert np.quantile(abs(model.predict(new) - jumping(new)), 0.8) < 1e-3
+
+
+@pytest.mark.slow
+def test_quantiles_hold_on_each_side_of_a_jump(assert_coverage):
+    def study(seed):
+        rows = suq.design(NORMAL, 60, random_state=seed)
+        model = suq.AutoSurrogate(NORMAL, random_state=seed).fit(rows, jumping(rows))
+        return suq.propagate(model, NORMAL, n_samples=2**13, random_state=seed).quantile(levels)
+
+    levels = [0.1, 0.4, 0.9]
+    assert_coverage(study, suq.propagate(jumping, NORMAL, random_state=0).quantile(levels).value)
 
 
 def test_round_inputs_make_no_count():
@@ -135,6 +163,7 @@ def test_a_category_that_was_only_tried_once_may_interact_but_rare_switches_hide
         assert model.fitted_.aliasing is None
 
 
+@pytest.mark.slow
 def test_smooth_outputs_get_no_gap():
     for seed in range(10):
         rows = NORMAL.sample(40, random_state=seed)
@@ -168,13 +197,19 @@ def test_smooth_outputs_get_no_gap():
         ),
     ],
 )
-def test_what_a_design_cannot_see_is_named_and_in_the_interval(rows, effect, variance, words):
+def test_what_a_design_cannot_see_is_named_and_in_the_interval(
+    rows, effect, variance, words, assert_coverage
+):
     slopes = np.array([1, 0.5, 0.3])
     model = suq.AutoSurrogate(CUBE, random_state=0).fit(rows, rows @ slopes + effect(*rows.T))
-    result = suq.propagate(model, CUBE, n_samples=2**13, random_state=0)
-    assert holds(result.std(), np.sqrt(slopes @ slopes / 3 + variance))
-    assert any(words in text for text in result.warnings)
     assert model.fitted_.aliasing.variance(rows).max() < 1e-4
+
+    def study(seed):
+        result = suq.propagate(model, CUBE, n_samples=2**13, random_state=seed)
+        assert any(words in text for text in result.warnings)
+        return result.std()
+
+    assert_coverage(study, np.sqrt(slopes @ slopes / 3 + variance), seeds=4)
 
 
 def test_suggested_runs_settle_the_interactions():

@@ -18,9 +18,9 @@ def polynomials(inputs, degree):
     return Polynomials.of(table, degree)
 
 
-def fit(laws, f, n=60, **options):
+def fit(laws, f, n=60, seed=0, **options):
     inputs = suq.Inputs(dict(zip("abcdef", laws)))
-    X = suq.design(inputs, n, random_state=0)
+    X = suq.design(inputs, n, random_state=seed)
     return suq.PolynomialChaosSurrogate(inputs, random_state=0, **options).fit(X, f(*X.T)), inputs
 
 
@@ -68,12 +68,14 @@ def test_a_discrete_input():
     assert (model.mean_, model.variance_) == pytest.approx((1, 1.5))
 
 
-def test_truncation_error_enters_the_interval():
-    model, inputs = fit([stats.uniform(-1, 2)] * 2, lambda a, b: a + b**2, n=500, degree=1)
-    assert model.indices_.sum(1).max() == 1
-    with pytest.warns(suq.PoorSurrogateWarning):
-        std = suq.propagate(model, inputs, random_state=0).std()
-    assert std.value < 0.6 and std.low < 0.6498 < std.high
+def test_truncation_error_enters_the_interval(assert_coverage):
+    def study(seed):
+        model, inputs = fit([stats.uniform(-1, 2)] * 2, lambda a, b: a + b**2, 500, seed, degree=1)
+        assert model.indices_.sum(1).max() == 1
+        with pytest.warns(suq.PoorSurrogateWarning):
+            return suq.propagate(model, inputs, n_samples=2**13, random_state=seed).std()
+
+    assert np.median([std.value for std in assert_coverage(study, 0.6498, seeds=5)]) < 0.6
 
 
 def test_to_chaospy_predicts_and_has_the_same_moments(chaospy):

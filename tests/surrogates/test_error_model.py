@@ -29,6 +29,7 @@ def model():
 
 
 @pytest.mark.parametrize("family", [suq.AutoSurrogate, suq.GaussianProcessSurrogate])
+@pytest.mark.slow
 def test_validation_matches_the_test_error_with_few_runs_for_each_input(family):
     inputs = suq.Inputs({f"x{j}": suq.normal(mean=0, std=1) for j in range(12)})
     new, ratios = inputs.sample(2000, random_state=9), []
@@ -39,6 +40,7 @@ def test_validation_matches_the_test_error_with_few_runs_for_each_input(family):
     assert 0.8 < gmean(ratios) < 1.3
 
 
+@pytest.mark.slow
 def test_a_search_finds_nothing_in_noise_as_nested_folds_do():
     rng = np.random.default_rng(0)
     rows, y, auto = rng.random((40, 8)), rng.normal(size=40), suq.AutoSurrogate(random_state=0)

@@ -84,6 +84,7 @@ def test_a_label_on_top_of_random_crashes():
     )
 
 
+@pytest.mark.slow
 def test_random_crashes_seldom_give_a_region():
     found = [learned(cube(120, 10, k), np.arange(120) < 12) for k in range(40)]
     assert sum(bool(region.parts) for region in found) <= 2

@@ -123,12 +123,18 @@ def test_a_held_out_run_lends_neither_its_value_nor_its_gradient(most, monkeypat
     assert after == pytest.approx(before, abs=2e-3)
 
 
-def test_the_intervals_hold(model):
-    mean, std = model.predict(TEST, return_std=True)
-    assert np.mean(abs(mean - function(TEST)) < 1.96 * std) > 0.85
-    inputs = suq.Inputs(dict.fromkeys(NAMES, suq.uniform(low=-1, high=1)))
-    found = suq.propagate(model, inputs, n_samples=2**14, random_state=0).mean()
-    assert found.low < 0 < found.high < found.low + 0.01  # the function is odd in (a, b) and in c
+def test_the_intervals_hold(assert_coverage):
+    inputs, held = suq.Inputs(dict.fromkeys(NAMES, suq.uniform(low=-1, high=1))), []
+
+    def study(seed):
+        rows = suq.design(inputs, 24, random_state=seed)
+        model = fit(rows, function(rows), gradient(rows))
+        mean, std = model.predict(TEST, return_std=True)
+        held.append(np.mean(abs(mean - function(TEST)) < 1.96 * std))
+        return suq.propagate(model, inputs, n_samples=2**14, random_state=seed).mean()
+
+    found = assert_coverage(study, 0, seeds=5)  # the function is odd in (a, b) and in c
+    assert np.mean(held) > 0.85 and all(mean.high - mean.low < 0.01 for mean in found)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +152,7 @@ def test_wrong_gradients_are_named_and_do_no_harm(plain, wrong, said):
         assert error(fit(gradients=wrong)) <= 1.05 * error(plain)
 
 
+@pytest.mark.slow
 def test_biased_gradients_are_corrected_by_the_values(tmp_path):
     rng = np.random.default_rng(1)
     rows, slope = rng.uniform(-1, 1, (230, 12)), rng.uniform(0.5, 1, 12)

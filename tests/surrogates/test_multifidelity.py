@@ -99,10 +99,20 @@ def test_functions_carry_the_coarse_error_and_validation_sees_it():
     assert 0.9 < np.median(spread / std) < 1.8
 
 
+@quiet
+def test_the_interval_holds_the_finest_levels_mean(assert_coverage):
+    def study(seed):
+        model = fit(*runs([coarse, fine], [60, 10], seed))
+        return suq.propagate(model, INPUTS, n_samples=2**13, random_state=seed).mean()
+
+    found = assert_coverage(study, (1 - np.cos(5)) / 5 + 0.5, seeds=5)
+    assert np.median([mean.high - mean.low for mean in found]) < 0.1
+
+
 def test_analyses_see_the_finest_level(model):
     with pytest.warns(suq.FailedRunsWarning, match="1 of 71"):
         mean = suq.propagate(model, INPUTS, n_samples=2**13, random_state=0).mean()
-    assert mean.low < (1 - np.cos(5)) / 5 + 0.5 < mean.high < mean.low + 0.1
+    assert mean.value == pytest.approx((1 - np.cos(5)) / 5 + 0.5, abs=0.05)
     assert model.levels_ == {"0": 60, "1": 10} and model.validation_.rows == list(range(60, 70))
     assert (model.support_.low < 1 / 60).all() and "level 0" in model.description_
 
@@ -155,6 +165,7 @@ def test_a_field_from_three_fine_runs_is_close_and_not_trusted():
     assert np.mean(abs(mean - high(X)) < 1.96 * std) > 0.9
 
 
+@pytest.mark.slow
 def test_many_unrelated_outputs_are_not_taken_for_a_field():
     inputs = suq.Inputs({name: suq.uniform(low=0, high=1) for name in "abcdefg"})
 

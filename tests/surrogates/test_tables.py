@@ -13,13 +13,9 @@ FAMILIES = [suq.GaussianProcessSurrogate, suq.PolynomialChaosSurrogate, suq.Auto
 families = pytest.mark.parametrize("family", FAMILIES)
 
 
-def cube(d, n, low=0.0, high=1.0):
+def cube(d, n, low=0.0, high=1.0, seed=0):
     inputs = suq.Inputs({f"x{j}": suq.uniform(low=low, high=high) for j in range(d)})
-    return inputs, suq.design(inputs, n, random_state=0), inputs.sample(1000, random_state=1)
-
-
-def holds(estimate, value):
-    return np.all((estimate.low <= value) & (value <= estimate.high))
+    return inputs, suq.design(inputs, n, random_state=seed), inputs.sample(1000, random_state=1)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +39,7 @@ def test_auto_ranks_and_says_what_it_chose():
     assert np.isfinite(model.predict(new - 2.5, return_std=True)).all()
 
 
+@pytest.mark.slow
 def test_a_positive_margin_can_turn_negative_beyond_the_runs():
     inputs = suq.Inputs({"r": suq.normal(mean=10, std=1), "s": suq.normal(mean=5, std=1)})
     scores = []
@@ -109,22 +106,40 @@ def test_two_runs_are_never_a_silent_constant(family):
     assert np.isfinite(model.predict([[0.5]], return_std=True)).all()
 
 
+def noisy_fit(family, known, seed):
+    inputs, X, new = cube(2, 40 if known == "replicates" else 120, seed=seed)
+    X = np.repeat(X, 120 // len(X), axis=0)
+    y = 2 * X[:, 0] + X[:, 1] + 0.3 * np.random.default_rng(seed).normal(size=120)
+    model = family(inputs, noise=0.3 if known == "declared" else "auto", random_state=seed)
+    return model.fit(X, y, noise_std=np.full(120, 0.3) if known == "per row" else None), inputs, new
+
+
 @families
 @pytest.mark.parametrize("known", ["declared", "per row", "replicates"])
 def test_noise_is_told_apart_from_the_surrogate_s_error(family, known):
-    inputs, X, new = cube(2, 40 if known == "replicates" else 120)
-    X = np.repeat(X, 120 // len(X), axis=0)
-    y = 2 * X[:, 0] + X[:, 1] + 0.3 * np.random.default_rng(0).normal(size=120)
-    model = family(inputs, noise=0.3 if known == "declared" else "auto", random_state=0)
-    model.fit(X, y, noise_std=np.full(120, 0.3) if known == "per row" else None)
+    model, inputs, new = noisy_fit(family, known, 0)
     assert model.noise_std_ == pytest.approx(0.3, rel=0.2)
     assert model.predict(new, return_std=True)[1].mean() < 0.18
     bare, noisy = (
         suq.propagate(model, inputs, include_noise=k, random_state=0) for k in (False, True)
     )
     assert bare.trusted and "Noise: left out" in str(bare) and "Noise: included" in str(noisy)
-    low, high = noisy.std().interval(0.99)  # it leaves out the error of the noise's own estimate
-    assert holds(bare.std(), np.sqrt(5 / 12)) and low < np.sqrt(5 / 12 + 0.09) < high
+    assert noisy.std().value ** 2 - bare.std().value ** 2 == pytest.approx(0.09, rel=0.4)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@families
+@pytest.mark.parametrize("known", ["declared", "per row", "replicates"])
+def test_the_spread_holds_with_the_noise_and_without(family, known, assert_coverage):
+    def study(seed):
+        model, inputs, _ = noisy_fit(family, known, seed)
+        options = {"n_samples": 2**13, "random_state": seed}
+        return [
+            suq.propagate(model, inputs, include_noise=k, **options).std() for k in (False, True)
+        ]
+
+    assert_coverage(study, np.sqrt([5 / 12, 5 / 12 + 0.09]))
 
 
 def test_zero_noise_with_disagreeing_repeats_is_refused():
@@ -147,38 +162,59 @@ def test_categories_and_integers(family, declared):
         model.predict(X.assign(metal="wood"))
 
 
+@pytest.mark.slow
 @families
-def test_a_field_with_its_truncation_error(family):
-    inputs, X, new = cube(2, 40)
+def test_a_field_with_its_truncation_error(family, assert_coverage):
     t = np.linspace(0, 4, 300)
 
     def field(X):
         return t * X[:, 1:] * np.exp(-X[:, :1] * t)
 
-    model = family(inputs, random_state=0).fit(X, field(X))
-    mean, std = model.predict(new, return_std=True)
-    assert np.std(mean - field(new)) < 1e-2 and np.mean(abs(mean - field(new)) <= 2 * std) > 0.85
-    result = suq.propagate(model, inputs, n_samples=4096, random_state=0)
-    estimate, exact = result.mean(), (1 - np.exp(-t)) / 2
-    assert np.mean((estimate.low <= exact) & (exact <= estimate.high)) > 0.9
-    assert result.plot(coordinate=pd.Series(t, name="time")).get_xlabel() == "time"
+    def study(seed):
+        inputs, X, new = cube(2, 40, seed=seed)
+        model = family(inputs, random_state=seed).fit(X, field(X))
+        mean, std = model.predict(new, return_std=True)
+        assert np.std(mean - field(new)) < 1e-2
+        held.append(np.mean(abs(mean - field(new)) <= 2 * std))
+        result = suq.propagate(model, inputs, n_samples=4096, random_state=seed)
+        assert result.plot(coordinate=pd.Series(t, name="time")).get_xlabel() == "time"
+        return result.mean()[::30]
+
+    held = []
+    assert_coverage(study, (1 - np.exp(-t[::30])) / 2, seeds=4)
+    assert np.mean(held) > 0.85
 
 
-def test_the_region_where_the_simulator_fails_is_learned():
-    inputs, X, _ = cube(2, 100)
-    good = X[:, 0] + X[:, 1] < 1.4
-    model = suq.GaussianProcessSurrogate(inputs, random_state=0)
-    model.fit(X[good], X[good, 0] ** 2 + X[good, 1], failed=X[~good])
-    with pytest.warns(suq.TrustWarning):
-        result = suq.propagate(model, inputs, random_state=0)
-    assert result.failed_fraction == pytest.approx(0.18, abs=0.04)
-    assert result.support.fraction_outside > 0.15 and not result.trusted
-    assert holds(result.probability(below=-1), 0.15)
+def test_the_region_where_the_simulator_fails_is_learned(assert_coverage):
+    def study(seed):
+        inputs, X, _ = cube(2, 100, seed=seed)
+        good = X[:, 0] + X[:, 1] < 1.4
+        model = suq.GaussianProcessSurrogate(inputs, random_state=seed)
+        model.fit(X[good], X[good, 0] ** 2 + X[good, 1], failed=X[~good])
+        with pytest.warns(suq.TrustWarning):
+            result = suq.propagate(model, inputs, n_samples=2**13, random_state=seed)
+        assert result.failed_fraction == pytest.approx(0.18, abs=0.04)
+        assert result.support.fraction_outside > 0.15 and not result.trusted
+        return result.probability(below=-1)
+
+    assert_coverage(study, 0.15, seeds=4)  # as if most of the failed region lay below
 
 
+@pytest.mark.slow
 def test_rows_that_share_values_do_not_flatter(shared_data):
     table = pd.read_csv(shared_data / "truss/Sobol_CSV_data_1000.csv")
     X, y = table.iloc[:, :6], table["deflection"]
     for family in (suq.GaussianProcessSurrogate, suq.PolynomialChaosSurrogate):
         model = family(random_state=0).fit(X[:280], y[:280])
         assert model.validation_.q2 == pytest.approx(model.score(X[280:], y[280:]), abs=0.05)
+
+
+def test_ctrl_c_leaves_no_half_trained_network(monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("surrogate_uq.surrogates.mlp.network._FULL_BATCH_RUNS", 10)
+    monkeypatch.setattr("sklearn.neural_network.MLPRegressor._backprop", interrupted)
+    inputs, X, _ = cube(2, 30)
+    with pytest.raises(KeyboardInterrupt):
+        suq.MLPSurrogate(inputs).fit(X, X.sum(1))
