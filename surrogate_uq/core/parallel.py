@@ -69,7 +69,8 @@ def check_interrupt() -> None:
 
 def _checked(function: Callable[[Any], T], item: Any) -> T:
     check_interrupt()
-    return function(item)
+    with serial_blas():  # also once the caller has left, or the step to the next check would crawl
+        return function(item)
 
 
 @contextmanager

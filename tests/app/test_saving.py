@@ -161,11 +161,16 @@ def test_a_file_of_each_format(version):
     np.testing.assert_allclose(found, points[["mean", "std"]].T, rtol=1e-5)
 
 
-def test_a_floor_of_format_1_keeps_its_predictions_and_its_probability():
+def test_a_floor_of_format_1_keeps_its_predictions_and_its_probability(assert_coverage):
     model = suq.load(SAVED / "format_1_floor.suq")  # of max(a + b - 1, 0), standard normal inputs
     assert (model.predict(model.inputs.sample(200, random_state=0)) != 0).all()
-    found = suq.propagate(model, model.inputs, random_state=0).probability(above=0)
-    assert found.low < 0.2398 < found.high and found.value == pytest.approx(0.2398, abs=0.04)
+
+    def study(seed):
+        result = suq.propagate(model, model.inputs, n_samples=2**13, random_state=seed)
+        return result.probability(above=0)
+
+    for found in assert_coverage(study, 0.2398, seeds=4):
+        assert found.value == pytest.approx(0.2398, abs=0.04)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Work on threads."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier, Event
 
@@ -8,6 +9,15 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from surrogate_uq.core.parallel import by_rows, check_interrupt, each, meanwhile, serial_blas
+
+
+@pytest.fixture(autouse=True)
+def _abandoned_tasks_end():
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before:
+        if thread.name.startswith("ThreadPoolExecutor"):
+            thread.join()
 
 
 def test_tasks_run_at_once_in_order_and_under_the_callers_error_state():

@@ -60,15 +60,21 @@ def test_units_and_dependence_survive_joins_and_copies():
 
 
 @pytest.mark.parametrize("d", [2, 30])
-def test_a_sample_keeps_a_thin_shell_and_its_own_statistics(d):
+def test_a_sample_keeps_a_thin_shell_and_its_own_statistics(d, assert_coverage):
     X = np.random.default_rng(0).normal(size=(3001, d))
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     inputs = suq.Inputs.from_samples(X)
     drawn = inputs.sample(2000, random_state=0)
     assert_allclose(np.linalg.norm(drawn, axis=1), 1, atol=1e-9)
     assert_allclose(inputs.from_normal(inputs.to_normal(X[:200])), X[:200], atol=1e-9)
-    mean = suq.propagate(lambda X: X[:, 0] * X[:, -1] + X[:, 1], inputs, random_state=0).mean()
-    assert mean.low <= np.mean(X[:, 0] * X[:, -1] + X[:, 1]) <= mean.high
+
+    def function(X):
+        return X[:, 0] * X[:, -1] + X[:, 1]
+
+    def study(seed):
+        return suq.propagate(function, inputs, n_samples=2**13, random_state=seed).mean()
+
+    assert_coverage(study, function(X).mean(), seeds=4)
 
 
 def test_a_sample_keeps_labels_counts_constants_and_repeated_rows():
