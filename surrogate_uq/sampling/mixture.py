@@ -1,36 +1,49 @@
-"""Gaussian mixtures over normal scores: the biasing laws of importance sampling."""
+"""The Gaussian mixture over normal scores, and its fit as an importance density."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri, softmax
 
 from ..core.arrays import Array
 from .distances import squared_distances
-from .resampling import effective_size
+from .resampling import effective_size, tempered
 from .stream import Stream
 
 _MOST_PARTS = 24
 _FITTED_POINTS = 4096
+_BLOCK_VALUES = 2**18
 
 
 @dataclass(frozen=True)
 class Part:
-    """A normal law with deviations `spreads` along the rows of `axes`, and `scale` elsewhere."""
+    """The distribution of mean + root z, for standard normal z.
+
+    `root` is a matrix, or one standard deviation for all directions, which is d times faster.
+    """
 
     mean: Array
-    axes: Array
-    spreads: Array
-    scale: float = 1.0
-
-    @staticmethod
-    def round(mean: Array, scale: float = 1.0) -> "Part":
-        return Part(mean, np.empty((0, len(mean))), np.empty(0), scale)
+    root: Array | float = 1.0
 
     def place(self, z: Array) -> Array:
-        along = (z @ self.axes.T) * (self.spreads - self.scale)
-        return np.asarray(self.mean + self.scale * z + along @ self.axes)
+        return np.asarray(self.mean + np.dot(z, np.transpose(self.root)))
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.linalg.inv(self.root) if np.ndim(self.root) else np.asarray(1 / self.root)
+
+    def whiten(self, points: Array) -> Array:
+        """The inverse of `place`."""
+        return np.asarray(np.dot(points - self.mean, self.inverse.T))
+
+    @cached_property
+    def log_peak(self) -> float:
+        """The log density at the mean."""
+        d, root = len(self.mean), self.root
+        log_volume = np.linalg.slogdet(root)[1] if np.ndim(root) else d * np.log(root)
+        return float(-log_volume - d * np.log(2 * np.pi) / 2)
 
 
 @dataclass(frozen=True)
@@ -41,9 +54,13 @@ class Mixture:
     shares: Array
 
     @staticmethod
+    def of(shares: Array, means: Array, roots: Array) -> "Mixture":
+        return Mixture(tuple(map(Part, means, roots)), shares)
+
+    @staticmethod
     def wide(d: int, scales: Sequence[float] = (1.0,)) -> "Mixture":
-        """The inputs' own law, stretched by each scale in turn."""
-        parts = tuple(Part.round(np.zeros(d), scale) for scale in scales)
+        """The standard normal distribution, stretched by each scale in turn."""
+        parts = tuple(Part(np.zeros(d), scale) for scale in scales)
         return Mixture(parts, np.full(len(parts), 1 / len(parts)))
 
     @staticmethod
@@ -53,27 +70,62 @@ class Mixture:
         shares = np.concatenate([share * each.shares for share, each in given])
         return Mixture(tuple(p for _, each in given for p in each.parts), shares / shares.sum())
 
+    def widened(self, factor: float) -> "Mixture":
+        return Mixture(tuple(Part(p.mean, factor * p.root) for p in self.parts), self.shares)
+
+    @cached_property
+    def means(self) -> Array:
+        return np.array([part.mean for part in self.parts])
+
+    @cached_property
+    def roots(self) -> Array:
+        """`(parts, d, d)`."""
+        return np.array([np.dot(part.root, np.eye(len(part.mean))) for part in self.parts])
+
+    @property
+    def covariances(self) -> Array:
+        return np.asarray(self.roots @ self.roots.swapaxes(1, 2))
+
+    @np.errstate(divide="ignore")  # a share may be 0
+    def log_parts(self, points: Array) -> Array:
+        """`(parts, rows)`: the logarithm of each part's share times its density."""
+        logs = squared_distances(self.means, points)
+        for row, part, share in zip(logs, self.parts, np.log(self.shares)):
+            if part.inverse.ndim:
+                white = part.whiten(points)
+                row[:] = np.einsum("ij,ij->i", white, white) / -2
+            else:
+                row *= part.inverse**2 / -2
+            row += share + part.log_peak
+        return logs
+
+    def log_density(self, points: Array) -> Array:
+        found = []
+        for block in np.array_split(points, len(points) * len(self.parts) // _BLOCK_VALUES + 1):
+            logs = self.log_parts(block)
+            most = logs.max(0)  # by hand, since scipy's logsumexp takes several times as long
+            found.append(most + np.log(np.exp(logs - most).sum(0)))
+        return np.concatenate(found)
+
+    def log_weights(self, scores: Array) -> Array:
+        """The logarithm of the standard normal density over this one."""
+        squares, d = np.einsum("ij,ij->i", scores, scores), scores.shape[1]
+        return np.asarray(-(squares + d * np.log(2 * np.pi)) / 2 - self.log_density(scores))
+
     def weights(self, scores: Array) -> Array:
-        """The standard normal density over this one."""
-        means, d = np.array([part.mean for part in self.parts]), scores.shape[1]
-        logs = squared_distances(means, scores)
-        for row, part, share in zip(logs, self.parts, self.shares):
-            along = part.axes @ scores.T - (part.axes @ part.mean)[:, None]
-            row[:] = -(row / part.scale**2 + (part.spreads**-2 - part.scale**-2) @ along**2) / 2
-            row += np.log(share) - np.log(part.spreads / part.scale).sum() - d * np.log(part.scale)
-        most = logs.max(0)  # by hand, since scipy's logsumexp takes several times as long
-        return np.asarray(np.exp(-(scores**2).sum(1) / 2 - most) / np.exp(logs - most).sum(0))
+        return np.exp(self.log_weights(scores))
 
     def place(self, unit: Array) -> tuple[Array, Array]:
         """Scores and their weights, from points of a cube with one more column, for the part."""
         owner, scores = np.searchsorted(np.cumsum(self.shares)[:-1], unit[:, 0]), ndtri(unit[:, 1:])
         for k in np.unique(owner):
-            scores[owner == k] = self.parts[k].place(scores[owner == k])
+            rows = np.flatnonzero(owner == k)
+            scores[rows] = self.parts[k].place(scores[rows])
         return scores, self.weights(scores)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """`n` scores, and weights with which a sum over them is an expectation."""
-        scores, weights = self.place(Stream("sobol", len(self.parts[0].mean) + 1, rng).take(n))
+        """`n` scores, and weights with which a sum over them is a standard normal expectation."""
+        scores, weights = self.place(Stream("sobol", self.means.shape[1] + 1, rng).take(n))
         return scores, weights / n
 
 
@@ -82,17 +134,14 @@ def fit_mixture(
 ) -> Mixture | None:
     """The cross-entropy step: a mixture that follows weighted points; None if none has weight.
 
-    Each cluster gives a part of its own shape and one of unit covariance, which bounds the weights
-    in its tails. Small clusters get more than their share, so that they are measured.
+    A cluster's share is its weight to the power 3/4, so that small clusters are sampled too.
     """
     rows = np.flatnonzero(weights > 0)
     if not len(rows):
         return None
     rows = rng.permutation(rows)[:_FITTED_POINTS]
-    points, weights, d = scores[rows], weights[rows] / weights[rows].max(), scores.shape[1]
-    while effective_size(weights) < min(len(rows) / 4, 30 + 2 * d):
-        weights = weights**0.8  # tempering, until the effective sample size is enough
-    weights = weights / weights.sum()
+    points, d = scores[rows], scores.shape[1]
+    weights = tempered(np.log(weights[rows]), min(len(rows) / 4, 30 + 2 * d))
     means = _seeds(points, weights, int(np.clip(effective_size(weights) / (4 + d), 2, most)), rng)
     shares = np.full(len(means), 1 / len(means))
     for _ in range(12):  # expectation-maximisation at unit covariance, where needless parts merge
@@ -102,9 +151,7 @@ def fit_mixture(
         shares = owned.sum(0)
         means = owned.T @ points / shares[:, None]
     groups = _merged(means, owned)
-    shares = np.array([group.sum() for group in groups]) ** 0.75
-    parts = [part for group in groups for part in _parts(points, group / group.sum())]
-    return Mixture(tuple(parts), np.outer(shares / shares.sum(), [0.65, 0.35]).ravel())
+    return Mixture.join(*((own.sum() ** 0.75, _fit_cluster(points, own)) for own in groups))
 
 
 def _seeds(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
@@ -124,17 +171,22 @@ def _merged(means: Array, owned: Array) -> list[Array]:
     return [owned[:, first == k].sum(1) for k in np.unique(first)]
 
 
-def _parts(points: Array, weights: Array) -> tuple[Part, Part]:
-    """Of a cluster's principal axes only those count that stand out from sampling noise."""
-    mean, (size, d) = weights @ points, (effective_size(weights), points.shape[1])
+def _fit_cluster(points: Array, weights: Array) -> Mixture:
+    """A part of unit covariance, which bounds the weights, and one of the cluster's own shape.
+
+    Of the principal axes only those count that stand out from sampling noise.
+    """
+    weights = weights / weights.sum()
+    mean, size, d = weights @ points, effective_size(weights), points.shape[1]
     # James and Stein's shrinkage, which many inputs need.
     mean = mean * max(1 - max(d - 2, 0) / size / max(mean @ mean, 1e-12), 0.5)
     if size < 4 * d + 4:
-        return Part.round(mean), Part.round(mean)
+        return Mixture((Part(mean),), np.ones(1))
     centred = points - mean
     variances, axes = np.linalg.eigh((centred.T * weights) @ centred)
-    noise = 1.3 * np.sqrt(d / size)  # the edge of Marchenko and Pastur's law, with a margin
+    noise = 1.3 * np.sqrt(d / size)  # the edge of the Marchenko-Pastur distribution, and a margin
     spreads = np.sqrt(np.maximum(variances, 1e-8))
     clear = abs(spreads - 1) > max(noise, 0.1)
     spreads = np.where(spreads < 1, np.minimum(1.3 * spreads, 1), spreads)
-    return Part(mean, axes.T[clear], spreads[clear]), Part.round(mean)
+    root = (axes * np.where(clear, spreads, 1)) @ axes.T if clear.any() else 1.0
+    return Mixture((Part(mean, root), Part(mean)), np.array([0.65, 0.35]))

@@ -1,17 +1,22 @@
-"""Finding every region that fails, and a biasing law that covers them all."""
+"""Finding every region that fails, and an importance density that covers them all."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_ndtr, softmax
 
 from ..core.arrays import Array
-from .mixture import Mixture, fit_mixture
-from .subset import Descent, Margin, descend, step
+from .design_points import design_points
+from .markov import Chains, below
+from .mixture import Mixture, Part, fit_mixture
+from .subset import Descent, Margin, descend
 
 WIDE = (1.5, 2.2, 3.2)
-_FURTHEST = 8.0  # in normal scores; some laws cannot be inverted further out
+_FURTHEST = 8.0  # in normal scores; some distributions cannot be inverted further out
 _CHAIN_STEPS = 12
+# Of E[w | failure] / P, which is 1 + one sample's relative variance. Good fits give 1 to 7.
+_MOST_VARIANCE = 8
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Search:
     descent: Descent
 
     def biasing(self) -> Mixture:
-        """With a share of the inputs' own law, which bounds the weights (Hesterberg 1995)."""
+        """With a share of the standard normal, which bounds the weights (Hesterberg 1995)."""
         d = self.descent.levels[0].shape[1]
         return Mixture.join((0.92, self.failures), (0.08, Mixture.wide(d, (1.0, 1.0, 2.0))))
 
@@ -34,26 +39,50 @@ def cross_entropy(
     rounds: int,
     rng: np.random.Generator,
 ) -> Mixture | None:
-    """A mixture near the best law for the mean of `size` ≥ 0 (Kurtz and Song 2013)."""
-    fitted = None
+    """A mixture near the best importance density for the mean of `size` ≥ 0."""
+    return _cross_entropy(size, start, n, rounds, rng)[0]
+
+
+def _cross_entropy(
+    size: Callable[[Array], Array], start: Mixture, n: int, rounds: int, rng: np.random.Generator
+) -> tuple[Mixture | None, float]:
+    """The mixture (Kurtz and Song 2013), and the last round's estimate of the mean."""
+    fitted, terms = None, np.zeros(0)
     for _ in range(rounds):
         scores, weights = Mixture.join((0.75, fitted), (0.25, start)).draw(n, rng)
-        fitted = fit_mixture(scores, weights * size(scores), rng) or fitted
-    return fitted
+        terms = weights * size(scores)
+        fitted = fit_mixture(scores, terms, rng) or fitted
+    return fitted, float(terms.sum())
 
 
 def search(margin: Margin, d: int, n: int, rng: np.random.Generator, rounds: int = 3) -> Search:
-    """Subset simulation, a wide sample for regions that it misses, then cross-entropy rounds."""
-    descent = descend(margin, d, n, rng)
-    downhill, remote = (
-        fit_mixture(points, np.ones(len(points)), rng)
-        for points in (descent.failing, _wide_search(margin, d, n, rng))
-    )
-    if downhill is None and remote is None:
+    """Subset simulation, a wide sample for regions that it misses, then cross-entropy rounds.
+
+    Where their mixture covers the failing points badly, it gets a part at each design point.
+    """
+    descent, remote = descend(margin, d, n, rng), _wide_search(margin, d, n, rng)
+    samples = [points for points in (descent.failing, remote) if len(points)]
+    if not samples:
         return Search(None, descent)
-    start = Mixture.join((0.5, downhill), (0.5, remote))
-    found = cross_entropy(lambda scores: margin(scores) < 0, start, 2 * n, rounds, rng)
-    return Search(Mixture.join((0.93, found), (0.07, start)), descent)
+    start = Mixture.join(*((1, fit_mixture(each, np.ones(len(each)), rng)) for each in samples))
+    fitted, probability = _cross_entropy(lambda u: margin(u) < 0, start, 2 * n, rounds, rng)
+    failures = Mixture.join((0.93, fitted), (0.07, start))
+    # The wide sample is the better judge: its chains are independent, and reach every region.
+    if failures.weights(samples[-1]).mean() > _MOST_VARIANCE * probability:
+        centres = design_points(margin, np.vstack(samples), max(n // 16, 1), rng)
+        shares = softmax(log_ndtr(-np.linalg.norm(centres, axis=1)) / 2)  # as √Φ(-β)
+        added = Mixture(tuple(map(Part, centres)), shares)
+        failures = _reweighted(Mixture.join((0.75, added), (0.25, failures)), margin, 2 * n, rng)
+    return Search(failures, descent)
+
+
+def _reweighted(mixture: Mixture, margin: Margin, n: int, rng: np.random.Generator) -> Mixture:
+    """Each share moves halfway to the part's share of the failures (Cappé and others 2008)."""
+    scores, weights = mixture.draw(n, rng)
+    fails = margin(scores) < 0
+    explained = softmax(mixture.log_parts(scores[fails]), axis=0) @ weights[fails]
+    shares = mixture.shares * explained.sum() + explained
+    return Mixture(mixture.parts, shares / shares.sum()) if shares.any() else mixture
 
 
 def _wide_search(margin: Margin, d: int, n: int, rng: np.random.Generator) -> Array:
@@ -64,8 +93,8 @@ def _wide_search(margin: Margin, d: int, n: int, rng: np.random.Generator) -> Ar
     if not len(rows):
         return points[:0]
     rows = np.resize(rows, n // 4)
-    points, margins, sizes = points[rows], margins[rows], np.full(len(rows), 0.6)
+    chains, sizes = Chains(margin, points[rows], margins[rows]), np.full(len(rows), 0.6)
     for _ in range(_CHAIN_STEPS + 2 * int(np.sqrt(d))):
-        points, margins, moved = step(margin, points, margins, 0.0, sizes, rng)
+        moved = chains.step(below(0.0), sizes, rng)
         sizes = np.minimum(sizes * np.where(moved, 1.4, 0.75), 0.95)
-    return points
+    return chains.points

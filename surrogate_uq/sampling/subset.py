@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..core.arrays import Array
+from .markov import Chains, below
 
 Margin: TypeAlias = Callable[[Array], Array]
 
@@ -31,25 +32,9 @@ class Descent:
         return self.reached * float(np.mean(self.margins < 0))
 
 
-def step(
-    margin: Margin,
-    points: Array,
-    margins: Array,
-    limit: float,
-    size: Array,
-    rng: np.random.Generator,
-) -> tuple[Array, Array, Array]:
-    """A preconditioned Crank-Nicolson step of each chain, below `limit`; also which moved."""
-    size = np.reshape(size, (-1, 1))
-    tried = np.sqrt(1 - size**2) * points + size * rng.standard_normal(points.shape)
-    found = margin(tried)
-    moved = found < limit
-    return np.where(moved[:, None], tried, points), np.where(moved, found, margins), moved
-
-
 def descend(margin: Margin, d: int, n: int, rng: np.random.Generator) -> Descent:
     """Levels of about `n` points, until an eighth of one fails or the margin falls no further."""
-    levels, reached, size = [rng.standard_normal((n, d))], 1.0, np.array(0.6)
+    levels, reached, size = [rng.standard_normal((n, d))], 1.0, 0.6
     margins = margin(levels[0])
     while len(levels) < _MOST_LEVELS:
         limit = float(np.sort(np.where(np.isnan(margins), np.inf, margins))[n // STEPS])
@@ -59,12 +44,13 @@ def descend(margin: Margin, d: int, n: int, rng: np.random.Generator) -> Descent
         reached *= float(kept.mean())
         starts = rng.permutation(np.flatnonzero(kept))
         starts = np.tile(starts, max(n // STEPS // len(starts), 1))
-        chain = [(levels[-1][starts], margins[starts])]
-        while len(chain) * len(starts) < n:
-            *state, moved = step(margin, *chain[-1], limit, size, rng)
+        chains = Chains(margin, levels[-1][starts], margins[starts])
+        states = [(chains.points, chains.values)]
+        while len(states) * len(starts) < n:
+            moved = chains.step(below(limit), size, rng)
             # The step size adapts towards an acceptance rate of 0.44.
-            size = np.minimum(size * np.exp((moved.mean() - 0.44) / np.sqrt(len(chain))), 1.0)
-            chain.append((state[0], state[1]))
-        levels.append(np.vstack([points for points, _ in chain]))
-        margins = np.concatenate([values for _, values in chain])
+            size = min(size * np.exp((moved.mean() - 0.44) / np.sqrt(len(states))), 1.0)
+            states.append((chains.points, chains.values))
+        points, margins = map(np.concatenate, zip(*states))
+        levels.append(points)
     return Descent(levels, margins, reached)

@@ -12,10 +12,10 @@ from surrogate_uq.analysis.calibration import posterior
 from surrogate_uq.analysis.calibration.checks import sampler_alarms
 from surrogate_uq.analysis.calibration.copula import MixtureCopula
 from surrogate_uq.analysis.calibration.likelihood import Likelihood
-from surrogate_uq.analysis.calibration.mixture import NormalMixture
 from surrogate_uq.analysis.calibration.observations import Observations
-from surrogate_uq.analysis.calibration.sampler import convergence
 from surrogate_uq.analysis.engine.response import Response
+from surrogate_uq.sampling.mixture import Mixture
+from surrogate_uq.sampling.tempering import convergence
 
 NORMAL, UNIT = suq.normal(mean=0, std=1), suq.uniform(low=0, high=1)
 
@@ -273,9 +273,9 @@ def test_a_seed_gives_the_same_draws_in_any_units():
 def test_a_mixtures_copula_matches_its_own_draws_in_any_order():
     rng = np.random.default_rng(0)
     roots = np.tril(rng.normal(size=(2, 3, 3)), -1) + np.eye(3)
-    mixture = NormalMixture(np.array([0.3, 0.7]), 2 * rng.normal(size=(2, 3)), roots)
+    mixture = Mixture.of(np.array([0.3, 0.7]), 2 * rng.normal(size=(2, 3)), roots)
     copula, z = MixtureCopula(mixture), rng.normal(size=(4000, 3))
-    assert copula.ranks == pytest.approx(stats.spearmanr(mixture.draw(40_000, rng))[0], abs=0.02)
+    assert copula.ranks == pytest.approx(stats.spearmanr(mixture.draw(40_000, rng)[0])[0], abs=0.02)
     order = rng.permuted(np.tile(np.arange(3), (len(z), 1)), axis=1)
     moved = copula.to_marginal(z, order)
     assert copula.to_independent(moved, order) == pytest.approx(z, abs=1e-4)

@@ -3,10 +3,11 @@ import warnings
 import numpy as np
 import pytest
 from scipy import integrate, stats
-from scipy.special import k0, ndtr
+from scipy.special import k0, ndtr, ndtri
 from sklearn.linear_model import LinearRegression
 
 import surrogate_uq as suq
+from surrogate_uq.sampling.design_points import design_points
 from surrogate_uq.sampling.mixture import Mixture, Part
 from surrogate_uq.sampling.resampling import effective_size
 
@@ -54,6 +55,29 @@ def test_four_regions_are_all_found():
     assert len(set(map(tuple, np.sign(points.to_numpy())))) == len(points) == 4
     np.testing.assert_allclose(points.index.get_level_values("distance"), 5, atol=1e-3)
     np.testing.assert_allclose(points.index.get_level_values("share"), 0.25, atol=0.04)
+
+
+@pytest.mark.parametrize("truth", [1e-3, 1e-6])
+@pytest.mark.parametrize("form", ["worst member", "where"])
+@pytest.mark.slow
+def test_a_series_system_of_thirty_members(truth, form):
+    rotation, limit = stats.ortho_group.rvs(30, random_state=0), ndtri((1 - truth) ** (1 / 30))
+    model, event = lambda X: (X @ rotation).max(1), {"above": limit}
+    if form == "where":
+        model, event = lambda X: X @ rotation, {"where": lambda Y: Y.max(1) > limit}
+    for seed in range(3):
+        result = suq.failure_probability(model, normals(30), **event, random_state=seed)
+        assert result.trusted and holds(result, truth)
+        assert result.high - result.low < 2 * 0.03 * truth
+
+
+def test_a_design_point_is_found_for_each_region_from_an_indicator_alone():
+    rng = np.random.default_rng(0)
+    failing = rng.standard_normal((400, 20))
+    failing[np.arange(400), np.arange(400) % 20] = 4.2
+    found = design_points(lambda X: np.where(X.max(1) > 4, -1.0, 1.0), failing, 100, rng)
+    assert set(found.argmax(1)) == set(range(20)) and len(found) < 100
+    np.testing.assert_allclose(np.linalg.norm(found, axis=1), 4, atol=0.05)
 
 
 def misleading(X):
@@ -247,10 +271,10 @@ def test_importance_mean():
 
 
 def test_mixture_weights_against_scipy():
-    part = Part(np.array([1.0, 2.0]), np.array([[0.6, 0.8]]), np.array([0.4]))
-    mixture = Mixture((part, Part.round(np.zeros(2), 2.0)), np.array([0.3, 0.7]))
+    part = Part(np.array([1.0, 2.0]), np.array([[0.8, 0.1], [-0.3, 0.6]]))
+    mixture = Mixture((part, Part(np.zeros(2), 2.0)), np.array([0.3, 0.7]))
     scores, weights = mixture.draw(4096, np.random.default_rng(0))
-    covariance = np.eye(2) + (0.4**2 - 1) * part.axes.T @ part.axes
+    covariance = part.root @ part.root.T
     pdf = stats.multivariate_normal.pdf
     density = 0.3 * pdf(scores, part.mean, covariance) + 0.7 * pdf(scores, [0, 0], 4)
     np.testing.assert_allclose(4096 * weights, pdf(scores, [0, 0]) / density)

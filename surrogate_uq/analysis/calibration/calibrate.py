@@ -11,6 +11,7 @@ from ...core.arrays import Array, Seed, count, generator
 from ...core.parallel import serial_blas
 from ...core.progress import stage, working
 from ...inputs.joint import as_inputs
+from ...sampling.tempering import CHAINS, GROUPS, convergence, sample
 from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.support_check import check_support
@@ -27,7 +28,6 @@ from .likelihood import Fit, Likelihood
 from .observations import Observations
 from .posterior import Posterior
 from .result import Calibration
-from .sampler import CHAINS, GROUPS, convergence, sample
 
 SAMPLES, MOST_SAMPLES = 2**16, 2**21
 MOST_INPUTS = 100

@@ -10,12 +10,12 @@ from scipy.stats import qmc
 from ...core.arrays import Array
 from ...inputs.copula import Copula, Rosenblatt
 from ...inputs.measured.cells import score
-from .mixture import NormalMixture
+from ...sampling.mixture import Mixture
 
 _BLOCK_VALUES = 2**21
 
 
-def marginal_table(mixture: NormalMixture, j: int) -> tuple[Array, Array]:
+def marginal_table(mixture: Mixture, j: int) -> tuple[Array, Array]:
     """Rising knots of one coordinate, and their rising normal scores."""
     means, stds = mixture.means[:, j, None], np.sqrt(mixture.covariances[:, j, j, None])
     knots = np.unique(means + stds * np.linspace(-9, 9, max(2000 // len(means), 120)))
@@ -54,7 +54,7 @@ class MixtureCopula(Rosenblatt):
 
     name = "a Gaussian mixture"
 
-    def __init__(self, mixture: NormalMixture) -> None:
+    def __init__(self, mixture: Mixture) -> None:
         super().__init__(d := mixture.means.shape[1])
         self.mixture, self._tables = mixture, [marginal_table(mixture, j) for j in range(d)]
 
@@ -65,9 +65,7 @@ class MixtureCopula(Rosenblatt):
 
     def take(self, columns: Array) -> Copula:
         roots = np.linalg.cholesky(self.mixture.covariances[:, columns[:, None], columns])
-        return MixtureCopula(
-            NormalMixture(self.mixture.shares, self.mixture.means[:, columns], roots)
-        )
+        return MixtureCopula(Mixture.of(self.mixture.shares, self.mixture.means[:, columns], roots))
 
     def to_marginal(self, independent: Array, order: Array | None = None) -> Array:
         points = self._conditioned(independent.clip(-30, 30), order, inverse=True)
@@ -80,7 +78,7 @@ class MixtureCopula(Rosenblatt):
         points = self._read(marginal, None, -1)
         total, stds = self.mixture.log_density(points), np.linalg.norm(self.mixture.roots, axis=2)
         for x, means, std in zip(points.T, self.mixture.means.T, stds.T):
-            alone = NormalMixture(self.mixture.shares, means[:, None], std[:, None, None])
+            alone = Mixture.of(self.mixture.shares, means[:, None], std[:, None, None])
             total -= alone.log_density(x[:, None])
         return total
 

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from ...core.arrays import Array
 from ...inputs.law import Law
 from ...inputs.measured.cells import masses, scores_between
+from ...sampling.resampling import resample
 
 _CHECKED = 5.2  # the score of 1e-7
 
@@ -48,8 +49,7 @@ class Updated(Law):
 
         likelihood = cells(self.scores) / cells(self.prior.to_normal(edges)).clip(1e-30)
         shares = likelihood * [cells(law.to_normal(edges)) for law in self.prior.plausible(n, rng)]
-        evidence = shares.sum(1)
-        picked = np.searchsorted(evidence.cumsum() / evidence.sum(), (np.arange(n) + 0.5) / n)
+        picked = resample(shares.sum(1), n)  # by their evidence
         drawn = scores_between(shares[rng.permutation(picked)])
         return [_Drawn(self.prior, self.knots, scores, self) for scores in drawn]
 

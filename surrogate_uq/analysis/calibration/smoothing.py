@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import softmax
 
 from ...core.arrays import Array
-from .mixture import NormalMixture
-from .sampler import sample
+from ...sampling.mixture import Mixture
+from ...sampling.tempering import fit_full_mixture, sample
 
 LogDensity: TypeAlias = Callable[[Array], Array]
 
@@ -33,7 +33,7 @@ _GOOD, _USABLE = 0.05, 0.25
 class Smooth:
     """`error` is the largest relative error found in a probability of at least `rarest`."""
 
-    mixture: NormalMixture
+    mixture: Mixture
     rarest: float
     error: float
 
@@ -53,10 +53,10 @@ def smooth(log_density: LogDensity, draws: Array, rng: np.random.Generator) -> S
         if size > 1 and points is draws:
             far = _flattened(log_density, d, rng)
             points, values = np.r_[draws, far], np.r_[known, log_density(far)]
-        start = _scaled(NormalMixture.fitted(points, size, rng), points, values)
+        start = _scaled(fit_full_mixture(points, size, rng), points, values)
         if (mixture := _fitted(start, log_density, points, values, rng)) is None:
             continue
-        source = NormalMixture.joined((3, _reaching(mixture)), (1, _reaching(_evened(start))))
+        source = Mixture.join((3, _reaching(mixture)), (1, _reaching(_evened(start))))
         errors = _tail_errors(mixture, log_density, source, draws, rng)
         if (last := np.count_nonzero(errors < _USABLE) - 1) >= 2 and errors[0] < _GOOD:
             found.append(Smooth(mixture, float(_LEVELS[last]), float(errors[last])))
@@ -75,33 +75,33 @@ def _flattened(log_density: LogDensity, d: int, rng: np.random.Generator) -> Arr
     return np.asarray(scale * sample(likelihood, d, 2 * POINTS, rng))
 
 
-def _scaled(mixture: NormalMixture, points: Array, values: Array) -> NormalMixture:
+def _scaled(mixture: Mixture, points: Array, values: Array) -> Mixture:
     """With each part's share set so that it has about the density's `values` on its own points."""
     owned = softmax(mixture.log_parts(points), axis=0)
     lacking = owned @ (values - mixture.log_density(points)) / owned.sum(1)
     return replace(mixture, shares=softmax(np.log(mixture.shares) + lacking))
 
 
-def _evened(mixture: NormalMixture) -> NormalMixture:
+def _evened(mixture: Mixture) -> Mixture:
     return replace(mixture, shares=np.full(len(mixture.shares), 1 / len(mixture.shares)))
 
 
-def _reaching(mixture: NormalMixture) -> NormalMixture:
+def _reaching(mixture: Mixture) -> Mixture:
     """As it is, and widened twice."""
     factors = np.sqrt(1 + np.array([0, 0.4, 1.2]) * _REACH / mixture.means.shape[1])
-    return NormalMixture.joined(*((1, mixture.widened(factor)) for factor in factors))
+    return Mixture.join(*((1, mixture.widened(factor)) for factor in factors))
 
 
 def _fitted(
-    mixture: NormalMixture,
+    mixture: Mixture,
     log_density: LogDensity,
     points: Array,
     values: Array,
     rng: np.random.Generator,
-) -> NormalMixture | None:
+) -> Mixture | None:
     """Each round adds points around the last fit. None once it is far off in the bulk."""
     for _ in range(_ROUNDS):
-        more = _reaching(_evened(mixture)).draw(POINTS, rng)
+        more = _reaching(_evened(mixture)).draw(POINTS, rng)[0]
         points, values = np.r_[points, more], np.r_[values, log_density(more)]
         mixture = _regressed(mixture, points, values)
         errors = mixture.log_density(points[:POINTS]) - values[:POINTS]
@@ -110,7 +110,7 @@ def _fitted(
     return mixture
 
 
-def _regressed(mixture: NormalMixture, points: Array, values: Array) -> NormalMixture:
+def _regressed(mixture: Mixture, points: Array, values: Array) -> Mixture:
     """Robust least squares of the log density, by Levenberg and Marquardt's method.
 
     The first `POINTS` are the density's own draws, and count most. Both sides are floored at a
@@ -122,7 +122,7 @@ def _regressed(mixture: NormalMixture, points: Array, values: Array) -> NormalMi
     weights = np.where(np.arange(len(points)) < POINTS, 5.0, 1.0)
     i, j = np.tril_indices(points.shape[1])
 
-    def judged(candidate: NormalMixture) -> tuple[float, Array]:
+    def judged(candidate: Mixture) -> tuple[float, Array]:
         errors = np.logaddexp(candidate.log_density(points), floor) - target
         return float(weights @ np.hypot(errors, _HUBER)), errors
 
@@ -132,7 +132,7 @@ def _regressed(mixture: NormalMixture, points: Array, values: Array) -> NormalMi
         owned = np.exp(mixture.log_parts(points) - errors - target)
         # Single precision is enough for a direction, and is slow only near underflow.
         owned = (owned * (owned > 1e-8) * scale).astype(np.float32)[:, None]
-        w = mixture.whitened(points).swapaxes(1, 2).astype(np.float32, order="C")
+        w = np.array([part.whiten(points).T for part in mixture.parts], np.float32, order="C")
         slopes = np.hstack([owned, along := owned * w, -along[:, i] * w[:, j]])
         slopes = slopes.reshape(-1, len(points))
         curvature, gradient = slopes @ slopes.T, slopes @ (errors * scale).astype(np.float32)
@@ -148,7 +148,7 @@ def _regressed(mixture: NormalMixture, points: Array, values: Array) -> NormalMi
     return replace(mixture, shares=mixture.shares / mixture.shares.sum())
 
 
-def _moved(mixture: NormalMixture, step: Array) -> NormalMixture:
+def _moved(mixture: Mixture, step: Array) -> Mixture:
     """Each part exp(-|w|² / 2) becomes exp(h - |A w - b|² / 2), with A lower triangular.
 
     A row of `step` holds h, b and A, whose diagonal is given as its logarithm.
@@ -157,21 +157,21 @@ def _moved(mixture: NormalMixture, step: Array) -> NormalMixture:
     h, b, A[:, *np.tril_indices(d)] = np.split(step, [1, 1 + d], axis=1)
     shares = mixture.shares * np.exp(h[:, 0] - np.einsum("kii->k", A))
     roots = np.tril(mixture.roots @ np.linalg.inv(np.where(np.eye(d), np.exp(A), A)))
-    return NormalMixture(shares, mixture.means + (roots @ b.reshape(k, d, 1))[..., 0], roots)
+    return Mixture.of(shares, mixture.means + (roots @ b.reshape(k, d, 1))[..., 0], roots)
 
 
 def _tail_errors(
-    mixture: NormalMixture,
+    mixture: Mixture,
     log_density: LogDensity,
-    source: NormalMixture,
+    source: Mixture,
     draws: Array,
     rng: np.random.Generator,
 ) -> Array:
     """The worst down to each level, in the tails of each input and of random combinations."""
-    points, d = source.draw(16 * POINTS, rng), draws.shape[1]
+    points, d = source.draw(16 * POINTS, rng)[0], draws.shape[1]
     logs = np.array([mixture.log_density(points), log_density(points)])
     weights = softmax(logs - source.log_density(points), axis=1)
-    root = NormalMixture.fitted(draws, 1, rng).roots[0]
+    root = fit_full_mixture(draws, 1, rng).roots[0]
     axes = np.vstack([np.eye(d), rng.standard_normal((_DIRECTIONS, d)) @ np.linalg.inv(root)])
     worst = np.zeros(len(_LEVELS))
     for order in np.argsort(axes @ points.T, axis=1):

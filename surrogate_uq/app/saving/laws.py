@@ -8,7 +8,6 @@ from scipy.special import ndtr
 
 from ...analysis.calibration.copula import MixtureCopula
 from ...analysis.calibration.law import Updated
-from ...analysis.calibration.mixture import NormalMixture
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
 from ...inputs.copula import Blocks, Copula, Family
@@ -24,6 +23,7 @@ from ...inputs.measured.averaging import Measured
 from ...inputs.measured.scored import Scored
 from ...inputs.sample import Sample
 from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant, observed
+from ...sampling.mixture import Mixture
 from ..scipy_families import SCIPY_FAMILIES
 
 _SCORES = np.linspace(-8, 8, 8001)
@@ -103,7 +103,7 @@ def _copula(kind: str, *parts: Any) -> Copula:
         case "empirical", (scores, *weights):
             return EmpiricalCopula(scores, *weights)
         case "mixture", (shares, means, roots):
-            return MixtureCopula(NormalMixture(shares, means, roots))
+            return MixtureCopula(Mixture.of(shares, means, roots))
         case "learned", (values, best):
             return LearnedCopula(values, _copula(*best))
         case "gaussian", (linear, ranks):

@@ -1,0 +1,155 @@
+"""Sequential Monte Carlo with a tempered likelihood (Del Moral, Doucet and Jasra 2006).
+
+The particles start as standard normal scores, the prior. The likelihood's power rises from 0 to 1,
+and at each power they are weighted, resampled and moved, so every mode keeps its weight. They are
+resampled within groups, whose disagreement at the end shows the sampling error.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from ..core.arrays import Array
+from ..core.progress import stage
+from .markov import Chains
+from .mixture import Mixture
+from .resampling import resample, tempering_power
+
+GROUPS, CHAINS = 16, 128  # chains in each group
+_PARTICLES = GROUPS * CHAINS
+_MOST_POWERS = 150
+_MOST_STEPS = 24  # at one power
+_MOST_THINNING = 6
+_ACCEPTANCE = 0.3
+
+
+def sample(
+    log_likelihood: Callable[[Array], Array], d: int, n: int, rng: np.random.Generator
+) -> Array:
+    """At least `n` draws of the posterior's scores, with those of each group together."""
+    chains, kernel, power = _from_prior(log_likelihood, d, rng), _Kernel(rng), 0.0
+    for _ in range(_MOST_POWERS):
+        stage(f"likelihood to the power {power:.2g} of 1")
+        rise = (1 - power) * tempering_power((1 - power) * chains.values, _PARTICLES / 2)
+        power, logs = power + rise, rise * chains.values
+        proposal = _proposal(chains.points[resample(softmax(logs), _PARTICLES, rng.random())], rng)
+        groups = enumerate(softmax(logs.reshape(GROUPS, CHAINS), axis=1))
+        rows = [k * CHAINS + resample(weights, CHAINS, rng.random()) for k, weights in groups]
+        chains = chains.take(np.concatenate(rows))
+        kernel.decorrelate(chains, power, proposal, 0.4)
+        if power >= 1:
+            break
+    else:
+        raise ValueError(
+            "The posterior is too narrow to sample. Check that the observations and the noise are "
+            "in the units of the outputs, and that the model gives the same outputs at every call."
+        )
+    stage("sampling")
+    proposal, draws = _proposal(chains.points, rng), []
+    # Burn-in, since the proposal was fitted to these particles.
+    thinning = np.clip(kernel.decorrelate(chains, 1, proposal, 0.05) // 3, 1, _MOST_THINNING)
+    while len(draws) * _PARTICLES < n:
+        for _ in range(thinning):
+            kernel.move(chains, 1, proposal)
+        draws.append(chains.points)
+    return np.stack(draws, axis=1).reshape(-1, d)
+
+
+def convergence(draws: Array) -> tuple[Array, Array]:
+    """Each column's effective sample size and nested R̂ (Margossian and others 2024), of its ranks.
+
+    Both compare the variance between the groups' means with that of all `(groups, draws, d)`.
+    """
+    ranks = rankdata(draws.reshape(-1, draws.shape[2]), axis=0)
+    between = _standardised(ranks).reshape(draws.shape).mean(1).var(0, ddof=1)
+    return GROUPS / np.maximum(between, GROUPS / len(ranks)), np.sqrt(1 + between)
+
+
+def fit_full_mixture(points: Array, size: int, rng: np.random.Generator) -> Mixture:
+    """With full covariances as Cholesky factors, less the parts with too few points for one."""
+    (n, d), centre = points.shape, points.mean(0)
+    spread = np.atleast_2d(np.cov(points.T, bias=True))
+    root = np.linalg.cholesky(spread + (1e-14 * spread.trace() + 1e-24) * np.eye(d))
+    if size == 1:
+        return Mixture.of(np.ones(1), centre[None], root[None])
+    seed = int(rng.integers(2**31))
+    fit = GaussianMixture(size, reg_covar=1e-9, max_iter=30, tol=3e-3, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit.fit(np.linalg.solve(root, (points - centre).T).T)
+    kept = fit.weights_ * n > d + 1
+    return Mixture.of(
+        fit.weights_[kept] / fit.weights_[kept].sum(),
+        centre + fit.means_[kept] @ root.T,
+        root @ np.linalg.cholesky(fit.covariances_[kept]),
+    )
+
+
+def _from_prior(function: Callable[[Array], Array], d: int, rng: np.random.Generator) -> Chains:
+    """Particles of the prior at which the likelihood is not 0."""
+    points, values = np.empty((0, d)), np.empty(0)
+    for _ in range(100):
+        drawn = rng.standard_normal((_PARTICLES, d))
+        points, values = np.r_[points, drawn], np.r_[values, function(drawn)]
+        points, values = points[values > -np.inf], values[values > -np.inf]
+        if len(points) >= _PARTICLES:
+            return Chains(function, points[:_PARTICLES], values[:_PARTICLES])
+    raise ValueError("The model gave NaN or infinity for over 99% of the inputs.")
+
+
+def _proposal(points: Array, rng: np.random.Generator) -> Mixture:
+    """Fitted to the distinct points, with the number of parts that Akaike's criterion prefers."""
+    points = np.unique(points, axis=0)
+    n, d = points.shape
+    if n <= d + 1:
+        return Mixture.wide(d)
+
+    def akaike(mixture: Mixture) -> float:
+        return float(len(mixture.parts) * (d + 1) * (d + 2) / 2 - mixture.log_density(points).sum())
+
+    best = whole = fit_full_mixture(points, 1, rng)
+    for size in (3, 8, 20):
+        if 6 * size * (d + 1) > n or (size == 20 and best is whole):
+            break
+        best = min(best, fit_full_mixture(points, size, rng), key=akaike)
+    # Without the wider parts a chain would stick in the tails.
+    return Mixture.join((0.95, best), (0.04, whole.widened(1.5)), (0.01, Mixture.wide(d)))
+
+
+@dataclass
+class _Kernel:
+    """Local steps of about this `size`, and with the probability `jumping` independent draws."""
+
+    rng: np.random.Generator
+    size: float = 0.5
+    jumping: float = 0.5
+
+    def move(self, chains: Chains, power: float, proposal: Mixture) -> tuple[float, float]:
+        """One step; gives the acceptance rates of local steps and of jumps."""
+        local = np.minimum(self.size * self.rng.lognormal(0, 0.7, _PARTICLES), 0.99)
+        jumps = self.rng.random(_PARTICLES) < self.jumping
+        sizes = np.where(jumps, 1, local)
+        moved = chains.step(lambda values: power * values, sizes, self.rng, proposal)
+        return moved[~jumps].mean(), moved[jumps].mean()
+
+    def decorrelate(self, chains: Chains, power: float, proposal: Mixture, most: float) -> int:
+        """Adapt and move until every autocorrelation is below `most`; gives the steps."""
+        start = _standardised(np.column_stack([chains.points, chains.values]))
+        for steps in range(1, _MOST_STEPS + 1):
+            local, jumps = self.move(chains, power, proposal)
+            self.size = min(self.size * np.exp(2 * (local - _ACCEPTANCE)), 1)
+            self.jumping = float(np.clip(4 * jumps, 0.2, 0.85))
+            now = _standardised(np.column_stack([chains.points, chains.values]))
+            if (start * now).mean(0).max() < most:
+                return steps
+        return _MOST_STEPS
+
+
+def _standardised(values: Array) -> Array:
+    spread = values.std(0)
+    return np.asarray((values - values.mean(0)) / np.where(spread > 1e-12, spread, np.inf))
