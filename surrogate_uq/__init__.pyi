@@ -52,8 +52,8 @@ from .inputs.families import uniform as uniform
 from .inputs.families import wald as wald
 from .inputs.families import weibull as weibull
 from .inputs.joint import Inputs as Inputs
+from .inputs.measured.observed import observed as observed
 from .inputs.random_field import RandomField as RandomField
-from .inputs.tabulated import observed as observed
 from .simulation.commands.command import Command as Command
 from .simulation.driver import run as run
 from .studies.comparison.designs import compare_designs as compare_designs

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, unmasked
 from ..core.labels import array_values, value_positions
 from .law import Law
 from .tabulated import Atoms
@@ -36,7 +36,7 @@ class Categorical(Law):
     def __init__(self, probabilities: Mapping[Any, float]) -> None:
         if not isinstance(probabilities, Mapping) or not probabilities:
             raise ValueError(f"Categorical needs {{label: probability}}, got {probabilities!r}.")
-        shares = np.array(list(probabilities.values()), dtype=float)
+        shares = np.array(unmasked(list(probabilities.values())), dtype=float)
         if not ((shares >= 0).all() and abs(shares.sum() - 1) < 1e-6):
             raise ValueError(
                 "Categorical probabilities must be at least 0 and sum to 1, "

@@ -26,11 +26,14 @@ class Copula:
         The rows that it was learned from; 0 for a copula that is taken as known.
     rows : int
         The rows of a sample, if it takes no other values than those; else 0.
+    inferred : str
+        How it departs from what was stated, if it does.
     """
 
     name = "independent"
     measurements = 0
     rows = 0
+    inferred = ""
 
     def __init__(self, d: int) -> None:
         self.pairs = np.zeros((d, d), dtype=bool)

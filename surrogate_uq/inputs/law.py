@@ -24,6 +24,7 @@ class Law(ABC):
     rarest = 0.0  # the least probability that it is fit to give, as a sample or an approximation
     source: tuple[Sample, int] | None = None  # the sample and the column that it is the marginal of
     fault = ""  # what the measurements say against it
+    inferred = ""  # how its measurements were read, where that was not stated
 
     @abstractmethod
     def ppf(self, u: Any) -> Array:

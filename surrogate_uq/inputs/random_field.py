@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.linalg import cholesky, eigh, solve_triangular
 from scipy.spatial.distance import cdist
 
-from ..core.arrays import Array, Seed, choice, count, generator
+from ..core.arrays import Array, Seed, choice, count, generator, unmasked
 from ..core.columns import column_names
 from ..core.frames import as_pandas
 from ..core.result import draws_on_axes
@@ -144,7 +144,7 @@ class RandomField:
         if isinstance(X, Mapping) or (isinstance(X, pd.DataFrame) and column_names(X)):
             given = list(X)
         else:
-            given, array = list(inputs or names), np.asarray(X, dtype=float)
+            given, array = list(inputs or names), np.asarray(unmasked(X), dtype=float)
             if array.ndim not in (1, 2) or array.shape[-1] != len(given):
                 raise ValueError(
                     f"Expected rows of {len(given)} inputs, got shape {array.shape}. Where they "
@@ -155,7 +155,7 @@ class RandomField:
             raise ValueError(
                 f"The field needs its {len(names)} inputs, but {missing[0]!r} is missing."
             )
-        return np.array([X[name] for name in names], dtype=float).T
+        return np.array([unmasked(X[name]) for name in names], dtype=float).T
 
     def sample(self, n: int, *, random_state: Seed = None) -> Array:
         """Independent draws of the field.
@@ -191,7 +191,7 @@ class RandomField:
 
 
 def _checked(points: Any) -> Array:
-    points = np.array(as_pandas(points), dtype=float)
+    points = np.array(unmasked(as_pandas(points)), dtype=float)
     points = points[:, None] if points.ndim == 1 else points
     if points.ndim != 2 or not points.size or not np.isfinite(points).all():
         raise ValueError(
@@ -207,7 +207,7 @@ def _checked(points: Any) -> Array:
 
 
 def _numbers(name: str, given: Any, n: int, each: str, *, positive: bool) -> Array:
-    values = np.array(given, dtype=float)
+    values = np.array(unmasked(given), dtype=float)
     if values.shape not in ((), (n,)):
         raise ValueError(
             f"{name} must be a number or {n} of them, one for each {each}; got {values.shape}."

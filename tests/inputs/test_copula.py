@@ -34,3 +34,21 @@ def test_conditional_draws_are_a_regression_on_the_exchanged_scores(case):
         done = turns[row] < step
         shift = linear[:, done] @ np.linalg.solve(linear[np.ix_(done, done)], (b - a)[row, done])
         assert_allclose(scores[:, step, row], [a[row] + shift, b[row] - shift], atol=1e-12)
+
+
+@pytest.mark.parametrize("copula", ["gaussian", "student"])
+def test_the_ranks_of_parts_and_their_sum_take_the_nearest_copula(copula):
+    parts = np.random.default_rng(0).uniform(size=(2000, 3))
+    ranks = stats.spearmanr(np.c_[parts, parts.sum(1)]).statistic
+    with pytest.warns(UserWarning, match="nearest was taken"):
+        inputs = suq.Inputs(dict.fromkeys("abcd", suq.normal(mean=0, std=1)), ranks, copula=copula)
+    drawn = stats.spearmanr(inputs.sample(20_000, random_state=0)).statistic
+    assert_allclose(drawn, inputs.correlation, atol=0.02)
+    assert_allclose(inputs.correlation, ranks, atol=0.03)
+    assert len(inputs.inferred) == 1
+
+
+def test_ranks_that_no_table_can_have_are_refused_however_close():
+    pairs = {("a", "b"): 0.6, ("a", "c"): 0.6, ("b", "c"): -0.3}
+    with pytest.raises(ValueError, match="contradict each other"):
+        suq.Inputs(dict.fromkeys("abc", suq.normal(mean=0, std=1)), pairs)

@@ -138,7 +138,7 @@ def measurement_notes(
         for each in (figures.input_error, figures.surrogate_error, figures.sampling_error)
     )
     if not (moved := own > 0).any():
-        return []
+        return inputs.inferred
     surrogate, sampling = (np.nan_to_num(e[moved] / own[moved]) ** 2 for e in (surrogate, sampling))
     share = np.mean(1 / (1 + surrogate + sampling))
     name = ((errors[moved].T / own[moved]) ** 2).sum(axis=1).idxmax()
@@ -150,7 +150,8 @@ def measurement_notes(
     first, second = (measuring, running) if share > 0.5 else (running, measuring)
     return [
         f"Measured inputs: they cause {share:.0%} of the error, so {first} would help more than "
-        f"{second}."
+        f"{second}.",
+        *inputs.inferred,
     ]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
+from scipy.stats import CensoredData
 
 from ...analysis.calibration.copula import MixtureCopula
 from ...analysis.calibration.law import Updated
@@ -20,9 +21,10 @@ from ...inputs.families import FAMILIES
 from ...inputs.joint import Inputs, as_inputs
 from ...inputs.law import Law
 from ...inputs.measured.averaging import Measured
+from ...inputs.measured.observed import observed
 from ...inputs.measured.scored import Scored
 from ...inputs.sample import Sample
-from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant, observed
+from ...inputs.tabulated import Atoms, IntegerConstant, Tabulated, constant
 from ...sampling.mixture import Mixture
 from ..scipy_families import SCIPY_FAMILIES
 
@@ -134,7 +136,7 @@ def _law_data(law: Any) -> list[Any]:
     if kind is Tabulated:
         return ["tabulated", law.values, law.cumulative]
     if kind is Measured:
-        return ["observed", law.values, law.options]
+        return ["measured", law.values if law.intervals is None else law.intervals, law.options]
     if kind is Scored:
         return ["scored", law.knots, law.scores, law.low, law.high, law.whole]
     if kind is Updated:
@@ -179,7 +181,12 @@ def _law(kind: str, *parts: Any) -> Law:
             return Atoms(values, shares, text)
         case "tabulated", (values, cumulative):
             return Tabulated(values, cumulative)
-        case "observed", (values, options):
+        case "measured", (values, options):
+            given = values if values.ndim == 1 else CensoredData.interval_censored(*values.T)
+            return observed(given, **options)
+        case "observed", (values, options):  # older files, in which whole repeats were counts
+            if options.get("integer") is None and not (values % 1).any():
+                options = options | {"integer": len(np.unique(values)) < len(values)}
             return observed(values, **options)
         case "scored", (knots, scores, low, high, whole):
             return Scored(knots, scores, low, high, whole)

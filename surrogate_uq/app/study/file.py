@@ -16,8 +16,8 @@ from pydantic import ValidationError
 
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
+from ...inputs.measured.observed import FEWEST_VALUES
 from ...inputs.random_field import RandomField
-from ...inputs.tabulated import FEWEST_VALUES
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from ...core.arrays import Array, choice
+from ...core.arrays import Array, choice, unmasked
 from ...core.columns import column_names, positions
 from ...core.frames import as_pandas
 from ..copula import Blocks, Copula
@@ -18,6 +18,8 @@ from .elliptical import GaussianCopula, StudentCopula, linear_correlation
 COPULAS = ("gaussian", "student", *ARCHIMEDEAN)
 _FREEDOM = 4.0
 _STRONGEST = 0.999
+_CLOSE = 0.05  # the most that a rank correlation may change to make a copula valid
+_LEAST_EIGENVALUE = 1e-4  # keeps a density, and conditional distributions, well conditioned
 
 
 def stated_copula(ranks: Array, names: Sequence[str], family: str, freedom: Any) -> Blocks:
@@ -51,17 +53,39 @@ def linked_groups(links: Array) -> list[Array]:
 
 
 def _elliptical(ranks: Array, names: list[str], freedom: float | None) -> Copula:
+    """Rank correlations that can occur may need linear ones that cannot, as for parts and a sum."""
     linear = linear_correlation(ranks, freedom)
     values, vectors = np.linalg.eigh(linear)
-    if values[0] < 1e-12:
-        culprits = [name for name, part in zip(names, vectors[:, 0]) if abs(part) > 0.05]
+    if indefinite := values[0] < 1e-12:
+        linear = _nearest_correlation(linear)
+    copula = GaussianCopula(linear) if freedom is None else StudentCopula(linear, freedom)
+    if not indefinite:
+        copula.ranks = ranks
+        return copula
+    culprits = [name for name, part in zip(names, vectors[:, 0]) if abs(part) > 0.05]
+    if (change := abs(copula.correlation - ranks).max()) > _CLOSE or np.linalg.eigvalsh(ranks)[
+        0
+    ] < -1e-9:
         raise ValueError(
             "The correlation matrix is not positive definite: the correlations among "
             f"{culprits} contradict each other. Weaken the strongest of them."
         )
-    copula = GaussianCopula(linear) if freedom is None else StudentCopula(linear, freedom)
-    copula.ranks = ranks
+    copula.inferred = (
+        f"No {copula.name} copula has exactly the rank correlations of {culprits}, so the nearest "
+        f"was taken, which changes them by up to {change:.2g}. If one input is a function of the "
+        "others, compute it in the model."
+    )
     return copula
+
+
+def _nearest_correlation(matrix: Array) -> Array:
+    """In the Frobenius norm, by alternating projections (Higham 2002)."""
+    correction = np.zeros_like(matrix)
+    for _ in range(100):
+        values, vectors = np.linalg.eigh(start := matrix - correction)
+        definite = vectors * np.maximum(values, _LEAST_EIGENVALUE) @ vectors.T
+        correction, matrix = definite - start, np.where(np.eye(len(matrix)), 1.0, definite)
+    return np.asarray(definite / np.sqrt(np.outer(*[definite.diagonal()] * 2)))
 
 
 def _archimedean(ranks: Array, names: list[str], family: str) -> Copula:
@@ -98,7 +122,7 @@ def rank_matrix(correlation: Any, names: Sequence[str]) -> Array:
         rows = positions(labels, names) if (labels := column_names(correlation.T)) else columns
         matrix = correlation.to_numpy(dtype=float)[np.ix_(rows, columns)]
     else:
-        matrix = np.array(correlation, dtype=float)
+        matrix = np.array(unmasked(correlation), dtype=float)
     if matrix.shape != (d, d):
         raise ValueError(f"correlation must be {d} x {d}, for {list(names)}; got {matrix.shape}.")
     diagonal = np.eye(d, dtype=bool)
@@ -120,5 +144,5 @@ def _from_pairs(pairs: Mapping[Any, float], names: list[str]) -> Array:
         if not (isinstance(pair, tuple) and len(pair) == 2 and set(pair) <= set(names)):
             raise ValueError(f"correlation: {pair!r} is not a pair of the inputs {names}.")
         i, j = map(names.index, pair)
-        matrix[i, j], matrix[j, i] = value, pairs.get(pair[::-1], value)
+        matrix[i, j], matrix[j, i] = unmasked([value, pairs.get(pair[::-1], value)])
     return matrix

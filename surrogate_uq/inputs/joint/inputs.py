@@ -26,8 +26,8 @@ from ..copulas.stated import rank_matrix, stated_copula
 from ..epistemic import Interval
 from ..law import Law
 from ..measured.averaging import Measured
+from ..measured.observed import observed
 from ..sample import Sample, effective_rows
-from ..tabulated import observed
 from .density import log_density, marginal_scores
 from .joining import joined_copula
 from .plausible import learned_copulas, plausible_draws
@@ -125,6 +125,8 @@ class Inputs(Mapping[str, Law]):
                     f"Input {self.names[j]!r} is {law!r}, which has no rank correlation."
                 )
         before, self.copula = self.copula, stated_copula(ranks, self.names, family, freedom)
+        for text in (part.inferred for _, part in self.copula.blocks if part.inferred):
+            warnings.warn(text, stacklevel=3)
         for i, j in np.argwhere(before.pairs & ~self.copula.pairs)[:1]:
             warnings.warn(
                 f"correlation= replaces the dependence that the inputs had, so {self.names[i]!r} "
@@ -261,6 +263,13 @@ class Inputs(Mapping[str, Law]):
             for names, part in learned_copulas(self)
             if part.misfit
         ]
+
+    @property
+    def inferred(self) -> list[str]:
+        """A sentence for each thing that was not stated but inferred, such as a count."""
+        parts = [part.inferred for _, part in self.copula.blocks] if self.copula else []
+        own = [f"Input {name!r}: {law.inferred}" for name, law in self.items() if law.inferred]
+        return own + [text for text in parts if text]
 
     def __len__(self) -> int:
         return len(self.names)

@@ -12,7 +12,8 @@ from ...core.columns import column_names
 from ...core.frames import as_pandas
 from ..categorical import Categorical
 from ..law import Law
-from ..tabulated import constant, empirical, observed
+from ..measured.observed import observed
+from ..tabulated import constant, empirical
 
 _MOST_LABELS = 1000
 

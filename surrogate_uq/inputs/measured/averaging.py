@@ -33,11 +33,12 @@ Group = Callable[[Array], Array]  # from points, to the normal scores `(k, point
 class Measured(Scored):
     """The posterior predictive law of measurements: the mixture of its `members`.
 
-    `observed(values, **options)` builds the same law again, so those two are all that need saving.
+    Only `options` and `values` (or `intervals`) are saved: `observed` builds it again from them.
 
     Attributes
     ----------
     values : array (n,)
+        A censored one is the middle of its interval, or its limit.
     options : dict
         `law`, `low`, `high` and `integer`, as they were given.
     families : dict
@@ -46,6 +47,10 @@ class Measured(Scored):
         The normal scores of draws from the posterior, in the order of their means.
     fault : str
         What speaks against the law, if anything.
+    inferred : str
+        How the values were read, where that was not stated.
+    intervals : array (n, 2) or None
+        The least and the greatest that each value may be, if any is censored.
     """
 
     values: Array
@@ -53,6 +58,8 @@ class Measured(Scored):
     families: dict[str, float]
     members: Array
     fault: str
+    inferred: str = ""
+    intervals: Array | None = None
 
     @property
     def measurements(self) -> int:  # type: ignore[override]
@@ -75,6 +82,10 @@ class Measured(Scored):
     def __repr__(self) -> str:
         given = [f"{k}={v!r}" for k, v in self.options.items() if v is not None and v != "auto"]
         span = f"{len(self.values)} values from {self.values.min():g} to {self.values.max():g}"
+        if self.intervals is not None:
+            given.append(f"{np.count_nonzero(np.ptp(self.intervals, axis=1))} censored")
+        if self.inferred:
+            given.append("taken as counts" if self.whole else "taken as rounded")
         return f"observed({', '.join([span, *given])})"
 
 
@@ -124,7 +135,7 @@ def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]],
         )
 
     def likelihood(name: str, parameters: Array) -> Array:
-        return cells.log_likelihood(CANDIDATES[name].scores(cells, parameters, cells.summary[0]))
+        return cells.log_likelihood(CANDIDATES[name].scores(cells, parameters, cells.edges))
 
     pilots = {k: locate(partial(likelihood, k), CANDIDATES[k].prior) for k in priors}
     least = max(pilot.evidence for pilot in pilots.values()) - np.log(10 * MEMBERS)
@@ -146,8 +157,8 @@ def _misfit(cells: Cells, groups: list[Group]) -> tuple[float, int]:
     counts = np.diff(np.r_[0, np.cumsum(cells.counts)[kept], cells.n])
     edges = (cells.ends[kept] + cells.starts[kept + 1]) / 2
     scores = _mixture(np.vstack([group(edges) for group in groups]))
-    expected = cells.n * masses(np.r_[-np.inf, scores, np.inf])
-    return float(2 * counts @ np.log(counts / np.maximum(expected, 1e-300))), len(kept)
+    shares = np.maximum(masses(np.r_[-np.inf, scores, np.inf]), 1e-300)
+    return cells.deviance(edges, counts, shares), len(edges)
 
 
 def _cut(cells: Cells, family: Family, parameters: Array, x: Array) -> Array:

@@ -85,13 +85,39 @@ class Cells:
         levels = ndtr(np.linspace(-1, 1, _KEPT) * -ndtri(1 / self.n))
         return self.grouped(self.at_ranks((levels - levels[0]) / np.ptp(levels)))
 
+    @property
+    def edges(self) -> Array:
+        """The points at which `log_likelihood` needs a distribution."""
+        return self.summary[0]
+
     def log_likelihood(self, scores: Array) -> Array:
-        """Of laws with these scores `(k, edges)` at the summary's edges, cut to the bounds."""
-        counts = self.summary[1]
+        """Of distributions with these scores `(k, edges)`, truncated to the bounds."""
         shares = masses(scores)
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(shares[:, counts > 0] / shares.sum(1, keepdims=True))
-        return np.nan_to_num(logs @ counts[counts > 0], nan=-np.inf, neginf=-np.inf)
+            chances, counts = self._observed(shares / shares.sum(1, keepdims=True))
+            return np.nan_to_num(np.log(chances) @ counts, nan=-np.inf, neginf=-np.inf)
+
+    def _observed(self, shares: Array) -> tuple[Array, Array]:
+        """The probability of each outcome that was seen, and how often it was."""
+        counts = self.summary[1]
+        return shares[:, counts > 0], counts[counts > 0]
+
+    def deviance(self, edges: Array, counts: Array, shares: Array) -> float:
+        """Of these `shares` of the bins between `edges`, which hold `counts` of the cells."""
+        return float(2 * counts @ np.log(counts / (self.n * shares)))
+
+    def bootstrap(
+        self, edges: Array, counts: Array, prior: Array, n: int, rng: np.random.Generator
+    ) -> Array:
+        """`(n, bins)`: draws of the bins' shares, up to a factor. An empty bin holds `prior`."""
+        return rng.gamma(np.maximum(counts, prior), size=(n, len(counts)))
+
+    def excesses(self, cell: int, sign: int, edges: Array, shares: Array) -> "Cells":
+        """The distances beyond the outermost of the `edges`, from `cell` on up or down (`sign`)."""
+        outer, threshold = slice(cell, None, sign), edges[-1 if sign > 0 else 0]
+        starts, ends = np.sort(sign * (np.array([self.starts, self.ends])[:, outer] - threshold), 0)
+        farthest = self.high - threshold if sign > 0 else threshold - self.low
+        return Cells(starts, ends, self.counts[outer], 0, farthest)
 
 
 def masses(scores: Array) -> Array:

@@ -17,13 +17,13 @@ _MOST_BINS = 200
 _PRIOR = np.array([1.0, 1.0])
 
 
+@np.errstate(all="ignore")
 def _pareto(parameters: Array, excess: Array) -> Array:
     """The normal scores of excesses, in units of their median. The variance is finite."""
     stretch, shape = parameters.T[:, :, None]
     index = 0.5 - 0.4 * np.exp(0.7 * shape)  # about 0.1, as Martins and Stedinger (2000) advise
-    with np.errstate(all="ignore"):
-        growth = np.expm1(index * np.log(2)) * excess / np.exp(stretch)
-        return np.asarray(-ndtri_exp(-np.log1p(np.maximum(growth, -1)) / index))
+    growth = np.expm1(index * np.log(2)) * excess / np.exp(stretch)
+    return np.asarray(-ndtri_exp(-np.log1p(np.maximum(growth, -1)) / index))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Tail:
         unit = float(excesses.landmarks[1])
 
         def likelihood(parameters: Array) -> Array:
-            return excesses.log_likelihood(_pareto(parameters, excesses.summary[0] / unit))
+            return excesses.log_likelihood(_pareto(parameters, excesses.edges / unit))
 
         pilot = locate(likelihood, _PRIOR)
         found = weigh(likelihood, _PRIOR, pilot.centre, pilot.root, 2048)
@@ -80,11 +80,9 @@ class FreeForm:
         held = np.diff(np.r_[0, below, cells.n])
         # An empty bin may yet hold a little, unless it is a mere seam between rounded values.
         unseen = np.r_[0, np.minimum(np.diff(edges) / cells.spread, 0.5), 0]
-        shares = rng.gamma(np.maximum(held, unseen), size=(n, len(held)))
-        lower, upper = slice(first, None, -1), slice(last, None)
-        a, b = ends[first], starts[last]
-        left = Cells(a - ends[lower], a - starts[lower], counts[lower], 0, a - cells.low)
-        right = Cells(starts[upper] - b, ends[upper] - b, counts[upper], 0, cells.high - b)
+        shares = cells.bootstrap(edges, held, unseen, n, rng)
+        left = cells.excesses(first, -1, edges, shares.mean(0))
+        right = cells.excesses(last, 1, edges, shares.mean(0))
         tails = Tail.of(left, n, rng), Tail.of(right, n, rng)
         return FreeForm(edges, scores_between(shares), tails)
 

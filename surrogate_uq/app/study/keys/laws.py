@@ -14,8 +14,9 @@ from ....inputs.categorical import Categorical
 from ....inputs.epistemic import Interval
 from ....inputs.families import FAMILIES
 from ....inputs.law import Law
+from ....inputs.measured.observed import FEWEST_VALUES, observed
 from ....inputs.random_field import RandomField
-from ....inputs.tabulated import FEWEST_VALUES, Atoms, constant, observed
+from ....inputs.tabulated import Atoms, constant
 from ...scipy_families import SCIPY_FAMILIES
 from ...tables import read_table
 from ...tables.table import LABELS_FIX
@@ -204,8 +205,50 @@ class Measurements(FromTable):
         return self.stated("low", "high", "integer") | {"law": self.law.casefold()}
 
 
+class Censoring(Section):
+    """Which values are only limits. A number marks those that reach it; a column, its rows of 1.
+
+    `upper` holds the other end of each value's interval.
+    """
+
+    left: float | str | None = None
+    right: float | str | None = None
+    upper: str | list[float] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [each for each in (self.left, self.right, self.upper) if isinstance(each, str)]
+
+    def apply(self, values: Any, table: Any) -> stats.CensoredData:
+        low = np.array(values, dtype=float)
+        upper = table[self.upper] if isinstance(self.upper, str) else self.upper
+        high = np.array(values if upper is None else upper, dtype=float)
+        if high.shape != low.shape or (high < low).any():
+            raise ValueError(
+                "censored.upper needs an end for each value, and none below its value."
+            )
+        left, right = (
+            self._marked(self.left, high, table, -1),
+            self._marked(self.right, low, table, 1),
+        )
+        if (left & right).any():
+            raise ValueError(f"the value {low[left & right][0]:g} is censored both left and right.")
+        return stats.CensoredData.interval_censored(
+            np.where(left, -np.inf, low), np.where(right, np.inf, high)
+        )
+
+    @staticmethod
+    def _marked(mark: float | str | None, values: Any, table: Any, sign: int) -> Any:
+        if not isinstance(mark, str):
+            return np.zeros(len(values), bool) if mark is None else sign * values >= sign * mark
+        if not table[mark].isin([0, 1]).all():
+            raise ValueError(f"the column {mark!r} must hold 1 for a censored value, and else 0.")
+        return table[mark].to_numpy() == 1
+
+
 class Observed(Measurements):
     observed: str | list[float]
+    censored: Censoring | None = None
     cumulative: str | list[float] | None = None
 
     @property
@@ -215,22 +258,27 @@ class Observed(Measurements):
     def build(self, name: str, folder: Path) -> Law:
         if isinstance(self.observed, str) == isinstance(self.cumulative, list) and self.cumulative:
             raise ValueError("cumulative is a column's name for a file, and a list for a list.")
+        marks = self.censored.columns if self.censored else []
         if isinstance(self.observed, list):
-            return self._law(self.observed, self.cumulative)
-        columns = [self.column or name, *[str(self.cumulative)] * bool(self.cumulative)]
+            if marks:
+                raise ValueError(f"censored names the column {marks[0]!r}, but there is no file.")
+            return self._law(self.observed, self.cumulative, None)
+        columns = [self.column or name, *[str(self.cumulative)] * bool(self.cumulative), *marks]
         table = self.read(folder, columns, hint=NAME_THE_COLUMN * (self.column is None))
+        table.columns = columns
         cumulative = table.iloc[:, 1] if self.cumulative else None
-        return self._law(table.iloc[:, 0], cumulative)
+        return self._law(table.iloc[:, 0], cumulative, table)
 
     @property
     def to_learn(self) -> bool:
         """Whether the entry leaves its law to the values."""
-        return not self.stated("law", "cumulative")
+        return not self.stated("law", "cumulative", "censored")
 
-    def _law(self, values: Any, cumulative: Any) -> Law:
+    def _law(self, values: Any, cumulative: Any, table: Any) -> Law:
         """Values that no law can be learned from stand for themselves; the study warns of it."""
         few = self.to_learn and (len(values) < FEWEST_VALUES or len(set(values)) == 1)
         options: dict[str, Any] = self.options | ({"law": "empirical"} if few else {})
+        values = self.censored.apply(values, table) if self.censored else values
         return observed(values, cumulative=cumulative, **options)
 
 
