@@ -1,4 +1,4 @@
-"""Latin hypercubes of low centred discrepancy, alone or in the gaps of earlier points.
+"""Latin hypercubes of low centred discrepancy, fixed_terms or in the gaps of earlier points.
 
 The squared centred discrepancy of N points (Hickernell 1998) is, but for a constant,
 Σᵢⱼ Πₖ pair(xᵢₖ, xⱼₖ) / N² - 2 Σᵢ Πₖ single(xᵢₖ) / N. Exchanging two values within a column keeps
@@ -62,29 +62,29 @@ def _improve(points: Array, rows: Array) -> None:
         pairs /= pair
         singles /= single
         # Entry (r, s): the terms of row r that no exchange among `rows` alters, given value s.
-        alone = (
+        fixed_terms = (
             2 * pairs[:, size:] @ pair[:, size:].T
             + np.outer(pairs.diagonal(), pair.diagonal())
             - 2 * len(points) * np.outer(singles, single)
         )
-        moved = _exchange(pairs[:, :size], pair[:, :size], alone)
+        moved = _exchange(pairs[:, :size], pair[:, :size], fixed_terms)
         x[:size] = x[moved]
         pairs *= _pair(x[:size], x)
         singles *= single[moved]
     points[rows] = columns[:, :size].T
 
 
-def _exchange(others: Array, pair: Array, alone: Array) -> Array:
+def _exchange(others: Array, pair: Array, fixed_terms: Array) -> Array:
     """Which row's value each row takes, after up to `_EXCHANGES` steepest exchanges."""
     others, pair = 2 * (others - np.diag(others.diagonal())), pair.copy()
     moved = np.arange(len(pair))
     for _ in range(_EXCHANGES):
-        cost = others @ pair + alone
+        cost = others @ pair + fixed_terms
         half = cost - cost.diagonal()[:, None] + others * (pair - pair.diagonal())
         change = half + half.T
         r, s = divmod(int(change.argmin()), len(pair))
         if change[r, s] > -1e-9:
             break
-        for array in (moved, pair, pair.T, alone.T):
+        for array in (moved, pair, pair.T, fixed_terms.T):
             array[[r, s]] = array[[s, r]]
     return moved

@@ -75,7 +75,7 @@ class DesignQuality(Result):
 
 
 def design_quality(X: Any, inputs: Any) -> DesignQuality:
-    """Measure how evenly the rows `X` cover the law of `inputs`.
+    """Measure how evenly the rows `X` cover the distribution of `inputs`.
 
     Parameters
     ----------

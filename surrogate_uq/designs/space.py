@@ -23,7 +23,9 @@ class Space:
         self.varying = [j for j, law in enumerate(inputs.laws) if np.ptp(law.support()) > 0]
         self.laws = [inputs.laws[j] for j in self.varying]
         self.stretch = np.array([widen if widen > 1 and _has_tails(x) else 1.0 for x in self.laws])
-        if widen > 1:  # stretching the tails of a measured law would throw runs far out
+        if (
+            widen > 1
+        ):  # stretching the tails of a measured distribution would put runs far outside the data
             self.inputs = copy(inputs)
             self.inputs.laws = [law.tamed for law in inputs.laws]
 
@@ -51,7 +53,7 @@ class Space:
         return self.inputs.from_normal(scores)
 
     def to_cube(self, X: Array, spread: np.random.Generator | None = None) -> Array:
-        """The points of rows. With `spread`, rows that share a discrete value share its stretch."""
+        """The points of rows. With `spread`, rows of one discrete value spread over its cell."""
         return ndtr(self.inputs.to_normal(X, spread=spread)[:, self.varying] / self.stretch)
 
 

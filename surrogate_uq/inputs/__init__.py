@@ -1,1 +1,1 @@
-"""What is uncertain: laws, dependence, and the map to and from the unit cube."""
+"""What is uncertain: distributions, dependence, and the map to and from the unit cube."""

@@ -75,7 +75,7 @@ def check_unshared(mapping: Mapping[str, Any]) -> None:
 
 
 def as_law(value: Any) -> Law:
-    """The `Law` of a scipy or chaospy distribution, a number, or one of this package's laws."""
+    """The `Law` of a scipy or chaospy distribution, a number, or a `Law`."""
     if isinstance(value, Law):
         return value
     if isinstance(value, type):
@@ -105,7 +105,7 @@ def as_law(value: Any) -> Law:
 
 
 def _scipy_table(law: ScipyLaw) -> Law:
-    """The table of a frozen discrete law; the law itself where it has too many values."""
+    """The table of a frozen discrete distribution, unless it has too many values."""
     # scipy gives no probability to k + loc where subtracting loc does not give k back exactly.
     family, options = law.frozen.dist, dict(law.frozen.kwds)
     shapes, rest = law.frozen.args[: family.numargs], law.frozen.args[family.numargs :]
@@ -131,12 +131,12 @@ def _chaospy_table(distribution: Any) -> Law:
 def _likely_integers(law: Law) -> Array | None:
     median, (low, high) = float(law.ppf(0.5)), law.support()
 
-    def reach(tail: Callable[[int], Any]) -> float:
+    def extent(tail: Callable[[int], Any]) -> float:
         steps = (2**k for k in range(_MOST_VALUES.bit_length()))
         return next((step for step in steps if tail(step) < _NEGLIGIBLE), np.inf)
 
-    low = max(low, median - reach(lambda step: law.cdf(median - step)))
-    high = min(high, median + reach(lambda step: law.sf(median + step)))
+    low = max(low, median - extent(lambda step: law.cdf(median - step)))
+    high = min(high, median + extent(lambda step: law.sf(median + step)))
     return np.arange(low, high + 1) if high - low < _MOST_VALUES else None
 
 

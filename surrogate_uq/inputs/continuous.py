@@ -16,16 +16,16 @@ _CLOSED_FORM = {
     "expon", "gumbel_l", "gumbel_r", "laplace", "logistic", "lognorm", "loguniform", "norm",
     "triang", "uniform", "weibull_min",
 }  # fmt: skip
-_REACH = 5.5  # the spline covers scores up to here; rarer points are inverted exactly
+_MAX_SCORE = 5.5  # the spline covers scores up to here; rarer points are inverted exactly
 
 
 class SplinedLaw(Law):
-    """A law with a slow inverse CDF, sampled through a spline of its quantiles."""
+    """A distribution with a slow inverse CDF, sampled through a spline of its quantiles."""
 
     @cached_property
     def _spline(self) -> CubicSpline | None:
         """None where the spline misses the points between its knots, as at a gap or a kink."""
-        z = np.linspace(-_REACH, _REACH, 2001)
+        z = np.linspace(-_MAX_SCORE, _MAX_SCORE, 2001)
         tail = stats.norm.sf(abs(z))
         x = np.r_[self.ppf(tail[z <= 0]), self.isf(tail[z > 0])]
         if self.discrete or not np.isfinite(x).all():
@@ -35,7 +35,9 @@ class SplinedLaw(Law):
         return CubicSpline(z, x) if (miss <= allowed).all() else None
 
     def _below(self, x: Any) -> Array:
-        return self.cdf(np.subtract(x, 0.5))  # a discrete law of scipy's lies on the integers
+        return self.cdf(
+            np.subtract(x, 0.5)
+        )  # a discrete distribution of scipy's lies on the integers
 
     def _check(self, median: Any) -> None:
         if np.ndim(median) or not np.isfinite(median):
@@ -45,7 +47,7 @@ class SplinedLaw(Law):
         if self._spline is None:
             return self.ppf(u)
         z = ndtri(u)
-        x, far = self._spline(z), abs(z) > _REACH
+        x, far = self._spline(z), abs(z) > _MAX_SCORE
         if far.any():
             x[far] = self.ppf(u[far])
         return np.clip(x, *self.support())
@@ -103,7 +105,7 @@ class ScipyLaw(SplinedLaw):
 
     @property
     def _family(self) -> str:
-        family = self.frozen.dist  # a user's own law may bear the name of one of scipy's
+        family = self.frozen.dist  # a user's own distribution may bear the name of one of scipy's
         is_scipys = type(family).__module__.startswith("scipy.stats._continuous_distns")
         return str(family.name) if is_scipys else ""
 
@@ -134,7 +136,7 @@ class ScipyLaw(SplinedLaw):
 
 
 class WaldLaw(ScipyLaw):
-    """The inverse Gaussian law. scipy's quantiles stall if it is narrow, and fail in its tails."""
+    """The inverse Gaussian. scipy's quantiles stall if it is narrow, and fail in its tails."""
 
     def ppf(self, u: Any) -> Array:
         return self._invert(np.asarray(u, dtype=float), 1 - np.asarray(u, dtype=float))
@@ -155,7 +157,7 @@ class WaldLaw(ScipyLaw):
         return np.select(cases, [self.mean() * np.exp(t), 0.0, np.inf], np.nan)
 
 
-def _mend_normals(variable: Any) -> None:
+def _restore_normals(variable: Any) -> None:
     """Give back its class to each `Normal(mu=, sigma=)` in a variable that was copied or pickled.
 
     A copy calls `Normal.__new__` without arguments, which in scipy 1.17 makes a `StandardNormal`.
@@ -167,7 +169,7 @@ def _mend_normals(variable: Any) -> None:
     for held in vars(variable).values():
         for part in held if isinstance(held, list | tuple) else [held]:
             if hasattr(part, "icdf"):
-                _mend_normals(part)
+                _restore_normals(part)
 
 
 @dataclass(eq=False, repr=False)
@@ -178,10 +180,10 @@ class NewScipyLaw(SplinedLaw):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        _mend_normals(self.variable)
+        _restore_normals(self.variable)
 
     def __post_init__(self) -> None:
-        _mend_normals(self.variable)
+        _restore_normals(self.variable)
         self._check(self.variable.icdf(0.5))
         kinds = type(self.variable).__mro__  # scipy does not export this base class
         self.discrete = any(kind.__name__ == "DiscreteDistribution" for kind in kinds)
@@ -230,7 +232,7 @@ class Truncated(SplinedLaw):
             raise ValueError(f"{self!r} has no probability between low and high.")
 
     def _between(self, a: Any, b: Any) -> Array:
-        """The base law's mass from `a` to `b`, from whichever tail keeps the digits."""
+        """The base distribution's mass from `a` to `b`, from whichever tail keeps the digits."""
         base = self.base
         return np.where(base.cdf(a) < 0.5, base.cdf(b) - base.cdf(a), base.sf(a) - base.sf(b))
 

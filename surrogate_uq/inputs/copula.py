@@ -13,6 +13,11 @@ from ..core.arrays import Array
 from .law import Law, normal_rule
 
 
+def as_correlation(covariance: Array) -> Array:
+    """The correlation matrix of a covariance matrix."""
+    return np.asarray(covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2)))
+
+
 class Copula:
     """The independence copula of `d` inputs, and the interface of every other.
 
@@ -47,7 +52,7 @@ class Copula:
         return Copula(len(columns))
 
     def plausible(self, n: int, rng: np.random.Generator) -> list["Copula"]:
-        """`n` draws of the copula itself, from what its measurements leave open."""
+        """`n` draws of the copula itself, from its posterior."""
         return [self] * n
 
     def to_marginal(self, independent: Array) -> Array:
@@ -83,7 +88,7 @@ class Copula:
         return self.name
 
 
-class Family(Copula):
+class DependentCopula(Copula):
     """A copula in which every input depends on every other, with rank correlations `ranks`."""
 
     ranks: Array
@@ -96,7 +101,7 @@ class Family(Copula):
         return np.where(np.eye(len(self.pairs)), 1.0, self.ranks)
 
 
-class Rosenblatt(Family):
+class Rosenblatt(DependentCopula):
     """A family whose Rosenblatt transform takes the inputs in any order.
 
     With `order` `(n, d)`, the k-th score of row i belongs to the input `order[i, k]`.
@@ -128,7 +133,7 @@ class Rosenblatt(Family):
         for i, j in combinations(np.flatnonzero(std > 0).tolist(), 2):
             first, second = self.take(np.array([i, j])).to_marginal(grid).T
             pair = np.cov(laws[i].from_normal(first), laws[j].from_normal(second), aweights=weights)
-            pearson[i, j] = pearson[j, i] = pair[0, 1] / np.sqrt(pair[0, 0] * pair[1, 1])
+            pearson[i, j] = pearson[j, i] = as_correlation(pair)[0, 1]
         return pearson * np.outer(std, std)
 
 

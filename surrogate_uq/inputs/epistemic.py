@@ -1,4 +1,4 @@
-"""Inputs known only to lie in a range, and laws whose parameters are."""
+"""Inputs known only to lie in a range, and distributions whose parameters are."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .law import Law
 
 @dataclass(frozen=True, repr=False)
 class Interval(Law):
-    """A value that lies between `low` and `high`, with no law known for it.
+    """A value that lies between `low` and `high`, with no distribution known for it.
 
     Designs cover the range evenly. Statistics of such an input come from `probability_box`.
 
@@ -53,7 +53,7 @@ class Interval(Law):
 
 @dataclass(eq=False, repr=False)
 class ImpreciseLaw(Law):
-    """A family of laws: `family(**parameters)`, with some parameters given as `Interval`.
+    """A family of distributions: `family(**parameters)`, with some parameters given as `Interval`.
 
     Its `ppf` is for designs only. It runs from the lowest member's lower tail to the highest
     member's upper tail.

@@ -1,7 +1,7 @@
-"""Named laws, by the variable's own mean and standard deviation.
+"""Named distributions, by the variable's own mean and standard deviation.
 
-`low=` and `high=` truncate a law; `mean` and `std` then describe it before the cut. Any parameter
-may be an `Interval`, which makes the input epistemic.
+`low=` and `high=` truncate a distribution; `mean` and `std` then describe it before the cut. Any
+parameter may be an `Interval`, which makes the input epistemic.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ Parameter: TypeAlias = float | Interval
 
 
 def _law(family: Callable[..., Law], frozen: Callable[..., Any], **given: Any) -> Law:
-    """Check the parameters, and freeze the scipy law that `frozen` makes of them."""
+    """Check the parameters, and freeze the scipy distribution that `frozen` makes of them."""
     cuts = ("low", "high") if "std" in given else ()
     given = {name: value for name, value in given.items() if value is not None or name not in cuts}
     if any(isinstance(value, Interval) for value in given.values()):

@@ -1,4 +1,4 @@
-"""The interface of a one-dimensional law."""
+"""The interface of a one-dimensional distribution."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -11,7 +11,7 @@ from ..core.arrays import Array, Seed, generator
 from ..sampling.cube import EDGE
 from .sample import Sample
 
-FURTHEST = -ndtri(1e-300)  # the normal score of a value at the end of a law's range
+FURTHEST = -ndtri(1e-300)  # the normal score of a value at the end of a distribution's range
 
 
 class Law(ABC):
@@ -20,10 +20,10 @@ class Law(ABC):
     discrete = False
     mixed = False  # continuous, but single values may have a probability of their own
     epistemic = False
-    measurements = 0  # that it was learned from; 0 for a law that is taken as known
-    rarest = 0.0  # the least probability that it is fit to give, as a sample or an approximation
+    measurements = 0  # that it was learned from; 0 for a distribution that is taken as known
+    rarest = 0.0  # the least probability that it gives accurately, if it approximates a posterior
     source: tuple[Sample, int] | None = None  # the sample and the column that it is the marginal of
-    fault = ""  # what the measurements say against it
+    fault = ""  # a warning, where it does not fit its measurements
     inferred = ""  # how its measurements were read, where that was not stated
 
     @abstractmethod
@@ -68,7 +68,9 @@ class Law(ABC):
         below, above = self.cdf(x), self.sf(x)
         if self.discrete or self.mixed:
             before = self._below(x)
-            below = before + (below - before) * (0.5 if spread is None else _places(x, spread))
+            below = before + (below - before) * (
+                0.5 if spread is None else _tie_positions(x, spread)
+            )
             above = 1 - below
         score = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
         return np.where(below <= above, score, -score)
@@ -89,7 +91,7 @@ class Law(ABC):
 
     @cached_property
     def nodes(self) -> tuple[Array, Array]:
-        """Points and weights that integrate against the law: the trapezoid rule in its scores."""
+        """Quadrature nodes and weights: the trapezoid rule in its normal scores."""
         z, weights = normal_rule(8, 1601)
         return self.from_normal(z), weights
 
@@ -105,14 +107,14 @@ class Law(ABC):
         return float(np.sqrt(weights @ (x - self.mean()) ** 2))
 
     def plausible(self, n: int, rng: np.random.Generator) -> list["Law"]:
-        """`n` draws of the law itself, from what its measurements leave open."""
+        """`n` draws of the distribution itself, from its posterior."""
         return [self] * n
 
     @property
     def tamed(self) -> "Law":
-        """The law without far tails that stand only for what its measurements cannot rule out.
+        """With normal tails beyond its measurements, in place of the long predictive ones.
 
-        It suits what would stretch or weigh those tails, as a quadrature rule does.
+        Quadrature nodes and widened designs would else lie far outside the data.
         """
         return self
 
@@ -121,14 +123,14 @@ class Law(ABC):
         return self.draw(generator(random_state).random(size).clip(EDGE, 1 - EDGE))
 
 
-def normal_rule(reach: float, n: int) -> tuple[Array, Array]:
+def normal_rule(half_width: float, n: int) -> tuple[Array, Array]:
     """The trapezoid rule for the standard normal distribution: `n` scores, and their weights."""
-    z = np.linspace(-reach, reach, n)
+    z = np.linspace(-half_width, half_width, n)
     weights = np.exp(-(z**2) / 2)
     return z, weights / weights.sum()
 
 
-def _places(x: Array, rng: np.random.Generator) -> Array:
+def _tie_positions(x: Array, rng: np.random.Generator) -> Array:
     """For each value, (i + 1/2) / k, where it comes i-th in a shuffle of the k equal to it."""
     order = np.lexsort((rng.random(len(x)), x))
     _, first, counts = np.unique(x[order], return_index=True, return_counts=True)

@@ -111,7 +111,7 @@ class RandomField:
     @property
     def inputs(self) -> Inputs:
         """The weights of the modes."""
-        # Not kept: laws hold caches, which would make a simulator that uses the field seem changed.
+        # Not stored: their caches would change the hash of a simulator that uses the field.
         texts = {name: f"mode {k} of {self.name}" for k, name in enumerate(self.names, 1)}
         inputs = Inputs(dict.fromkeys(texts, normal(mean=0, std=1)), descriptions=texts)
         inputs._fields = {self.name: id(self)}
@@ -224,17 +224,17 @@ def _expansion(
     p, most = len(points), min(len(points), MOST_VALUES // len(points))
     # A symmetric mesh has equal eigenvalues, whose modes would differ between machines. Slightly
     # uneven weights part them, and serve to fix the signs.
-    probe = np.random.default_rng(0).random(p)
+    jitter = np.random.default_rng(0).random(p)
     for m in sorted({min(size, most) for size in _LANDMARKS}):
         landmarks = points[_farthest(points, m)]
         root = cholesky(kernel(cdist(landmarks, landmarks)) + 1e-10 * np.eye(m), lower=True)
         factor = solve_triangular(root, kernel(cdist(landmarks, points)), lower=True)
-        weighted = factor * (1 + 1e-3 * probe)
+        weighted = factor * (1 + 1e-3 * jitter)
         vectors = eigh(weighted @ weighted.T, driver="evd")[1][:, ::-1]
         found = vectors[:, :MOST_MODES].T @ factor
         worst = np.cumsum(found**2, axis=0).min(1)
         k = modes or int(np.searchsorted(worst, explained)) + 1
-        # Enough landmarks once they miss much less than the modes left out do.
+        # Stop once the Nyström residual is under 5% of the variance of the modes left out.
         if k <= len(found) and 1 - (factor**2).sum(0).min() < 1e-8 + 0.05 * (1 - worst[k - 1]):
             break
     if k > len(found):
@@ -243,7 +243,7 @@ def _expansion(
             "variance at its worst point. Check that length is in the points' units; else lower "
             "explained=, or choose a smoother kernel."
         )
-    return found[:k] * np.copysign(1, found[:k] @ probe)[:, None]
+    return found[:k] * np.copysign(1, found[:k] @ jitter)[:, None]
 
 
 def _farthest(points: Array, m: int) -> list[int]:

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.stats import rankdata
 
 from ..core.arrays import Array
+from ..sampling.resampling import effective_size
 
 # Beyond so many rows, some share their random numbers. The variance of a sum stays unbiased.
 _MOST_VARIATES = 8192
@@ -55,9 +56,9 @@ class Sample:
         of the sample gets the mean of k ratios; else a subsample would show its own error.
         """
         places, mass, worth, which = self._locate(columns, X)
-        stood = np.maximum(np.bincount(which, weights), mass)
-        rest = max(1 - stood.sum(), 0.0)
-        shapes = np.r_[worth * stood / mass, max(rest * self.size, 1.0)]
+        represented = np.maximum(np.bincount(which, weights), mass)
+        rest = max(1 - represented.sum(), 0.0)
+        shapes = np.r_[worth * represented / mass, max(rest * self.size, 1.0)]
         rng, slots = np.random.default_rng(self._seed), min(len(self.values), _MOST_VARIATES)
         slot = np.r_[rng.permutation(len(self.values))[places] % slots, slots]
         z, e = (
@@ -68,7 +69,7 @@ class Sample:
         # random numbers then serve a row whatever its shape.
         cube = 1 - 1 / (9 * (shapes + 1)) + z / (3 * np.sqrt(shapes + 1))
         factors = cube.clip(0.01) ** 3 * (1 + 1 / shapes) * np.exp(-e / shapes)
-        total = factors @ np.r_[stood, rest] / (stood.sum() + rest)
+        total = factors @ np.r_[represented, rest] / (represented.sum() + rest)
         return np.asarray(factors[:, which] / total[:, None])
 
     def unseen(self, columns: Sequence[int], X: Array, weights: Array, n: int) -> Array:
@@ -96,7 +97,7 @@ def effective_rows(values: Array, weights: Array) -> float:
 
     The order of a table that was sorted by a column says nothing of how it was drawn.
     """
-    kish, varying = float(1 / (weights @ weights)), values[:, np.ptp(values, axis=0) > 0]
+    kish, varying = effective_size(weights), values[:, np.ptp(values, axis=0) > 0]
     steps = np.diff(varying, axis=0)
     if ((steps >= 0).all(0) | (steps <= 0).all(0)).any():
         return kish

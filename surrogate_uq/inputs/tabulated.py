@@ -52,7 +52,7 @@ class IntegerConstant(Atoms):
 
 
 def constant(value: float) -> Atoms:
-    """The law of an input that does not vary."""
+    """The distribution of an input that does not vary."""
     if not np.isfinite(float(value)):
         raise ValueError(f"a constant must be finite, got {value}.")
     kind = IntegerConstant if isinstance(value, int) else Atoms

@@ -11,7 +11,7 @@ from ...analysis.calibration.copula import MixtureCopula
 from ...analysis.calibration.law import Updated
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
-from ...inputs.copula import Blocks, Copula, Family
+from ...inputs.copula import Blocks, Copula, DependentCopula
 from ...inputs.copulas.archimedean import ARCHIMEDEAN, Archimedean
 from ...inputs.copulas.elliptical import GaussianCopula, StudentCopula
 from ...inputs.copulas.empirical import EmpiricalCopula
@@ -68,7 +68,7 @@ def inputs_from(data: dict[str, Any]) -> Inputs:
             raise ValueError("its copula is not that of its inputs")
         inputs.copula = copula
     for name, rarest in data.get("rarest", {}).items():
-        object.__setattr__(inputs[name], "rarest", float(rarest))  # some laws are frozen
+        object.__setattr__(inputs[name], "rarest", float(rarest))  # some distributions are frozen
     for values, weights, size, columns, places in data.get("samples", []):
         sample = Sample(values, weights, size)
         for column, place in zip(columns, places):
@@ -98,7 +98,7 @@ def _copula_data(copula: Copula) -> list[Any]:
 
 
 def _copula(kind: str, *parts: Any) -> Copula:
-    copula: Family
+    copula: DependentCopula
     match kind, parts:
         case "blocks", (d, blocks):
             return Blocks(d, [(columns, _copula(*part)) for columns, part in blocks])
@@ -150,12 +150,12 @@ def _law_data(law: Any) -> list[Any]:
 
 
 def _is_stock(frozen: Any) -> bool:
-    """Whether this is one of scipy's own laws, and not a user's that bears the same name."""
+    """Whether this is one of scipy's own distributions, and not a user's of the same name."""
     return type(frozen.dist) is type(SCIPY_FAMILIES.get(frozen.dist.name))
 
 
 def _quantile_table(law: Law) -> Law:
-    """A law that is code, as its quantiles out to eight standard normal scores."""
+    """A distribution that is code, as its quantiles out to eight standard normal scores."""
     levels, first = np.unique(ndtr(_SCORES), return_index=True)
     values = np.maximum.accumulate(law.from_normal(_SCORES[first]))
     if law.discrete:

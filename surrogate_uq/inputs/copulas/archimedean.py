@@ -19,11 +19,11 @@ from scipy.special import log_ndtr, ndtri_exp, softplus
 from ...core.arrays import Array
 from ..copula import Copula, Rosenblatt
 
-_REACH = 25  # in scores; a probability of 1e-138
+_MAX_SCORE = 25  # in scores; a probability of 1e-138
 
 
 class Archimedean(Rosenblatt):
-    """A family with the parameter `theta`. An input whose sign is -1 is turned upside down."""
+    """A family with the parameter `theta`. An input whose sign is -1 is reflected: u to 1 - u."""
 
     weakest = 0.0  # the parameter at independence
     strongest = 200.0
@@ -246,7 +246,7 @@ def _log_sum(logs: Array) -> Array:
 
 
 def _levels(scores: Array) -> Array:
-    return -log_ndtr(scores.T.clip(-_REACH, _REACH))
+    return -log_ndtr(scores.T.clip(-_MAX_SCORE, _MAX_SCORE))
 
 
 def _scores(levels: Array) -> Array:

@@ -9,15 +9,15 @@ from scipy.linalg import solve_triangular
 from scipy.special import gammaincinv, gammaln, ndtr, ndtri, roots_hermitenorm, stdtr, stdtrit
 
 from ...core.arrays import Array
-from ..copula import Copula, Family, Rosenblatt
+from ..copula import Copula, DependentCopula, Rosenblatt
 from ..law import Law, normal_rule
 
 _SPLINED = 8.0  # the score up to which a density takes Student's quantiles from a spline
 _HERMITE_TERMS = 400
-_REACH = 20  # the square of a Cauchy quantile overflows soon after this score
+_MAX_SCORE = 20  # the square of a Cauchy quantile overflows soon after this score
 
 
-class GaussianCopula(Family):
+class GaussianCopula(DependentCopula):
     """The marginal scores are jointly normal, with the correlation matrix `linear`."""
 
     name = "gaussian"
@@ -125,7 +125,7 @@ class StudentCopula(Rosenblatt):
 
 def student_values(scores: Array, freedom: float | Array) -> Array:
     """The quantiles of Student's t at normal scores."""
-    return np.copysign(stdtrit(freedom, ndtr(-np.minimum(abs(scores), _REACH))), scores)
+    return np.copysign(stdtrit(freedom, ndtr(-np.minimum(abs(scores), _MAX_SCORE))), scores)
 
 
 def _splined_values(scores: Array, freedom: float) -> Array:

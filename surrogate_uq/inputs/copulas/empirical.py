@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 
 from ...core.arrays import Array
 from ...sampling.cube import EDGE
-from ..copula import Copula, Family
+from ..copula import Copula, DependentCopula, as_correlation
 from ..law import Law
 
 # With more columns or fewer rows, the nearest row is too far to stand for a conditional draw.
@@ -20,10 +20,10 @@ _FEWEST_CONDITIONED = 1000
 _NEIGHBOURS = 4
 
 
-class EmpiricalCopula(Family):
+class EmpiricalCopula(DependentCopula):
     """The rows' marginal `scores` `(n, d)`, with `weights` that are equal by default.
 
-    A k-d tree halves the rows again and again, and the unit cube alongside. Each row so owns a cell
+    A k-d tree bisects the rows recursively, and the unit cube with them. Each row so owns a cell
     whose volume is its probability, near those of similar rows, and points that fill the cube
     evenly pick rows that fill the sample evenly.
     """
@@ -36,11 +36,7 @@ class EmpiricalCopula(Family):
 
     @cached_property
     def ranks(self) -> Array:  # type: ignore[override]
-        return self._pearson(ndtr(self.scores).T)
-
-    def _pearson(self, columns: Array) -> Array:
-        covariance = np.cov(columns, aweights=self.weights)
-        return np.asarray(covariance / np.sqrt(np.outer(*[covariance.diagonal()] * 2)))
+        return as_correlation(np.cov(ndtr(self.scores).T, aweights=self.weights))
 
     def take(self, columns: Array) -> Copula:
         return EmpiricalCopula(self.scores[:, columns], self.weights)
@@ -143,7 +139,7 @@ class EmpiricalCopula(Family):
 
     def covariance(self, laws: Sequence[Law], mean: Array, std: Array) -> Array:
         values = np.array([law.from_normal(z) for law, z in zip(laws, self.scores.T)])
-        return self._pearson(values) * np.outer(std, std)
+        return as_correlation(np.cov(values, aweights=self.weights)) * np.outer(std, std)
 
     def __repr__(self) -> str:
         return f"a sample of {self.rows:,} rows"

@@ -16,7 +16,7 @@ from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax, xlogy
 
 from ...core.arrays import Array
 from ...sampling.cube import EDGE
-from ..copula import Blocks, Copula
+from ..copula import Blocks, Copula, as_correlation
 from ..law import Law
 from .archimedean import Archimedean, Clayton, Frank, Gumbel
 from .elliptical import GaussianCopula, StudentCopula, student_values
@@ -24,10 +24,10 @@ from .stated import linked_groups
 
 _FREEDOMS = (2.0, 3.0, 4.0, 5.5, 8.0, 12.0, 20.0)
 _POOLINGS = 12
-# A likelihood of ranks takes the marginals as exact, and is about twice too sure of a family as of
-# its parameter. benchmarks/dependence.py shows the coverage.
+# The pseudo-likelihood takes the marginals as exact, and so overstates the information about
+# twofold: it is raised to this power. benchmarks/dependence.py shows the coverage.
 _TEMPERING = 0.5
-_REJECTED = 1e-3
+_SIGNIFICANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Group:
 
 
 class LearnedCopula(Copula):
-    """The likeliest copula of the measurements `values` `(n, d)`, which knows the others.
+    """The likeliest copula of the measurements `values` `(n, d)`, and the other candidates.
 
     Every pair counts as dependent, since no sample can rule that out.
     """
@@ -85,8 +85,8 @@ class LearnedCopula(Copula):
     def _groupings(self) -> tuple[list[list[Group]], Array]:
         """All inputs in one group, or split where no correlation shows; and their probabilities."""
         n, d = self.values.shape
-        clear = abs(np.corrcoef(self._scores.T)) * np.sqrt(n - 1) > -ndtri(0.05 / d / (d - 1))
-        options = [[np.arange(d)], linked_groups(clear)]
+        significant = abs(np.corrcoef(self._scores.T)) * np.sqrt(n - 1) > -ndtri(0.05 / d / (d - 1))
+        options = [[np.arange(d)], linked_groups(significant)]
         options = options[: 1 if [len(each) for each in options[1]] == [d] else 2]
         found = [[Group(own, _candidates(self._scores[:, own])) for own in way] for way in options]
         return found, softmax([sum(group.evidence for group in way) for way in found])
@@ -116,13 +116,13 @@ class LearnedCopula(Copula):
                 np.bincount(cells[:, i] * bins + cells[:, j], minlength=bins**2)
                 for cells in (seen, expected)
             )
-            # Freeman and Tukey's form, which a nearly empty cell does not upset.
+            # Freeman and Tukey's form, which stays valid for nearly empty cells.
             statistic = (
                 4 * ((np.sqrt(counts + 0.25) - np.sqrt(n * shares / len(drawn) + 0.25)) ** 2).sum()
             )
             found[i, j] = chdtrc((bins - 1) ** 2, statistic)
         worst = min(found, key=found.__getitem__)
-        return worst if found[worst] * len(found) < _REJECTED else None
+        return worst if found[worst] * len(found) < _SIGNIFICANCE else None
 
     @property
     def correlation(self) -> Array:
@@ -155,7 +155,7 @@ class LearnedCopula(Copula):
 
 
 def _candidates(scores: Array) -> list[Candidate]:
-    """Beforehand, a quarter is Gaussian, a quarter Student, and the rest Archimedean."""
+    """The prior is a quarter Gaussian, a quarter Student, and half Archimedean."""
     signs = np.where(np.linalg.eigh(np.corrcoef(scores.T))[1][:, -1] < 0, -1.0, 1.0)
     signs *= signs[0]
     return [
@@ -180,27 +180,27 @@ def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float
     """
     n, d = scores.shape
 
-    def alike(linear: Array) -> Array:
+    def exchangeable(linear: Array) -> Array:
         level = (signs @ linear @ signs - d) / (d * (d - 1))
         return np.where(np.eye(d), 1.0, level * np.outer(signs, signs))
 
     def unit(scatter: Array) -> Array:
         # Ranks cannot tell a correlation from 1 more finely than 1/n².
-        linear = scatter / np.sqrt(np.outer(*[np.diag(scatter)] * 2))
+        linear = as_correlation(scatter)
         return np.where(np.eye(d), 1.0, (linear + linear.T) / 2 * (1 - 1 / n**2))
 
     def member(scatter: Array) -> Copula:
         linear = unit(scatter)
         return GaussianCopula(linear) if freedom is None else StudentCopula(linear, freedom)
 
-    linear, worth = unit(scores.T @ scores), 1.0
+    linear, efficiency = unit(scores.T @ scores), 1.0
     if freedom is not None:
-        x, worth = student_values(scores, freedom), (freedom + d) / (freedom + d + 2)
+        x, efficiency = student_values(scores, freedom), (freedom + d) / (freedom + d + 2)
         for _ in range(20):  # expectation maximisation
             linear = unit(x.T / (freedom + (x * np.linalg.solve(linear, x.T).T).sum(1)) @ x)
-    rows, contrasts = max(worth * n - 1, d + 1), d * (d - 1) // 2 - 1
+    rows, contrasts = max(efficiency * n - 1, d + 1), d * (d - 1) // 2 - 1
     pools = 1 / np.geomspace(1, n, _POOLINGS) if contrasts else np.zeros(1)
-    own, common = (_evidence(member(each), scores) for each in (linear, alike(linear)))
+    own, common = (_evidence(member(each), scores) for each in (linear, exchangeable(linear)))
     logs = pools * common + (1 - pools) * own + xlogy(contrasts / 2, pools) - np.log(len(pools))
     shares = softmax(logs)
 
@@ -208,11 +208,11 @@ def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float
         pool, drawn = rng.choice(pools, p=shares), stats.invwishart.rvs(rows, linear, 1, rng)
         if not pool:
             return member(drawn)
-        centre = pool * alike(unit(drawn)) + (1 - pool) * linear
+        centre = pool * exchangeable(unit(drawn)) + (1 - pool) * linear
         return member(stats.invwishart.rvs(rows / max(1 - pool, 1e-6), centre, 1, rng))
 
     pool = pools @ shares
-    best = member(pool * alike(linear) + (1 - pool) * linear)
+    best = member(pool * exchangeable(linear) + (1 - pool) * linear)
     return Candidate(best, _TEMPERING * logsumexp(logs) + np.log(prior), draw)
 
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from ...core.arrays import Array, choice, unmasked
 from ...core.columns import column_names, positions
 from ...core.frames import as_pandas
-from ..copula import Blocks, Copula
+from ..copula import Blocks, Copula, as_correlation
 from .archimedean import ARCHIMEDEAN
 from .elliptical import GaussianCopula, StudentCopula, linear_correlation
 
@@ -85,7 +85,7 @@ def _nearest_correlation(matrix: Array) -> Array:
         values, vectors = np.linalg.eigh(start := matrix - correction)
         definite = vectors * np.maximum(values, _LEAST_EIGENVALUE) @ vectors.T
         correction, matrix = definite - start, np.where(np.eye(len(matrix)), 1.0, definite)
-    return np.asarray(definite / np.sqrt(np.outer(*[definite.diagonal()] * 2)))
+    return as_correlation(definite)
 
 
 def _archimedean(ranks: Array, names: list[str], family: str) -> Copula:

@@ -1,4 +1,4 @@
-"""The joint law of a simulator's inputs."""
+"""The joint distribution of a simulator's inputs."""
 
 from .inputs import Inputs, as_inputs
 

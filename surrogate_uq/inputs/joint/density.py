@@ -2,24 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.progress import progress
-
-if TYPE_CHECKING:
-    from .inputs import Inputs
+from .base import JointDistribution
 
 
-def marginal_scores(inputs: "Inputs", X: Array, spread: np.random.Generator | None = None) -> Array:
-    """Each input's normal score under its own law."""
+def marginal_scores(
+    inputs: JointDistribution, X: Array, spread: np.random.Generator | None = None
+) -> Array:
+    """Each input's normal score under its own distribution."""
     scores = np.array([law.to_normal(x, spread) for law, x in zip(inputs.laws, X.T)]).T
-    return scores if inputs.independent else _tempered(scores)
+    return scores if inputs.independent else _capped(scores)
 
 
-def log_density(inputs: "Inputs", X: Array, names: Collection[str] | None) -> Array:
+def log_density(inputs: JointDistribution, X: Array, names: Collection[str] | None) -> Array:
     """See `Inputs.log_density`."""
     assert inputs.copula is not None
     total = np.zeros(len(X))
@@ -35,17 +34,17 @@ def log_density(inputs: "Inputs", X: Array, names: Collection[str] | None) -> Ar
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def log_ratios(inputs: "Inputs", draws: Sequence["Inputs"], X: Array) -> Array:
+def log_ratios(inputs: JointDistribution, draws: Sequence[JointDistribution], X: Array) -> Array:
     """`(draws, n)`: the `log_density` of each of the `plausible` draws, less that of `inputs`.
 
-    A law or a copula that a draw shares with them is evaluated once at most.
+    A distribution or a copula that a draw shares with them is evaluated once at most.
     """
     assert inputs.copula is not None
     found, blocks = np.zeros((len(draws), len(X))), inputs.copula.blocks
     scores = X if inputs.independent else marginal_scores(inputs, X)
-    # A tabulated law finds sorted values several times as fast.
-    rising = cache(lambda j: np.unique(X[:, j], return_inverse=True))
-    marginal = cache(lambda j: np.log(inputs.laws[j].pdf(rising(j)[0])))
+    # A tabulated distribution finds sorted values several times as fast.
+    distinct = cache(lambda j: np.unique(X[:, j], return_inverse=True))
+    marginal = cache(lambda j: np.log(inputs.laws[j].pdf(distinct(j)[0])))
     joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
     along = cache(lambda k, j: blocks[k][1].log_density_along(scores[:, blocks[k][0]], j))
     dependent = inputs.dependent
@@ -54,10 +53,10 @@ def log_ratios(inputs: "Inputs", draws: Sequence["Inputs"], X: Array) -> Array:
         changed = np.array([law is not own for law, own in zip(draw.laws, inputs.laws)])
         moved = list(scores.T)
         for j in np.flatnonzero(changed):
-            x, rows = rising(j)
+            x, rows = distinct(j)
             total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
             if dependent[j]:
-                moved[j] = _tempered(draw.laws[j].to_normal(x))[rows]
+                moved[j] = _capped(draw.laws[j].to_normal(x))[rows]
         for k, (own, part) in enumerate(draw.copula.blocks):
             if not part.pairs.any():
                 continue
@@ -69,6 +68,6 @@ def log_ratios(inputs: "Inputs", draws: Sequence["Inputs"], X: Array) -> Array:
     return found
 
 
-def _tempered(scores: Array) -> Array:
-    """A value at the very end of its range scores ±37, which would swamp its partners."""
+def _capped(scores: Array) -> Array:
+    """A value on its bound scores ±37, which would dominate the copula's density; it gets ±9."""
     return np.where(abs(scores) > 37, 9 * np.sign(scores), scores)

@@ -1,7 +1,7 @@
-"""`Inputs`: a law for each name, and their dependence."""
+"""`Inputs`: a distribution for each name, and their dependence."""
 
 import warnings
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...core.frames import as_pandas
 from ...core.glossary import Glossary, checked_texts
 from ...core.result import draws_on_axes
 from ...sampling.cube import EDGE
+from ...sampling.resampling import effective_size
 from ..adapters import as_law, check_chaospy, check_unshared, is_chaospy
 from ..categorical import Categorical
 from ..copula import Blocks
@@ -28,8 +29,9 @@ from ..law import Law
 from ..measured.averaging import Measured
 from ..measured.observed import observed
 from ..sample import Sample, effective_rows
+from .base import JointDistribution
 from .density import log_density, marginal_scores
-from .joining import joined_copula
+from .joining import has_ranks, joined_copula
 from .plausible import learned_copulas, plausible_draws
 from .table import as_table, empirical_marginal, learned_laws, row_weights
 
@@ -40,18 +42,18 @@ _FEWEST_MEASUREMENTS = 5
 _MOST_MEASURED = 50
 
 
-class Inputs(Mapping[str, Law]):
-    """The uncertain inputs of a simulator: a law for each, and their dependence.
+class Inputs(JointDistribution):
+    """The uncertain inputs of a simulator: a distribution for each, and their dependence.
 
-    It is a mapping from names to laws. `a | b` joins two, or one and a dict, and keeps the
-    dependence of each. A name in both takes its law from `b`; it keeps its links to the inputs of
-    `a`, unless `b` links it too or makes it a constant, an `Interval` or a `Categorical`.
+    It is a mapping from names to distributions. `a | b` joins two, or one and a dict, and keeps the
+    dependence of each. A name in both takes its distribution from `b`; it keeps its links to the
+    inputs of `a`, unless `b` links it too or makes it a constant, an `Interval` or a `Categorical`.
 
     Parameters
     ----------
     mapping : dict, Inputs or chaospy joint distribution
-        For each name: one of this package's laws, a scipy or chaospy distribution, a number,
-        `Interval`, `Categorical` or `observed(values)`.
+        For each name: one of this package's distributions, a scipy or chaospy distribution, a
+        number, `Interval`, `Categorical` or `observed(values)`.
     correlation : array (d, d), DataFrame or dict, optional
         Rank (Spearman) correlations. A dict lists the pairs that are not zero:
         `{("a", "b"): 0.5}`.
@@ -79,10 +81,6 @@ class Inputs(Mapping[str, Law]):
     (100, 2)
     """
 
-    # A Mapping would compare the laws alone, whatever their dependence, and could not be hashed.
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
-
     _fields: Mapping[str, int] = {}  # by name, the identity of each `RandomField` among them
 
     def __init__(
@@ -103,9 +101,9 @@ class Inputs(Mapping[str, Law]):
         if not isinstance(mapping, Mapping) or not mapping:
             raise TypeError(f"Inputs needs a dict of at least one name and law, got {mapping!r}.")
         check_unshared(mapping)
-        self.names: list[str] = list(mapping)
-        self.laws: list[Law] = [_named_law(name, value) for name, value in mapping.items()]
-        self.copula: Blocks | None = Blocks(len(self)) if self._joint is None else None
+        self.names = list(mapping)
+        self.laws = [_named_law(name, value) for name, value in mapping.items()]
+        self.copula = Blocks(len(self)) if self._joint is None else None
         self.units = checked_texts("units", units, self.names, "input")
         self.descriptions = checked_texts("descriptions", descriptions, self.names, "input")
         if isinstance(mapping, Inputs):
@@ -182,7 +180,7 @@ class Inputs(Mapping[str, Law]):
             inputs.copula = Blocks(len(laws), [(varying, copula)])
         X = np.column_stack([law.from_normal(z) for law, z in zip(laws, columns)])
         sample = Sample(X, shares / shares.sum(), effective_rows(X, shares / shares.sum()))
-        if (worth := shares.sum() ** 2 / (shares @ shares)) < _FEWEST_EFFECTIVE:
+        if (worth := effective_size(shares)) < _FEWEST_EFFECTIVE:
             raise ValueError(
                 f"With these weights the rows are worth {worth:.1f}, and a distribution needs "
                 f"{_FEWEST_EFFECTIVE}. Draw more rows where the weights are large."
@@ -210,7 +208,7 @@ class Inputs(Mapping[str, Law]):
             A row for each specimen, on which all the inputs were measured.
         laws : dict or str, optional
             For some columns, or for all: the name of a family, a dict of options for `observed`
-            such as `{"low": 0}`, or a law that is known.
+            such as `{"low": 0}`, or a distribution that is known.
         units, descriptions : dict, optional
 
         Returns
@@ -234,7 +232,7 @@ class Inputs(Mapping[str, Law]):
         inputs = cls(learned_laws(frame, laws), units=units, descriptions=descriptions)
         inputs.named = named
         for name, law in inputs.items():
-            if isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0:
+            if not has_ranks(law):
                 raise ValueError(f"Input {name!r} is {law!r}, which has no rank correlation.")
             low, high = law.support()
             for value in frame[name][(frame[name] < low) | (frame[name] > high)][:1]:
@@ -255,7 +253,7 @@ class Inputs(Mapping[str, Law]):
 
     @property
     def faults(self) -> list[str]:
-        """What the measurements say against the dependence that was learned from them."""
+        """A warning for each learned copula that fails its goodness-of-fit test."""
         return [
             f"No copula that Inputs.from_data knows fits how {names[part.misfit[0]]!r} and "
             f"{names[part.misfit[1]]!r} depend on each other; see inputs.plot_fit(). With many "
@@ -271,17 +269,6 @@ class Inputs(Mapping[str, Law]):
         own = [f"Input {name!r}: {law.inferred}" for name, law in self.items() if law.inferred]
         return own + [text for text in parts if text]
 
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __getitem__(self, name: str) -> Law:
-        if name not in self.names:
-            raise KeyError(name)
-        return self.laws[self.names.index(name)]
-
     def __or__(self, other: Mapping[str, Any]) -> "Inputs":
         if not isinstance(other, Mapping):
             return NotImplemented
@@ -291,21 +278,6 @@ class Inputs(Mapping[str, Law]):
         if not isinstance(other, Mapping):
             return NotImplemented
         return _joined(as_inputs(other), self) if other else Inputs(self)
-
-    @property
-    def correlation(self) -> Array | None:
-        """The rank correlations `(d, d)`; None where none was stated."""
-        return None if self.copula is None else self.copula.correlation
-
-    @property
-    def dependent(self) -> Array:
-        """`(d,)`: whether each input depends on another."""
-        return np.asarray(self.copula.pairs.any(0) if self.copula else [True] * len(self))
-
-    @property
-    def independent(self) -> bool:
-        """Whether no input depends on another."""
-        return not self.dependent.any()
 
     @property
     def epistemic(self) -> list[str]:
@@ -330,7 +302,7 @@ class Inputs(Mapping[str, Law]):
 
     @property
     def measured(self) -> list[str]:
-        """The inputs whose laws or dependence come from measurements or a sample."""
+        """The inputs whose distributions or dependence come from measurements or a sample."""
         linked = {name for names, _ in learned_copulas(self) for name in names}
         return [
             name for name, law in self.items() if law.measurements or law.source or name in linked
@@ -339,7 +311,7 @@ class Inputs(Mapping[str, Law]):
     def plausible(
         self, n: int, rng: np.random.Generator, names: Collection[str] | None = None
     ) -> list["Inputs"]:
-        """Draws of the joint distribution itself, from what the measurements leave open.
+        """Draws of the joint distribution itself, from its posterior given the measurements.
 
         The columns of `from_samples` stay as they are; analyses weigh their rows anew.
 
@@ -348,7 +320,7 @@ class Inputs(Mapping[str, Law]):
         n : int
         rng : Generator
         names : list of str, optional
-            Vary only these inputs' laws, and any copula that joins none but them.
+            Vary only these inputs' distributions, and any copula that joins none but them.
 
         Returns
         -------
@@ -356,25 +328,8 @@ class Inputs(Mapping[str, Law]):
         """
         return plausible_draws(self, n, rng, names)
 
-    def samples(self, names: Collection[str]) -> list[tuple[Sample, list[int], list[int]]]:
-        """Each sample that holds one of `names`, with its columns and their places in the inputs.
-
-        Columns that no longer keep their rows together, as in `dict(inputs)`, come one by one.
-        """
-        blocks = self.copula.blocks if self.copula else []
-        leaders = {j: own[0] for own, part in blocks if part.rows for j in own}
-        groups: dict[tuple[Sample, int], dict[int, int]] = {}
-        for j, law in enumerate(self.laws):
-            if law.source:
-                groups.setdefault((law.source[0], leaders.get(j, j)), {})[j] = law.source[1]
-        return [
-            (sample, list(columns.values()), list(columns))
-            for (sample, _), columns in groups.items()
-            if any(self.names[j] in names for j in columns)
-        ]
-
     def require_aleatory(self, what: str) -> None:
-        """Refuse intervals, which have no law to sample.
+        """Refuse intervals, which have no distribution to sample.
 
         Parameters
         ----------

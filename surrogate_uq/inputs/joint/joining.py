@@ -1,19 +1,22 @@
 """The dependence that two sets of inputs keep when `|` joins them."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..categorical import Categorical
 from ..copula import Blocks
 from ..epistemic import Interval
+from ..law import Law
+from .base import JointDistribution
 
-if TYPE_CHECKING:
-    from .inputs import Inputs
+
+def has_ranks(law: Law) -> bool:
+    """Whether the input can have a rank correlation."""
+    return not isinstance(law, Categorical | Interval) and bool(np.ptp(law.support()))
 
 
-def joined_copula(a: "Inputs", b: "Inputs", names: list[str]) -> Blocks:
+def joined_copula(a: JointDistribution, b: JointDistribution, names: list[str]) -> Blocks:
     """The copula of `a | b`, whose inputs have these `names`."""
     assert a.copula is not None and b.copula is not None
     for own, part in a.copula.blocks:
@@ -25,12 +28,7 @@ def joined_copula(a: "Inputs", b: "Inputs", names: list[str]) -> Blocks:
                     "from the sample to make it independent."
                 )
     linked = {b.names[j] for own, _ in b.copula.blocks for j in own}
-    unranked = {
-        name
-        for name, law in b.items()
-        if law is not a.get(name)
-        and (isinstance(law, Categorical | Interval) or np.ptp(law.support()) == 0)
-    }
+    unranked = {name for name, law in b.items() if law is not a.get(name) and not has_ranks(law)}
     taken = np.array([name in linked for name in a])
     stays = ~taken & np.array([name not in unranked for name in a])
     for i, j in np.argwhere(a.copula.pairs & taken[:, None] & stays)[:1]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,18 @@ from ...core.arrays import Array
 from ..copula import Blocks, Copula
 from ..copulas.learned import LearnedCopula
 from ..measured.averaging import Measured
+from .base import JointDistribution
 
-if TYPE_CHECKING:
-    from .inputs import Inputs
+Joint = TypeVar("Joint", bound=JointDistribution)
 
 
-def learned_copulas(inputs: "Inputs") -> list[tuple[list[str], LearnedCopula]]:
+def learned_copulas(inputs: JointDistribution) -> list[tuple[list[str], LearnedCopula]]:
     """Each copula that was learned, after the names of the inputs that it joins."""
     blocks = inputs.copula.blocks if inputs.copula else []
     return [(_named(inputs, own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
 
 
-def _measured_together(inputs: "Inputs") -> list[tuple[list[str], Copula]]:
+def _measured_together(inputs: JointDistribution) -> list[tuple[list[str], Copula]]:
     """The learned copulas, and the part of a stated one whose measurements come in rows."""
     found: list[tuple[list[str], Copula]] = list(learned_copulas(inputs))
     for own, part in inputs.copula.blocks if inputs.copula else []:
@@ -33,21 +33,21 @@ def _measured_together(inputs: "Inputs") -> list[tuple[list[str], Copula]]:
             alike = np.array([k for k, law in laws.items() if law.measurements == n])
             if len(alike) > 1 and (stated := part.take(alike).correlation) is not None:
                 seen = pd.DataFrame({k: laws[k].values for k in alike}).corr("spearman").values
-                # Values of different specimens would lie nearer to no correlation at all.
+                # Paired values show about the stated correlation; unpaired ones about none.
                 if np.linalg.norm(seen - stated) < np.linalg.norm(seen - np.eye(len(alike))):
                     found.append((_named(inputs, own[alike]), part.take(alike)))
     return found
 
 
 def plausible_draws(
-    inputs: "Inputs", n: int, rng: np.random.Generator, names: Collection[str] | None
-) -> list["Inputs"]:
+    inputs: Joint, n: int, rng: np.random.Generator, names: Collection[str] | None
+) -> list[Joint]:
     """See `Inputs.plausible`."""
     marginals = [
         law.plausible(n, own) if names is None or name in names else [law] * n
         for name, law, own in zip(inputs.names, inputs.laws, rng.spawn(len(inputs)))
     ]
-    # Inputs that were measured together err together: their means depend as they themselves do.
+    # The sample means of paired measurements have about the correlation of the inputs.
     for linked, part in _measured_together(inputs):
         scores = part.to_marginal(rng.spawn(1)[0].standard_normal((n, len(linked))))
         for j, ranks in zip(map(inputs.names.index, linked), scores.argsort(0).argsort(0).T):
@@ -69,5 +69,5 @@ def plausible_draws(
     return draws
 
 
-def _named(inputs: "Inputs", columns: Array) -> list[str]:
+def _named(inputs: JointDistribution, columns: Array) -> list[str]:
     return [inputs.names[j] for j in columns]

@@ -1,4 +1,4 @@
-"""A table of the inputs' values, as a law for each column."""
+"""A table of the inputs' values, as a distribution for each column."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -89,7 +89,7 @@ def empirical_marginal(column: pd.Series, weights: Array) -> tuple[Law, Array]:
 
 
 def learned_laws(frame: pd.DataFrame, laws: Any) -> dict[str, Any]:
-    """For each column, what `observed` learns with the options in `laws`, or a given law."""
+    """For each column, what `observed` learns with the options in `laws`, or what it gives."""
     laws = dict.fromkeys(frame, laws) if isinstance(laws, str) else {} if laws is None else laws
     if not isinstance(laws, Mapping):
         raise TypeError(f"laws must be a family's name or a dict by column, got {laws!r:.80}.")

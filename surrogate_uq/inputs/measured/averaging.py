@@ -9,10 +9,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import chdtrc, expit, ndtr, ndtri, softmax
 
 from ...core.arrays import Array
-from .candidates import CANDIDATES, Family, origin
+from .candidates import CANDIDATES, ParametricFamily, origin
 from .cells import FAR, Cells, masses, score, scores_between
 from .free_form import FreeForm
-from .posterior import locate, weigh
+from .posterior import adapt_proposal, importance_sample
 from .scored import Scored
 
 MEMBERS = 1000
@@ -21,17 +21,19 @@ FREE_FORM = "free form"
 _MOST_FOR_FAMILIES = 1000
 _LEVELS = np.sinh(np.linspace(-1, 1, 241) * np.arcsinh(8.5 / 3)) * 3  # the knots' normal scores
 # A family that fits the bulk says little of the tails, so the free form always keeps this share.
-_LEAST_FREE = 0.4
-_JUDGED = 100  # members, by whose mixture the families' fit is judged
-_REJECTED = 1e-3
-_WILD = 0.02  # of the members, on each side; they lie beyond a 95% interval
+_LEAST_FREE_FORM = 0.4
+_TESTED = 100  # members, whose mixture is tested for goodness of fit
+_SIGNIFICANCE = 1e-3
+_WINSORISED = 0.02  # of the members, on each side; they lie beyond a 95% interval
 
-Group = Callable[[Array], Array]  # from points, to the normal scores `(k, points)` of some members
+Members = Callable[
+    [Array], Array
+]  # from points, to the normal scores `(k, points)` of some members
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measured(Scored):
-    """The posterior predictive law of measurements: the mixture of its `members`.
+    """The posterior predictive distribution of measurements: the mixture of its `members`.
 
     Only `options` and `values` (or `intervals`) are saved: `observed` builds it again from them.
 
@@ -46,7 +48,7 @@ class Measured(Scored):
     members : array (k, knots)
         The normal scores of draws from the posterior, in the order of their means.
     fault : str
-        What speaks against the law, if anything.
+        A warning, where it does not fit the values.
     inferred : str
         How the values were read, where that was not stated.
     intervals : array (n, 2) or None
@@ -71,7 +73,7 @@ class Measured(Scored):
 
     @cached_property
     def tamed(self) -> Scored:
-        """Beyond about the outermost values, its tails are no longer than a normal law's."""
+        """Beyond about the outermost values, its tails are no longer than normal ones."""
         z = np.linspace(-FAR, FAR, 2961)
         x, edge = np.interp(z, self.scores, self.knots), -ndtri(1 / len(self.values))
         a, b, c, d = np.interp([-edge, 1 - edge, edge - 1, edge], self.scores, self.knots)
@@ -93,24 +95,26 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
     """The knots, the mixture's and the members' scores, the families' shares, and any fault."""
     rng, free, fault = np.random.default_rng(0), 1.0, ""
     compared = law != "auto" or cells.n <= _MOST_FOR_FAMILIES
-    posteriors, shares = _compare(cells, law) if compared else ({}, {})
+    posteriors, shares = _fit_families(cells, law) if compared else ({}, {})
 
-    def groups(n: int) -> list[Group]:
+    def groups(n: int) -> list[Members]:
         sizes = np.diff(np.rint(np.cumsum([0, *shares.values()]) * n)).astype(int)
         pairs = [(name, size) for name, size in zip(shares, sizes) if size]
-        return [partial(_cut, cells, CANDIDATES[name], posteriors[name](k)) for name, k in pairs]
+        return [
+            partial(_truncated, cells, CANDIDATES[name], posteriors[name](k)) for name, k in pairs
+        ]
 
     if law != "auto":
         if not shares:
             raise ValueError(f'No {law} law comes near these values. Leave law= at "auto".')
         free, (knots, members) = 0.0, _tabulate(cells, groups(MEMBERS), np.empty(0))
-        deviance, freedom = _misfit(cells, groups(_JUDGED))
-        if chdtrc(freedom, deviance) < _REJECTED:
+        deviance, freedom = _goodness_of_fit(cells, groups(_TESTED))
+        if chdtrc(freedom, deviance) < _SIGNIFICANCE:
             fault = f'The values do not follow a {law} law. Leave law= at "auto".'
     else:
-        if shares:  # Akaike's weight of a free share for each bin, against the families
-            deviance, freedom = _misfit(cells, groups(_JUDGED))
-            free = max(float(expit(deviance / 2 - freedom)), _LEAST_FREE)
+        if shares:  # Akaike's weight of the saturated multinomial model, against the families
+            deviance, freedom = _goodness_of_fit(cells, groups(_TESTED))
+            free = max(float(expit(deviance / 2 - freedom)), _LEAST_FREE_FORM)
         form = FreeForm.of(cells, size := round(free * MEMBERS), rng)
         knots, members = _tabulate(cells, [*groups(MEMBERS - size), form], form.edges)
     shares = {name: share * (1 - free) for name, share in shares.items()} | {FREE_FORM: free}
@@ -118,12 +122,14 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
     means = masses(members) @ (knots[1:] + knots[:-1])
     members = members[np.argsort(means, kind="stable")]
     scores = _mixture(members)
-    if free == _LEAST_FREE:  # a smooth family fits, so the free form's steps are mere noise
+    if free == _LEAST_FREE_FORM:  # a family fits, so the free form's steps are sampling noise
         scores = _smoothed(knots, scores, cells.n**-0.5)
     return knots, scores, members, {k: v for k, v in families.items() if v}, fault
 
 
-def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]], dict[str, float]]:
+def _fit_families(
+    cells: Cells, law: str
+) -> tuple[dict[str, Callable[[int], Array]], dict[str, float]]:
     """For each family that may hold, a way to draw its parameters, and its probability."""
     priors = {law: 1.0}
     if law == "auto":
@@ -137,10 +143,12 @@ def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]],
     def likelihood(name: str, parameters: Array) -> Array:
         return cells.log_likelihood(CANDIDATES[name].scores(cells, parameters, cells.edges))
 
-    pilots = {k: locate(partial(likelihood, k), CANDIDATES[k].prior) for k in priors}
+    pilots = {k: adapt_proposal(partial(likelihood, k), CANDIDATES[k].prior) for k in priors}
     least = max(pilot.evidence for pilot in pilots.values()) - np.log(10 * MEMBERS)
     found = {
-        k: weigh(partial(likelihood, k), CANDIDATES[k].prior, pilot.centre, pilot.root, size)
+        k: importance_sample(
+            partial(likelihood, k), CANDIDATES[k].prior, pilot.centre, pilot.root, size
+        )
         for k, pilot in pilots.items()
         if pilot.evidence > least and (size := 1024 if len(pilots) > 1 else 8192)
     }
@@ -149,7 +157,7 @@ def _compare(cells: Cells, law: str) -> tuple[dict[str, Callable[[int], Array]],
     return {name: each.draw for name, each in found.items()}, shares
 
 
-def _misfit(cells: Cells, groups: list[Group]) -> tuple[float, int]:
+def _goodness_of_fit(cells: Cells, groups: list[Members]) -> tuple[float, int]:
     """The deviance of the members' mixture from the counts in bins, and its degrees of freedom."""
     bins = int(min(1.3 * np.sqrt(cells.n), 30))
     kept = cells.at_ranks(np.sin(np.pi / 2 * np.arange(1, bins) / bins) ** 2)  # finer in the tails
@@ -161,14 +169,14 @@ def _misfit(cells: Cells, groups: list[Group]) -> tuple[float, int]:
     return cells.deviance(edges, counts, shares), len(edges)
 
 
-def _cut(cells: Cells, family: Family, parameters: Array, x: Array) -> Array:
-    """A family's scores, given that it lies within the bounds."""
+def _truncated(cells: Cells, family: ParametricFamily, parameters: Array, x: Array) -> Array:
+    """A family's scores, truncated to the bounds."""
     return scores_between(masses(family.scores(cells, parameters, np.r_[cells.low, x, cells.high])))
 
 
 def _mixture(members: Array) -> Array:
-    """Winsorised, since the few wildest members would else decide the far tails and the moments."""
-    members = members.clip(*np.quantile(members, [_WILD, 1 - _WILD], axis=0))
+    """Winsorised, or the few most extreme members would decide the far tails and the moments."""
+    members = members.clip(*np.quantile(members, [_WINSORISED, 1 - _WINSORISED], axis=0))
     tails, upper = ndtr(-abs(members)), members > 0
     sides = (np.where(upper == side, tails, 1 - tails).mean(0) for side in (False, True))
     return np.asarray(np.maximum.accumulate(score(*sides)))
@@ -181,7 +189,7 @@ def _smoothed(knots: Array, scores: Array, width: float) -> Array:
     return np.asarray(np.interp(knots, np.maximum.accumulate(x), z))
 
 
-def _tabulate(cells: Cells, groups: list[Group], fixed: Array) -> tuple[Array, Array]:
+def _tabulate(cells: Cells, groups: list[Members], fixed: Array) -> tuple[Array, Array]:
     """Knots at even steps of the mixture's scores, and the members' scores there."""
     out = cells.spread * np.r_[2.0 ** np.arange(-4, 5), 8.0 ** np.arange(2, 12)]
     near = np.r_[2.0 ** -np.arange(1, 4), 16.0 ** -np.arange(1, 13)]

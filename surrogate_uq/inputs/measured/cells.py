@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from ...core.arrays import Array
 
 FAR = 37.0  # the largest normal score whose tail probability is a float
-_KEPT = 24  # order statistics in a likelihood; they hold nearly all that the others would tell
+_ORDER_STATISTICS = 24  # in a likelihood; they hold nearly all the Fisher information
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Cells:
         )
 
     @cached_property
-    def landmarks(self) -> Array:
+    def sigma_points(self) -> Array:
         """The median, and the points that would be a standard deviation from it if normal."""
         return self.quantile(ndtr([-1.0, 0.0, 1.0]))
 
     @cached_property
     def spread(self) -> float:
-        return float(np.ptp(self.landmarks) / 2)
+        return float(np.ptp(self.sigma_points) / 2)
 
     def at_ranks(self, shares: Array) -> Array:
         """The distinct cells that hold the values with these shares of all values below them."""
@@ -80,9 +80,9 @@ class Cells:
     @cached_property
     def summary(self) -> tuple[Array, Array]:
         """`grouped` at order statistics that lie closer together in the tails."""
-        if len(self.counts) <= _KEPT:
+        if len(self.counts) <= _ORDER_STATISTICS:
             return self.grouped(np.arange(len(self.counts)))
-        levels = ndtr(np.linspace(-1, 1, _KEPT) * -ndtri(1 / self.n))
+        levels = ndtr(np.linspace(-1, 1, _ORDER_STATISTICS) * -ndtri(1 / self.n))
         return self.grouped(self.at_ranks((levels - levels[0]) / np.ptp(levels)))
 
     @property

@@ -1,7 +1,7 @@
-"""A law of any shape, whose tails owe nothing to its bulk.
+"""A nonparametric distribution, whose tails are fitted apart from its bulk.
 
-The body follows the Bayesian bootstrap (Rubin 1981). Each tail is a generalised Pareto law of the
-values beyond a threshold, which is the limit of nearly every tail (Pickands 1975).
+The body follows the Bayesian bootstrap (Rubin 1981). Each tail is a generalised Pareto distribution
+of the values beyond a threshold, which is the limit of nearly every tail (Pickands 1975).
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, ndtri_exp
 
 from ...core.arrays import Array
 from .cells import FAR, Cells, score, scores_between
-from .posterior import locate, weigh
+from .posterior import adapt_proposal, importance_sample
 
 _MOST_BINS = 200
 _PRIOR = np.array([1.0, 1.0])
@@ -20,40 +20,40 @@ _PRIOR = np.array([1.0, 1.0])
 @np.errstate(all="ignore")
 def _pareto(parameters: Array, excess: Array) -> Array:
     """The normal scores of excesses, in units of their median. The variance is finite."""
-    stretch, shape = parameters.T[:, :, None]
+    log_scale, shape = parameters.T[:, :, None]
     index = 0.5 - 0.4 * np.exp(0.7 * shape)  # about 0.1, as Martins and Stedinger (2000) advise
-    growth = np.expm1(index * np.log(2)) * excess / np.exp(stretch)
+    growth = np.expm1(index * np.log(2)) * excess / np.exp(log_scale)
     return np.asarray(-ndtri_exp(-np.log1p(np.maximum(growth, -1)) / index))
 
 
 @dataclass(frozen=True)
 class Tail:
-    """Draws of the law of the distance beyond a threshold, which is at most `room`."""
+    """Draws of the distribution of the distance beyond a threshold, which is at most `limit`."""
 
     parameters: Array
     unit: float
-    room: float
+    limit: float
 
     @staticmethod
     def of(excesses: Cells, n: int, rng: np.random.Generator) -> "Tail":
-        unit = float(excesses.landmarks[1])
+        unit = float(excesses.sigma_points[1])
 
         def likelihood(parameters: Array) -> Array:
             return excesses.log_likelihood(_pareto(parameters, excesses.edges / unit))
 
-        pilot = locate(likelihood, _PRIOR)
-        found = weigh(likelihood, _PRIOR, pilot.centre, pilot.root, 2048)
+        pilot = adapt_proposal(likelihood, _PRIOR)
+        found = importance_sample(likelihood, _PRIOR, pilot.centre, pilot.root, 2048)
         return Tail(rng.permutation(found.draw(n)), unit, excesses.high)
 
     def beyond(self, excess: Array) -> Array:
         """The share `(n, points)` of the tail that lies further out."""
-        shares = ndtr(-_pareto(self.parameters, np.r_[excess, self.room] / self.unit))
+        shares = ndtr(-_pareto(self.parameters, np.r_[excess, self.limit] / self.unit))
         return np.asarray((shares[:, :-1] - shares[:, -1:]).clip(0) / (1 - shares[:, -1:]))
 
 
 @dataclass(frozen=True)
 class FreeForm:
-    """Draws of a law: their normal scores `levels` at the body's `edges`, and their two tails."""
+    """Posterior draws: their normal scores `levels` at the body's `edges`, and their two tails."""
 
     edges: Array
     levels: Array
@@ -78,7 +78,7 @@ class FreeForm:
         edges, place = np.unique(np.r_[ends[inner], starts[opened]], return_index=True)
         below = np.maximum.accumulate(np.r_[totals[inner], totals[opened - 1]][place])
         held = np.diff(np.r_[0, below, cells.n])
-        # An empty bin may yet hold a little, unless it is a mere seam between rounded values.
+        # An empty bin's Dirichlet parameter is its width over the spread, at most Jeffreys' 1/2.
         unseen = np.r_[0, np.minimum(np.diff(edges) / cells.spread, 0.5), 0]
         shares = cells.bootstrap(edges, held, unseen, n, rng)
         left = cells.excesses(first, -1, edges, shares.mean(0))

@@ -17,7 +17,7 @@ from .censored import CensoredCells, as_intervals, midpoints
 from .whole_numbers import are_counts
 
 FEWEST_VALUES = 5  # with fewer values, the tails would be the prior's alone
-_HEAP = 5  # times as many repeats as any other value has
+_POINT_MASS = 5  # times as many repeats as any other value has
 _NEIGHBOURS = 20  # values next to an end, which show how often rounding makes ties there
 
 
@@ -30,7 +30,7 @@ def observed(
     integer: bool | None = None,
     cumulative: Any = None,
 ) -> Law:
-    """The law of an input that is known from measurements, with the uncertainty that they leave.
+    """The distribution of an input from its measurements, with their statistical uncertainty.
 
     Analyses carry that uncertainty into their intervals, as `Estimate.input_error`.
 
@@ -148,7 +148,7 @@ def _point_mass(distinct: Array, counts: Array) -> str:
                 f"{{ {side} = {distinct[end]:.12g} }} in a study file. {remedy}"
             )
     second, most = np.sort(counts)[-2:]
-    if most < _HEAP * second or np.sum(counts == 1) < max(_HEAP, len(counts) / 2):
+    if most < _POINT_MASS * second or np.sum(counts == 1) < max(_POINT_MASS, len(counts) / 2):
         return ""
     return (
         f"{most} of the {counts.sum()} values are exactly {distinct[counts.argmax()]:g}, but the "

@@ -9,17 +9,18 @@ from scipy import stats
 from scipy.special import logsumexp, ndtri, softmax
 
 from ...core.arrays import Array
+from ...sampling.resampling import effective_size
 
-_FREEDOM = 5  # of the Student proposal, whose tails must outlast the posterior's
+_FREEDOM = 5  # of the Student proposal, whose tails must be heavier than the posterior's
 _PILOT = 256
 _ROUNDS = 40
 
 
 @dataclass(frozen=True)
-class Posterior:
+class ParameterPosterior:
     """Weighted `parameters` `(k, d)`, and the logarithm of the marginal likelihood.
 
-    `centre` and `root` place the proposal that suits them.
+    `centre` and `root` are the mean and Cholesky factor of the next proposal.
     """
 
     parameters: Array
@@ -37,44 +38,42 @@ class Posterior:
 
 @cache
 def _proposal(size: int, d: int) -> tuple[Array, Array]:
-    """Evenly spread points of a standard Student law, and their log densities."""
+    """Evenly spread points of a standard Student distribution, and their log densities."""
     unit = stats.qmc.Sobol(d + 1, rng=0).random(size) + 2.0**-31
     points = ndtri(unit[:, :d]) * np.sqrt(_FREEDOM / stats.chi2.ppf(unit[:, d:], _FREEDOM))
     return points, stats.multivariate_t(np.zeros(d), df=_FREEDOM).logpdf(points)
 
 
-def _effective(weights: Array) -> float:
-    return float(1 / (weights @ weights))
-
-
-def weigh(
+def importance_sample(
     log_likelihood: Callable[[Array], Array], prior: Array, centre: Array, root: Array, size: int
-) -> Posterior:
+) -> ParameterPosterior:
     """One round, under independent normal priors with the standard deviations `prior`."""
     points, log_density = _proposal(size, len(prior))
     parameters = centre + points @ root.T
     logs = log_likelihood(parameters) - log_density - ((parameters / prior) ** 2).sum(1) / 2
     logs += np.log(np.diag(root) / prior / np.sqrt(2 * np.pi)).sum()
     if np.isinf(logs).all():
-        return Posterior(parameters, np.full(size, 1 / size), -np.inf, centre, 2 * root)
+        return ParameterPosterior(parameters, np.full(size, 1 / size), -np.inf, centre, 2 * root)
     # Uneven weights are tempered, so that the next proposal does not collapse on a few points.
     weights = tempered = softmax(logs)
     for power in 0.6 ** np.arange(1, 60):
-        if _effective(tempered) >= size / 10:
+        if effective_size(tempered) >= size / 10:
             break
         tempered = softmax(logs * power)
     centre = tempered @ parameters
     offsets = parameters - centre
     root = np.linalg.cholesky(offsets.T * tempered @ offsets + 0.02 * root @ root.T)
-    return Posterior(parameters, weights, float(logsumexp(logs) - np.log(size)), centre, root)
+    return ParameterPosterior(
+        parameters, weights, float(logsumexp(logs) - np.log(size)), centre, root
+    )
 
 
-def locate(log_likelihood: Callable[[Array], Array], prior: Array) -> Posterior:
+def adapt_proposal(log_likelihood: Callable[[Array], Array], prior: Array) -> ParameterPosterior:
     """Small rounds, until the proposal covers the posterior."""
     centre, root = 0 * prior, np.diag(np.where(prior > 1, 0.4, prior))
     for k in range(_ROUNDS):
-        found = weigh(log_likelihood, prior, centre, root, _PILOT)
-        if found.evidence > -np.inf and _effective(found.weights) > _PILOT / (3 + k):
+        found = importance_sample(log_likelihood, prior, centre, root, _PILOT)
+        if found.evidence > -np.inf and effective_size(found.weights) > _PILOT / (3 + k):
             break
         centre, root = found.centre, found.root
     return found

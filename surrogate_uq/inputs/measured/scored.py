@@ -1,4 +1,4 @@
-"""A law given by its normal scores at knots."""
+"""A distribution given by its normal scores at knots."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from .cells import masses
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scored(Law):
-    """The law whose normal score Φ⁻¹(F(x)) runs straight between its `scores` at rising `knots`.
+    """The normal score Φ⁻¹(F(x)) is linear between its `scores` at increasing `knots`.
 
     The knots span all but about 1e-17 of each tail. If `whole`, the values are then rounded.
     """

@@ -1,4 +1,4 @@
-"""The ways in which a study file states an input, and the law that each gives."""
+"""The ways in which a study file states an input, and the distribution that each gives."""
 
 import inspect
 from pathlib import Path
@@ -65,7 +65,7 @@ class TableFormat(Section):
 
 
 class Stated(Section):
-    """An input as the file states it. `assumed` marks a law that nobody has vouched for."""
+    """An input as the file states it. `assumed` marks it as a guess."""
 
     assumed: bool = False
     unit: str | None = None
@@ -94,7 +94,7 @@ class Range(Stated):
         return Interval(*self.interval)
 
 
-class Family(Stated):
+class Named(Stated):
     law: str
     mean: float | Range | None = None
     std: float | Range | None = None
@@ -271,11 +271,11 @@ class Observed(Measurements):
 
     @property
     def to_learn(self) -> bool:
-        """Whether the entry leaves its law to the values."""
+        """Whether the entry leaves its distribution to the values."""
         return not self.stated("law", "cumulative", "censored")
 
     def _law(self, values: Any, cumulative: Any, table: Any) -> Law:
-        """Values that no law can be learned from stand for themselves; the study warns of it."""
+        """Values too few to fit are taken as empirical; the study warns of it."""
         few = self.to_learn and (len(values) < FEWEST_VALUES or len(set(values)) == 1)
         options: dict[str, Any] = self.options | ({"law": "empirical"} if few else {})
         values = self.censored.apply(values, table) if self.censored else values
@@ -330,7 +330,7 @@ class Mesh(FromTable):
 
 
 _KINDS: dict[str, type[Stated]] = {
-    "law": Family,
+    "law": Named,
     "interval": Range,
     "categories": Labels,
     "values": Values,
@@ -375,7 +375,7 @@ def _kind(given: Any) -> str:
 
 
 Input: TypeAlias = Annotated[
-    Annotated[Family, Tag("Family")]
+    Annotated[Named, Tag("Named")]
     | Annotated[Range, Tag("Range")]
     | Annotated[Labels, Tag("Labels")]
     | Annotated[Values, Tag("Values")]
