@@ -76,7 +76,7 @@ def test_every_question_selects_by_label(model, tmp_path):
     assert model.score(X, growth(X)[[12, 2, 1]]) == pytest.approx(1)
 
 
-def test_results_are_shown_and_plotted(model, tmp_path):
+def test_results_are_shown_and_plotted(model):
     results = [suq.propagate(model, INPUTS, **QUICK), suq.sobol_indices(model, INPUTS, **QUICK)]
     for result in results:
         assert "12" in repr(result)

@@ -61,7 +61,7 @@ class Task:
 
 
 def placement(n_jobs: int | None) -> tuple[Any, int | None]:
-    """The active Dask backend if any, and how many runs go at once; None if nobody asked."""
+    """The active Dask backend if any, and how many runs go at once; None without `n_jobs`."""
     backend, configured = get_active_backend()
     if n_jobs is None:
         n_jobs = configured
@@ -97,7 +97,7 @@ class _Threads:
 
 
 class _Cluster:
-    """Dask runs again, elsewhere, what a worker took with it."""
+    """Runs on Dask, which resubmits the tasks of a worker that dies."""
 
     def __init__(self, task: Task, backend: Any) -> None:
         import dask
@@ -144,7 +144,7 @@ def _on_worker(task: Task, index: int, row: Array) -> Outcome:
 def spread(
     task: Task, rows: Sequence[int], ledger: Ledger, bar: Any, backend: Any, width: int
 ) -> None:
-    """Make the runs, `width` at a time. Whatever ends this early, what has finished is kept."""
+    """Make the runs, `width` at a time. Finished runs are kept after any interruption."""
     pool = _Cluster(task, backend) if backend else _Threads(task, width)
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     running: dict[Any, int] = {}
@@ -152,7 +152,7 @@ def spread(
     trouble: Exception | None = None
     try:
         while running or (waiting and not ledger.outage):
-            # Storing goes first, however long the queue of runs that a cluster would take.
+            # Store finished runs before submitting more, so that a long queue cannot delay them.
             while waiting and len(running) < width and ended.empty() and not ledger.outage:
                 row = waiting.pop()
                 future = pool.submit(row, ledger.X[row])
@@ -170,7 +170,7 @@ def spread(
                 ledger.record(running[future], outcome)
                 bar.update()
             del running[future]
-            ledger.stop_if_hopeless()
+            ledger.stop_if_all_failed()
     finally:
         try:
             for future, row in running.items():

@@ -142,7 +142,7 @@ def _run_here(task: Task, simulator: Simulator, ledger: Ledger, bar: Any) -> Non
         apart = (
             isolated(task.target) if ledger.fatal_rows() or ledger.header.get("crashed") else None
         )
-    except TypeError:  # it cannot leave this process
+    except TypeError:  # it cannot be pickled for a worker
         apart = None
     if apart and store:
         spread(replace(task, target=apart), ledger.fatal_rows(), ledger, bar, None, 1)
@@ -160,11 +160,11 @@ def _run_here(task: Task, simulator: Simulator, ledger: Ledger, bar: Any) -> Non
                 noted = row
             ledger.record(row, outcome)
             bar.update()
-            ledger.stop_if_hopeless()
+            ledger.stop_if_all_failed()
             if ledger.outage:
                 break
     finally:
         if store and rows and noted != rows[-1]:
-            with suppress(Exception):  # the error that ended the loop says more
+            with suppress(Exception):  # do not mask the original exception
                 note_state(store, simulator)
                 store.save()

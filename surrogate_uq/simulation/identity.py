@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .simulators import Simulator
-from .storage.fingerprint import carried_over
+from .storage.fingerprint import migrated_identity
 from .storage.store import Store, StoreError
 
 
@@ -15,7 +15,7 @@ def compare(store: Store, simulator: Simulator, accept_changed: bool) -> bool:
     header, names = store.header, list(simulator.layout.names)
     identity = simulator.identity(header.get("state", ()))
     if "identity" in header and not header.get("laws_marked"):
-        header["identity"] = carried_over(header["identity"], identity)
+        header["identity"] = migrated_identity(header["identity"], identity)
     header["laws_marked"] = True
     changes = _changed(header.get("identity", {}), identity)
     if not changes:

@@ -11,7 +11,7 @@ from .outcome import CRASH, Outcome
 from .simulators import Simulator
 from .storage.store import Store
 
-_OUTAGE = 3  # unanswered runs in a row: one or two may have brought the server down themselves
+_OUTAGE = 3  # consecutive unanswered runs; fewer may have crashed the server themselves
 
 
 class SimulatorError(RuntimeError):
@@ -41,7 +41,7 @@ class Ledger:
         }
         self.reused = len(self.outcomes)
         self.missing = [row for row in range(len(X)) if row not in self.outcomes]
-        # Rows that got no answer before go last, or they could keep the others from ever running.
+        # Unanswered rows go last: if one of them brings the server down, the others still run.
         self.missing.sort(key=lambda row: bool((old := found.get(row)) and old.pending))
         self.unanswered: dict[int, str] = {}
         self._streak = 0
@@ -98,7 +98,7 @@ class Ledger:
         by_name = dict(zip(names, values))
         return replace(outcome, values=[by_name[name] for name in expected])
 
-    def stop_if_hopeless(self) -> None:
+    def stop_if_all_failed(self) -> None:
         """Give up once the runs that were started first have all failed, and none has succeeded.
 
         The first to start, not the first to end: failures tend to be quicker than successes.
@@ -126,7 +126,7 @@ class Ledger:
 
     @contextmanager
     def marking(self, row: int) -> Iterator[None]:
-        """Leave a mark that outlives this process only if the process dies inside the block."""
+        """Write a marker file that remains only if this process dies inside the block."""
         if not self.store:
             yield
             return

@@ -431,3 +431,10 @@ def test_the_columns_of_a_design_are_inputs(read, X):
     table = pd.DataFrame(X).add_prefix("x").assign(y=np.sin(X).sum(axis=1))
     assert_array_equal(read(table).X, X)
     assert_array_equal(read(table.iloc[:, ::-1]).X, X[:, ::-1])
+
+
+def test_composed_and_decomposed_accents_are_one_label(read):
+    runs = read(
+        sample().assign(site=["Orl\u00e9ans", "Orle\u0301ans", "Metz"] * 10), inputs=["site"]
+    )
+    assert set(runs.X["site"]) == {"Orl\u00e9ans", "Metz"}

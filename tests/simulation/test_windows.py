@@ -13,7 +13,7 @@ import pytest
 import surrogate_uq as suq
 from surrogate_uq.core.export import write_csv
 from surrogate_uq.simulation.processes import guard, process
-from surrogate_uq.simulation.processes.windows import require_intact
+from surrogate_uq.simulation.processes.windows import require_batch_safe
 from surrogate_uq.simulation.stored import stored_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.FailedRunsWarning")
@@ -97,16 +97,16 @@ def test_a_program_is_found_without_its_suffix(platform):
 
 @pytest.mark.parametrize("argument", ["R&D", "a|b", "<5", "x^2", "5% Cr", '2" pipe', "a\nb"])
 def test_what_cmd_would_garble_is_refused(argument):
-    require_intact([r"C:\solver.exe", argument], r"C:\runs")
+    require_batch_safe([r"C:\solver.exe", argument], r"C:\runs")
     with pytest.raises(ValueError, match=r"cmd\.exe.*template"):
-        require_intact([r"C:\solver.BAT", argument], r"C:\runs")
+        require_batch_safe([r"C:\solver.BAT", argument], r"C:\runs")
 
 
 def test_a_batch_file_needs_a_drive_letter():
-    require_intact([r"C:\R & D\solver.cmd", "-1.5e-05", "mild steel"], r"Z:\runs")
-    require_intact(["solver.exe"], r"\\server\share\runs")
+    require_batch_safe([r"C:\R & D\solver.cmd", "-1.5e-05", "mild steel"], r"Z:\runs")
+    require_batch_safe(["solver.exe"], r"\\server\share\runs")
     with pytest.raises(ValueError, match="workdir="):
-        require_intact(["solver.cmd"], r"\\server\share\runs")
+        require_batch_safe(["solver.cmd"], r"\\server\share\runs")
 
 
 def test_a_code_page_does_not_fail_a_run(monkeypatch):

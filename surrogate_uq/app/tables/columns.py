@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -73,6 +74,7 @@ class Table:
             "" if np.isnan(value) else repr(value).removesuffix(".0")
             for value in self.numbers[:, column].tolist()
         ]
+        cells = [normalize("NFC", cell) for cell in cells]  # é has two encodings
         return [
             None if cell in ("", "#N/A") or cell.casefold() in self.missing else unquoted(cell)
             for cell in cells

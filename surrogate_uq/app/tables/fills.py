@@ -29,7 +29,7 @@ _LARGE = np.sort(
 _DECLARATION = re.compile(r"miss|fill|no.?data|null|undef|fail", re.I)
 
 
-class Suspect(NamedTuple):
+class Candidate(NamedTuple):
     """A number that does not belong with the rest of its column."""
 
     column: int
@@ -51,9 +51,9 @@ def blank_fills(table: Table, chosen: Mapping[int, str], failed: np.ndarray | No
     """
     for column in chosen if any("=" in mark for mark in table.missing) else ():
         table.blank(table.listed(column), column)
-    found = list(_suspects(table, list(chosen)))
+    found = list(_fill_candidates(table, list(chosen)))
     if failed is not None and table.stated_marks != ():
-        found += [Suspect(i, 0.0, False) for i in chosen if _has_stray_zeros(table.numbers[:, i])]
+        found += [Candidate(i, 0.0, False) for i in chosen if _has_stray_zeros(table.numbers[:, i])]
     declared = " ".join(text for text in table.remarks if _DECLARATION.search(text))
     marks = {float(word) for word in re.findall(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", declared)}
     marks |= {suspect.value for suspect in found if suspect.certain}
@@ -78,16 +78,16 @@ def blank_fills(table: Table, chosen: Mapping[int, str], failed: np.ndarray | No
 
 def refuse_filled_inputs(table: Table, chosen: Mapping[int, str]) -> None:
     """Refuse an input of -9999. One of 1e20 may well be meant, say for a rigid spring."""
-    found = _suspects(table, list(chosen))
+    found = _fill_candidates(table, list(chosen))
     _refuse(table, [suspect for suspect in found if suspect.certain and suspect.value < 0], chosen)
 
 
-def _named(found: list[Suspect], chosen: Mapping[int, str]) -> str:
+def _named(found: list[Candidate], chosen: Mapping[int, str]) -> str:
     values = ", ".join(list(dict.fromkeys(repr(s.value).removesuffix(".0") for s in found))[:12])
     return f"{values} in {listing(list(dict.fromkeys(chosen[s.column] for s in found)), 4)}"
 
 
-def _refuse(table: Table, found: list[Suspect], chosen: Mapping[int, str]) -> None:
+def _refuse(table: Table, found: list[Candidate], chosen: Mapping[int, str]) -> None:
     if not found:
         return
     rows = np.flatnonzero(table.numbers[:, found[0].column] == found[0].value)
@@ -121,7 +121,7 @@ def is_conventional(numbers: Array) -> np.ndarray:
     return found
 
 
-def _suspects(table: Table, columns: list[int]) -> Iterator[Suspect]:
+def _fill_candidates(table: Table, columns: list[int]) -> Iterator[Candidate]:
     if table.stated_marks == ():
         return
     numbers = table.numbers[:, columns]
@@ -139,12 +139,12 @@ def _suspects(table: Table, columns: list[int]) -> Iterator[Suspect]:
         values = numbers[:, i]
         rest = values[~marked[:, i] & np.isfinite(values)]
         candidates, counts = np.unique(values[marked[:, i]], return_counts=True)
-        if len(candidates) > 3:  # a program has one or two such marks; this is a ladder of decades
+        if len(candidates) > 3:  # a program has one or two such marks; more are real powers of ten
             continue
         for value, count in zip(candidates.tolist(), counts.tolist()):
-            certain = _verdict(value, count, rest, len(columns))
+            certain = _is_fill(value, count, rest, len(columns))
             if certain is not None:
-                yield Suspect(columns[i], value, certain)
+                yield Candidate(columns[i], value, certain)
 
 
 def _has_stray_zeros(values: Array) -> bool:
@@ -155,7 +155,7 @@ def _has_stray_zeros(values: Array) -> bool:
     return bool(len(rest) >= _LEAST_VALUES and abs(rest).min() / 2 > np.ptp(rest / 2))
 
 
-def _verdict(value: float, count: int, rest: Array, n_columns: int) -> bool | None:
+def _is_fill(value: float, count: int, rest: Array, n_columns: int) -> bool | None:
     """True for a fill value, None for a result, and False where it may be either."""
     is_code = abs(value) in _CODES
     is_classic = (is_code and value < 0) or abs(value) >= _HUGE
@@ -174,7 +174,7 @@ def _verdict(value: float, count: int, rest: Array, n_columns: int) -> bool | No
     is_classic |= value == -1 and len(np.unique(rest)) > 5
     if not (is_code or (count > 1 and is_classic)):
         return None
-    # How often results as dense, and as finely rounded, as its neighbours would hit it exactly.
+    # Expected exact hits: the local density of the results times their rounding step.
     near = np.argsort(distances)[:10]
     places = [Decimal(repr(x)).normalize().as_tuple().exponent for x in rest[near].tolist()]
     reach = distances[near].max()

@@ -14,7 +14,7 @@ import chardet
 import clevercsv
 
 MAX_BYTES = 500_000_000
-# Left free, a detector takes the lone "µ" of a table of digits for Thai or Japanese.
+# Unrestricted, chardet takes the lone "µ" of a table of digits for Thai or Japanese.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

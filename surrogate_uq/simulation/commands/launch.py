@@ -47,7 +47,7 @@ class Launch:
             for file in inner:
                 if file.is_file() and "__pycache__" not in file.parts:
                     self.sources[f"the file {(name / file.relative_to(path)).as_posix()}"] = file
-        self.argv = [self._located(i, argument) for i, argument in enumerate(command.argv)]
+        self.argv = [self._resolved(i, argument) for i, argument in enumerate(command.argv)]
         self.digests = {part: file_digest(path) for part, path in self.sources.items()}
 
     def _check_placeholders(self) -> dict[str, str]:
@@ -80,7 +80,7 @@ class Launch:
             raise ValueError(f"{both} name both an input and an output; rename the output.")
         return files
 
-    def _located(self, index: int, argument: str) -> str:
+    def _resolved(self, index: int, argument: str) -> str:
         """An argument that names one of the study's files, as a path that holds in any folder."""
         command, name = self.command, PurePath(argument).as_posix()
         if name in self.decks or name in command.files or f"the file {name}" in self.sources:
@@ -89,7 +89,7 @@ class Launch:
             return argument
         option, equals, value = argument.partition("=")
         if index and equals and option.startswith("-"):
-            return f"{option}={self._located(index, value)}"
+            return f"{option}={self._resolved(index, value)}"
         path: str | None = os.path.join(command.directory, os.path.expanduser(argument))
         if index == 0:
             path = _program(str(path)) or (
@@ -141,7 +141,7 @@ class Launch:
         keep = self.command.keep == "all"
         try:
             outcome = self._run_in(folder, self.layout.values(row), limits, index)
-            _require_room(folder)
+            _require_disk_space(folder)
             if outcome.reason and self.command.keep != "none":
                 keep, outcome = True, replace(outcome, reason=f"{outcome.reason} (see {folder})")
             return outcome
@@ -153,7 +153,7 @@ class Launch:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _run_in(self, folder: Path, values: dict[str, Any], limits: Limits, index: int) -> Outcome:
-        self._furnish(folder, values, index)
+        self._prepare_folder(folder, values, index)
         values = values | self.dakota
 
         def filled(text: str) -> str:
@@ -183,7 +183,7 @@ class Launch:
                     os.truncate(log, _KEPT_BYTES)
         return outcome
 
-    def _furnish(self, folder: Path, values: dict[str, Any], index: int) -> None:
+    def _prepare_folder(self, folder: Path, values: dict[str, Any], index: int) -> None:
         command = self.command
         for name in [*command.files, *self.decks, self.output_file]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -192,7 +192,7 @@ class Launch:
                 shutil.copytree(source, folder / name, copy_function=_copy, dirs_exist_ok=True)
             else:
                 _copy(source, folder / name)
-        # A result that came along in a copied folder must not pass for this run's.
+        # Delete a stale output file that came with a copied folder.
         (folder / self.output_file).unlink(missing_ok=True)
         for name, deck in self.decks.items():
             (folder / name).unlink(missing_ok=True)
@@ -233,7 +233,7 @@ def _copy(source: str | Path, target: str | Path) -> None:
     os.chmod(target, os.stat(target).st_mode | stat.S_IWUSR)
 
 
-def _require_room(folder: Path) -> None:
+def _require_disk_space(folder: Path) -> None:
     """On a full disk a failure is not the simulator's, and an output may be cut short."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:

@@ -9,7 +9,7 @@ from ..outputs import NUMBER, number
 
 Match: TypeAlias = re.Match[str]
 
-_REACH = 200  # how many characters on either side of a match can belong to its label or value
+_WINDOW = 200  # how many characters on either side of a match can belong to its label or value
 _GAP = re.compile(r'[ \xa0\t=:"]*')
 _CONTINUES = re.compile(
     r"\.?\d|\.?[eEdD][-+]?\d|[-+]\d|\.?#|[ \t]*[x×*·][ \t]*10(?:\^|\*\*|[⁻⁰¹²³⁴-⁹])"
@@ -63,7 +63,7 @@ def _chosen(matches: list[Match]) -> Match:
     matches = [m for m in matches if not (m.start() and _EXPONENT.match(m.string, m.start() - 1))]
     if not matches:
         raise RunFailed("matches nothing in the output")
-    own = [match for match in matches if not _label_goes_on(match)]
+    own = [match for match in matches if not _is_label_prefix(match)]
     if not own:
         raise RunFailed(
             f"matches only the start of a longer label, in {_lines(matches)}. Give the whole label"
@@ -106,10 +106,10 @@ def _is_assigned(match: Match, start: int) -> bool:
     return match.string[match.start() : start].rstrip(' \xa0\t"').endswith(("=", ":"))
 
 
-def _label_goes_on(match: Match) -> bool:
+def _is_label_prefix(match: Match) -> bool:
     """Whether the match is the start of another label, as `CO` is of `CO2` and of `CO 2 =`."""
     text, (start, end) = match.string, _span(match)
-    word, rest = text[start:end], text[end : end + _REACH].partition("\n")[0]
+    word, rest = text[start:end], text[end : end + _WINDOW].partition("\n")[0]
     if match.re.groups:  # the pattern says where the number is
         glued = match.start() < start and _inside_word(text, start)
         return glued and match.end() == end and bool(re.match(r"\s*[=:]|\s+[-+.]?\d", rest))
@@ -125,7 +125,7 @@ def _qualifier(match: Match) -> tuple[str, ...]:
     """The words that lead up to a label, as `node 7 max` does in `step 3: node 7 max stress`."""
     if not match[0][:1].isalpha() or (match.re.groups and match.start(1) == match.start()):
         return ()
-    before = match.string[max(match.start() - _REACH, 0) : match.start()].rpartition("\n")[2]
+    before = match.string[max(match.start() - _WINDOW, 0) : match.start()].rpartition("\n")[2]
     words = _WORD.findall(_PROGRESS.sub(",", before.casefold()))
     operator = re.findall(r"\w[/*]$", before)  # 1/CO
     return (*(word + index for word, index in words if word not in _CLOSING), *operator)
@@ -156,7 +156,7 @@ def _may_be_index(match: Match, start: int, end: int) -> bool:
     text = match.string
     if _is_assigned(match, start) or not text[start:end].lstrip("-").isdigit():
         return False
-    return _inside_word(text, start) or bool(_LATER_VALUE.match(text, end, end + _REACH))
+    return _inside_word(text, start) or bool(_LATER_VALUE.match(text, end, end + _WINDOW))
 
 
 def _require_last(match: Match, start: int) -> None:
@@ -169,7 +169,7 @@ def _require_last(match: Match, start: int) -> None:
     for found in later.finditer(text, match.end()):
         if not found[1]:
             raise RunFailed(f"skips a last value that is not finite, in {_lines([found])}")
-        unsigned = text[found.start() : found.start(1)] + text[found.end(1) : found.end() + _REACH]
+        unsigned = text[found.start() : found.start(1)] + text[found.end(1) : found.end() + _WINDOW]
         if match.re.match(unsigned) and not match.re.match(text, found.start()):
             raise RunFailed(f"skips a last value that has a sign, in {_lines([found])}")
 

@@ -12,7 +12,7 @@ _DASK = (_FIRST, *((name, "1") for name in _THREADS), _LAST)
 
 
 def user_environment() -> dict[str, str]:
-    """This process's variables. Only its place in their order tells a user's 1 from Dask's."""
+    """This process's variables. A limit of 1 is Dask's if it stands where Dask appends it."""
     items = list(os.environ.items())
     appended: Iterable[tuple[str, str]] = ()
     if _FIRST in items:

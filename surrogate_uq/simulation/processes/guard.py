@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36  # <linux/prctl.h>
-_POLL = 0.3  # seconds between looks at the driver
+_POLL = 0.3  # seconds between checks that the driver is alive
 _ending = threading.Lock()  # the guard must not exit while the tree is being ended
 
 
@@ -49,7 +49,7 @@ def _guard(driver: int, argv: list[str]) -> int:
         # Adopt orphans, so that a process that detaches itself is still found in the tree.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        child = subprocess.Popen(argv, stdin=0, stdout=1, stderr=2)  # Windows needs them named
+        child = subprocess.Popen(argv, stdin=0, stdout=1, stderr=2)  # explicit for Windows
     except OSError as error:
         cause = error.strerror
         if isinstance(error, FileNotFoundError) and os.path.isfile(argv[0]):

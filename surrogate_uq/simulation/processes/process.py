@@ -15,23 +15,23 @@ import psutil
 from ..outcome import TAIL, RunFailed
 from . import guard, windows
 
-POLL = 0.05  # seconds between looks at a limit
+POLL = 0.05  # seconds between checks of the limits
 _PACKAGES = os.path.dirname(os.path.dirname(psutil.__file__))
 
 
 class Stopped(Exception):
-    """The driver no longer wants the run."""
+    """The driver cancelled the run."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What ends a run early: its timeout, or the driver's wish."""
+    """What ends a run early: its timeout, or cancellation by the driver."""
 
     timeout: float | None = None
     stopped: Callable[[], bool] = bool
 
     def wait(self, finished: Callable[[], bool]) -> None:
-        """Call `finished`, which blocks for about `POLL` seconds, until it says yes."""
+        """Call `finished`, which blocks for about `POLL` seconds, until it is true."""
         start = time.monotonic()
         while not finished():
             if self.stopped():
@@ -45,7 +45,7 @@ class Process:
 
     def __init__(self, argv: Sequence[str], **options: Any) -> None:
         if sys.platform == "win32":
-            windows.require_intact(argv, str(options.get("cwd", "")))
+            windows.require_batch_safe(argv, str(options.get("cwd", "")))
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
         else:
             options["start_new_session"] = True
@@ -61,7 +61,7 @@ class Process:
     def end(self) -> None:
         """Kill the program and all that it started."""
         if self.popen.poll() is None:
-            # Held still, the guard cannot exit and let go of the tree before it has been walked.
+            # Suspend the guard, or it could exit and orphan its descendants before they are listed.
             if sys.platform != "win32":
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(self.popen.pid, signal.SIGSTOP)

@@ -8,7 +8,7 @@ BATCH_SUFFIXES = (".bat", ".cmd")
 PROGRAM_SUFFIXES = (".com", ".exe", *BATCH_SUFFIXES)
 
 
-def require_intact(argv: Sequence[str], folder: str) -> None:
+def require_batch_safe(argv: Sequence[str], folder: str) -> None:
     """Refuse what cmd.exe would garble: Windows runs a batch file through it, unasked."""
     if not argv[0].lower().endswith(BATCH_SUFFIXES):
         return

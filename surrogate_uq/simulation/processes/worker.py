@@ -146,7 +146,7 @@ class _Worker:
             if trouble := self._ask(self.simulator.payload, replace(limits, timeout=None)):
                 raise RuntimeError(f"The simulator cannot be loaded in a new process:\n{trouble}")
             self.loaded = True
-        self.log.seek(0)  # the worker shares this position
+        self.log.seek(0)  # the worker shares this file offset
         self.log.truncate()
         outcome: Outcome = self._ask(row, limits)
         return replace(outcome, stderr=tail(self.log)) if outcome.reason else outcome

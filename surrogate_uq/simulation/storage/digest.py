@@ -8,7 +8,7 @@ from pathlib import Path
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file."""
     status = path.stat()
-    # A clock tick can hide an edit, so only files that are slow to read are remembered.
+    # An edit within the resolution of mtime goes unseen, so only large files are cached.
     read = _read_digest if status.st_size > 2**20 else _read_digest.__wrapped__
     return read(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

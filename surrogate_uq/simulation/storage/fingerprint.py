@@ -39,9 +39,17 @@ _INSTALLED = tuple(
 )
 _PLAIN = (bool, int, float, complex, bytes, range, np.generic, type(None))
 # These differ from one process to the next, and say nothing of what the simulator computes.
-_RESTLESS = (np.random.RandomState, np.random.Generator, logging.Logger, type(os.environ))
-_MACHINERY = {"threading", "multiprocessing", "queue", "requests", "distributed", "tqdm", "_io"}
-_DEEPEST = 40
+_VOLATILE = (np.random.RandomState, np.random.Generator, logging.Logger, type(os.environ))
+_IO_MODULES = {
+    "threading",
+    "multiprocessing",
+    "queue",
+    "requests",
+    "distributed",
+    "tqdm",
+    "_io",
+}
+_MAX_DEPTH = 40
 _LEVELS = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
 # What a digest starts with if its part is a distribution, or holds one among other values.
 _LAW, _HOLDER = "law:", "holder:"
@@ -54,7 +62,7 @@ def fingerprint(simulator: Any, home: Path, ignored: Collection[str] = ()) -> di
     return walk.parts
 
 
-def carried_over(stored: dict[str, str], now: dict[str, str]) -> dict[str, str]:
+def migrated_identity(stored: dict[str, str], now: dict[str, str]) -> dict[str, str]:
     """The parts of a store that knew distributions by their private attributes, in today's form.
 
     Those attributes are gone, so such a part is taken as it is now. All others are still compared.
@@ -72,7 +80,7 @@ def carried_over(stored: dict[str, str], now: dict[str, str]) -> dict[str, str]:
     return kept | {name: now[name] for name in taken}
 
 
-class _Holding(str):
+class _Composite(str):
     """The text of several values, among which is a distribution."""
 
 
@@ -84,12 +92,14 @@ class _Walk:
         self.depth = 0
 
     def visit(self, name: str, value: Any) -> None:
-        if name not in self.ignored and self.depth < _DEEPEST:
+        if name not in self.ignored and self.depth < _MAX_DEPTH:
             self.depth += 1
             text = self._describe(name, value)
             self.depth -= 1
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
-            mark = _LAW if isinstance(value, Inputs | Law) else _HOLDER * isinstance(text, _Holding)
+            mark = (
+                _LAW if isinstance(value, Inputs | Law) else _HOLDER * isinstance(text, _Composite)
+            )
             self.parts[name] = mark + digest
 
     def _whole(self, name: str, items: Any) -> str:
@@ -99,7 +109,7 @@ class _Walk:
             self.visit(f"{name}[{index}]", item)
         inner, self.parts = self.parts, outer
         holds = any(digest.startswith((_LAW, _HOLDER)) for digest in inner.values())
-        return (_Holding if holds else str)(list(inner.values()))
+        return (_Composite if holds else str)(list(inner.values()))
 
     def _describe(self, name: str, value: Any) -> str:
         if isinstance(value, _PLAIN):
@@ -122,7 +132,7 @@ class _Walk:
         if isinstance(value, ctypes.CDLL):
             return _file(str(value._name), Path(str(value._name)).name)
         kind = type(value)
-        if isinstance(value, _RESTLESS) or kind.__module__.partition(".")[0] in _MACHINERY:
+        if isinstance(value, _VOLATILE) or kind.__module__.partition(".")[0] in _IO_MODULES:
             return kind.__name__
         table = None if isinstance(value, dict) else as_pandas(value)  # a dict may hold itself
         if isinstance(table, pd.DataFrame | pd.Series):

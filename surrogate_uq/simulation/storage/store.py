@@ -24,7 +24,7 @@ from ..rows import Layout
 VERSION = 1
 # Waiting for the disk costs many milliseconds a commit and guards only against a crash of the
 # whole machine, so it starts once the runs in the store took this many seconds in all.
-_WORTH_SYNCING = 2.0
+_SYNC_AFTER_SECONDS = 2.0
 _APPLICATION = int.from_bytes(b"SUQr")
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -136,7 +136,7 @@ class Store:
 
     def _write(self, statement: str, rows: Sequence[Any]) -> None:
         header = {name: json.dumps(value) for name, value in self.header.items()}
-        precious = self.header.get("seconds", 0) >= _WORTH_SYNCING
+        precious = self.header.get("seconds", 0) >= _SYNC_AFTER_SECONDS
         self._connection.execute(f"PRAGMA synchronous = {'FULL' if precious else 'OFF'}")
         with self._connection:
             if changed := header.items() - self._saved.items():
@@ -167,7 +167,7 @@ def opened(path: Path, write: bool = False) -> Iterator[Store]:
     try:
         # A plain path, since SQLite refuses the URI of a Windows share. Not read-only, since a
         # reader too must be able to roll back what a killed driver left half written.
-        with _turn(path, write), closing(sqlite3.connect(path, timeout=2)) as connection:
+        with _driver_lock(path, write), closing(sqlite3.connect(path, timeout=2)) as connection:
             if _is_locked(connection, "PRAGMA schema_version"):
                 _require_locks(path)
             connection.execute("PRAGMA busy_timeout = 600000")
@@ -205,7 +205,7 @@ def _check_format(path: Path, connection: sqlite3.Connection, write: bool) -> No
 
 
 @contextmanager
-def _turn(path: Path, write: bool) -> Iterator[None]:
+def _driver_lock(path: Path, write: bool) -> Iterator[None]:
     """Wait for any other driver. The system frees the lock however its holder ends."""
     if not write:
         yield

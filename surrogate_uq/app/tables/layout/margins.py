@@ -30,7 +30,7 @@ def _numbers(cells: list[str]) -> int:
 
 
 def without_notes(rows: list[Row]) -> list[Row]:
-    """Less the notes that follow the runs after an empty row. They may hold numbers too."""
+    """The rows without the notes below the runs and an empty row. Notes may hold numbers too."""
     counted = [(cells, count) for _, cells in rows[-200:] if (count := _numbers(cells))]
     if not counted:
         return rows
@@ -66,8 +66,8 @@ def without_notes(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def without_asides(rows: list[Row], wanted: Sequence[str]) -> tuple[list[Row], list[str]]:
-    """Less any short block that an empty column parts from the table; and that block's cells."""
+def without_side_blocks(rows: list[Row], wanted: Sequence[str]) -> tuple[list[Row], list[str]]:
+    """The rows without any short block beyond an empty column; and that block's cells."""
     top = [row.cells for row in rows[:SEARCHED_ROWS]]
     used = {i for cells in top for i, cell in enumerate(cells) if cell}
     spans = [

@@ -15,8 +15,8 @@ from .margins import (
     SEARCHED_ROWS,
     numeric_columns,
     with_row_names,
-    without_asides,
     without_notes,
+    without_side_blocks,
 )
 from .summaries import count_runs
 
@@ -46,7 +46,7 @@ def find_layout(
 ) -> Layout:
     """Tell the header and the data from the rest. A row that holds `wanted` names is the header."""
     spaced = grid.delimiter == " "
-    rows, aside = without_asides(without_notes(grid.rows), wanted)
+    rows, aside = without_side_blocks(without_notes(grid.rows), wanted)
     rows = with_row_names(rows, wanted)
     tail = [row.cells for row in rows if not _is_comment(row)][-30:]
     if not tail:
@@ -116,7 +116,9 @@ def find_layout(
     needed = _length(names) or width
     for row in body:
         if _length(row.cells) > size or (spaced and len(row.cells) < size):
-            raise ValueError(_misfit(row.line, _length(row.cells), source, size, grid.delimiter))
+            raise ValueError(
+                _wrong_width(row.line, _length(row.cells), source, size, grid.delimiter)
+            )
     short = [row.line for row in body if len(row.cells) < needed]
     for row in body:
         row.cells[size:] = []
@@ -215,7 +217,7 @@ def _refuse_counting_row(row: Row) -> None:
         )
 
 
-def _misfit(line: int, count: int, source: str, size: int, delimiter: str) -> str:
+def _wrong_width(line: int, count: int, source: str, size: int, delimiter: str) -> str:
     fixes = {
         ",": 'If commas mark decimals or thousands, quote those numbers; or give decimal=",".',
         " ": "Write NA for a missing value, and put names that hold spaces in double quotes.",

@@ -17,13 +17,13 @@ from ..source import Row
 
 MOST_ROWS = 20
 _MOST_COLUMNS = 200
-# A total that went stale when a run was edited matches nothing, and is still no run.
+# These labels mark a summary even if its figures are out of date.
 _NAMED = re.compile(
     r"((grand |sub)?totals?|sum(me)?|mean|average|avg|median|std\.? ?(dev)?|count):?", re.I
 )
 _MEAN = re.compile(r"(mean|average|avg|mittel|moyenne|m[eé]dia|promedio|total).*", re.I)
 _NOMINAL = re.compile(r"(nominal|base|ref|cent(er|re)|default|design ?point).*", re.I)
-# The chance below which a match is no coincidence, for a row that is set apart, and for any other.
+# A row is a summary if a run would match with less probability: with a label or gap, and without.
 _CHANCE_APART, _CHANCE_PLAIN = 1e-2, 1e-6
 _CHANCE_RUN = 1e-3  # above which a plain row that matches the mean is a run
 _ORDER = frozenset({"min", "max", "quartile"})
@@ -51,7 +51,7 @@ def count_runs(
         The number of rows before the summary.
     notes : list of str
     """
-    tail = _Tail(rows, size, spaced, decimal)
+    tail = _LastRows(rows, size, spaced, decimal)
     starts = range(max(len(rows) - MOST_ROWS, 1), len(rows))
     plain_starts = (start for start in starts if tail.is_statistic(start, start))
     # It may also open with a statistic that is not tried here, such as a skewness.
@@ -143,7 +143,7 @@ def _nominal_chance(compared: list[tuple[_Column, float, float]]) -> tuple[float
     return chance, is_linear
 
 
-class _Tail:
+class _LastRows:
     """The last rows, compared with those above `start`. Columns are parsed only as needed."""
 
     def __init__(self, rows: Sequence[Row], size: int, spaced: bool, decimal: str | None) -> None:
@@ -241,7 +241,7 @@ class _Tail:
     def _after_gap(self, start: int) -> bool:
         return self.lines[start] - self.lines[start - 1] > 1 == self.lines[1] - self.lines[0]
 
-    def _is_sure(self, row: int, start: int) -> bool:
+    def _is_decisive(self, row: int, start: int) -> bool:
         """Whether no run would look like this row."""
         if row == start and (verdict := self.mean_or_run(row)):
             return verdict == "mean"
@@ -259,7 +259,7 @@ class _Tail:
             return chance < _CHANCE_APART
         if any(column.is_centre(value, step) for column, value, step in compared):
             return False  # a centre point's output is the mean too, if the simulator is linear
-        if names & _ORDER:  # so is a corner the extreme, but its inputs are those of other runs
+        if names & _ORDER:  # a design's corner is an extreme too, but repeats other runs' inputs
             holders = [tuple(column.rows[column.values == value]) for column, value, _ in compared]
             if len(set(holders)) < 2 or max(map(len, holders)) > 1:
                 return False
@@ -277,7 +277,7 @@ class _Tail:
             fitting = all(self._is_marked(row, start) for row in rows)
         else:
             fitting = all(self.is_statistic(row, start) for row in rows)
-        return fitting and any(self._is_sure(row, start) for row in rows)
+        return fitting and any(self._is_decisive(row, start) for row in rows)
 
 
 def _aligned(cells: list[str], size: int) -> list[str]:

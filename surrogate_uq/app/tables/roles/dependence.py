@@ -17,8 +17,8 @@ _EVEN_BY_CHANCE = 0.01
 _SHAPE_WAVES = 3
 _FEW_LEVELS = 5
 _MANY_RUNS = 100  # with which ranks show as much as values
-_CLOSELY = 0.85  # of the variance; a correlation of 0.9 explains 0.81
-_EXACTLY = 0.98  # A fit to values, not ranks, can owe less than this to a few outliers.
+_HIGH_R2 = 0.85  # of the variance; a correlation of 0.9 explains 0.81
+_EXACT_R2 = 0.98  # below this, a few outliers can explain the R² of a fit to raw values
 
 
 class Dependence(NamedTuple):
@@ -65,21 +65,21 @@ def dependence(others: Array, column: Array) -> Dependence | None:
     share, sources = linear = _regression(ranks, singles, target)
     # A column of a short Sobol sequence is truly a curved function of others; only a copy counts.
     if is_designed:
-        return Dependence(sources, True) if share > _EXACTLY else None
+        return Dependence(sources, True) if share > _EXACT_R2 else None
     # In a fractional factorial design one factor is the product of others, so factors stop here.
-    if share <= _CLOSELY and not is_factor:
+    if share <= _HIGH_R2 and not is_factor:
         share, sources = max(linear, _regression(*_polynomials(ranks), target, len(singles)))
-    if share <= _CLOSELY and not is_factor and n < _MANY_RUNS:
+    if share <= _HIGH_R2 and not is_factor and n < _MANY_RUNS:
         halves = others / 2 - others.min(axis=0) / 2
         scaled = _polynomials(2 * halves / np.maximum(halves.max(axis=0), 1e-300) - 1)
         for y in [column / np.abs(column).max(), *([np.log(column)] if column[0] > 0 else [])]:
-            if (fit := _regression(*scaled, y, len(singles)))[0] > _EXACTLY:
+            if (fit := _regression(*scaled, y, len(singles)))[0] > _EXACT_R2:
                 share, sources = fit
     if share < 0.5:
         return None
     is_curved = 1 - share < 0.5 * (1 - max(linear[0], _correlated(ranks, target)))
     is_flag = is_factor and bool((counts[sources] > _FEW_LEVELS).any())
-    return Dependence(sources, share > _CLOSELY or is_curved or is_flag)
+    return Dependence(sources, share > _HIGH_R2 or is_curved or is_flag)
 
 
 def _correlated(ranks: Array, target: Array) -> float:
@@ -95,8 +95,8 @@ def _correlated(ranks: Array, target: Array) -> float:
 def is_stratified(column: Array) -> bool:
     """Whether values follow some smooth distribution more evenly than chance, as a design's do.
 
-    The spacings of a random sample are white noise, and those of a design lack the long waves. The
-    longest are left out: they show the departure from a uniform, normal or lognormal shape.
+    The spacings of a random sample are white noise, and a design's lack low frequencies. The
+    lowest are left out: they show the departure from a uniform, normal or lognormal shape.
     """
     ordered = np.sort(column) / np.abs(column).max()
     laws = [ordered, norm.cdf(zscore(ordered))]
@@ -110,7 +110,7 @@ def is_stratified(column: Array) -> bool:
 def _alternates(column: Array) -> bool:
     """Whether the rows pair off about the median, as those of a Sobol sequence do."""
     n, lead = len(column), np.cumsum(np.sign(column - np.median(column)))
-    # Of the ways to put half of n distinct values above it, under 4 × 2^(n/2) keep so level.
+    # Fewer than 4 × 2^(n/2) of the C(n, n/2) sign sequences keep their sum in a range of 2.
     chance = 4 * 2 ** (-n / 2) / binom.pmf(n // 2, n, 0.5)
     return bool(len(np.unique(column)) == n and np.ptp(lead) <= 2 and chance < _EVEN_BY_CHANCE)
 
