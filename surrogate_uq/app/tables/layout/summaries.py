@@ -25,7 +25,9 @@ _MEAN = re.compile(r"(mean|average|avg|mittel|moyenne|m[eé]dia|promedio|total).
 _NOMINAL = re.compile(r"(nominal|base|ref|cent(er|re)|default|design ?point).*", re.I)
 # A row is a summary if a run would match with less probability: with a label or gap, and without.
 _CHANCE_APART, _CHANCE_PLAIN = 1e-2, 1e-6
-_CHANCE_RUN = 1e-3  # above which a plain row that matches the mean is a run
+# Above these a plain row that holds the mean is a run. Few tables end in a nominal run, so that
+# explanation needs the higher probability, unless the model is linear and the row valid either way.
+_CHANCE_RUN, _CHANCE_NOMINAL = 1e-3, 1e-1
 _ORDER = frozenset({"min", "max", "quartile"})
 
 
@@ -97,7 +99,8 @@ class _Column:
 
     def matches(self, value: float, step: float) -> set[str]:
         """The statistics that round to `value`."""
-        slack = 0.501 * step + 1e-12 * abs(value)
+        # The summary may be of the values before they were rounded.
+        slack = (0.501 + len(self.values) ** -0.5) * step + 1e-12 * abs(value)
         return {name for name, figure in self.statistics if abs(figure - value) <= slack}
 
     def is_centre(self, value: float, step: float) -> bool:
@@ -225,15 +228,21 @@ class _LastRows:
         if label := self.label(row, row):
             if _NOMINAL.fullmatch(label[1]):
                 return "run"
-            if _MEAN.fullmatch(label[1]) or chance < _CHANCE_APART:
+            if _MEAN.fullmatch(label[1]) or chance < (
+                _CHANCE_PLAIN if is_linear else _CHANCE_APART
+            ):
                 return "mean"
             return "unclear" if self._among_numbers(label[0], row) else "run"
         if self._is_marked(row, row) or self._after_gap(row):
             return "mean" if chance < _CHANCE_APART else "unclear"
-        if chance > _CHANCE_RUN or any(column.is_centre(*figure) for column, *figure in compared):
+        if any(column.is_centre(*figure) for column, *figure in compared):
             return "run"
+        ordinary = math.prod(column.chance(*figure) for column, *figure in compared)
         # A linear model that is run at the mean of its inputs gives the mean of its outputs.
-        return "mean" if chance < _CHANCE_PLAIN and not is_linear else "unclear"
+        if ordinary > _CHANCE_RUN or chance > (_CHANCE_RUN if is_linear else _CHANCE_NOMINAL):
+            return "run"
+        is_mean = ordinary < _CHANCE_PLAIN and chance < _CHANCE_RUN and not is_linear
+        return "mean" if is_mean else "unclear"
 
     def _among_numbers(self, column: int, start: int) -> bool:
         return all(map(is_number, self._above(column, start)))
