@@ -27,6 +27,10 @@ class Sample:
         self._seed = zlib.crc32(values.tobytes())
         self._scale = np.where((span := np.ptp(values, axis=0)) > 0, span, 1.0)
         self._distinct: dict[tuple[int, ...], tuple[KDTree, Array, Array, Array]] = {}
+        self._latest: tuple[object, Array] = None, np.empty(0)
+
+    def __reduce__(self) -> tuple[type, tuple[Array, Array, float]]:
+        return Sample, (self.values, self.weights, self.size)
 
     def _locate(self, columns: Sequence[int], X: Array) -> tuple[Array, Array, Array, Array]:
         """The distinct rows that `X` falls on, and which of them each row of `X` is.
@@ -55,6 +59,13 @@ class Sample:
         `weights` are the probabilities that the rows of `X` stand for. One that stands for k rows
         of the sample gets the mean of k ratios; else a subsample would show its own error.
         """
+        # Each of its columns asks for the same ratios when the error is told input by input.
+        key, latest = (columns, X.tobytes(), weights.tobytes(), n), self._latest
+        if latest[0] != key:
+            latest = self._latest = key, self._ratios(columns, X, weights, n)
+        return latest[1]
+
+    def _ratios(self, columns: Sequence[int], X: Array, weights: Array, n: int) -> Array:
         places, mass, worth, which = self._locate(columns, X)
         represented = np.maximum(np.bincount(which, weights), mass)
         rest = max(1 - represented.sum(), 0.0)

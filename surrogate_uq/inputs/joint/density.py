@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cache
+from operator import is_
 
 import numpy as np
 
@@ -41,6 +42,10 @@ def log_ratios(inputs: JointDistribution, draws: Sequence[JointDistribution], X:
     """
     assert inputs.copula is not None
     found, blocks = np.zeros((len(draws), len(X))), inputs.copula.blocks
+    if all(
+        all(map(is_, draw.laws, inputs.laws)) and draw.copula is inputs.copula for draw in draws
+    ):
+        return found
     scores = X if inputs.independent else marginal_scores(inputs, X)
     # A tabulated distribution finds sorted values several times as fast.
     distinct = cache(lambda j: np.unique(X[:, j], return_inverse=True))
