@@ -35,8 +35,10 @@ class Part:
         return np.linalg.inv(self.root) if np.ndim(self.root) else np.asarray(1 / self.root)
 
     def whiten(self, points: Array) -> Array:
-        """The inverse of `place`."""
-        return np.asarray(np.dot(points - self.mean, self.inverse.T))
+        """The z of each point, as columns `(d, rows)`, which is the faster layout for small d."""
+        return np.asarray(
+            np.dot(self.inverse, np.subtract(points.T, self.mean[:, None], order="C"))
+        )
 
     @cached_property
     def log_peak(self) -> float:
@@ -93,7 +95,7 @@ class Mixture:
         for row, part, share in zip(logs, self.parts, np.log(self.shares)):
             if part.inverse.ndim:
                 white = part.whiten(points)
-                row[:] = np.einsum("ij,ij->i", white, white) / -2
+                row[:] = np.einsum("ij,ij->j", white, white) / -2
             else:
                 row *= part.inverse**2 / -2
             row += share + part.log_peak
@@ -115,18 +117,23 @@ class Mixture:
     def weights(self, scores: Array) -> Array:
         return np.exp(self.log_weights(scores))
 
-    def place(self, unit: Array) -> tuple[Array, Array]:
-        """Scores and their weights, from points of a cube with one more column, for the part."""
+    def _points(self, unit: Array) -> Array:
         owner, scores = np.searchsorted(np.cumsum(self.shares)[:-1], unit[:, 0]), ndtri(unit[:, 1:])
         for k in np.unique(owner):
             rows = np.flatnonzero(owner == k)
             scores[rows] = self.parts[k].place(scores[rows])
-        return scores, self.weights(scores)
+        return np.asarray(scores)
+
+    def place(self, unit: Array) -> tuple[Array, Array]:
+        """Scores and their weights, from points of a cube with one more column, for the part."""
+        return (scores := self._points(unit)), self.weights(scores)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        return self._points(Stream("sobol", self.means.shape[1] + 1, rng).take(n))
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """`n` scores, and weights with which a sum over them is a standard normal expectation."""
-        scores, weights = self.place(Stream("sobol", self.means.shape[1] + 1, rng).take(n))
-        return scores, weights / n
+        return (scores := self.sample(n, rng)), self.weights(scores) / n
 
 
 def fit_mixture(
@@ -155,7 +162,7 @@ def fit_mixture(
 
 
 def _seeds(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
-    """As in k-means++, leaning further towards remote points."""
+    """As in k-means++, but with chances of √weight × distance⁶, to catch small remote clusters."""
     seeds: list[Array] = []
     gaps, chances = np.full(len(points), np.inf), weights
     while len(seeds) < k and chances.any():
@@ -178,7 +185,7 @@ def _fit_cluster(points: Array, weights: Array) -> Mixture:
     """
     weights = weights / weights.sum()
     mean, size, d = weights @ points, effective_size(weights), points.shape[1]
-    # James and Stein's shrinkage, which many inputs need.
+    # James-Stein shrinkage: the noise in the mean adds about d / size to its squared norm.
     mean = mean * max(1 - max(d - 2, 0) / size / max(mean @ mean, 1e-12), 0.5)
     if size < 4 * d + 4:
         return Mixture((Part(mean),), np.ones(1))

@@ -86,8 +86,8 @@ def _reweighted(mixture: Mixture, margin: Margin, n: int, rng: np.random.Generat
 
 
 def _wide_search(margin: Margin, d: int, n: int, rng: np.random.Generator) -> Array:
-    """Failing points of a stretched distribution, moved by MCMC to their region's bulk."""
-    points = Mixture.wide(d, WIDE).draw(2 * n, rng)[0].clip(-_FURTHEST, _FURTHEST)
+    """Failing points of a stretched distribution, moved by MCMC towards their region's mode."""
+    points = Mixture.wide(d, WIDE).sample(2 * n, rng).clip(-_FURTHEST, _FURTHEST)
     margins = margin(points)
     rows = rng.permutation(np.flatnonzero(margins < 0))[: n // 4]
     if not len(rows):

@@ -6,6 +6,7 @@ from typing import Protocol, cast
 import numpy as np
 
 from ..core.arrays import Array
+from ..sampling.resampling import resample
 from .data.table import Table
 from .error.calibration import spread_factor
 from .error.draws import Draws, Paths
@@ -27,7 +28,8 @@ class Latent(Protocol):
 
 def owners(weights: Array, n: int, rng: np.random.Generator) -> list[tuple[int, Array]]:
     """Systematic sampling of a mixture: each part that gets any of `n` draws, and which ones."""
-    owner = np.searchsorted(np.cumsum(weights)[:-1], (rng.permutation(n) + rng.random()) / n)
+    order = rng.permutation(n)
+    owner = resample(weights, n, rng.random())[order]
     return [(k, owner == k) for k in np.unique(owner)]
 
 

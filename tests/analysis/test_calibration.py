@@ -275,7 +275,7 @@ def test_a_mixtures_copula_matches_its_own_draws_in_any_order():
     roots = np.tril(rng.normal(size=(2, 3, 3)), -1) + np.eye(3)
     mixture = Mixture.of(np.array([0.3, 0.7]), 2 * rng.normal(size=(2, 3)), roots)
     copula, z = MixtureCopula(mixture), rng.normal(size=(4000, 3))
-    assert copula.ranks == pytest.approx(stats.spearmanr(mixture.draw(40_000, rng)[0])[0], abs=0.02)
+    assert copula.ranks == pytest.approx(stats.spearmanr(mixture.sample(40_000, rng))[0], abs=0.02)
     order = rng.permuted(np.tile(np.arange(3), (len(z), 1)), axis=1)
     moved = copula.to_marginal(z, order)
     assert copula.to_independent(moved, order) == pytest.approx(z, abs=1e-4)

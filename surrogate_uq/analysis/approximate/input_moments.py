@@ -1,19 +1,16 @@
 """The moments of the inputs themselves, which every rule must reproduce."""
 
-from itertools import product
-
 import numpy as np
 from scipy.special import ndtri, roots_hermitenorm
-from scipy.stats import qmc
 
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
-from ...sampling.cube import EDGE
+from ...sampling.cube import grid, unit_points
 
 
 def measure(law: Law) -> tuple[Array, Array]:
-    """Points and weights that integrate against a law; for a discrete one, its very atoms."""
+    """Points and weights that integrate against a distribution; if it is discrete, its atoms."""
     x, weights = law.nodes
     if law.discrete:
         x = np.unique(x)
@@ -22,7 +19,7 @@ def measure(law: Law) -> tuple[Array, Array]:
 
 
 def mean_and_covariance(inputs: Inputs) -> tuple[Array, Array]:
-    """The covariance is Pearson's, which for other laws than normal is not the copula's."""
+    """The covariance is Pearson's, which is the copula's only for normal marginals."""
     if inputs.copula is None:
         return _of_joint(inputs)
     mean, std = np.array([_mean_and_std(*pair) for pair in zip(inputs.names, inputs.laws)]).T
@@ -47,10 +44,9 @@ def _of_joint(inputs: Inputs) -> tuple[Array, Array]:
     d = len(inputs)
     if (order := min(int(2 ** (16 / d)), 20)) >= 4:
         z, own = roots_hermitenorm(order)
-        index = np.array(list(product(range(order), repeat=d)))
-        scores, weights = z[index], (own / own.sum())[index].prod(1)
+        scores, weights = grid([z] * d), grid([own / own.sum()] * d).prod(1)
     else:
-        scores = ndtri(qmc.Sobol(d, rng=0).random_base2(16).clip(EDGE, 1 - EDGE))
+        scores = ndtri(unit_points("sobol", 2**16, d, np.random.default_rng(0)))
         weights = np.full(len(scores), 1 / len(scores))
     X = inputs.from_normal(scores)
     mean = X[0] + weights @ (X - X[0])

@@ -20,7 +20,7 @@ def marginal_table(mixture: Mixture, j: int) -> tuple[Array, Array]:
     means, stds = mixture.means[:, j, None], np.sqrt(mixture.covariances[:, j, j, None])
     knots = np.unique(means + stds * np.linspace(-9, 9, max(2000 // len(means), 120)))
     scores = _score(mixture.shares[:, None], (knots - means) / stds)
-    # Between separate modes the score stands still.
+    # The CDF is flat between separate modes, and could not be inverted there.
     rises = np.diff(np.maximum.accumulate(scores), prepend=-np.inf) > 1e-13
     return knots[rises], scores[rises]
 
@@ -69,20 +69,20 @@ class MixtureCopula(Rosenblatt):
 
     def to_marginal(self, independent: Array, order: Array | None = None) -> Array:
         points = self._conditioned(independent.clip(-30, 30), order, inverse=True)
-        return self._read(points, order, 1)
+        return self._interpolated(points, order, 1)
 
     def to_independent(self, marginal: Array, order: Array | None = None) -> Array:
-        return self._conditioned(self._read(marginal, order, -1), order, inverse=False)
+        return self._conditioned(self._interpolated(marginal, order, -1), order, inverse=False)
 
     def log_density(self, marginal: Array) -> Array:
-        points = self._read(marginal, None, -1)
+        points = self._interpolated(marginal, None, -1)
         total, stds = self.mixture.log_density(points), np.linalg.norm(self.mixture.roots, axis=2)
         for x, means, std in zip(points.T, self.mixture.means.T, stds.T):
             alone = Mixture.of(self.mixture.shares, means[:, None], std[:, None, None])
             total -= alone.log_density(x[:, None])
         return total
 
-    def _read(self, values: Array, order: Array | None, way: int) -> Array:
+    def _interpolated(self, values: Array, order: Array | None, way: int) -> Array:
         """Through the marginals' tables: from points to scores, or for -1 back."""
         read = np.empty(values.shape)
         for j, table in enumerate(self._tables):
@@ -92,7 +92,7 @@ class MixtureCopula(Rosenblatt):
         return read
 
     def _conditioned(self, given: Array, order: Array | None, *, inverse: bool) -> Array:
-        """Independent scores of the mixture's points, or the `inverse`."""
+        """The Rosenblatt transform of the mixture's points to normal scores, or its `inverse`."""
         mixture, found = self.mixture, np.empty(given.shape)
         size = max(_BLOCK_VALUES // mixture.roots.size, 4096 if order is None else 1)
         for rows in (slice(k, k + size) for k in range(0, len(given), size)):

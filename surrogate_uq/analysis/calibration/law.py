@@ -16,7 +16,7 @@ _CHECKED = 5.2  # the score of 1e-7
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Updated(Law):
-    """Its normal score runs straight between `scores`, at rising `knots` of the prior's score.
+    """Its normal score is piecewise linear in the prior's: `scores` at rising `knots`.
 
     The prior's bounds therefore hold.
     """
@@ -28,7 +28,7 @@ class Updated(Law):
 
     @staticmethod
     def of(prior: Law, knots: Array, scores: Array, rarest: float) -> "Updated":
-        """Where no check reaches, its tails are held to the prior's, which bound a posterior's."""
+        """Beyond the checked scores the slope is at least 1: no tail outweighs the prior's."""
         steps, unchecked = np.diff(knots), np.minimum(abs(scores[1:]), abs(scores[:-1])) > _CHECKED
         held = np.r_[0, np.where(unchecked, np.minimum(steps, np.diff(scores)), steps).cumsum()]
         middle = abs(scores).argmin()
@@ -39,7 +39,7 @@ class Updated(Law):
         return self.prior.measurements
 
     def plausible(self, n: int, rng: np.random.Generator) -> list[Law]:
-        """The posteriors under draws of a measured prior, picked by Bayes' rule."""
+        """The posteriors under draws of a measured prior, resampled by their evidence."""
         if not self.measurements:
             return [self] * n
         edges = self.prior.from_normal(self.knots)
@@ -49,7 +49,7 @@ class Updated(Law):
 
         likelihood = cells(self.scores) / cells(self.prior.to_normal(edges)).clip(1e-30)
         shares = likelihood * [cells(law.to_normal(edges)) for law in self.prior.plausible(n, rng)]
-        picked = resample(shares.sum(1), n)  # by their evidence
+        picked = resample(shares.sum(1), n)
         drawn = scores_between(shares[rng.permutation(picked)])
         return [_Drawn(self.prior, self.knots, scores, self) for scores in drawn]
 

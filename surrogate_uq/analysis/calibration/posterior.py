@@ -1,4 +1,4 @@
-"""The posterior as `Inputs`, with tails that a failure probability can rest on."""
+"""The posterior as `Inputs`, with tails accurate enough for failure probabilities."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from .smoothing import POINTS, Smooth, smooth
 _ROWS = 512
 _FARTHEST = 8.0  # the normal score up to which the model is called
 _FEW = 30  # effective draws in a tail, which give its probability to about a fifth
-# An effect is nothing beside these shares of the observations' noise and of the surrogate's error.
+# An effect is negligible below these shares of the noise and of the surrogate's error.
 _OF_NOISE, _OF_ERROR = 0.03, 0.5
 
 
@@ -37,7 +37,7 @@ class Posterior:
     def of(
         likelihood: Likelihood, scores: Array, effective: Array, rng: np.random.Generator
     ) -> "Posterior":
-        """From draws of the prior's independent scores. Uninformed inputs keep their law."""
+        """From draws of the prior's independent scores. Uninformed inputs keep their prior."""
         prior = likelihood.response.inputs
         columns = _informed(likelihood, rng.permutation(scores)[:_ROWS], rng)
         if not (names := [prior.names[j] for j in columns]):
@@ -57,20 +57,20 @@ class Posterior:
 
 
 def _informed(likelihood: Likelihood, scores: Array, rng: np.random.Generator) -> Array:
-    """The inputs that move an observed output, if only from a tail, or depend on one that does."""
+    """The inputs that affect an observed output anywhere, or depend on one that does."""
     prior = likelihood.response.inputs
     if prior.copula is None:
         return np.arange(len(prior))
     fit, moves = likelihood.fit(X := prior.from_normal(scores)), np.zeros(len(prior), dtype=bool)
     outside = likelihood.excess(X)
-    nothing = _OF_NOISE**2 * fit.noise + (_OF_ERROR * fit.errors) ** 2
+    negligible = _OF_NOISE**2 * fit.noise + (_OF_ERROR * fit.errors) ** 2
     for j in range(len(prior)):
         other = scores.copy()
         other[:, j] = 2 * rng.standard_normal(len(scores))
         again = likelihood.fit(X := prior.from_normal(other))
         with np.errstate(over="ignore", invalid="ignore"):
             changes = (again.outputs - fit.outputs) ** 2 / (
-                nothing + (_OF_ERROR * again.errors) ** 2
+                negligible + (_OF_ERROR * again.errors) ** 2
             )
         # Far outside its runs a surrogate shows effects that the simulator does not have.
         moves[j] = not changes[likelihood.excess(X) < outside + 1].sum() < len(X)

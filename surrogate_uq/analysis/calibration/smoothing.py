@@ -1,8 +1,8 @@
 """A Gaussian mixture that follows the posterior's density far into its tails.
 
-A sample says nothing of events rarer than one draw, and a mixture fitted to it has tails of its own
-making. But the density is known at any point. So the mixture is fitted to the density's logarithm
-on points that reach five standard deviations out, and is then checked against it on fresh ones.
+A sample cannot resolve probabilities below 1 / n, but the density can be evaluated anywhere. So the
+mixture is fitted to the log density by least squares, on points up to five standard deviations out,
+and its tail probabilities are then checked by importance sampling.
 """
 
 from collections.abc import Callable
@@ -20,10 +20,10 @@ LogDensity: TypeAlias = Callable[[Array], Array]
 
 POINTS = 2048
 _LEVELS = 10.0 ** -np.arange(1, 7)  # the probabilities down to which the tails are checked
-_REACH = 20  # what the tail of the last level adds to a squared distance in normal scores
+_TAIL_SQUARE = 20  # about Φ⁻¹(1e-6)²: a normal sample widened by √(1 + this / d) gets that far
 _MOST_PARTS, _MOST_PARAMETERS = 40, 480
 _ROUNDS, _ITERATIONS = 3, 8
-_HUBER = 0.3  # the error of a log density from which on it counts in proportion, not squared
+_HUBER = 0.3  # δ in the pseudo-Huber loss √(e² + δ²) of an error e in the log density
 _DIRECTIONS = 12
 # Relative errors: at which the search stops, and up to which a tail counts as right.
 _GOOD, _USABLE = 0.05, 0.25
@@ -51,12 +51,12 @@ def smooth(log_density: LogDensity, draws: Array, rng: np.random.Generator) -> S
     most, points, values = min(_MOST_PARAMETERS // parameters, _MOST_PARTS), draws, known
     for size in sorted({min(size, most) for size in (1, 6, most)}):
         if size > 1 and points is draws:
-            far = _flattened(log_density, d, rng)
+            far = _tempered_draws(log_density, d, rng)
             points, values = np.r_[draws, far], np.r_[known, log_density(far)]
-        start = _scaled(fit_full_mixture(points, size, rng), points, values)
+        start = _height_matched(fit_full_mixture(points, size, rng), points, values)
         if (mixture := _fitted(start, log_density, points, values, rng)) is None:
             continue
-        source = Mixture.join((3, _reaching(mixture)), (1, _reaching(_evened(start))))
+        source = Mixture.join((3, _widened(mixture)), (1, _widened(_equal_shares(start))))
         errors = _tail_errors(mixture, log_density, source, draws, rng)
         if (last := np.count_nonzero(errors < _USABLE) - 1) >= 2 and errors[0] < _GOOD:
             found.append(Smooth(mixture, float(_LEVELS[last]), float(errors[last])))
@@ -65,9 +65,9 @@ def smooth(log_density: LogDensity, draws: Array, rng: np.random.Generator) -> S
     return min(found, key=lambda each: (each.rarest, each.error), default=None)
 
 
-def _flattened(log_density: LogDensity, d: int, rng: np.random.Generator) -> Array:
-    """Draws of a root of the density, which follow its tails however they bend."""
-    scale = np.sqrt(1 + _REACH / d)
+def _tempered_draws(log_density: LogDensity, d: int, rng: np.random.Generator) -> Array:
+    """Draws of density^(1 / scale²), which is `scale` times wider, along curved tails too."""
+    scale = np.sqrt(1 + _TAIL_SQUARE / d)
 
     def likelihood(scores: Array) -> Array:
         return np.asarray(log_density(scale * scores) / scale**2 + (scores**2).sum(1) / 2)
@@ -75,20 +75,20 @@ def _flattened(log_density: LogDensity, d: int, rng: np.random.Generator) -> Arr
     return np.asarray(scale * sample(likelihood, d, 2 * POINTS, rng))
 
 
-def _scaled(mixture: Mixture, points: Array, values: Array) -> Mixture:
+def _height_matched(mixture: Mixture, points: Array, values: Array) -> Mixture:
     """With each part's share set so that it has about the density's `values` on its own points."""
     owned = softmax(mixture.log_parts(points), axis=0)
-    lacking = owned @ (values - mixture.log_density(points)) / owned.sum(1)
-    return replace(mixture, shares=softmax(np.log(mixture.shares) + lacking))
+    log_ratio = owned @ (values - mixture.log_density(points)) / owned.sum(1)
+    return replace(mixture, shares=softmax(np.log(mixture.shares) + log_ratio))
 
 
-def _evened(mixture: Mixture) -> Mixture:
+def _equal_shares(mixture: Mixture) -> Mixture:
     return replace(mixture, shares=np.full(len(mixture.shares), 1 / len(mixture.shares)))
 
 
-def _reaching(mixture: Mixture) -> Mixture:
-    """As it is, and widened twice."""
-    factors = np.sqrt(1 + np.array([0, 0.4, 1.2]) * _REACH / mixture.means.shape[1])
+def _widened(mixture: Mixture) -> Mixture:
+    """In equal parts: the mixture, and two wider copies that cover its tails."""
+    factors = np.sqrt(1 + np.array([0, 0.4, 1.2]) * _TAIL_SQUARE / mixture.means.shape[1])
     return Mixture.join(*((1, mixture.widened(factor)) for factor in factors))
 
 
@@ -101,7 +101,7 @@ def _fitted(
 ) -> Mixture | None:
     """Each round adds points around the last fit. None once it is far off in the bulk."""
     for _ in range(_ROUNDS):
-        more = _reaching(_evened(mixture)).draw(POINTS, rng)[0]
+        more = _widened(_equal_shares(mixture)).sample(POINTS, rng)
         points, values = np.r_[points, more], np.r_[values, log_density(more)]
         mixture = _regressed(mixture, points, values)
         errors = mixture.log_density(points[:POINTS]) - values[:POINTS]
@@ -113,8 +113,8 @@ def _fitted(
 def _regressed(mixture: Mixture, points: Array, values: Array) -> Mixture:
     """Robust least squares of the log density, by Levenberg and Marquardt's method.
 
-    The first `POINTS` are the density's own draws, and count most. Both sides are floored at a
-    density too low to matter.
+    The first `POINTS` are the density's own draws, and weigh five times as much. Both sides are
+    floored at 1e-7 of the bulk's density. scipy's solvers are slower here, and fit the tails worse.
     """
     values = values - np.median(values[:POINTS] - mixture.log_density(points[:POINTS]))
     floor = np.quantile(values[:POINTS], 0.01) + np.log(_LEVELS[-1] / 10)
@@ -122,24 +122,24 @@ def _regressed(mixture: Mixture, points: Array, values: Array) -> Mixture:
     weights = np.where(np.arange(len(points)) < POINTS, 5.0, 1.0)
     i, j = np.tril_indices(points.shape[1])
 
-    def judged(candidate: Mixture) -> tuple[float, Array]:
+    def loss_and_errors(candidate: Mixture) -> tuple[float, Array]:
         errors = np.logaddexp(candidate.log_density(points), floor) - target
         return float(weights @ np.hypot(errors, _HUBER)), errors
 
-    loss, errors = judged(mixture)
+    loss, errors = loss_and_errors(mixture)
     for _ in range(_ITERATIONS):
         scale = np.sqrt(weights / np.hypot(errors, _HUBER))
         owned = np.exp(mixture.log_parts(points) - errors - target)
         # Single precision is enough for a direction, and is slow only near underflow.
         owned = (owned * (owned > 1e-8) * scale).astype(np.float32)[:, None]
-        w = np.array([part.whiten(points).T for part in mixture.parts], np.float32, order="C")
-        slopes = np.hstack([owned, along := owned * w, -along[:, i] * w[:, j]])
-        slopes = slopes.reshape(-1, len(points))
-        curvature, gradient = slopes @ slopes.T, slopes @ (errors * scale).astype(np.float32)
+        w = np.array([part.whiten(points) for part in mixture.parts], np.float32)
+        jacobian = np.hstack([owned, along := owned * w, -along[:, i] * w[:, j]])
+        jacobian = jacobian.reshape(-1, len(points))
+        hessian, gradient = jacobian @ jacobian.T, jacobian @ (errors * scale).astype(np.float32)
         for _ in range(_ITERATIONS):
-            damped = curvature + np.diag(damping * (1 + 1e-4 * curvature.diagonal().astype(float)))
+            damped = hessian + np.diag(damping * (1 + 1e-4 * hessian.diagonal().astype(float)))
             step = -np.linalg.solve(damped, gradient).reshape(len(mixture.shares), -1)
-            if (tried := judged(moved := _moved(mixture, step.clip(-3, 3))))[0] < loss:
+            if (tried := loss_and_errors(moved := _moved(mixture, step.clip(-3, 3))))[0] < loss:
                 mixture, (loss, errors), damping = moved, tried, max(damping / 4, 1)
                 break
             damping *= 5
@@ -167,8 +167,8 @@ def _tail_errors(
     draws: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """The worst down to each level, in the tails of each input and of random combinations."""
-    points, d = source.draw(16 * POINTS, rng)[0], draws.shape[1]
+    """The largest relative error down to each level, along each axis and random directions."""
+    points, d = source.sample(16 * POINTS, rng), draws.shape[1]
     logs = np.array([mixture.log_density(points), log_density(points)])
     weights = softmax(logs - source.log_density(points), axis=1)
     root = fit_full_mixture(draws, 1, rng).roots[0]
