@@ -13,19 +13,23 @@ from .subset import Margin
 # The signs of a vector's coordinates give its direction with a cosine of √(2/π) = 0.8, so each turn
 # leaves 0.6 of the angle to the design point.
 _TURNS = 0.6 ** np.arange(6)
-_BISECTIONS = 10
 _BATCH = 16
 _COVERED = 0.85  # of a design point's distance: allows for the error in its direction
 
 
-def design_points(margin: Margin, failing: Array, most: int, rng: np.random.Generator) -> Array:
-    """Enough of them that each `failing` point lies beyond a tangent plane, or about `most`."""
-    found, left = failing[:0], rng.permutation(failing)
-    while len(left) and len(found) < most:
-        new, left = _nearest(margin, left[:_BATCH], rng), left[_BATCH:]
-        found = np.vstack([found, new])
-        left = left[(left @ new.T < _COVERED * (new**2).sum(1)).all(1)]
-    return found
+def design_points(
+    margin: Margin, failing: Array, known: Array, most: int, rng: np.random.Generator
+) -> Array:
+    """Add to the `known` until each `failing` point is beyond a tangent plane, or to `most`."""
+    left = _uncovered(rng.permutation(failing), known)
+    while len(left) and len(known) < most:
+        new = _nearest(margin, left[:_BATCH], rng)
+        known, left = np.vstack([known, new]), _uncovered(left[_BATCH:], new)
+    return known
+
+
+def _uncovered(points: Array, centres: Array) -> Array:
+    return np.asarray(points[(points @ centres.T < _COVERED * (centres**2).sum(1)).all(1)])
 
 
 def _nearest(margin: Margin, points: Array, rng: np.random.Generator) -> Array:
@@ -44,8 +48,10 @@ def _nearest(margin: Margin, points: Array, rng: np.random.Generator) -> Array:
 
 
 def _on_boundary(margin: Margin, points: Array) -> Array:
-    """By bisection, between each failing point and the origin."""
-    scales = np.ones((len(points), 1))
-    for step in 0.5 ** np.arange(1, _BISECTIONS + 1):
-        scales -= step * (margin((scales - step) * points)[:, None] < 0)
+    """Each failing point, moved towards the origin. Eighths take fewer calls than bisection."""
+    (k, d), scales = points.shape, np.ones((len(points), 1))
+    for step in (1 / 8, 1 / 64, 1 / 512):
+        tried = (scales - step * np.arange(1, 8))[:, :, None] * points[:, None]
+        fails = margin(tried.reshape(-1, d)).reshape(k, -1) < 0
+        scales -= step * fails.cumprod(1).sum(1, keepdims=True)
     return np.asarray(scales * points)

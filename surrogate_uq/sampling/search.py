@@ -15,8 +15,9 @@ from .subset import Descent, Margin, descend
 WIDE = (1.5, 2.2, 3.2)
 _FURTHEST = 8.0  # in normal scores; some distributions cannot be inverted further out
 _CHAIN_STEPS = 12
-# Of E[w | failure] / P, which is 1 + one sample's relative variance. Good fits give 1 to 7.
-_MOST_VARIANCE = 8
+_CHAINS_PER_REGION = 8  # all miss one of several like regions with probability exp(-8)
+# Of E[w | failure] / P, which is 1 + one sample's relative variance. Good fits stay below it.
+_MOST_VARIANCE = 7
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,22 @@ def search(margin: Margin, d: int, n: int, rng: np.random.Generator, rounds: int
     fitted, probability = _cross_entropy(lambda u: margin(u) < 0, start, 2 * n, rounds, rng)
     failures = Mixture.join((0.93, fitted), (0.07, start))
     # The wide sample is the better judge: its chains are independent, and reach every region.
-    if failures.weights(samples[-1]).mean() > _MOST_VARIANCE * probability:
-        centres = design_points(margin, np.vstack(samples), max(n // 16, 1), rng)
-        shares = softmax(log_ndtr(-np.linalg.norm(centres, axis=1)) / 2)  # as √Φ(-β)
-        added = Mixture(tuple(map(Part, centres)), shares)
+    noise = 1 + 1024 / n  # a small search fits even one region roughly
+    if failures.weights(samples[-1]).mean() > _MOST_VARIANCE * noise * probability:
+        added = _at_design_points(margin, np.vstack(samples), n, rng)
         failures = _reweighted(Mixture.join((0.75, added), (0.25, failures)), margin, 2 * n, rng)
     return Search(failures, descent)
+
+
+def _at_design_points(margin: Margin, failing: Array, n: int, rng: np.random.Generator) -> Mixture:
+    """Unit normals there, with shares as √Φ(-β). The more are found, the longer the search."""
+    d, most = failing.shape[1], max(n // 8, 128)
+    centres, chains = design_points(margin, failing, failing[:0], most, rng), n / 4
+    while chains < _CHAINS_PER_REGION * len(centres) and len(centres) < most:
+        centres = design_points(margin, _wide_search(margin, d, n, rng), centres, most, rng)
+        chains += n / 4
+    shares = softmax(log_ndtr(-np.linalg.norm(centres, axis=1)) / 2)
+    return Mixture(tuple(map(Part, centres)), shares)
 
 
 def _reweighted(mixture: Mixture, margin: Margin, n: int, rng: np.random.Generator) -> Mixture:

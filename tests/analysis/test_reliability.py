@@ -71,11 +71,20 @@ def test_a_series_system_of_thirty_members(truth, form):
         assert result.high - result.low < 2 * 0.03 * truth
 
 
+def test_a_small_sample_loses_no_member_of_a_series_system():
+    inputs, truth = normals(40), 1 - ndtr(5.4) ** 40
+    for seed in range(5):
+        result = suq.failure_probability(
+            lambda X: X.max(1), inputs, above=5.4, n_samples=8192, random_state=seed
+        )
+        assert holds(result, truth) and result.value == pytest.approx(truth, rel=0.1)
+
+
 def test_a_design_point_is_found_for_each_region_from_an_indicator_alone():
     rng = np.random.default_rng(0)
     failing = rng.standard_normal((400, 20))
     failing[np.arange(400), np.arange(400) % 20] = 4.2
-    found = design_points(lambda X: np.where(X.max(1) > 4, -1.0, 1.0), failing, 100, rng)
+    found = design_points(lambda X: 0.5 - (X.max(1) > 4), failing, failing[:0], 100, rng)
     assert set(found.argmax(1)) == set(range(20)) and len(found) < 100
     np.testing.assert_allclose(np.linalg.norm(found, axis=1), 4, atol=0.05)
 
