@@ -24,7 +24,7 @@ def unmasked(values: Any, fill: float = np.nan) -> Any:
         kinds = set(map(type, values))
         if any(issubclass(kind, list | tuple | dict | np.ma.MaskedArray) for kind in kinds):
             return type(values)(unmasked(each, fill) for each in values)
-    if isinstance(values, dict):
+    if isinstance(values, dict) and not hasattr(values, "shape"):  # a sparse array may be a dict
         return {name: unmasked(each, fill) for name, each in values.items()}
     return values
 

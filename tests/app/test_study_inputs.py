@@ -70,6 +70,7 @@ def test_mistakes(write, tables, old, new, message):
         Study.read(write(TEXT.replace(old, new))).inputs  # noqa: B018
 
 
+@pytest.mark.slow
 def test_a_posterior_with_two_modes_is_saved_with_a_model(folder):
     prior = suq.Inputs(dict.fromkeys("ab", suq.normal(mean=0, std=1)))
     posterior = suq.calibrate(

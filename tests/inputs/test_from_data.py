@@ -78,6 +78,7 @@ def test_the_means_of_correlated_columns_err_together():
     assert np.corrcoef(means.T)[0, 1] == pytest.approx(inputs.correlation[0, 1], abs=0.1)
 
 
+@pytest.mark.slow
 def test_many_normal_columns_are_not_given_one_heavy_tail():
     # Eight columns with a correlation of 0.7: their mean is normal, so its tails are alike.
     root, truth = np.linalg.cholesky(0.3 * np.eye(8) + 0.7), 2.326 * np.sqrt(0.7 + 0.3 / 8)

@@ -82,6 +82,7 @@ def test_solvers_get_the_thread_limits_that_the_user_set(before, expected, pytho
     assert str([expected] * 3) in python(script).communicate()[1]
 
 
+@pytest.mark.slow
 def test_propagate_outlives_a_worker(client, tmp_path):
     def square(X, fatal=False):
         if fatal and len(X) > 16 and os.system(f"mkdir '{tmp_path}/killed' 2>/dev/null") == 0:

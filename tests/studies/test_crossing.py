@@ -49,6 +49,7 @@ def test_an_expected_shortfall_is_a_target():
         (lambda X: 20 * (X[:, 0] - 2.5) ** 2, "2 times"),
     ],
 )
+@pytest.mark.slow
 def test_no_crossing_and_several_stop_the_study_without_a_figure(simulator, message):
     X = suq.design(INPUTS, 24, random_state=0)
     with pytest.warns(suq.TrustWarning, match=message):

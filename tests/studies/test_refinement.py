@@ -427,6 +427,7 @@ def test_a_clipped_output_is_not_split_at_its_floor(assert_coverage):
     assert_coverage(study, ndtr(-(2**0.5)), seeds=4)
 
 
+@pytest.mark.slow
 def test_a_rare_label_is_tried_before_stopping():
     kind = suq.Categorical({"steel": 0.5, "flawed": 0.01, "never": 0, "alloy": 0.49})
     inputs = {"a": stats.norm(), "kind": kind}

@@ -110,6 +110,7 @@ def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
     assert ((moved < 28.2) | (moved > 29.8)).all() and moved.min() > 26
 
 
+@pytest.mark.slow
 def test_quantiles_just_past_a_jump_hold(assert_coverage):
     inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.uniform(low=0, high=1)})
 

@@ -68,6 +68,7 @@ def test_a_discrete_input():
     assert (model.mean_, model.variance_) == pytest.approx((1, 1.5))
 
 
+@pytest.mark.slow
 def test_truncation_error_enters_the_interval(assert_coverage):
     def study(seed):
         model, inputs = fit([stats.uniform(-1, 2)] * 2, lambda a, b: a + b**2, 500, seed, degree=1)

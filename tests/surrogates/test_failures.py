@@ -26,6 +26,7 @@ def cube(n, d, seed=0):
     return np.random.default_rng(seed).random((n, d))
 
 
+@pytest.mark.slow
 def test_the_ends_of_two_inputs_among_32():
     def ends(X):
         return (X[:, 3] > 0.92) | (X[:, 17] < 0.08)

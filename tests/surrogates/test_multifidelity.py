@@ -100,6 +100,7 @@ def test_functions_carry_the_coarse_error_and_validation_sees_it():
 
 
 @quiet
+@pytest.mark.slow
 def test_the_interval_holds_the_finest_levels_mean(assert_coverage):
     def study(seed):
         model = fit(*runs([coarse, fine], [60, 10], seed))
