@@ -4,7 +4,7 @@ import csv
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,7 +80,7 @@ def _write_rows(rows: Any, output: Path | None) -> None:
         say(f"Wrote {len(rows)} rows to {output}.")
 
 
-def _warn(texts: list[str]) -> None:
+def _warn(texts: Sequence[str]) -> None:
     for text in texts:
         say(f"Warning: {text}")
 

@@ -9,9 +9,10 @@ from unittest.mock import patch
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from ..core.alarms import ExtrapolationWarning
 from ..core.arrays import Array
+from ..core.diagnostics import sound
 from ..core.labels import array_values
+from ..core.warnings import ExtrapolationWarning
 from ..surrogates.base import Surrogate
 from .tables.notes import listing
 from .terminal import say
@@ -184,8 +185,7 @@ def serve(surrogate: Surrogate, *, name: str, host: str, port: int) -> None:
         raise ValueError("The host is empty. Give an address, or leave it out for this machine.")
     model = ServedModel(surrogate, name)
     app, family = application(model), socket.AF_INET6 if ":" in host else socket.AF_INET
-    for alarm in surrogate.validation_.alarms():
-        warnings.warn(alarm, stacklevel=2)
+    sound(surrogate.validation_.warnings)
     with socket.create_server((host, port), family=family) as listener:
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:

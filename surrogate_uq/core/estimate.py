@@ -1,7 +1,7 @@
 """A figure with its interval."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from .arrays import Array, choice
+from .diagnostics import Diagnostic, concerning, merged
 
 Z95 = float(ndtri(0.975))
 # An interval's ends are kept at these normal scores, and interpolated between them.
@@ -16,6 +17,7 @@ _SCORES = ndtri([0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995, 0.9995, 1 - 1e-5, 1 -
 _AT_95 = int(np.argmin(abs(_SCORES - Z95)))
 FIELDS = ("value", "low", "high", "sampling_error", "surrogate_error")  # of every table
 _ALL = (*FIELDS, "input_error")
+_KEPT = (*_ALL, "diagnostics")
 
 
 def _plain(values: Any) -> Any:
@@ -38,6 +40,8 @@ class Estimate:
     input_error
         The standard error from inputs that are known only from measurements. Tables show it only
         where there is one.
+    trusted, warnings
+        Whether nothing speaks against this figure, and what does.
 
     Examples
     --------
@@ -52,8 +56,12 @@ class Estimate:
     surrogate_error: Any
     input_error: Any = 0.0
     ends: Array | None = field(default=None, kw_only=True)
+    # For each figure, a dict whose keys are its diagnostics: an ordered set, and no sequence.
+    diagnostics: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        own = np.asarray({} if self.diagnostics is None else self.diagnostics, dtype=object)
+        object.__setattr__(self, "diagnostics", np.broadcast_to(own, np.shape(self.value)))
         for name in _ALL:
             full = np.broadcast_to(getattr(self, name), np.shape(self.value))
             object.__setattr__(self, name, _plain(full.copy()))
@@ -75,15 +83,35 @@ class Estimate:
     @staticmethod
     def join(parts: "list[Estimate]", combine: Callable[[list[Any]], Any] = np.stack) -> "Estimate":
         """Several estimates as one, along a new first axis (or by `np.concatenate`)."""
-        fields = {name: combine([getattr(part, name) for part in parts]) for name in _ALL}
+        fields = {name: combine([getattr(part, name) for part in parts]) for name in _KEPT}
         return Estimate(**fields, ends=combine([part._table() for part in parts]))
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return merged(each for own in self.diagnostics.flat for each in own)
+
+    @property
+    def trusted(self) -> bool:
+        return not any(self.diagnostics.flat)
+
+    def flagged(self, diagnostics: Sequence[Diagnostic], names: Sequence[str] = ()) -> "Estimate":
+        """With more diagnostics. Given the outputs of its first axis, each gets only its own."""
+        more: Any = dict.fromkeys(diagnostics)
+        if names and any(each.outputs for each in diagnostics):
+            own: Any = [dict.fromkeys(concerning(diagnostics, [name])) for name in names]
+            more = np.reshape(own, (-1, *[1] * (np.ndim(self.value) - 1)))
+        return replace(self.plain(), diagnostics=self.diagnostics | np.asarray(more, dtype=object))
+
+    def plain(self) -> "Estimate":
+        """Without what a subclass adds."""
+        return Estimate(**{name: getattr(self, name) for name in (*_KEPT, "ends")})
 
     @property
     def fields(self) -> tuple[str, ...]:
         """The columns of its table."""
         return _ALL if np.any(self.input_error) else FIELDS
 
-    def reach(self, z: float) -> tuple[Any, Any]:
+    def half_widths(self, z: float) -> tuple[Any, Any]:
         """How far down and up the bounds lie that each miss with probability Φ(-z)."""
         low, high = self._bounds(z)
         return self.value - low, high - self.value
@@ -92,9 +120,9 @@ class Estimate:
         if self.ends is not None:
             return self.ends
         value = np.asarray(self.value)[..., None, None]
-        reach = np.stack([self.low, self.high], axis=-1)[..., None, :] - value
+        widths = np.stack([self.low, self.high], axis=-1)[..., None, :] - value
         stretch = _SCORES[:, None] / Z95
-        return value + np.where(stretch > 0, reach, 0.0) * stretch
+        return value + np.where(stretch > 0, widths, 0.0) * stretch
 
     def extended(self, down: float, up: float, limits: tuple[float, float]) -> "Estimate":
         """With `low` and `high` so much further out within `limits`, on the surrogate's account."""
@@ -102,9 +130,7 @@ class Estimate:
         ends = ends.clip(*limits)
         low, high = np.moveaxis(ends[..., _AT_95, :], -1, 0)
         error = np.hypot(self.surrogate_error, max(down, up) / Z95)
-        return Estimate(
-            self.value, low, high, self.sampling_error, error, self.input_error, ends=ends
-        )
+        return replace(self.plain(), low=low, high=high, surrogate_error=error, ends=ends)
 
     def interval(self, confidence: float = 0.95, side: str = "both") -> tuple[Any, Any]:
         """The interval `(low, high)` at any confidence.
@@ -131,7 +157,7 @@ class Estimate:
         return np.moveaxis(np.where(np.isinf(after), after, between), -1, 0)
 
     def __getitem__(self, index: Any) -> "Estimate":
-        fields = {name: getattr(self, name)[index] for name in _ALL}
+        fields = {name: getattr(self, name)[index] for name in _KEPT}
         kept = (*index, slice(None), slice(None)) if isinstance(index, tuple) else index
         return Estimate(**fields, ends=self._table()[kept])
 

@@ -101,7 +101,7 @@ class Result(ABC):
     if TYPE_CHECKING:
 
         @property
-        def warnings(self) -> Sequence[str]:
+        def warnings(self) -> Any:
             """Why the result should not be trusted; empty where nothing speaks against it."""
 
     @property
@@ -113,6 +113,12 @@ class Result(ABC):
     def glossary(self) -> Glossary:
         """The `units` and `descriptions` of the inputs and outputs behind the result."""
         return Glossary.of(parts_of(self))
+
+    @property
+    def surrogates(self) -> list[Any]:
+        """The fitted surrogates whose error the figures include."""
+        found = [each for part in parts_of(self) for each in getattr(part, "fits", ())]
+        return list({id(fit.surrogate.fitted_): fit.surrogate for fit in found}.values())
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:

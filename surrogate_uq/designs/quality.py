@@ -10,6 +10,7 @@ from scipy.stats import qmc
 from sklearn.neighbors import NearestNeighbors
 
 from ..core.arrays import Array, choice, generator
+from ..core.diagnostics import Diagnostic
 from ..core.result import Result, Summary, draws_on_axes
 from ..inputs.joint import Inputs, as_inputs
 from .space import Space
@@ -38,7 +39,7 @@ class DesignQuality(Result):
     random_discrepancy: float
     least_distance: float
     X: pd.DataFrame
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """The three figures, as one row.
@@ -115,16 +116,14 @@ def design_quality(X: Any, inputs: Any) -> DesignQuality:
     )
 
 
-def _faults(X: Array, inputs: Inputs) -> tuple[str, ...]:
+def _faults(X: Array, inputs: Inputs) -> tuple[Diagnostic, ...]:
     faults = []
     if repeats := len(X) - len(np.unique(X, axis=0)):
-        faults.append(f"Rows that repeat an earlier one: {repeats}. They show noise and no more.")
+        faults.append(Diagnostic("repeated_rows", count=repeats))
     for name, law, x in zip(inputs.names, inputs.laws, X.T):
         low, high = law.support()
         beyond = abs(x - x.clip(low, high)) > 1e-12 * abs(x)
         if beyond.any():
-            faults.append(
-                f"Rows where {name!r} lies outside its law's range, {low:g} to {high:g}: "
-                f"{beyond.sum()}. They count as lying at its end."
-            )
+            own = {"subject": name, "low": low, "high": high, "count": beyond.sum()}
+            faults.append(Diagnostic("rows_out_of_range", **own))
     return tuple(faults)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..core.arrays import Array
+from ..sampling.weighted import Weighted
 from .law import Law
 
 
@@ -95,3 +97,13 @@ def empirical(values: Array, weights: Array, integer: bool | None = None) -> Law
         return Atoms(distinct, np.bincount(owner, weights) / weights.sum())
     order = np.argsort(values)
     return Tabulated(values[order], (weights[order].cumsum() - weights[order] / 2) / weights.sum())
+
+
+def sample_law(values: Array, weights: Array) -> Law:
+    """The distribution of a weighted sample: its few distinct values, or a table of quantiles."""
+    distinct, index = np.unique(values, return_inverse=True)
+    if len(distinct) <= min(max(len(values) / 10, 1), 1000):
+        return Atoms(distinct, np.bincount(index, weights) / weights.sum())
+    (ordered,), (levels,) = Weighted.of(values[None], weights).ordered
+    grid = np.r_[0, ndtr(np.linspace(-5, 5, 2001)), 1]
+    return Tabulated(np.interp(grid, levels, ordered), grid)

@@ -3,15 +3,16 @@
 import math
 import numbers
 import os
+import warnings
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.alarms import FailedRunsWarning, sound
 from ..core.arrays import count
 from ..core.progress import progress
 from ..core.runs import Runs
+from ..core.warnings import FailedRunsWarning
 from .commands.launch import Launch
 from .dispatch import Task, placement, spread
 from .identity import compare, note_state
@@ -125,13 +126,14 @@ def run(
             f"count as neither succeeded nor failed. Run them once the server is back"
             f"{': the same call goes on from the store' * bool(path)}. Row {row}: {reason}"
         )
-        sound([FailedRunsWarning(notes[-1])])
+        warnings.warn(notes[-1], FailedRunsWarning, stacklevel=2)
     runs = as_runs(layout.frame(array), ledger.outcomes, ledger.outputs, notes)
     if runs.reasons:
         row = runs.failed.index[0]
         text = f"{len(runs.failed)} of {len(array)} runs failed; `.reasons` says why. "
         text += "retry_failed=True repeats those that are stored. " * bool(path)
-        sound([FailedRunsWarning(f"{text}Row {row}: {ledger.outcomes[row].reason}")])
+        text += f"Row {row}: {ledger.outcomes[row].reason}"
+        warnings.warn(text, FailedRunsWarning, stacklevel=2)
     return runs
 
 

@@ -1,8 +1,8 @@
 """What every surrogate shares: the estimator contract around its family's own fit."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, Seed, count, generator
 from ..core.columns import check_row_order, column_labels, in_output_order, names_of_outputs
+from ..core.diagnostics import sound
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary, of_outputs
 from ..core.parallel import by_rows
@@ -44,6 +45,11 @@ from .validation import LEAST_RUNS
 _PREDICT_ROWS = 16_384
 _ERROR_ROWS = 1024
 _EXTRAPOLATION = 0.3  # the error at a `Support.excess` of 1, in standard deviations of the output
+# An analysis sets this while it runs a user's function. It gives `predict` its outputs, from the
+# surrogate and the checked rows, so that the function can be run on each of the surrogate's draws.
+PREDICT_HANDLER: ContextVar[Callable[["Surrogate", Array], Array] | None] = ContextVar(
+    "PREDICT_HANDLER", default=None
+)
 
 
 class Surrogate(RegressorMixin, BaseEstimator, ABC):
@@ -201,7 +207,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         )
         self.support_ = Support.of(covered.X, schema, fitted.relevance, covered.groups)
         if len(merged.X) < LEAST_RUNS:
-            warnings.warn(self.validation_.alarms()[0], stacklevel=3)
+            sound(self.validation_.warnings)
         warn_if_unused(merged, np.atleast_1d(self.validation_.q2))
         return self
 
@@ -226,9 +232,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         slopes = G[:, of] if isinstance(of, int) else of[of != 0] @ G[:, of != 0]
         return self._with_gradients(blend, table, slopes) if np.isfinite(slopes).any() else blend
 
-    def _rows(self, X: Any) -> Array:
+    def _rows(self, X: Any, *, finite: bool = True) -> Array:
         check_is_fitted(self, "fitted_")
-        return self.schema_.array(X, type(self).__name__)
+        return self.schema_.array(X, type(self).__name__, finite=finite)
 
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.validation_.single else values
@@ -247,11 +253,11 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         array (rows,) or (rows, m)
             With `return_std`, a pair of these.
         """
-        rows = self._rows(X)
+        rows = self._rows(X, finite=(handler := PREDICT_HANDLER.get()) is None)
         fitted, decoder = self.fitted_, self.fitted_.decoder
         if decoder.masses and not decoder.masses.in_predict:
             decoder = replace(decoder, masses=None)
-        mean = self._shaped(decoder(self._components(rows)))
+        mean = self._shaped(handler(self, rows) if handler else decoder(self._components(rows)))
         if not return_std:
             return mean
         return mean, self._shaped(

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from ..core.alarms import GradientWarning
 from ..core.arrays import Array
 from ..core.columns import check_row_order
 from ..core.frames import as_pandas
+from ..core.warnings import GradientWarning
 from .constant import check_range, is_constant
 from .data.gradients import mismatch
 from .data.replicates import Merged

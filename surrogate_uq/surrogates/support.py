@@ -16,7 +16,7 @@ from .fitted import Fitted
 
 CHECKED_POINTS = 8192  # of a law, to tell whether it leaves the support
 PREDICTED_POINTS = 1024  # of a law, to tell whether it takes an output beyond the runs
-JOINTLY = "in combinations"  # in the words for a fault that no input has by itself
+FAR = 0.25  # of `excess`; the ends of a range and the failures always lie a little outside a design
 _MOST_POINTS = 1000
 MATTERS = 1e-3  # the share of an output's variance from which an input counts
 _LEAST_MASS = 0.01  # less probability than this outside never sounds an alarm by itself
@@ -259,11 +259,25 @@ class Support:
         rows = to_positions(to_array(X, self.names, self.categories), self.names, self.categories)
         return np.asarray(self.excess(rows) == 0)
 
-    def faults(self, X: Array, weights: Array, outside: Array | None = None) -> dict[str, str]:
-        """The inputs that leave the runs by more than chance explains, each with how.
+    def settled(self, X: Array) -> Array:
+        """The rows, with each input that is held at the edge of the runs moved to their decile.
 
-        It saves time to say which rows may be `outside`.
+        A design stops short of each end of a range, which is no fault of a figure at that end.
         """
+        if not len(X):
+            return X
+        near = 3.5 * abs(self.beyond(X[:1])[0]) * np.sqrt(self.relevance) <= FAR
+        held = near & (np.ptp(X, axis=0) == 0) & np.isfinite(self.counts)
+        return np.where(held, X.clip(*self.deciles), X)
+
+    def represents(self, X: Array) -> bool:
+        """Whether a tenth of the rows lie beyond each of the runs' deciles, to within chance."""
+        shares = np.array([(self.deciles[0] > X).mean(0), (self.deciles[1] < X).mean(0)])
+        judged = np.isfinite(self.counts) & (self.relevance >= MATTERS)
+        return bool((abs(shares - 0.1) <= 0.5 / np.sqrt(self.counts))[:, judged].all())
+
+    def marginal_faults(self, X: Array, weights: Array) -> dict[str, str]:
+        """The inputs that pass the runs' range by more than chance explains, each with how."""
         matters, beyond = self.relevance >= MATTERS, self.beyond(X)
         chance = _by_chance(self.counts, matters.sum())
         found = {}
@@ -282,6 +296,14 @@ class Support:
                 edge = f"mostly at the edge of {span}, and {sum(sides):.1%} beyond it"
                 many = max(sides) > chance[j]
                 found[self.names[j]] = f"{sum(sides):.0%} {where}" if many else edge
+        return found
+
+    def faults(self, X: Array, weights: Array, outside: Array | None = None) -> dict[str, str]:
+        """`marginal_faults`, and the inputs that leave the runs only together.
+
+        It saves time to say which rows may be `outside`.
+        """
+        found = self.marginal_faults(X, weights)
         if outside is not None:
             X, weights = X[outside], weights[outside]
         if self.span is not None and len(X):
@@ -289,7 +311,7 @@ class Support:
             if share := shares[k := int(shares.argmax())]:
                 relevance = self.span.fitted.blends[k].relevance
                 taken = f"that take {self.span.names[k]} beyond every run"
-                how = f"in {share:.0%} of cases {JOINTLY} {taken}"
+                how = f"in {share:.0%} of cases in combinations {taken}"
                 order = np.argsort(-relevance)
                 names = [self.names[j] for j in order if relevance[j] >= 0.2 * relevance.max()]
                 if found.keys().isdisjoint(names):  # else one input's own fault explains it
@@ -297,7 +319,7 @@ class Support:
         if self.cloud is not None:
             remote = self.cloud.remoteness(X) > 1
             if (share := weights @ remote) > max(_LEAST_MASS, 3 / self.counts.min()):
-                how = f"in {share:.0%} of cases {JOINTLY} far from any run"
+                how = f"in {share:.0%} of cases in combinations far from any run"
                 for j in self.cloud.involved(X[remote]):
                     found.setdefault(self.names[j], how)
         return found

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.alarms import PoorSurrogateWarning
 from ..core.arrays import Array
+from ..core.diagnostics import Diagnostic, per_output
 from ..core.estimate import Z95
 from ..core.glossary import Glossary
 from ..core.names import OutputKey, output_position
@@ -81,18 +81,16 @@ class Validation(Result):
         reach = Z95 * np.sqrt(self.std**2 + self.noise) + 16 * np.spacing(abs(self.actual))
         return self._shaped(np.mean(abs(self.actual - self.predicted) <= reach, axis=0))
 
-    def alarms(self, columns: slice = slice(None)) -> list[PoorSurrogateWarning]:
-        """What speaks against taking statistics of these outputs from the surrogate."""
+    def diagnostics(self, q2: Array | None = None) -> list[Diagnostic]:
+        """What speaks against taking statistics from the surrogate, or from a model of this Q²."""
         if self.distinct < LEAST_RUNS:
-            text = (
-                f"{self.distinct} distinct runs are too few to fit and check a surrogate. Add runs."
-            )
-            return [PoorSurrogateWarning(text)]
-        return poor_alarms(self.names[columns], 1 - self._unexplained[columns])
+            return [Diagnostic("few_runs", runs=self.distinct)]
+        q2 = 1 - self._unexplained if q2 is None else q2
+        return per_output("poor_fit", self.names, ~(q2 >= LEAST_Q2), q2, limit=LEAST_Q2)
 
     @property
-    def warnings(self) -> list[str]:
-        return [str(alarm) for alarm in self.alarms()]
+    def warnings(self) -> list[Diagnostic]:
+        return self.diagnostics()
 
     def worst(self, n: int = 5, output: OutputKey | None = None) -> pd.DataFrame:
         """The `n` runs that were missed by most, under their row labels."""
@@ -133,19 +131,3 @@ def q2_text(q2: Any) -> str:
     """Q² with enough digits to show how far it is from 1."""
     digits = int(np.clip(1 - np.floor(np.log10(max(1 - q2, 1e-9))), 2, 8))
     return f"{q2:.{digits}f}"
-
-
-def poor_alarms(names: list[str], q2: Array) -> list[PoorSurrogateWarning]:
-    """One alarm that names the outputs whose Q² is too low."""
-    poor = [j for j in np.argsort(q2) if not q2[j] >= LEAST_Q2]
-    if not poor:
-        return []
-    listed = ", ".join(f"{q2[j]:.2f} for {names[j]!r}" for j in poor[:4])
-    more = f" and low for {len(poor) - 4} more outputs" if len(poor) > 4 else ""
-    return [
-        PoorSurrogateWarning(
-            f"The surrogate predicts unseen runs poorly: Q² is {listed}{more}, below {LEAST_Q2}. "
-            'Add runs; if the simulator is noisy, declare its noise (noise="random" learns it) or '
-            "repeat some runs."
-        )
-    ]

@@ -27,7 +27,7 @@ class Rough:
 @pytest.fixture
 def runs(monkeypatch):
     monkeypatch.setattr(
-        "surrogate_uq.analysis.engine.response.AutoSurrogate", suq.GaussianProcessSurrogate
+        "surrogate_uq.analysis.engine.models.fitted.AutoSurrogate", suq.GaussianProcessSurrogate
     )
     X = suq.design(LAWS, 15, random_state=0)
     return X, plane(X)

@@ -74,7 +74,7 @@ def test_reweighting_agrees_with_running_each_draw_of_dependent_inputs():
 
     result = suq.propagate(model, inputs, n_samples=2**14, random_state=0)
     unit = stats.qmc.Sobol(3, rng=0).random(2048)
-    direct = np.array([model(draw.from_unit(unit)) for draw in result.evidence.probe.laws.draws])
+    direct = np.array([model(draw.from_unit(unit)) for draw in result.estimator.draws.inputs.draws])
     for found, figures in (
         (result.mean(), direct.mean(1)),
         (result.quantile(0.9), np.quantile(direct, 0.9, axis=1)),
@@ -149,7 +149,7 @@ def test_a_named_law_that_the_values_refute_is_not_trusted():
 def test_known_laws_show_no_input_error():
     inputs = {"x": suq.observed(VALUES, "empirical")}
     result = suq.propagate(first, inputs, n_samples=1024, random_state=0)
-    assert result.mean().input_error == 0 and result.evidence.probe.laws is None
+    assert result.mean().input_error == 0 and result.estimator.draws.inputs is None
     assert "input_error" not in repr(result) + repr(result.mean())
 
 
@@ -163,7 +163,7 @@ def test_too_many_laws_of_few_values_are_not_trusted():
 def test_an_event_that_no_sample_reached_allows_for_the_longer_tails():
     inputs = suq.Inputs({"x": suq.observed(VALUES)})
     result = suq.propagate(first, inputs, n_samples=4096, random_state=0)
-    limit = result.evidence.part.values.max()
+    limit = result.estimator.whole.sample.components.max()
     direct = [draw.sf(limit) for draw in inputs["x"].plausible(1000, RNG(0))]
     assert result.probability(above=limit).value == 0
     assert np.quantile(direct, 0.975) < result.probability(above=limit).high < 0.05

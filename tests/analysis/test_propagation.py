@@ -7,7 +7,7 @@ from joblib import parallel_config
 from scipy import stats
 
 import surrogate_uq as suq
-from surrogate_uq.analysis.propagation import propagate as propagation
+from surrogate_uq.analysis.engine import sample
 
 NORMAL = suq.Inputs({"x": stats.norm()})
 PAIR = suq.Inputs({"u": stats.uniform(), "z": stats.norm()})
@@ -63,9 +63,9 @@ def test_a_function_gets_exactly_n_samples_rows(n):
 
 
 def test_a_thinned_stream_gives_the_same_figures(monkeypatch):
-    monkeypatch.setattr(propagation, "KEPT_VALUES", 2**13)
+    monkeypatch.setattr(sample, "KEPT_VALUES", 2**13)
     result = suq.propagate(lambda X: X, PAIR, n_samples=2**19, random_state=0)
-    assert len(result.evidence.part.values) < 2**13
+    assert len(result.estimator.whole.sample.marginals.components) < 2**13
     assert holds(result.mean(), [0.5, 0]) and holds(result.std(), [12**-0.5, 1])
     tail = result[1].quantile(0.9999)
     assert holds(tail, stats.norm.ppf(0.9999)) and tail.high - tail.low < 0.2
@@ -133,8 +133,8 @@ def test_named_outputs_joint_samples_and_chaining():
         n_samples=2**14,
         random_state=0,
     )
-    sample = result.sample(500, random_state=0)
-    assert np.ptp(sample[:, 0] - sample[:, 1]) < 1 and holds(result["sum"].mean(), 0.5)
+    rows = result.sample(500, random_state=0)
+    assert np.ptp(rows[:, 0] - rows[:, 1]) < 1 and holds(result["sum"].mean(), 0.5)
     chained = suq.propagate(lambda X: X[:, 0] ** 2, {"z": result["z"].distribution()})
     assert chained.mean().value == pytest.approx(1, abs=0.01)
     with pytest.raises(ValueError, match=r"result\['sum'\]"):

@@ -34,20 +34,24 @@ def fitted(n, function=wavy):
 def test_a_rough_surrogate_takes_few_samples_and_an_exact_one_all():
     rough = suq.propagate(fitted(24), INPUTS, random_state=0)
     table = rough.to_frame()
-    assert not rough.stages._later and (table.sampling_error < 0.3 * table.surrogate_error).all()
+    assert (
+        rough.estimator.evaluations == 2**14
+        and (table.sampling_error < 0.3 * table.surrogate_error).all()
+    )
     close = suq.propagate(fitted(30, lambda X: X.sum(1)), INPUTS, random_state=0)
-    fixed = suq.propagate(close.response.model, INPUTS, n_samples=2**17, random_state=0)
-    assert close.median().value == fixed.median().value and not fixed.stages.doublings
+    fixed = suq.propagate(close.surrogates[0], INPUTS, n_samples=2**17, random_state=0)
+    assert close.median().value == fixed.median().value and fixed.estimator.least == 2**17
 
 
-def test_rare_tails_get_the_whole_sample():
+def test_rare_tails_get_the_samples_that_they_need():
     model = fitted(24)
     staged, fixed = (
         suq.propagate(model, INPUTS, n_samples=n, random_state=0) for n in (None, 2**17)
     )
     for statistic in QUESTIONS[-2:]:
         a, b = statistic(staged), statistic(fixed)
-        assert (a.value, a.sampling_error) == pytest.approx((b.value, b.sampling_error))
+        assert a.value == pytest.approx(b.value, abs=3 * a.sampling_error)
+        assert a.sampling_error < max(0.3 * a.surrogate_error, 1.001 * b.sampling_error)
         assert a.high - a.low == pytest.approx(b.high - b.low, rel=0.1)
 
 

@@ -120,7 +120,7 @@ def test_a_jump_is_found_where_it_is():
 def test_where_failure_is_impossible_a_small_level_is_ruled_out():
     inputs = {"t": suq.Interval(1, 3), "a": stats.uniform(), "b": stats.uniform()}
     curve = swept(FAILS, lambda X: X[:, 0] - X[:, 1] - X[:, 2], inputs, values=[1, 1.9, 3])
-    assert curve.at(3).value == 0 and 0 < curve.at(3).high < 1e-9
+    assert curve.at(3).value == 0 and curve.at(3).high == pytest.approx(3.69 / 2**14, rel=0.01)
     found = curve.solve(1e-5)
     assert holds(found, 2 - np.sqrt(2e-5)) and found.high - found.low < 1e-3
 
@@ -267,3 +267,36 @@ def test_a_shortfall_over_nearly_all_outputs_needs_no_large_sample():
     nearly_all = suq.ExpectedShortfall(1 - 1e-7, tail="lower")
     curve = suq.sweep(margin, INPUTS, nearly_all, over="t", values=[1, 2], random_state=0)
     assert holds(curve.at(2), 8) and curve.curve.n == 2**14
+
+
+@pytest.mark.parametrize("over", ["R", "R.mean"])
+def test_a_toleranced_part_keeps_its_tolerance(over):
+    inputs = {"R": suq.normal(mean=suq.Interval(90, 110), std=3), "S": stats.norm(90, 1.2)}
+    curve = suq.sweep(lambda X: X[:, 0] - X[:, 1], inputs, FAILS, over=over, random_state=0)
+    assert curve.values[[0, -1]].tolist() == [90, 110]
+    assert holds(curve.solve(1e-3), 90 + stats.norm.isf(1e-3) * np.hypot(3, 1.2))
+
+
+def test_a_tolerance_is_swept_and_sought_too():
+    inputs = {"R": suq.normal(mean=100, std=suq.Interval(1, 6)), "S": stats.norm(90, 1.2)}
+    truth = np.sqrt((10 / stats.norm.isf(0.01)) ** 2 - 1.2**2)
+    target = suq.Crossing(suq.Quantile(0.01), over="R", level=0)
+    options = {"surrogate": suq.PolynomialChaosSurrogate(), "random_state": 0}
+    found = suq.refine(lambda X: X[:, 0] - X[:, 1], inputs, target=target, **options)
+    assert found.converged and found.estimate.value == pytest.approx(truth, rel=0.02)
+    both = {"R": suq.normal(mean=suq.Interval(90, 110), std=suq.Interval(1, 6))}
+    with pytest.raises(ValueError, match=r"\['R.mean', 'R.std'\]"):
+        suq.sweep(lambda X: X[:, 0], both, suq.Mean(), over="R")
+
+
+@pytest.mark.parametrize(("sign", "slope"), [(1, 0), (-1, 0), (1, 20)])
+@pytest.mark.parametrize("centre", [1.507, 2.3456, 3.71])
+def test_a_resonance_is_climbed_to_its_peak(centre, sign, slope):
+    def gain(X):
+        ratio = X[:, 0] / centre
+        return sign / np.hypot(1 - ratio**2, 0.01 * ratio) + slope * (X[:, 0] - centre)
+
+    curve = swept(suq.Mean(), gain, n_samples=256)
+    assert (sign * curve.estimate.value).max() == pytest.approx(100, rel=0.01)
+    with pytest.raises(ValueError, match="2 times"):
+        curve.solve(sign * 80)

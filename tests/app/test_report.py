@@ -12,6 +12,7 @@ import pytest
 import surrogate_uq as suq
 from surrogate_uq.app.reporting.verdict import Concern
 from surrogate_uq.app.study.findings import is_field
+from surrogate_uq.core.diagnostics import Diagnostic
 from surrogate_uq.plotting.style import wrapped
 
 INPUTS = {"a": suq.normal(mean=10, std=1), "b": suq.uniform(low=0, high=1)}
@@ -202,17 +203,10 @@ def test_laws_that_differ_are_recorded(folder, model, axis_labels):
     assert "std=0.5" in later and "uniform" not in later and "a b 0.4" in later
 
 
-@pytest.mark.parametrize(
-    ("warning", "cause", "remedy"),
-    [
-        ("Q² is 0.5. Add runs; or not.", "Q² is 0.5.", "Add runs; or not."),
-        ("It extrapolates; add runs.", "It extrapolates.", "Add runs."),
-        ("3 of 9 runs failed.", "3 of 9 runs failed.", "Find out why"),
-    ],
-)
-def test_every_warning_has_a_remedy(warning, cause, remedy):
-    concern = Concern.of(warning)
-    assert concern.cause == cause and concern.remedy.startswith(remedy)
+def test_every_warning_has_a_remedy():
+    concern = Concern.of(Diagnostic("no_run_near", {"y": 0}, subject="q99"))
+    assert concern.cause.endswith("extrapolation.") and "`refine`" in concern.remedy
+    assert Concern.of(Diagnostic("input_fit", subject="It is odd.")).remedy.startswith("Remove")
 
 
 def test_long_labels_wrap_and_keep_their_ends():

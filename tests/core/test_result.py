@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surrogate_uq.core.alarms import ExtrapolationWarning, sound
+from surrogate_uq.core.diagnostics import sound
 from surrogate_uq.core.result import Result, Summary
 from surrogate_uq.core.runs import Runs
+from surrogate_uq.core.warnings import ExtrapolationWarning
 
 MARKUP = "<b onclick=x>"
 

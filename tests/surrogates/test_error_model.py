@@ -9,7 +9,7 @@ from scipy.stats import gmean, qmc
 from sklearn.model_selection import cross_val_predict
 
 import surrogate_uq as suq
-from surrogate_uq.analysis.engine.estimator import estimate
+from surrogate_uq.analysis.engine.interval import Terms
 from surrogate_uq.surrogates.error.heteroscedasticity import variance_trend
 from surrogate_uq.surrogates.error.systematic import rectifier, systematic_errors
 
@@ -137,5 +137,5 @@ def test_intervals_take_numpys_quantiles_of_the_shifts(n):
     shifts = np.random.default_rng(n).standard_normal((n, 3))
     shifts[0, 2] = np.nan
     low, high = np.quantile(shifts, [0.025, 0.975], axis=0, method="weibull")
-    found = estimate(np.zeros(3), np.zeros(3), shifts)
+    found = Terms(np.zeros(3), np.zeros(3), shifts).estimate()
     np.testing.assert_allclose([found.low, found.high], [low.clip(max=0), high.clip(0)], atol=1e-12)

@@ -25,8 +25,10 @@ def linear_rule(inputs: Inputs, step: float) -> Rule:
         csr_array(np.vstack([np.sqrt(2) * curvatures, curvatures.sum(0)])),
         "first-order linearisation",
         "Assumes that the model is linear over the spread of the inputs; exact if it is.",
-        "is too curved or too noisy at the inputs' mean for a linearisation. Use "
-        'method="quadrature" or propagate; for outputs with few digits, raise step=.',
+        (
+            "is too curved or too noisy at the inputs' mean for a linearisation.",
+            'Use method="quadrature" or propagate; for outputs with few digits, raise step=.',
+        ),
         0.05,
     )
 
@@ -59,8 +61,11 @@ def unscented_rule(inputs: Inputs) -> Rule:
         "the unscented transform",
         "Assumes a quadratic model. The mean is exact for one; the covariance leaves out "
         "interactions, and is exact for a linear model.",
-        "is strongly curved, and sigma points see neither interactions nor terms above the "
-        'second degree. Check with method="quadrature" or propagate.',
+        (
+            "is strongly curved, and sigma points see neither interactions nor terms above the "
+            "second degree.",
+            'Check with method="quadrature" or propagate.',
+        ),
         0.25,
     )
 

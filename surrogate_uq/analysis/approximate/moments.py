@@ -1,21 +1,23 @@
 """Run a model at a rule's points, and say where its assumption looks wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ...core.alarms import TrustWarning, sound
-from ...core.arrays import Array, Seed, choice, count, generator
+from ...core.arrays import Array, Seed, choice, count
+from ...core.diagnostics import Diagnostic, per_output, sound
 from ...core.estimate import Estimate
-from ...inputs.joint import Inputs, as_inputs
+from ...inputs.joint import Inputs
 from ...sampling.weighted import Weighted
-from ..engine.estimator import DRAWS, Estimator, Probe, estimate
-from ..engine.input_draws import tamed, uncarried_alarms
+from ..engine.draws import Draws
+from ..engine.input_draws import left_out_error, tamed
+from ..engine.interval import Terms
 from ..engine.response import Response
 from ..engine.statistics import Statistic
+from ..engine.subsample import Subsample
 from ..engine.support_check import check_support
 from .axes import linear_rule, unscented_rule
 from .input_moments import measure
@@ -71,10 +73,10 @@ def approximate_moments(
     >>> result.mean.round(6), result.covariance.round(6), result.n_runs
     (array([5.]), array([[48.]]), 5)
     """
-    inputs, (fitting, drawing) = as_inputs(inputs), generator(random_state).spawn(2)
-    inputs.require_aleatory("approximate_moments")
+    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
+    response = Response(model, inputs, random_state, what="approximate_moments", **options)
+    inputs = response.inputs
     rule = _rule(tamed(inputs), method, order, sparse, step)
-    response = Response(model, inputs, fitting, support=support, runs=runs, n_jobs=n_jobs)
     components = response.in_blocks(rule.X)
     Y = response.decoder(components)
     if len(bad := np.flatnonzero(~np.isfinite(Y).all(1))):
@@ -84,24 +86,31 @@ def approximate_moments(
             "run; propagate allows for failures."
         )
     mean, variance = rule.mean(Y), rule.variance(Y)
+    response.require_repeatable("approximate_moments", rule.X[:1], Y)
     negative = variance < -((1e3 * np.spacing(abs(Y).max(0))) ** 2)
     std = np.where(negative, np.nan, np.sqrt(abs(variance)))
-    checked = check_support(response)
-    estimator = Estimator.of(response, checked, drawing)
-    estimator = replace(estimator, n=int(np.clip(_MOST_VALUES // components.size, 32, DRAWS)))
-    intervals = _intervals(estimator.probe(rule.X, components=components), rule, mean, std)
-    alarms = [*estimator.alarms(), *_between_values(inputs, rule.X)]
-    alarms += uncarried_alarms(inputs, "approximate_moments", "propagate includes it.")
+    checked, names = check_support(response), response.names
     blind = method != "quadrature" and len(Y) > 3
-    faults = {
-        rule.warning: rule.strained(Y) & ~negative,
-        "has a negative variance: the grid is too coarse. Raise order=, or pass sparse=False.": (
-            negative
+    found = [
+        *response.diagnostics,
+        *checked.warnings,
+        *_between_values(inputs, rule.X),
+        *left_out_error(inputs, "approximate_moments"),
+        *per_output(
+            "rule_strained",
+            names,
+            rule.strained(Y) & ~negative,
+            subject=rule.warning[0],
+            advice=rule.warning[1],
         ),
-        "did not change along any one input. It is constant, or varies only by interactions, "
-        'which method="quadrature" sees.': (variance == 0) & blind,
-    }
-    alarms += [_about(response.names, where, text) for text, where in faults.items() if where.any()]
+        *per_output("negative_variance", names, negative),
+        *per_output("no_change", names, (variance == 0) & blind),
+    ]
+    draws = replace(Draws.of(response, most=_MOST_VALUES // components.size), measured=False)
+    rows = Subsample(
+        draws, rule.X, components, np.ones(len(Y)), response.decoder, bool(checked.faults)
+    )
+    intervals = {} if response.exact else _intervals(rows, rule, mean, std, found)
     notes = [note for note in (response.describe(), checked.describe()) if note]
     return ApproximateMoments(
         mean,
@@ -112,7 +121,7 @@ def approximate_moments(
         intervals,
         checked,
         notes,
-        sound(alarms),
+        sound(found),
         response.glossary,
     )
 
@@ -143,30 +152,27 @@ class _Moment(Statistic):
         return np.sqrt(self.rule.variance(Y).clip(0)) if self.spread else self.rule.mean(Y)
 
 
-def _intervals(probe: Probe, rule: Rule, mean: Array, std: Array) -> dict[str, Estimate]:
+def _intervals(
+    rows: Subsample, rule: Rule, mean: Array, std: Array, diagnostics: list[Diagnostic]
+) -> dict[str, Estimate]:
     """The rule applied to each of the surrogate's draws."""
-    shifts = [probe.shifts(_Moment(rule, spread), range(len(mean))) for spread in (False, True)]
-    if shifts[0] is None:
-        return {}
     return {
-        "mean": estimate(mean, 0.0, shifts[0]),
-        "std": estimate(std, 0.0, shifts[1], limits=(0, np.inf)),
+        name: Terms(
+            value,
+            0.0,
+            rows.deviations(_Moment(rule, name == "std"), slice(0, len(mean))),
+            limits=(least, np.inf),
+            names=rows.response.names,
+            diagnostics=diagnostics,
+        ).estimate()
+        for name, value, least in (("mean", mean, -np.inf), ("std", std, 0.0))
     }
 
 
-def _between_values(inputs: Inputs, X: Array) -> list[TrustWarning]:
+def _between_values(inputs: Inputs, X: Array) -> list[Diagnostic]:
     counts = [
         name
         for name, law, x in zip(inputs.names, inputs.laws, X.T)
         if law.discrete and (x % 1).any() and not (measure(law)[0] % 1).any()
     ]
-    text = (
-        f"{counts} take whole numbers, but the model was run between them. The figures hold only "
-        "if it is smooth there. Quadrature keeps to an input's values if order= is their number."
-    )
-    return [TrustWarning(text)] if counts else []
-
-
-def _about(names: Sequence[str], where: Array, text: str) -> TrustWarning:
-    more = f" (like {where.sum() - 1} more)" if where.sum() > 1 else ""
-    return TrustWarning(f"Output {names[int(np.argmax(where))]!r}{more} {text}")
+    return [Diagnostic("between_counts", names=counts)] if counts else []

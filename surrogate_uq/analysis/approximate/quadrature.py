@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, eye_array
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
 from ...inputs.law import normal_rule
-from ...surrogates.chaos.polynomials import recurrence
+from ...sampling.orthogonal import recurrence
 from .input_moments import mean_and_covariance, measure
 from .rule import Rule
 
@@ -83,8 +83,10 @@ def quadrature_rule(inputs: Inputs, order: int | None, sparse: bool | None) -> R
         probes,
         f"{'sparse-grid' if sparse else 'Gauss'} quadrature of order {order}",
         assumption,
-        f"varies much at degree {order - 1}, the highest that this grid sees. Unless it is a "
-        "polynomial of that degree, raise order= until the figures settle.",
+        (
+            f"varies much at degree {order - 1}, the highest that this grid sees.",
+            "Unless it is a polynomial of that degree, raise order= until the figures settle.",
+        ),
         0.05,
     )
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
@@ -42,7 +43,7 @@ class ApproximateMoments(Result):
     intervals: dict[str, Estimate]
     support: SupportCheck
     notes: Sequence[str]
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property

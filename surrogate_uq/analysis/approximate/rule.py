@@ -18,7 +18,7 @@ class Rule:
     probes : sparse array (checks, rows)
         Parts of the output that are small where the method's assumption holds.
     warning, tolerance
-        What to tell the user if they are not, and from which share of the variance.
+        The cause and the remedy if they are not, and from which share of the variance.
     """
 
     X: Array
@@ -28,7 +28,7 @@ class Rule:
     probes: csr_array
     title: str
     assumption: str
-    warning: str
+    warning: tuple[str, str]
     tolerance: float
 
     def mean(self, Y: Array) -> Array:

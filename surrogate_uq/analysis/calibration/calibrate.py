@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import sound
 from ...core.arrays import Array, Seed, count, generator
+from ...core.diagnostics import concerning, sound
 from ...core.parallel import serial_blas
 from ...core.progress import stage, working
 from ...inputs.joint import as_inputs
 from ...sampling.tempering import CHAINS, GROUPS, convergence, sample
-from ..engine.input_draws import law_alarms
 from ..engine.response import Response
 from ..engine.support_check import check_support
 from .checks import (
@@ -31,7 +30,7 @@ from .result import Calibration
 
 SAMPLES, MOST_SAMPLES = 2**16, 2**21
 MOST_INPUTS = 100
-_CHECKED, _REPEATED = 2048, 64
+_CHECKED = 2048
 
 
 def calibrate(
@@ -94,13 +93,12 @@ def calibrate(
             f"calibrate takes up to {MOST_INPUTS} inputs, got {len(prior)}. Leave out those that "
             "the observed outputs do not depend on, and join them afterwards with |."
         )
-    response = Response(model, prior, rng.spawn(1)[0], support=support, runs=runs)
+    response = Response(model, prior, rng, support=support, runs=runs)
     outputs = response(X := prior.sample(CHAINS * 2, random_state=rng))  # which names them
     observed = Observations.of(observations, noise, response.names)
-    if response.surrogate is None:
-        require_repeatable(observed, outputs, response(X[:_REPEATED]))
-    if include_noise and response.kind == "unknown":
-        raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
+    require_repeatable(response, observed)
+    if include_noise and not (response.surrogate or response.exact):
+        raise ValueError("include_noise=True needs a surrogate itself, or a regressor with runs=.")
     likelihood = Likelihood(response, observed, bool(include_noise))
     lost = ~np.isfinite(outputs[:, observed.columns])
 
@@ -128,9 +126,8 @@ def calibrate(
         *noise_alarms(observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)),
         *row_alarms(used, prior.names, informed),
         *sampler_alarms(r_hat, prior.names, lost.any(1).mean()),
-        *response.alarms(slice(min(observed.columns), max(observed.columns) + 1)),
-        *checked.alarms(),
-        *law_alarms(prior),
+        *concerning(response.diagnostics, observed.names),
+        *checked.warnings,
     ]
     return Calibration(
         response,

@@ -13,6 +13,7 @@ from ...core.arrays import Array
 from ..engine.response import Response
 from .observations import Observations
 
+_DRAWS = 32
 _NEGLIGIBLE = 0.01  # of the noise's variance: it would widen a posterior by 0.5% at most
 
 
@@ -50,7 +51,7 @@ class Likelihood:
 
     def is_negligible(self, X: Array) -> bool:
         """Whether the surrogate's error is, at each of these rows that lies inside the support."""
-        if self.response.surrogate is None:
+        if not self.response.fits:
             return False
         fit, inside = self.fit(X), self.excess(X) == 0
         return bool(((fit.errors**2 / fit.noise).sum(1)[inside] < _NEGLIGIBLE).all())
@@ -58,8 +59,8 @@ class Likelihood:
     def excess(self, X: Array) -> Array:
         """How far each row lies outside a surrogate's runs; see `Support.excess`."""
         if (surrogate := self.response.surrogate) is None:
-            return np.zeros(len(X))
-        return surrogate.support_.excess(self.response.for_surrogate(X))
+            return 1.0 * self.response.coverage(X, tails=False).outside
+        return surrogate.support_.excess(self.response.received(X))
 
     def run_variance(self, X: Array) -> Array:
         """What a random simulator's known noise adds to the variance of the observations' means.
@@ -74,7 +75,7 @@ class Likelihood:
             surrogate.fitted_,
         )
         if fitted.noise:
-            rows = self.response.for_surrogate(X)
+            rows = self.response.received(X)
             means, variance = fitted.components(rows), variance.repeat(len(X), 0)
             for k, j in enumerate(columns):
                 if (output := fitted.noise.outputs[j]) and output.known:
@@ -87,10 +88,18 @@ class Likelihood:
         if self.noisy:
             noise = noise + self.run_variance(X)
         if self.response.surrogate is None:
-            outputs = self.response(X)[:, columns]
+            outputs = (own := self.response(X))[:, columns]
             errors = np.zeros(outputs.shape)
+            if with_error and self.response.fits:  # a function of surrogates has only its draws
+                drawn = np.nan_to_num(self.response.errors(_DRAWS)(X, own)[..., columns])
+                factors = drawn.swapaxes(0, 1) / np.sqrt(_DRAWS * noise)[:, None]
+                misfit, log_determinant = _of_draws(
+                    (self.observed.mean - outputs) / np.sqrt(noise), factors
+                )
+                errors = np.sqrt(np.mean(drawn**2, axis=0))
+                return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
         else:  # for a foreign regressor too, since what is known of the simulator is in the runs
-            fitted, rows = self.response.surrogate.fitted_, self.response.for_surrogate(X)
+            fitted, rows = self.response.surrogate.fitted_, self.response.received(X)
             outputs = fitted.decoder(components := fitted.components(rows))[:, columns]
             stds = fitted.stds(rows) if with_error else np.zeros(components.shape)
             errors = fitted.decoder.std(stds)[:, columns]
@@ -116,3 +125,12 @@ def _low_rank(residuals: Array, modes: Array, stds: Array) -> tuple[Array, Array
     inside = (along * np.linalg.solve(covariance, along[..., None])[..., 0]).sum(1)
     across = ((residuals - along @ basis.T) ** 2).sum(1)
     return inside + across, np.linalg.slogdet(covariance)[1]
+
+
+def _of_draws(residuals: Array, factors: Array) -> tuple[Array, Array]:
+    """The same for the covariance I + Fᵀ F, with each row's own F `(draws, observed)`."""
+    triangle = np.linalg.qr(factors.swapaxes(1, 2))
+    along = np.einsum("rok,ro->rk", triangle.Q, residuals)
+    covariance = np.eye(along.shape[1]) + triangle.R @ triangle.R.swapaxes(1, 2)
+    inside = (along * np.linalg.solve(covariance, along[..., None])[..., 0]).sum(1)
+    return inside + (residuals**2).sum(1) - (along**2).sum(1), np.linalg.slogdet(covariance)[1]

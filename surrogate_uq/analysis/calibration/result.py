@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
@@ -44,7 +45,7 @@ class Calibration(Result):
     r_hat: pd.Series
     n_evaluations: int
     support: SupportCheck
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     @property
     def inputs(self) -> Inputs:
@@ -88,7 +89,7 @@ class Calibration(Result):
             law.ppf(0.5),
             lambda z: tuple(law.from_normal([-z, z])),
             sampling * (name in self.informed),
-            0.0 if self.response.kind == "exact" else np.nan,
+            0.0 if self.response.exact else np.nan,
             law.std(),
         )
 

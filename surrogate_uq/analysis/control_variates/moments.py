@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.columns import output_names, positions
+from ...core.diagnostics import Diagnostic, sound
 from ...core.estimate import Estimate
 from ...core.result import left_out
 from ...inputs.joint import Inputs, as_inputs
-from ...surrogates.reduction import Decoder
-from ..engine.estimator import DRAWS, Probe, estimate
-from ..engine.input_draws import InputDraws, law_alarms, measurement_notes
+from ..engine.draws import DRAWS
+from ..engine.input_draws import InputDraws, Reweighting, measurement_notes
+from ..engine.interval import Terms
 from ..engine.response import Response
 from ..engine.statistics import Mean, Variance
 from .allocation import FEW_RUNS, LEAST_RUNS, pilot_weights, split_budget
@@ -126,7 +126,8 @@ def multifidelity_moments(
     gain = np.divide(plain, squared_error, out=np.ones(len(names)), where=squared_error > 0)
     table = {"cost": prices, "runs": runs, "spent": spent, "correlation": correlation}
     table["used"] = np.isin(range(len(models)), used)
-    alarms = _alarms(labels, top, runs, failed, variance) + law_alarms(inputs)
+    alarms = _alarms(labels, top, runs, failed, variance) + responses[top].diagnostics
+    mean, variance = (each.flagged(alarms, names) for each in (mean, variance))
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))
@@ -139,20 +140,20 @@ def _with_input_error(
     mean: Estimate, variance: Estimate, inputs: Inputs, X: Array, Y: Array, rng: np.random.Generator
 ) -> tuple[Estimate, Estimate, list[str]]:
     """From the costliest model's runs, weighted by each draw of the measured laws."""
-    laws, ones = InputDraws.of(inputs, DRAWS, int(rng.integers(2**62))), np.ones((1, len(X)))
-    probe, columns = Probe(Decoder(), Y, ones[0], None, ones, False, laws, X), range(Y.shape[1])
+    draws = InputDraws(inputs, DRAWS, int(rng.integers(2**62)), inputs.measured)
+    weighting = Reweighting(draws, X, np.ones(len(X)))
+    errors = pd.DataFrame(weighting.errors(Mean(), Y.T, mean.value))
     mean, variance = (
-        estimate(
+        Terms(
             own.value,
             own.sampling_error,
             None,
-            input_shifts=probe.input_shifts(statistic, columns),
-            reach=own.reach,
-            limits=statistic.limits,
-        )
+            weighting.deviations(statistic, Y.T, own.value),
+            own.half_widths,
+            statistic.limits,
+        ).estimate()
         for own, statistic in ((mean, Mean()), (variance, Variance()))
     )
-    errors = pd.DataFrame(probe.input_errors(Mean(), columns))
     notes = measurement_notes(inputs, mean, errors, "a larger budget")
     return mean, variance, [*notes, left_out(inputs.measured)]
 
@@ -218,21 +219,15 @@ def _outputs(label: str, response: Response, X: Array, costliest: Response) -> A
 
 def _alarms(
     labels: list[str], top: int, runs: Array, failed: Array, variance: Estimate
-) -> list[TrustWarning]:
-    alarms: list[TrustWarning] = []
+) -> list[Diagnostic]:
+    alarms = []
     for level in np.flatnonzero(failed.any(axis=1)):
         effect = "That costs precision, but does not bias the estimates."
         if level == top:
             effect = "Those outputs' moments describe only the runs that succeeded."
-        lost = f"{failed[level].max():,} of {runs[level]:,} runs"
-        alarms.append(
-            FailedRunsWarning(f"{labels[level]} gave no finite output in {lost}. {effect}")
-        )
-    if (variance.sampling_error > 0.5 * variance.value).any():
-        alarms.append(
-            TrustWarning(
-                "The variance's standard error is over half its value, so the intervals are rough. "
-                "The output may have heavy tails. Raise the budget."
-            )
-        )
+        counts = {"failed": failed[level].max(), "runs": runs[level]}
+        alarms.append(Diagnostic("level_failed", subject=labels[level], effect=effect, **counts))
+    alarms += [Diagnostic("rough_variance")] * bool(
+        (variance.sampling_error > 0.5 * variance.value).any()
+    )
     return alarms

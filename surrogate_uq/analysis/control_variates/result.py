@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes
 
@@ -35,7 +36,7 @@ class MultiFidelityMoments(Result):
     failed_fraction: Any
     n_pilot: int
     names: Sequence[str]
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Diagnostic] = ()
     notes: Sequence[str] = ()
 
     @property

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.columns import positions
+from ...core.diagnostics import Diagnostic, sound
 from ...inputs.joint import Inputs, as_inputs
-from ..engine.input_draws import tamed, uncarried_alarms
+from ..engine.input_draws import left_out_error, tamed
 from .flow import Drift, checked
 from .fokker_planck import FokkerPlanck
 from .liouville import Liouville
@@ -20,7 +20,6 @@ from .solution import Problem, Solution
 _MOST_TIMES = 5_000
 _MOST_REFINEMENTS = 4
 _NOTABLE_LOSS = 1e-5
-_INSTEAD = "propagate includes it, for a function that solves the equation."
 
 
 def evolve_density(
@@ -100,9 +99,7 @@ def evolve_density(
         solution.variance_error,
         error,
         solution.lost_mass,
-        sound(
-            [*_alarms(solution, error, rtol), *uncarried_alarms(inputs, "evolve_density", _INSTEAD)]
-        ),
+        sound([*_alarms(solution, error, rtol), *left_out_error(inputs, "evolve_density")]),
         solution,
         inputs.glossary,
     )
@@ -120,25 +117,19 @@ def _refinements(problem: Problem, most: int, random: np.random.Generator) -> It
         yield solution
 
 
-def _alarms(solution: Solution, error: Array, rtol: float) -> Iterator[TrustWarning]:
+def _alarms(solution: Solution, error: Array, rtol: float) -> Iterator[Diagnostic]:
     times, reached = solution.problem.times, solution.reached
     if solution.stop:
-        yield TrustWarning(f"{solution.stop}. The results from t = {times[reached]:g} on are NaN.")
+        yield Diagnostic("solver_stopped", reason=solution.stop, time=times[reached])
     if not reached:
         return
     if (lost := solution.lost_mass[reached - 1]) > _NOTABLE_LOSS:
-        yield TrustWarning(
-            f"A probability of {lost:.2g} is lost by t = {times[reached - 1]:g}: trajectories blow "
-            "up, or reach states where the drift is not finite. The results describe the rest."
-        )
+        yield Diagnostic("mass_lost", lost=lost, time=times[reached - 1])
     error = np.where(np.isnan(error[:reached]), np.inf, error[:reached])
     index, state = np.unravel_index(np.argmax(error), error.shape)
     if error[index, state] > rtol:
-        yield TrustWarning(
-            f"The estimated numerical error of {solution.problem.inputs.names[state]!r} at "
-            f"t = {times[index]:g} is {error[index, state]:.2%}, above rtol = {rtol:.2%}. The law "
-            "may have heavy tails or very fine detail. A higher max_refinements may help."
-        )
+        name, worst = solution.problem.inputs.names[state], error[index, state]
+        yield Diagnostic("numerical_error", name=name, time=times[index], error=worst, rtol=rtol)
 
 
 def _start_law(inputs: Any) -> Inputs:

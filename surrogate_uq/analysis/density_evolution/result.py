@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
@@ -43,7 +44,7 @@ class DensityEvolution(Result):
     variance_error: Array
     error: Array
     lost_mass: Array
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
     _solution: Solution
     glossary: Glossary = field(default_factory=Glossary)
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import Alarms
 from ...core.estimate import Estimate
 from ...core.names import OutputKey, output_position
 from ...core.result import Result, Summary, draws_on_axes, left_out
-from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..engine.outputs import shown_positions
+from ..engine.outputs import FEW_OUTPUTS, shown_positions
 from ..engine.response import Response
 from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
@@ -44,11 +42,9 @@ class Difference(Result, Estimate):
     statistic: Statistic
     changes: pd.DataFrame
     supports: dict[str, SupportCheck]
-    warnings: list[str]
     responses: list[Response]
     rare: bool
     columns: range
-    alarms: Alarms
 
     def __str__(self) -> str:
         return repr(self)
@@ -59,9 +55,10 @@ class Difference(Result, Estimate):
 
     @property
     def names(self) -> list[str]:
-        """The outputs. Those that one probability joins count as one."""
-        names = self.responses[0].names[self._slice]
-        return [", ".join(names[:3])] if isinstance(self.statistic, Probability) else names
+        """The outputs, or the event of a `where=`."""
+        if isinstance(self.statistic, Probability) and self.statistic.joint:
+            return [self.statistic.describe()]
+        return self.responses[0].names[self._slice]
 
     def __iter__(self) -> Iterator["Difference"]:
         return (self[name] for name in self.names)
@@ -77,7 +74,6 @@ class Difference(Result, Estimate):
             before=self.before[k],
             after=self.after[k],
             columns=range(column, column + 1),
-            warnings=[str(alarm) for alarm in self.alarms(slice(column, column + 1))],
         )
 
     @property
@@ -117,7 +113,7 @@ class Difference(Result, Estimate):
 
     def summary(self) -> Summary:
         names, table = self.names, self.to_frame()
-        if len(names) > SEPARATE_OUTPUTS:
+        if len(names) > FEW_OUTPUTS:
             table = table.loc[[names[k] for k in shown_positions(len(names))]]
         subject = names[0] if len(names) == 1 else f"{len(names)} outputs"
         notes = [self.verdict, self.responses[0].describe(self._slice)]
@@ -126,7 +122,8 @@ class Difference(Result, Estimate):
             for side, check in self.supports.items()
         ]
         notes.append(left_out([name for each in self.responses for name in each.inputs.measured]))
-        title = f"Change in {self.statistic.label} of {subject}, {self.change}"
+        what = self.statistic.label + f" of {subject}" * (not self.statistic.joint)
+        title = f"Change in {what}, {self.change}"
         units = self.glossary.by_row(table.index, names[0], self.statistic.label)
         return Summary(title, table, list(filter(None, notes)), units)
 
@@ -142,7 +139,7 @@ class Difference(Result, Estimate):
         from ...plotting import style
         from ...plotting.analyses.what_if import plot_difference, plot_difference_band
 
-        if len(self.names) > SEPARATE_OUTPUTS:
+        if len(self.names) > FEW_OUTPUTS:
             return plot_difference_band(self, f"change in {self.statistic.label}", ax)
         grid = style.panels(ax, len(self.names))
         for name, panel in zip(self.names, grid):

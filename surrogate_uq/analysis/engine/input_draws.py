@@ -8,20 +8,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.joint.density import log_ratios
+from ...sampling.weighted import Weighted, rank_strata
+from .interval import proportional, standard_error
 from .statistics import ExpectedShortfall, Probability, Quantile, Statistic
 
+# Density ratios average 1. With a median below this, their noise visibly widens the intervals.
+_LEAST_RATIO = 0.03
+_STRATA = 4096
 _TAIL_ROWS = 10  # of a sample, from which the scale of an output's tail is estimated
 _TAIL_INDEX = 0.2  # so few rows cannot tell an exponential tail from one as heavy as a lognormal's
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InputDraws:
     """`n` distributions that the measurements allow. The inputs outside `names` stay as they are.
 
@@ -38,13 +44,6 @@ class InputDraws:
     names: Collection[str]
     paired: "InputDraws | None" = None
 
-    @staticmethod
-    def of(
-        inputs: Inputs, n: int, seed: int, paired: "InputDraws | None" = None
-    ) -> "InputDraws | None":
-        """None where no input was learned from measurements."""
-        return InputDraws(inputs, n, seed, inputs.measured, paired) if inputs.measured else None
-
     @cached_property
     def draws(self) -> list[Inputs]:
         names = None if self.names == self.inputs.measured else self.names
@@ -58,16 +57,20 @@ class InputDraws:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "draws"}
 
-    def only(self, name: str) -> "InputDraws":
-        """With one input's law varied alone."""
-        return replace(self, names=[name], paired=None)
+    def diagnostics(self, X: Array, weights: Array, ratios: Array) -> list[Diagnostic]:
+        """Where so many distributions vary at once that each draw's weight falls on a few rows."""
+        names = [name for name in self.names if not self.inputs[name].source]
+        if names != self.names:  # a sample's ratios are uneven by design
+            ratios = replace(self, names=names).ratios(X)
+        typical = np.median(Weighted.of(ratios, weights).quantile(0.5))
+        return [Diagnostic("few_measurements", count=len(names))] * bool(typical < _LEAST_RATIO)
 
     def ratios(self, X: Array, weights: Array | None = None) -> Array:
         """`(n, rows)`: each draw's density over the inputs' own. It is never quite 0.
 
         `weights` are the probabilities that the rows stand for; by default equal, with a sum of 1.
         """
-        found = log_ratios(self.inputs, self.draws, X)
+        found = log_ratios(self.inputs, self.draws, X[:, : len(self.inputs)])
         weights = np.full(len(X), 1 / len(X)) if weights is None else weights
         for sample, columns, places in self.inputs.samples(self.names):
             found += np.log(sample.ratios(columns, X[:, places], weights, self.n) + 1e-300)
@@ -82,7 +85,7 @@ class InputDraws:
         added = (each.unseen(own, X[:, places], weights, self.n) for each, own, places in samples)
         return sum(added, np.zeros(self.n))
 
-    def unseen_shifts(self, statistic: Statistic, y: Array, X: Array, weights: Array) -> Array:
+    def unseen_deviations(self, statistic: Statistic, y: Array, X: Array, weights: Array) -> Array:
         """`(n,)`: how far `unseen` moves a statistic of `y`, the output or a `where=`'s marks."""
         if not (samples := self.inputs.samples(self.names)) or not (valid := np.isfinite(y)).any():
             return np.zeros(self.n)
@@ -92,7 +95,7 @@ class InputDraws:
             return np.asarray(self.unseen(X[event], weights[event]) / weights.sum())
 
         if isinstance(statistic, Probability):
-            holds = statistic.holds(y) if statistic.where is None else y > 0
+            holds = statistic.holds(y)
             return added(holds) if weights @ holds < weights.sum() / 2 else -added(~holds)
         if not isinstance(statistic, Quantile | ExpectedShortfall):
             return np.zeros(self.n)
@@ -108,6 +111,55 @@ class InputDraws:
         excess *= _TAIL_ROWS / np.random.default_rng(0).gamma(_TAIL_ROWS, size=self.n)
         growth = (1 + added(y >= quantile) / tail) ** _TAIL_INDEX - 1
         return np.asarray(sign * excess * growth / _TAIL_INDEX)
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """Rows `X` with these `weights`, weighted anew by each of the `draws` of the inputs."""
+
+    draws: InputDraws
+    X: Array
+    weights: Array
+
+    @cached_property
+    def _weights(self) -> Array:
+        """`(rows, 1 + n)`: the inputs' own, then each draw's."""
+        own = self.weights / self.weights.sum()
+        return np.vstack([own, own * self.draws.ratios(self.X, own)]).T.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_weights"}
+
+    def deviations(self, statistic: Statistic, samples: Array, value: Array) -> Array:
+        """`(n, figures)`: the statistic of each of the `samples` under each draw, less `value`."""
+        weights, figures = self._weights, []
+        for y in samples:
+            if isinstance(statistic, Probability):
+                figures.append((statistic.holds(y) @ weights) / (np.isfinite(y) @ weights))
+                continue
+            # Each stratum of ranks stands at its middle, with its rows' weight.
+            edges, order = np.r_[rank_strata(len(y), _STRATA), len(y)], np.argsort(y)
+            pooled = (csr_array((np.ones(len(y)), order, edges)) @ weights).T
+            middles = np.broadcast_to(y[order[(edges[:-1] + edges[1:]) // 2]], pooled.shape)
+            figures.append(statistic.value(Weighted.of(middles, pooled)))
+        first, drawn = np.split(np.transpose(figures), [1])
+        event = isinstance(statistic, Probability)
+        found = proportional(drawn - first, value, first) if event else drawn - first
+        unseen = [
+            self.draws.unseen_deviations(statistic, y, self.X, weights[:, 0]) for y in samples
+        ]
+        return np.asarray(found + np.transpose(unseen))
+
+    @cached_property
+    def _alone(self) -> dict[str, "Reweighting"]:
+        if len(names := self.draws.names) == 1:
+            return dict.fromkeys(names, self)
+        return {k: replace(self, draws=replace(self.draws, names=[k], paired=None)) for k in names}
+
+    def errors(self, statistic: Statistic, samples: Array, value: Array) -> dict[str, Array]:
+        """The standard error that each measured input gives by itself."""
+        alone = self._alone.items()
+        return {k: standard_error(own.deviations(statistic, samples, value)) for k, own in alone}
 
 
 def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None:
@@ -155,13 +207,6 @@ def measurement_notes(
     ]
 
 
-def law_alarms(inputs: Inputs) -> list[TrustWarning]:
-    """What the measurements say against the laws that were fitted to them."""
-    pairs = zip(inputs.names, inputs.laws)
-    faults = [f"Input {name!r}: {law.fault}" for name, law in pairs if law.fault]
-    return [TrustWarning(text) for text in (*faults, *inputs.faults)]
-
-
 def tamed(inputs: Inputs) -> Inputs:
     """For an analysis that takes measured laws as known, and would stray into their far tails."""
     known = copy(inputs)
@@ -169,10 +214,7 @@ def tamed(inputs: Inputs) -> Inputs:
     return known
 
 
-def uncarried_alarms(inputs: Inputs, what: str, instead: str) -> list[TrustWarning]:
-    """For an analysis that takes measured laws as known."""
-    text = (
-        f"{inputs.measured} are known only from measurements, and {what} leaves out the error of "
-        f"their laws. {instead}"
-    )
-    return [TrustWarning(text)] if inputs.measured else []
+def left_out_error(inputs: Inputs, what: str) -> list[Diagnostic]:
+    """For an analysis that takes the distributions of measured inputs as known."""
+    found = Diagnostic("input_error_left_out", names=inputs.measured, subject=what)
+    return [found] * bool(inputs.measured)

@@ -1,359 +1,354 @@
-"""Any model, seen as a function of `Inputs` with what is known of its error."""
+"""A model under a distribution of its inputs: what every analysis evaluates."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.stats import qmc
-from sklearn.utils.validation import check_is_fitted
+from scipy.special import ndtri
 
-from ...core.alarms import FailedRunsWarning, OutsideSupportError, TrustWarning
-from ...core.arrays import Array, choice
-from ...core.columns import column_labels, column_names, output_names, positions
-from ...core.frames import as_pandas, as_table
-from ...core.function import with_names
+from ...core.arrays import Array, Seed, choice, generator
+from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
-from ...core.parallel import by_rows, serial_blas
-from ...core.runs import Runs
-from ...inputs.joint import Inputs
-from ...surrogates.auto.surrogate import AutoSurrogate
+from ...core.parallel import by_rows
+from ...core.warnings import OutsideSupportError
+from ...inputs.joint import Inputs, as_inputs
+from ...sampling.stream import Stream
 from ...surrogates.base import Surrogate
-from ...surrogates.constant import is_constant
 from ...surrogates.reduction import Decoder
-from ...surrogates.support import PREDICTED_POINTS, Support
-from ...surrogates.validation import poor_alarms, q2_text
-from .route import Route, as_fitted, see_through
+from ...surrogates.support import FAR, PREDICTED_POINTS, Support
+from .models import as_model
+from .models.additions import Additions
+from .models.composite import Function
+from .models.fitted import OwnSurrogate
 
 POLICIES = ("use", "clip", "redraw", "raise")
-_ERROR_ROWS = 1024
+_BEYOND_RUNS = 0.5  # standard deviations past every run's output, from which no run is near
+# A fitted chance of a crash is never quite 0, and its tail would swamp a rare event's probability.
+_LEAST_CRASH_CHANCE = 0.1
+_REPEATED_ROWS = 128
+_NEGLIGIBLE_NOISE = 1e-4  # of an output's variance
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """For each row: whether it lies `outside` the support or `far` outside, whether its prediction
+    is `unreached` by any run, and the chance that the simulator is `crashing` there."""
+
+    outside: Array
+    far: Array
+    unreached: Array
+    crashing: Array
 
 
 class Response:
-    """What every analysis evaluates. Rows are arrays in the order of `inputs`.
+    """A row holds the `inputs` in their order, and then the normal scores of any random additions.
 
     Attributes
     ----------
-    kind : str
-        "surrogate" (ours, perhaps behind a pipeline or a search), "regressor" (foreign, judged by a
-        surrogate of its runs), "unknown" (foreign, without runs) or "exact" (a plain callable).
-    surrogate : Surrogate or None
-        The source of the error functions and of the support.
-    names, single
-        The outputs, and whether there is one, given as a 1-D `y`. Unless the model is ours, they
-        are known after the first call.
-    decoder : Decoder
-        Maps `components` to outputs. Only for a field of ours do they differ.
-    support : Support or None
-        In the coordinates that `view` gives.
+    model : Model
+    outside : str
+        The policy for rows outside the support.
+    key : int
+        The seed of every sample and every draw, so that two analyses of one seed agree.
+    crashes : bool
+        Whether the draws' error grows where the simulator was learned to fail.
     """
 
     def __init__(
         self,
         model: Any,
-        inputs: Inputs,
-        rng: np.random.Generator,
+        inputs: Any,
+        random_state: Seed,
         *,
+        what: str = "",
         outside: str = "use",
         support: Mapping[str, Any] | None = None,
         runs: Any = None,
         n_jobs: int | None = None,
+        include_noise: bool = False,
+        model_error: Any = None,
     ) -> None:
+        """An analysis that needs a distribution for every input gives its name as `what`."""
         choice("outside", outside, POLICIES)
-        if isinstance(model, type):
-            raise TypeError(
-                f"Expected a fitted model, got the class itself. Use {model.__name__}().fit(X, y)."
+        self.inputs, own = as_inputs(inputs), generator(random_state).spawn(1)[0]
+        if what:
+            self.inputs.require_aleatory(what)
+        self.seed, self.key = own.bit_generator.seed_seq, int(own.integers(2**62))
+        self.model = as_model(model, self.inputs, runs, own)
+        self.model.n_jobs = self.n_jobs = n_jobs or self.model.n_jobs
+        self.outside, self.include_noise, self.model_error = outside, include_noise, model_error
+        self.kept: dict[Any, Any] = {}  # draws and streams, which its copies share
+        self.stated: Support | None = None  # bounds on the inputs themselves
+        self.crashes, self._learned = True, support is None
+        if support is not None:
+            self._state_support(support)
+        elif outside != "use" and not (self.names and self.fits):
+            raise ValueError(
+                f'outside="{outside}" needs to know the support: give '
+                "support={name: (low, high)}, or runs= for a regressor."
             )
-        steps, last = see_through(model)
-        self.model, self.inputs, self.outside = (
-            with_names(model, inputs.names, inputs.categories, inputs.integers),
-            inputs,
-            outside,
-        )
-        self.names: list[str] = []
-        self.single, self.decoder, self.n_jobs = True, Decoder(), n_jobs
-        self.surrogate: Surrogate | None = None
-        self.seed = rng.bit_generator.seed_seq  # for the report
-        self._named_outputs = False
-        if isinstance(last, Surrogate):
-            check_is_fitted(last, "fitted_")
-            self.kind, self.surrogate, self.decoder = "surrogate", last, last.fitted_.decoder
-            self.names, self.single = last.validation_.names, last.validation_.single
-            self.n_jobs = n_jobs or last.n_jobs
-        elif hasattr(model, "predict"):
-            self.kind, steps = "unknown" if runs is None else "regressor", ()
-            if runs is not None:
-                self.surrogate = self._fit_runs(runs, rng)
-        elif callable(model):
-            self.kind, steps = "exact", ()
-        else:
-            raise TypeError(
-                "A model is a fitted regressor or a function of (n, d) rows, "
-                f"got {type(model).__name__}."
-            )
-        self._route = None if self.surrogate is None else Route.of(inputs, steps, self.surrogate)
-        self._stated = support
-        self._set_support(support)
+        self.model.clipping = outside == "clip" and self.stated is None
+        if include_noise and not self.model.error_known:
+            raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
+        if include_noise and isinstance(self.model, Function):
+            self.model.include_noise(self.points(_REPEATED_ROWS, len(self.inputs)))
 
-    def under(self, model: Any, other: Inputs) -> "Response":
-        """The same `model` and surrogate, for other laws of the same inputs."""
-        twin = copy(self)
-        twin.inputs = other
-        twin.model = with_names(model, other.names, other.categories, other.integers)
-        twin._set_support(self._stated)
-        return twin
+    def _state_support(self, bounds: Any) -> None:
+        """Bounds replace a surrogate's own where it takes the inputs as they are."""
+        if not isinstance(bounds, Mapping):
+            raise TypeError(f"support= must be {{name: (low, high)}}, got {bounds!r}.")
+        if isinstance(self.model, OwnSurrogate) and not self.model.route.steps:
+            (fit,) = self.fits
+            support = Support.stated(bounds, fit.support.names, fit.support)
+            self.model.fits = [replace(fit, support=support)]
+        else:
+            self.stated = Support.stated(bounds, self.inputs.names, None)
+
+    def under(self, inputs: Inputs) -> "Response":
+        """The same model and seed, for another distribution of the same inputs."""
+        other = copy(self)
+        other.inputs = inputs
+        for name in ("_supports", "_points", "unseen", "diagnostics"):
+            vars(other).pop(name, None)
+        return other
+
+    def reseeded(self, rng: np.random.Generator) -> "Response":
+        other = copy(self)
+        other.key, other.kept = int(rng.integers(2**62)), {}
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "kept": {}}
+
+    def __copy__(self) -> "Response":
+        other = object.__new__(Response)
+        vars(other).update(vars(self))
+        return other
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.key, *purpose])
+
+    @property
+    def fits(self) -> list[Any]:
+        return self.model.fits
+
+    @property
+    def surrogate(self) -> Surrogate | None:
+        """The surrogate whose outputs are the model's own."""
+        return self.model.surrogate
+
+    @property
+    def exact(self) -> bool:
+        return self.model.error_known and not self.fits
+
+    @property
+    def names(self) -> list[str]:
+        """The outputs. Unless the model is ours or was called before, this costs one run."""
+        if not self.model.names:
+            self.model.components(self.points(1, len(self.inputs) + self.model.noise_columns))
+        return self.model.names
+
+    @property
+    def single(self) -> bool:
+        return bool(self.names and self.model.single)
 
     @property
     def glossary(self) -> Glossary:
-        return Glossary.of([self.inputs, self.surrogate])
+        return Glossary.of([self.inputs, *(fit.surrogate for fit in self.fits)])
 
-    def _fit_runs(self, runs: Any, rng: np.random.Generator) -> Surrogate:
-        if not isinstance(runs, Runs) and not (isinstance(runs, tuple | list) and len(runs) == 2):
-            raise TypeError(f"runs= must be (X, y) or Runs, got {type(runs).__name__}.")
-        X, y, failed = (runs.X, runs.y, runs.failed) if isinstance(runs, Runs) else (*runs, None)
-        names = getattr(self.model, "feature_names_in_", None)
-        if names is not None and not column_names(X):  # an array is in the model's own order
-            X = pd.DataFrame(np.asarray(as_pandas(X)), columns=names)
-        self._named_outputs = bool(column_labels(y))
-        return AutoSurrogate(self.inputs, random_state=int(rng.integers(2**31))).fit(
-            X, y, failed=failed
-        )
+    @cached_property
+    def additions(self) -> Additions:
+        own = {"model_error": self.model_error, "outputs": (self.names, self.model.decoder)}
+        return Additions.of(self.surrogate, noise=self.include_noise, **own)
 
-    @serial_blas()
-    def _set_support(self, stated: Mapping[str, Any] | None) -> None:
-        self.support: Support | None = None
-        self._viewed = self._route is not None
-        if self._route is not None:
-            learned = self._route.surrogate.support_
-            if stated is None:
-                rows = self._route(self._points(PREDICTED_POINTS))
-                learned = self._route.surrogate.support_under(rows)
-            self.support = replace(learned, names=self._route.names)
-        if stated is not None:
-            if not isinstance(stated, Mapping):
-                raise TypeError(f"support= must be {{name: (low, high)}}, got {stated!r}.")
-            self._viewed = self._route is not None and not self._route.steps
-            known = self.support if self._viewed else None
-            self.support = Support.stated(
-                stated, known.names if known else self.inputs.names, known
-            )
-        if self.support is None and self.outside != "use":
-            raise ValueError(
-                f'outside="{self.outside}" needs to know the support: give '
-                f"support={{name: (low, high)}}"
-                ", or runs= for a regressor."
-            )
+    @cached_property
+    def decoder(self) -> Decoder:
+        """From `components` to the outputs."""
+        return self.additions.decoder if self._added else self.model.decoder
+
+    @cached_property
+    def _added(self) -> int:
+        """The number of scores that `additions` take."""
+        if self.surrogate is not None and (self.include_noise or self.model_error is not None):
+            return self.additions.size
+        stated = self.model_error
+        return len(stated) if isinstance(stated, Mapping) else int(stated is not None)
 
     @property
-    def transformed(self) -> bool:
-        """Whether `support` is in a pipeline's coordinates, and so not in the inputs' units."""
-        return bool(self._viewed and self._route and self._route.steps)
+    def d(self) -> int:
+        """The length of a row."""
+        return len(self.inputs) + self.model.noise_columns + self._added
 
-    def view(self, X: Array) -> Array:
-        """Rows in the coordinates of `support`."""
-        return self._route(X) if self._route is not None and self._viewed else X
+    def from_unit(self, unit: Array) -> Array:
+        own, scores = np.hsplit(unit, [len(self.inputs)])
+        X = self.inputs.from_unit(own)
+        return np.hstack([X, ndtri(scores)]) if scores.size else X
 
-    def for_surrogate(self, X: Array) -> Array:
-        """Rows as the surrogate's fitted state takes them. Applies `outside="clip"`."""
-        assert self._route is not None
-        if self.outside != "clip" or self.support is None:
-            return self._route(X)
-        clipped = self.support.clip(self.view(X))
-        return clipped if self._viewed else self._route(clipped)
+    def from_normal(self, scores: Array) -> Array:
+        own, added = np.hsplit(scores, [len(self.inputs)])
+        X = self.inputs.from_normal(own)
+        return np.hstack([X, added]) if added.size else X
 
-    def _clipped(self, X: Array) -> Array:
-        if self.outside != "clip" or self.support is None:
-            return np.array(X, order="C")
-        rows = np.array(X, order="C")
-        numbers = [
-            j for j, name in enumerate(self.inputs.names) if name not in self.inputs.categories
-        ]
-        rows[:, numbers] = self.support.clip(self.view(X))[:, numbers]
-        return rows
+    def points(self, n: int, d: int | None = None) -> Array:
+        """A fixed sample, for checks that must not depend on the seed."""
+        return self.from_unit(Stream("sobol", d or self.d, np.random.default_rng(0)).take(n))
+
+    @cached_property
+    def _points(self) -> Array:
+        return self._own(self.points(2048))
+
+    def _own(self, X: Array) -> Array:
+        """The rows that the model takes. Applies `outside="clip"` to stated bounds."""
+        X, d = X[:, : len(self.inputs) + self.model.noise_columns], len(self.inputs)
+        if self.outside != "clip" or self.stated is None:
+            return X
+        return np.hstack([self.stated.clip(X[:, :d]), X[:, d:]])
+
+    def received(self, X: Array) -> Array:
+        """The rows as its `surrogate` takes them."""
+        return self.model.received(self._own(X)) if isinstance(self.model, OwnSurrogate) else X
 
     def components(self, X: Array) -> Array:
-        """`(rows, components)`, on the calling thread. Applies `outside="clip"`."""
-        if self.kind == "surrogate" and self.surrogate is not None:
-            return self.surrogate.fitted_.components(self.for_surrogate(X))
-        rows = self._clipped(X)
-        if self.kind == "exact":
-            return self._checked(self.model(rows), len(X))
-        return self._checked(self.model.predict(as_fitted(self.model, self.inputs, rows)), len(X))
-
-    def _checked(self, result: Any, n: int) -> Array:
-        result = as_table(result)
-        if np.iscomplexobj(result):
-            raise ValueError("The model gave complex values. Return their parts or their modulus.")
-        names, values = column_labels(result), np.asarray(result, dtype=float)
-        if values.ndim not in (1, 2) or len(values) != n:
-            raise ValueError(
-                f"The model must map {n} rows to shape ({n},) or ({n}, m), got {values.shape}. "
-                "Wrap a function of single numbers in from_function."
-            )
-        single, values = values.ndim == 1, values.reshape(n, -1)
-        if self.surrogate is not None and not self.names:
-            expected = self.surrogate.validation_.names
-            if len(expected) != values.shape[1]:
-                raise ValueError(
-                    f"The model gives {values.shape[1]} outputs, but runs= has {len(expected)}."
-                )
-            self.names, self.single = expected if self._named_outputs else names or expected, single
-        elif not self.names:
-            self.names, self.single = names or output_names(values.shape[1]), single
-        if values.shape[1] != len(self.names):
-            raise ValueError(
-                f"The model gave {len(self.names)} outputs, and then {values.shape[1]}."
-            )
-        if names and names != self.names and not single:
-            values = values[:, positions(names, self.names)]
-        return values
+        """`(rows, components)`, on the calling thread."""
+        own = self.model.components(self._own(X))
+        return self.additions(self.received(X), own, X[:, -self._added :]) if self._added else own
 
     def in_blocks(self, X: Array) -> Array:
         """The components of a large `X`, on `n_jobs` threads."""
-        return by_rows(self.components, X, 16_384, self.n_jobs if self.names else 1)
+        return by_rows(self.components, X, 16_384, self.n_jobs if self.model.names else 1)
 
     def __call__(self, X: Array) -> Array:
         """The outputs, `(rows, m)`."""
-        return self.decoder(self.in_blocks(X))
+        components = self.in_blocks(X)
+        return self.decoder(components)
+
+    def errors(
+        self, n: int, *, extrapolating: bool = False, crashes: bool = True
+    ) -> Callable[[Array, Array], Array]:
+        """`n` draws of the simulator less the components, from rows and their components.
+
+        They give `(n, rows, components)`. If `extrapolating`, they spread outside the support.
+        """
+        grow = extrapolating and self.outside == "use"
+        left = tuple(self._support(k) if grow else None for k in range(len(self.fits)))
+        if (key := (n, left, crashes and self.crashes)) not in self.kept:
+            self.kept[key] = self.model.draws(n, self.key, *key[1:])
+        draws = self.kept[key]
+
+        def errors(X: Array, components: Array) -> Array:
+            drawn = draws(self._own(X))
+            if not self._added:
+                return np.subtract(drawn, components, out=drawn)
+            own, scores = self.model.components(self._own(X)), X[:, -self._added :]
+            return self.additions.errors(self.received(X), own, drawn - own, scores, self.key)
+
+        return errors
+
+    @cached_property
+    def _supports(self) -> list[Support]:
+        """Each surrogate's, with its outputs' range as a further limit if the inputs pass it."""
+        if not self._learned:
+            return []
+        received = self.model.rows(self._points[:PREDICTED_POINTS])
+        return [
+            replace(fit.surrogate.support_under(fit.support.settled(rows)), names=fit.support.names)
+            for fit, rows in zip(self.fits, received)
+        ]
+
+    def _support(self, k: int) -> Support:
+        return self._supports[k] if k < len(self._supports) else self.fits[k].support
+
+    def supports(self, X: Array) -> list[tuple[Support, Array]]:
+        """Each support that applies, with the rows that `X` gives in its coordinates."""
+        if self.stated is not None:
+            return [(self.stated, X[:, : len(self.inputs)])]
+        received = self.model.rows(self._own(X)) if self.fits else []
+        return [(self._support(k), rows) for k, rows in enumerate(received)]
+
+    def coverage(self, X: Array, *, tails: bool = True) -> Coverage:
+        """`far` and `unreached` cost further predictions, and are found only for `tails`."""
+
+        def test(k: int, rows: Array) -> Array:
+            fit, excess = self.fits[k], self._support(k).excess(rows)
+            chance = fit.crash_chance(fit.support.clip(rows) if self.model.clipping else rows)
+            unreached = fit.beyond_runs(rows) > _BEYOND_RUNS if tails else 0 * excess
+            return np.array([excess > 0, (excess > FAR) & tails, unreached, chance])
+
+        outside, far, unreached, chance = self.model.tested(self._own(X), test, 4)
+        if self.stated is not None:
+            excess = self.stated.excess(X[:, : len(self.inputs)])
+            outside, far = excess > 0, excess > FAR
+        crashing = chance * (chance > _LEAST_CRASH_CHANCE)
+        return Coverage((outside > 0) | (chance > 0.5), far > 0, unreached > 0, crashing)
+
+    def crash_chance(self, X: Array) -> Array:
+        """The learned chance that the simulator fails at each row, where the inputs explain it."""
+        if not any(fit.surrogate.failures_ for fit in self.fits):
+            return np.zeros(len(X))
+        return self.model.tested(self._own(X), lambda k, x: self.fits[k].crash_chance(x)[None], 1)[
+            0
+        ]
 
     def admitted(self, X: Array) -> Array:
         """Which rows the policy keeps: all, but for "redraw". Raises for "raise"."""
-        if self.outside not in ("redraw", "raise") or self.support is None:
+        if self.outside not in ("redraw", "raise"):
             return np.ones(len(X), dtype=bool)
-        rows = self.view(X)
-        inside = (self.support.excess(rows) == 0) & (self.failure_chance(X) <= 0.5)
+        inside = ~self.coverage(X, tails=False).outside
         if self.outside == "raise" and not inside.all():
-            names = np.array(self.support.names)[self.support.beyond(rows).any(0)].tolist()
-            where = (
-                f"beyond the range of {names}"
-                if names
-                else "in combinations that no good run is near"
-            )
+            names = [
+                support.names[j]
+                for support, rows in self.supports(X)
+                for j in np.flatnonzero(support.beyond(rows).any(0))
+            ]
+            where = "in combinations that no good run is near"
             raise OutsideSupportError(
-                f"Samples fall outside the support of the runs, {where}. Add runs there "
+                "Samples fall outside the support of the runs, "
+                f"{f'beyond the range of {names}' if names else where}. Add runs there "
                 '(design(..., widen=)), narrow the laws, or use outside="use".'
             )
         return np.asarray(inside)
 
-    def failure_chance(self, X: Array) -> Array:
-        """The learned chance that the simulator fails at each row, where the inputs explain it."""
-        region = self.surrogate and self.surrogate.failures_
-        if not region or not region.parts or self._route is None:
-            return np.zeros(len(X))
-        return region.explained(self.for_surrogate(X))
-
-    def errors(
-        self, n: int, rng: np.random.Generator, extrapolating: bool
-    ) -> Callable[..., Array] | None:
-        """`n` draws of the simulator less `components`, as `(n, rows, components)`.
-
-        They take rows, and those rows' components if they are known. None without a surrogate.
-        """
-        if self.surrogate is None:
-            return None
-        left = self.support if self._viewed else self.surrogate.support_
-        draws = self.surrogate.draw(
-            n, rng, left if extrapolating and self.outside == "use" else None
-        )
-        decode = Decoder() if self.kind == "surrogate" else self.surrogate.fitted_.decoder
-
-        def drawn(X: Array) -> Array:
-            return decode(draws(self.for_surrogate(X)))
-
-        def errors(X: Array, components: Array | None = None) -> Array:
-            values = by_rows(drawn, X, _ERROR_ROWS, self.n_jobs, axis=1)
-            values -= self.in_blocks(X) if components is None else components
-            return values
-
-        return errors
-
-    def q2(self) -> Array:
-        """Each output's Q² on unseen runs. A regressor's counts its distance from our surrogate."""
-        assert self.surrogate is not None
-        validation = self.surrogate.validation_
-        q2 = np.atleast_1d(validation.q2)
-        if self.kind == "regressor":
-            X = self._points()
-            fitted, spread = self.surrogate.fitted_, validation.actual.var(0)
-            gap = self.components(X) - fitted.decoder(fitted.components(self.for_surrogate(X)))
-            q2 = q2 - np.mean(gap**2, axis=0) / np.where(spread > 0, spread, np.inf)
-        return np.asarray(q2)
-
+    @cached_property
     def unseen(self) -> Array:
-        """For each output that was the same in every run, the share of inputs where it may differ.
+        """For each output that no run varied, the share of inputs where it may yet differ."""
+        return self.model.unseen(lambda: self._points) if self.names else np.zeros(0)
 
-        n runs all miss a share f with probability (1 - f)^n. The fixed end of a field that varies
-        elsewhere is taken as known.
-        """
-        if self.surrogate is None:
-            return np.zeros(len(self.names))
-        validation = self.surrogate.validation_
-        still = is_constant(validation.actual)
-        if self.surrogate.fitted_.truncated:
-            still &= still.all()
-        return np.asarray(still * (1 - 0.025 ** (1 / validation.distinct)))
-
-    def alarms(self, columns: slice = slice(None)) -> list[TrustWarning]:
-        """What speaks against the model of these outputs, whatever is asked of it."""
-        if self.kind == "unknown":
-            text = (
-                "The regressor's error is unknown, so there is no interval and no support check. "
-                "Pass its training table as runs=(X, y)."
-            )
-            return [TrustWarning(text)]
-        if self.surrogate is None:
-            return []
-        validation, region = self.surrogate.validation_, self.surrogate.failures_
-        alarms: list[TrustWarning] = [
-            *(
-                validation.alarms(columns)
-                or poor_alarms(validation.names[columns], self.q2()[columns])
-            )
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        """What speaks against the model and the inputs, whatever is asked of them."""
+        names, inputs = self.names, self.inputs
+        faults = [f"Input {name!r}: {law.fault}" for name, law in inputs.items() if law.fault]
+        return [
+            *self.model.diagnostics(lambda: self._points),
+            *(Diagnostic("input_fit", subject=text) for text in (*faults, *inputs.faults)),
+            *(self.additions.diagnostics(names) if self._added else ()),
         ]
-        alarms += self._aliasing_alarms()
-        if region is not None:
-            effect = " That region counts as outside the support, and widens the intervals."
-            alarms.append(FailedRunsWarning(f"{region}{effect if region.parts else ''}"))
-        return alarms
-
-    def _aliasing_alarms(self) -> list[TrustWarning]:
-        """Where the design's blind spots may hold over a hundredth of the variance."""
-        aliasing = self.surrogate and self.surrogate.fitted_.aliasing
-        if not aliasing or self._route is None:
-            return []
-        if aliasing.variance(self.for_surrogate(self._points())).mean() < 0.01:
-            return []
-        text = (
-            f"The runs cannot show {aliasing.describe(self._route.names)}. The intervals allow for "
-            "such effects of about the output's own size; suggest gives the runs that would tell."
-        )
-        return [TrustWarning(text)]
-
-    def _points(self, n: int = 2048) -> Array:
-        return self.inputs.from_unit(qmc.Sobol(len(self.inputs), rng=0).random(n))
 
     def describe(self, columns: slice = slice(None)) -> str:
-        """One sentence on the model and its error."""
-        if self.surrogate is None:
-            unknown = "a regressor without runs=, so its error and the intervals are unknown."
-            return f"Model: {'taken as exact.' if self.kind == 'exact' else unknown}"
-        q2, runs = self.q2()[columns], len(self.surrogate.validation_.actual)
-        name = type(see_through(self.model)[1]).__name__
-        least = "at least " if len(q2) > 1 else ""
-        coarser = sum(getattr(self.surrogate, "levels_", {}).values()) - runs
-        fitted = f"{runs} runs" + f" and {coarser} coarser ones" * (coarser > 0)
-        text = f"Surrogate: {name} on {fitted}; Q² on unseen runs {least}{q2_text(q2.min())}."
-        if (unseen := self.unseen()[columns]).any():
-            text += (
-                f" {self.names[columns][int(unseen.argmax())]!r} was the same in every run; "
-                f"it may still differ for up to {100 * unseen.max():.2g}% of the inputs."
+        """A sentence or two on the model and its error."""
+        return self.model.describe(lambda: self._points, columns)
+
+    def require_repeatable(
+        self, what: str, X: Array | None = None, Y: Array | None = None, least: Any = None
+    ) -> None:
+        """Refuse a random function, whose noise would pass for an effect of the inputs.
+
+        It is called on the rows `X`, which gave the first of the outputs `Y` if those are known.
+        `least` is the variance that matters, by default a small share of each output's own.
+        """
+        if self.surrogate is not None or not self.model.error_known:
+            return
+        X = self.points(_REPEATED_ROWS) if X is None else X
+        first, second = map(np.ma.masked_invalid, (self(X) if Y is None else Y, self(X)))
+        if least is None:
+            least = _NEGLIGIBLE_NOISE * first.var(0) + (1e-9 * abs(first).max(0)) ** 2
+        noise = ((first[: len(X)] - second) ** 2 / 2).mean(0)
+        for j in np.flatnonzero((noise > least).filled(False))[:1]:
+            raise ValueError(
+                f"The model gives another {self.names[j]!r} at each call, with a standard "
+                f"deviation of {np.sqrt(noise[j]):.2g}, and {what} compares calls. Make its "
+                'randomness an input, or fit a surrogate to its runs with noise="random".'
             )
-        decoder = self.surrogate.fitted_.decoder
-        inferred = [
-            f"{self.names[j]!r} has {' and '.join(found)}"
-            for j in range(len(self.names))[columns][:12]
-            if (found := decoder.describe(j))
-        ]
-        return text + f" Inferred from the runs: {'; '.join(inferred)}." * bool(inferred)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import ExtrapolationWarning
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
 from ...core.parallel import serial_blas
 from ...core.result import Result, Summary
-from ...sampling.stream import Stream
-from ...surrogates.support import CHECKED_POINTS, JOINTLY, MATTERS
+from ...sampling.resampling import resample
+from ...surrogates.support import CHECKED_POINTS, MATTERS
 from .response import Response
 
 _USUAL_EXCESS = 2.0  # a design seldom leaves more than this many times the mean share outside
@@ -48,12 +48,15 @@ class SupportCheck(Result):
     shares: pd.DataFrame = field(default_factory=pd.DataFrame)
     fraction_usual: float = 0.0
     glossary: Glossary = field(default_factory=Glossary)
+    jointly: bool = False  # whether some inputs leave the runs only together
+    representative: bool = False  # whether the runs look like a sample of the inputs
 
     @property
     def inputs_at_fault(self) -> list[str]:
         return list(self.faults)
 
-    def alarms(self) -> list[ExtrapolationWarning]:
+    @property
+    def warnings(self) -> list[Diagnostic]:
         if not self.faults:
             return []
         alike: dict[str, list[str]] = {}
@@ -64,21 +67,11 @@ class SupportCheck(Result):
             for how, names in alike.items()
         )
         effect = {
-            "clip": "Clipping them to the runs' box changes the law",
-            "redraw": "Redrawing them changes the law",
+            "clip": "Clipping them to the runs' box changes their distribution",
+            "redraw": "Redrawing them changes their distribution",
         }.get(self.policy, "The model extrapolates there")
-        text = f"The inputs leave the support: {listed}. {effect}; add runs that cover them."
-        if any(JOINTLY in how for how in alike):
-            text += (
-                " If such combinations cannot occur, as when only plausible runs were kept, take "
-                "the inputs from the runs with Inputs.from_samples or Inputs.from_data (samples "
-                "or data in a study file)."
-            )
-        return [ExtrapolationWarning(text)]
-
-    @property
-    def warnings(self) -> list[str]:
-        return [str(alarm) for alarm in self.alarms()]
+        kind = "outside_support_jointly" if self.jointly else "outside_support"
+        return [Diagnostic(kind, faults=listed, effect=effect)]
 
     @property
     def _why(self) -> str:
@@ -105,7 +98,7 @@ class SupportCheck(Result):
             verb = "Clipping moved" if self.policy == "clip" else "Redrawing removed"
             text += (
                 f" {verb} {self.moved:.1%} of the probability; the figures "
-                "are for that altered law."
+                "are for that altered distribution."
             )
         return text
 
@@ -136,49 +129,44 @@ class SupportCheck(Result):
         return plot_support(self.by_input, self.inputs_at_fault, self.fraction_outside, ax)
 
 
-def is_outside(response: Response, X: Array) -> Array:
-    """Which rows lie outside the support, or where the simulator fails."""
-    if response.support is None:
-        return np.zeros(len(X), dtype=bool)
-    return np.asarray(
-        (response.support.excess(response.view(X)) > 0) | (response.failure_chance(X) > 0.5)
-    )
-
-
 @serial_blas()
 def check_support(
     response: Response, X: Array | None = None, weights: Array | None = None
 ) -> SupportCheck:
-    """Check weighted rows; by default a fixed sample of the inputs. The model is not run."""
-    support = response.support
-    if support is None:
-        return SupportCheck(response.outside, 0.0 if response.kind == "exact" else np.nan)
+    """Check weighted rows; by default a fixed sample of the inputs. No simulator is run."""
+    if response.stated is None and not response.fits:
+        return SupportCheck(response.outside, 0.0 if response.exact else np.nan)
     if X is None:
-        X = response.inputs.from_unit(
-            Stream("sobol", len(response.inputs), np.random.default_rng(0)).take(CHECKED_POINTS)
-        )
-    weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-    rows = response.view(X)
-    beyond = support.beyond(rows)
-    low, high = np.transpose(list(support.bounds.values()))
-    columns = {
-        "low": low,
-        "high": high,
-        "below": weights @ (beyond < 0),
-        "above": weights @ (beyond > 0),
-    }
-    by_input = pd.DataFrame(
-        {**columns, "relevance": support.relevance}, pd.Index(support.names, name="input")
-    )
-    outside, failing = is_outside(response, X), weights @ response.failure_chance(X)
-    usual = float(1 - np.prod(1 - 2 / (support.counts + 1)))
-    faults = support.faults(rows, weights, outside)
+        X = response.points(CHECKED_POINTS)
+    elif weights is not None:
+        X = X[resample(weights, CHECKED_POINTS // 2)]
+    coverage, supports = response.coverage(X, tails=False), response.supports(X)
+    faults: dict[str, str] = {}
+    tables, jointly, moved, inside = [], False, 0.0, 1.0
+    for k, (support, rows) in enumerate(supports, 1):
+        rows = rows[:: max(len(rows) // CHECKED_POINTS, 1)]
+        shares, beyond = np.full(len(rows), 1 / max(len(rows), 1)), support.beyond(rows)
+        names = {n: n + f" (surrogate {k})" * (len(supports) > 1) for n in support.names}
+        low, high = np.transpose(list(support.bounds.values()))
+        sides = {"below": shares @ (beyond < 0), "above": shares @ (beyond > 0)}
+        columns = {"low": low, "high": high, **sides, "relevance": support.relevance}
+        tables.append(pd.DataFrame(columns, pd.Index(names.values(), name="input")))
+        settled = support.settled(rows)
+        own = support.faults(settled, shares, coverage.outside if response.surrogate else None)
+        jointly |= bool(own) and own != support.marginal_faults(settled, shares)
+        faults |= {names[name]: how for name, how in own.items()}
+        moved = max(moved, float(shares @ (support.clip(rows) != rows).any(1)))
+        inside = min(inside, float(np.prod(1 - 2 / (support.counts + 1))))
+    outside = float(coverage.outside.mean())
     return SupportCheck(
         response.outside,
-        float(weights @ outside),
+        outside,
         faults,
-        by_input,
-        float(failing),
-        fraction_usual=usual,
-        glossary=Glossary() if response.transformed else response.glossary,
+        pd.concat(tables),
+        float(response.crash_chance(X).mean()),
+        {"clip": moved, "redraw": outside}.get(response.outside, 0.0),
+        fraction_usual=1 - inside,
+        glossary=response.glossary,
+        jointly=jointly,
+        representative=len(supports) == 1 and support.represents(rows),
     )

@@ -1,7 +1,8 @@
 """The least and the greatest value of a statistic, each with its interval."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,20 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ...sampling.stream import REPLICATES
 from ...sampling.weighted import Weighted, thin_rows
-from ..engine.estimator import Estimator, estimate
-from ..engine.statistics import Statistic
-from ..propagation.evidence import Replicated
-from .extremes import Landscape, is_set, samples_of
+from ..engine.draws import Draws
+from ..engine.estimator import Estimator
+from ..engine.statistics import Probability, Statistic
+from ..engine.subsample import Subsample
+from ..engine.support_check import SupportCheck
+from ..engine.variables import intervals
+from .extremes import Landscape, samples_of
 from .family import usable
 from .nesting import Nesting
 
 _CONTENDERS = 4  # on each side, the best of the sampled points
-_PROBE_POINTS = 32
-_PROBE_ROWS = 2**13  # for the surrogate's draws, over all points
+_DRAWN_POINTS = 32
+_DRAWN_ROWS = 2**13  # for the surrogate's draws, over all points
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +89,7 @@ class Bounds:
         return f"Bounds(lower={self.lower!r}, upper={self.upper!r})"
 
 
-def bound(landscape: Landscape, found: Array, estimator: Estimator) -> Bounds:
+def bound(landscape: Landscape, found: Array, support: SupportCheck) -> Bounds:
     """The bounds of a landscape's one statistic, among the points `found` and the best sampled.
 
     The bounds of each of the surrogate's draws are taken over points all across the intervals,
@@ -97,77 +100,99 @@ def bound(landscape: Landscape, found: Array, estimator: Estimator) -> Bounds:
     few = _CONTENDERS if rough.shape[1] == 1 else 1
     best = [np.argsort(sign * rough, axis=0, kind="stable")[:few].ravel() for sign in (1, -1)]
     points = np.unique(np.vstack([found, family.points[np.concatenate(best)]]), axis=0)
-    exact = nesting.response.kind == "exact"
-    if not exact:
-        size = _PROBE_POINTS if nesting.n > 1 else 1024
+    if nesting.response.fits:
+        size = _DRAWN_POINTS if nesting.n > 1 else 1024
         others = np.linspace(0, len(family.points) - 1, size).astype(int)
         points = np.unique(np.vstack([points, family.points[others]]), axis=0)
-    rows, rng = max(_PROBE_ROWS // len(points), 128), np.random.default_rng(0)
-    values, reached = [], np.full((2, 1, 1), np.nan)
-    for point in points:
-        outputs = _outputs(nesting, point, chosen)
-        values.append(_value(statistic, samples_of(statistic, outputs)))
-        if not exact and not np.isnan(values[-1]).all():
-            good = np.flatnonzero(~np.isnan(outputs).all(0))
-            kept, weights = thin_rows(outputs[:6, good].T, rows, rng)
-            probe = estimator.probe(nesting.rows(point, good[kept]), weights)
-            shifts = probe.shifts(statistic, landscape.columns)
-            drawn = np.clip(values[-1] + shifts, *statistic.limits)
-            reached = np.array([np.fmin(reached[0], drawn), np.fmax(reached[1], drawn)])
+    values, drawn = _at_points(nesting, statistic, chosen, points, bool(support.faults))
     failed = family.failed[:, chosen].max(0)
-    failed = failed.max(keepdims=True) if is_set(statistic) else failed
     sides, places = [], []
-    for side, pick in enumerate((np.nanargmin, np.nanargmax)):
-        winners = pick(values, axis=0)
-        extremes = None if exact else reached[side]
-        sides.append(_estimate(nesting, statistic, points, winners, chosen, extremes, failed))
-        at = [nesting.values_at(point) for point in points[winners]]
-        places.append({name: np.array([each[name] for each in at]) for name in at[0]})
+    for pick, extreme in ((np.nanargmin, np.fmin), (np.nanargmax, np.fmax)):
+        winners, parts = pick(values, axis=0), []
+        estimators = {
+            k: Estimator(
+                nesting.response_at(points[k]),
+                nesting.n,
+                nesting.n,
+                searching=False,
+                size=256,
+                focus=chosen,
+                checked=support,
+            )
+            for k in np.unique(winners)
+        }
+        for run in np.split(np.arange(len(winners)), np.flatnonzero(np.diff(winners)) + 1):
+            own = estimators[winners[run[0]]]
+            columns = (
+                chosen
+                if statistic.joint
+                else slice(chosen.start + run[0], chosen.start + run[-1] + 1)
+            )
+            for chunk in own.chunks(statistic, columns):
+                at = slice(chunk.start - chosen.start, chunk.stop - chosen.start)
+                extremes = None if drawn is None else extreme.reduce(drawn[..., at])
+                parts.append(_estimate(own, statistic, chunk, extremes, extreme, failed[at]))
+        sides.append(Estimate.join(parts, np.concatenate))
+        where = [nesting.values_at(point) for point in points[winners]]
+        places.append({name: np.array([each[name] for each in where]) for name in where[0]})
     return Bounds(sides[0], sides[1], places[0], places[1])
 
 
-def _outputs(nesting: Nesting, point: Array, columns: slice) -> Array:
-    return np.asarray(usable(*nesting.run(point[None], nesting.n, columns))[0])
-
-
-def _value(statistic: Statistic, samples: Array) -> Array:
-    return np.where(np.isnan(samples).all(1), np.nan, statistic.value(Weighted.of(samples)))
+def _at_points(
+    nesting: Nesting, statistic: Statistic, columns: slice, points: Array, extrapolating: bool
+) -> tuple[Array, Array | None]:
+    """The model's statistic `(points, figures)`, and that of each draw, `(points, n, figures)`."""
+    response, values, parts = nesting.response, [], []
+    for point in points:
+        outputs = usable(*nesting.run(point[None], nesting.n, columns))[0]
+        samples = samples_of(statistic, outputs)
+        values.append(
+            np.where(np.isnan(samples).all(1), np.nan, statistic.value(Weighted.of(samples)))
+        )
+        if response.fits and len(good := np.flatnonzero(~np.isnan(outputs).all(0))):
+            size = max(_DRAWN_ROWS // len(points), 128)
+            kept, weights = thin_rows(outputs[:6, good].T, size, response.rng(7))
+            parts.append((values[-1], nesting.rows(point, good[kept]), weights))
+    if not parts:
+        return np.array(values), None
+    own, rows, factors = zip(*parts)
+    X, ends = np.vstack(rows), np.cumsum([0, *map(len, rows)])
+    draws = replace(Draws.of(response), measured=False)
+    whole = Subsample(
+        draws, X, response.in_blocks(X), np.concatenate(factors), response.decoder, extrapolating
+    )
+    whole.errors(crashes=not isinstance(statistic, Probability))  # for all the points at once
+    deviations = [
+        whole.part(slice(*pair)).deviations(statistic, columns) for pair in pairwise(ends)
+    ]
+    return np.array(values), np.clip(np.array(own)[:, None] + deviations, *statistic.limits)
 
 
 def _estimate(
-    nesting: Nesting,
+    own: Estimator,
     statistic: Statistic,
-    points: Array,
-    winners: Array,
     columns: slice,
     drawn: Array | None,
+    extreme: Any,
     failed: Array,
 ) -> Estimate:
-    """Each column's estimate at its own winning point. `drawn` holds the draws' bounds."""
-    samples, failing = np.empty((len(winners), nesting.n)), np.zeros(len(winners))
-    for k in np.unique(winners):
-        own = samples_of(statistic, _outputs(nesting, points[k], columns))
-        samples[winners == k] = own[winners == k]
-        failing[winners == k] = nesting.response.failure_chance(nesting.rows(points[k])).mean()
-    replicate = np.arange(nesting.n) % REPLICATES
-    order, sizes = np.argsort(replicate, kind="stable"), np.bincount(replicate)
-    sample = Replicated.of(samples[:, order], np.ones(nesting.n), np.cumsum(sizes) - sizes)
-    value, reach = statistic.value(sample.sample), None
-    error = np.zeros(len(value))
-    if nesting.n > 1:
-        value, error, reach = sample.measure(statistic)
-    if nesting.response.outside != "redraw":
-        failed = np.maximum(failed, sample.failed)
-    slack: tuple[Any, Any] = (0.0, 0.0)
-    if statistic.limits == (0.0, 1.0):
-        unseen = nesting.response.unseen()[columns].min()
-        # What the runs of a constant output missed may all lie at one epistemic point.
-        unseen = np.ceil(unseen) if nesting.unknowns else unseen
-        failed = np.maximum(failed, np.maximum(failing, unseen))
-    if failed.any():  # the point that fails most may be the one that holds the true extreme
-        slack = statistic.without(sample.sample, value, np.minimum(failed, 1 - 1e-12))
-        if statistic.limits != (0.0, 1.0):
-            slack = np.where(failed == 1, np.inf, slack[0]), np.where(failed == 1, np.inf, slack[1])
-    shifts = None if drawn is None else drawn - value
-    limits = statistic.range(nesting.response.decoder, columns)
-    return estimate(value, error, shifts, reach=reach, limits=limits, undetermined=slack)
+    """At the point of the model's extreme. `drawn` are the draws' extremes over all points.
+
+    The point where most rows `failed` may be the one that holds the true extreme. So may all that
+    the runs of a constant output missed.
+    """
+    found, terms = own.choose(statistic, columns)
+    if drawn is not None:
+        terms = replace(terms, deviations=extreme(drawn - terms.value, terms.deviations))
+    failed, event = (
+        failed.max(keepdims=True) if statistic.joint else failed,
+        isinstance(statistic, Probability),
+    )
+    if event and intervals(own.response.model.inputs):
+        failed = np.maximum(failed, np.ceil(own.response.unseen[columns].min()))
+    if failed.any():
+        sample = found.read(statistic, columns).sample
+        unknown = np.array(statistic.without(sample, terms.value, np.minimum(failed, 1 - 1e-12)))
+        unknown = unknown if event else np.where(failed == 1, np.inf, unknown)
+        terms = replace(terms, undetermined=np.maximum(terms.undetermined, unknown))
+    return terms.estimate()

@@ -1,35 +1,25 @@
 """From a model and inputs of both kinds to a probability box."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...core.alarms import (
-    EVERY_OUTPUT,
-    ExtrapolationWarning,
-    FailedRunsWarning,
-    OutsideSupportError,
-    TrustWarning,
-    sound,
-)
-from ...core.arrays import Array, Seed, choice, count, generator
+from ...core.arrays import Array, Seed, choice, count
+from ...core.diagnostics import Diagnostic, per_output, sound
+from ...core.warnings import OutsideSupportError
 from ...designs.plan import design
 from ...inputs.epistemic import Interval
-from ...inputs.joint import as_inputs
 from ...sampling.cube import METHODS
 from ...sampling.stream import REPLICATES, Stream
+from ...sampling.tails import tail_index
 from ...sampling.weighted import Weighted
-from ..engine.estimator import Estimator
-from ..engine.input_draws import uncarried_alarms
+from ..engine.estimator import tail_diagnostics
 from ..engine.response import Response
-from ..engine.sampling import admitted_rows
 from ..engine.support_check import SupportCheck, check_support
-from ..engine.tails import tail_alarms, tail_index
-from .family import Family, sketch_levels
-from .nesting import Nesting, aleatory_columns, unknowns_of
+from ..engine.variables import intervals
+from .family import Distributions, sketch_levels
+from .nesting import Nesting, aleatory_columns
 from .result import ProbabilityBox
 from .search import landmarks
 
@@ -90,17 +80,14 @@ def probability_box(
     Roy and Oberkampf (2011), A comprehensive framework for verification, validation, and
     uncertainty quantification in scientific computing.
     """
-    inputs, rng = as_inputs(inputs), generator(random_state)
     choice("epistemic_method", epistemic_method, METHODS)
     outer = None if n_epistemic is None else count("n_epistemic", n_epistemic)
     inner = None if n_aleatory is None else count("n_aleatory", n_aleatory, 2 * REPLICATES)
-    fitting, placing, sampling, checking, drawing = rng.spawn(5)
     response = Response(
-        model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
+        model, inputs, random_state, outside=outside, support=support, runs=runs, n_jobs=n_jobs
     )
-    if not response.names:  # one row shows how many outputs there are
-        response.components(inputs.from_unit(np.full((1, len(inputs)), 0.5)))
-    unknowns, m = unknowns_of(inputs), len(response.names)
+    response.require_repeatable("probability_box")
+    unknowns, m, placing = intervals(response.inputs), len(response.names), response.rng(9)
     outer, inner = _sizes(response, outer, inner, epistemic_method)
     points, search = np.empty((1, 0)), bool(search and unknowns)
     if unknowns:
@@ -108,17 +95,20 @@ def probability_box(
         points = design(cube, outer, method=epistemic_method, random_state=placing)
     if search:
         points = np.vstack([points, landmarks(len(unknowns), placing)])
-    nesting = Nesting(response, inner, sampling)
-    checked = _support(nesting, checking)
+    nesting = Nesting(response, inner)
+    checked = _support(nesting)
     levels = sketch_levels(inner, int(np.clip(_KEPT_VALUES / (len(points) * m), 9, _LEVELS)))
-    family = Family.of(nesting, points, levels)
+    family = Distributions.of(nesting, points, levels)
     _require_values(family, outer, response.names)
-    unsearched = bool(unknowns) and not search
-    estimator = Estimator.of(response, checked, drawing)
-    alarms = partial(_alarms, estimator, family, _tails(nesting, family), unsearched)
-    texts = sound(alarms(EVERY_OUTPUT))
+    failed = family.failed.max(0)
+    own = per_output("no_output", response.names, failed > 0, 100 * failed)
+    if dropped := int(family.dropped.sum()):
+        own.append(Diagnostic("points_left_out", dropped=dropped, points=len(points)))
+    own += [Diagnostic("not_searched")] * (bool(unknowns) and not search)
+    tails = tail_diagnostics(response.names, _tails(nesting, family), 2)
+    warnings = sound([*response.diagnostics, *checked.warnings, *own, *tails])
     return ProbabilityBox(
-        nesting, family, outer, search, estimator, alarms, texts, range(m), response.single
+        nesting, family, outer, search, checked, own, warnings, range(m), response.single
     )
 
 
@@ -127,7 +117,7 @@ def _sizes(
 ) -> tuple[int, int]:
     """The numbers of epistemic points and aleatory samples."""
     inputs, m = response.inputs, len(response.names)
-    k = len(unknowns_of(inputs))
+    k = len(intervals(inputs))
     if outer is None:
         outer = int(np.clip(2**19 // m, 8, 256))
         outer = max(int(outer ** (1 / k) + 1e-9), 2) ** k if k and method == "factorial" else outer
@@ -143,21 +133,17 @@ def _sizes(
     return outer, inner
 
 
-def _support(nesting: Nesting, rng: np.random.Generator) -> SupportCheck:
+def _support(nesting: Nesting) -> SupportCheck:
     """The check of a sample that covers the intervals evenly."""
     response, k = nesting.response, len(nesting.unknowns)
-    if response.support is None:
+    if not k or not (response.fits or response.stated):
         return check_support(response)
-    points = Stream("sobol", k, rng).take(256 if nesting.n > 1 else 4096) if k else np.empty((1, 0))
+    points = Stream("sobol", k, np.random.default_rng(0)).take(256 if nesting.n > 1 else 4096)
     rows = np.arange(8192 if nesting.n > 1 else 4096).reshape(len(points), -1) % nesting.n
-    X = np.concatenate([nesting.rows(point, which) for point, which in zip(points, rows)])
-    checked = check_support(response, X)
-    if response.outside == "clip":
-        return replace(checked, moved=admitted_rows(response, lambda _: X, len(X))[1] / len(X))
-    return replace(checked, moved=float(1 - response.admitted(X).mean()))
+    return check_support(response, np.vstack([*map(nesting.rows, points, rows)]))
 
 
-def _require_values(family: Family, sampled: int, names: list[str]) -> None:
+def _require_values(family: Distributions, sampled: int, names: list[str]) -> None:
     if family.dropped[:sampled].all():
         raise OutsideSupportError(
             "Next to no sample falls inside the support of the runs, so redrawing would describe "
@@ -167,34 +153,9 @@ def _require_values(family: Family, sampled: int, names: list[str]) -> None:
         raise ValueError(f"The model gave NaN or infinity for {names[j]!r} in every sample.")
 
 
-def _tails(nesting: Nesting, family: Family) -> Array:
+def _tails(nesting: Nesting, family: Distributions) -> Array:
     """Each output's tail index, at the point where the outputs spread the most."""
     spreads = np.nan_to_num(np.ptp(family.quantiles, axis=2))
     widest = np.argmax((spreads / np.maximum(spreads.max(0), 1e-300)).sum(1))
     values = nesting.run(family.points[[widest]], nesting.n)[0][0]
     return tail_index(Weighted.of(values), np.full(len(values), nesting.n))
-
-
-def _alarms(
-    estimator: Estimator, family: Family, tails: Array, unsearched: bool, columns: slice
-) -> list[TrustWarning]:
-    instead = "State their parameters as Intervals, or use propagate at the worst epistemic point."
-    alarms = estimator.alarms(columns)
-    alarms += uncarried_alarms(estimator.response.inputs, "probability_box", instead)
-    if (failed := family.failed[:, columns]).any():
-        text = (
-            f"The model gave NaN or infinity for {100 * failed.mean(0).max():.3g}% of the "
-            f"samples, and for {100 * failed.max():.3g}% at the worst epistemic point. The "
-            "bounds describe the rest, and may be too narrow."
-        )
-        alarms.append(FailedRunsWarning(text))
-    if family.dropped.any():
-        text = (
-            f'outside="redraw" left out {family.dropped.sum()} of {len(family.points)} epistemic '
-            "points, which lie outside the runs. The bounds hold only for the rest of the ranges."
-        )
-        alarms.append(ExtrapolationWarning(text))
-    if unsearched:
-        text = "With search=False the intervals are only sampled, so the bounds are too narrow."
-        alarms.append(TrustWarning(text))
-    return alarms + tail_alarms(estimator.response.names[columns], tails[columns])

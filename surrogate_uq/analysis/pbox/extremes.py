@@ -7,9 +7,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...sampling.weighted import Weighted
-from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..engine.outputs import FEW_OUTPUTS
 from ..engine.statistics import Probability, Quantile, Statistic
-from .family import Family, blocks_of, usable
+from .family import Distributions, blocks_of, usable
 from .nesting import Nesting
 from .search import descend, starts
 
@@ -20,18 +20,9 @@ _STARTS = 3
 _SET_ROWS = 4096
 
 
-def is_set(statistic: Statistic) -> bool:
-    """Whether the statistic is the probability of `where=`, which sees all outputs at once."""
-    return isinstance(statistic, Probability) and statistic.where is not None
-
-
 def samples_of(statistic: Statistic, outputs: Array) -> Array:
     """What the statistic is taken of, from `(..., columns, n)`: the same, or a column of marks."""
-    if not (isinstance(statistic, Probability) and statistic.where is not None):
-        return outputs
-    rows = outputs.swapaxes(-1, -2)
-    marks = statistic.marks(rows.reshape(-1, rows.shape[-1]))
-    return marks.reshape(*rows.shape[:-2], 1, -1)
+    return statistic.read(outputs.swapaxes(-1, -2)).swapaxes(-1, -2)
 
 
 def _guide(statistic: Statistic, values: Array, scale: float) -> Array:
@@ -55,13 +46,17 @@ class Landscape:
     """
 
     def __init__(
-        self, nesting: Nesting, family: Family, statistics: Sequence[Statistic], columns: range
+        self,
+        nesting: Nesting,
+        family: Distributions,
+        statistics: Sequence[Statistic],
+        columns: range,
     ) -> None:
         self.nesting, self.family, self.statistics = nesting, family, statistics
         self.columns, self._seen = columns, dict[bytes, Array]()
         curves = family.curves(columns[0])
         self._scale = float(np.ptp(curves)) or float(abs(curves).max()) or 1.0
-        if is_set(statistics[0]):
+        if statistics[0].joint:
             self.n = min(nesting.n, _SET_ROWS)
             self.rough = self(family.points)
         else:
@@ -76,7 +71,7 @@ class Landscape:
         elif isinstance(statistic, Probability):
             # The least probability matters little where it is far below the greatest.
             tail = max(min(np.nanmax(self.rough), 1 - np.nanmin(self.rough)), 1 / self.nesting.n)
-        least = _ROWS if len(self.columns) <= SEPARATE_OUTPUTS else _FIELD_ROWS
+        least = _ROWS if len(self.columns) <= FEW_OUTPUTS else _FIELD_ROWS
         return max(least, 2 ** int(np.ceil(np.log2(_IN_TAIL / tail))))
 
     def __call__(self, points: Array) -> Array:
@@ -103,17 +98,17 @@ class Landscape:
     def search(self) -> Array:
         """The points at which the searches end, for both sides of each statistic and output."""
         points, count, m = self.family.points, len(self.statistics), self.rough.shape[2]
-        polished = set(np.linspace(0, m - 1, min(m, SEPARATE_OUTPUTS)).round().astype(int))
+        polished = set(np.linspace(0, m - 1, min(m, FEW_OUTPUTS)).round().astype(int))
         found = points[:0]
         for k, column, sign in ((k, j, s) for k in range(count) for j in range(m) for s in (1, -1)):
             height = partial(self._height, which=(k, column), sign=sign)
             rough = sign * self.rough[:, k, column]
-            if isinstance(self.statistics[k], Probability) and not is_set(self.statistics[k]):
+            if isinstance(self.statistics[k], Probability) and not self.statistics[k].joint:
                 curves = self.family.quantiles[:, self.columns[column]]
                 rough = rough + sign * 1e-9 * _guide(self.statistics[k], curves, self._scale)
             # A curve's first three levels lie far apart; the rest start where those ended.
             thorough = column in polished and k < 3
-            begun = starts(points, rough, _STARTS if thorough and m <= SEPARATE_OUTPUTS else 1)
+            begun = starts(points, rough, _STARTS if thorough and m <= FEW_OUTPUTS else 1)
             if not thorough and len(found):
                 begun = np.vstack([begun, found])
                 begun = begun[[np.argmin(height(begun))]]

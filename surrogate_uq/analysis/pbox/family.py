@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from ...core.arrays import Array
 from ...core.parallel import each
 from ...inputs.law import Law
-from ...inputs.tabulated import Atoms, Tabulated
+from ...inputs.tabulated import sample_law
 from ...sampling.weighted import Weighted
 from ..engine.statistics import Mean, Statistic
 from .nesting import Nesting
@@ -38,7 +38,7 @@ def usable(values: Array, admitted: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Family:
+class Distributions:
     """One distribution for each point and output; NaN where a point gave no value.
 
     Attributes
@@ -60,7 +60,7 @@ class Family:
     @staticmethod
     def of(
         nesting: Nesting, points: Array, levels: Array, columns: slice = slice(None)
-    ) -> "Family":
+    ) -> "Distributions":
         def sketch(block: Array) -> tuple[Array, ...]:
             values, admitted = nesting.run(block, nesting.n, columns)
             kept = admitted.sum(1, keepdims=True)
@@ -69,7 +69,7 @@ class Family:
 
         blocks = blocks_of(nesting, points, nesting.n)
         parts = each(sketch, blocks, nesting.response.n_jobs, "Sampling")
-        return Family(points, levels, *map(np.concatenate, zip(*parts)))
+        return Distributions(points, levels, *map(np.concatenate, zip(*parts)))
 
     @property
     def dropped(self) -> Array:
@@ -96,13 +96,7 @@ class Family:
     def pooled(self, column: int, first: int) -> Law:
         """The law of all samples of the first points together."""
         curves = self.curves(column, first)
-        values, weights = curves.ravel(), np.tile(self.weights, len(curves))
-        distinct = np.unique(values)
-        if len(distinct) == 1:
-            return Atoms(distinct, np.ones(1))
-        ordered, levels = Weighted.of(values[None], weights).ordered
-        grid = np.r_[0, ndtr(np.linspace(-5, 5, 2001)), 1]
-        return Tabulated(np.interp(grid, levels[0], ordered[0]), grid)
+        return sample_law(curves.ravel(), np.tile(self.weights, len(curves)))
 
 
 def _sketch(values: Array, levels: Array) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """The two loops: epistemic points outside, and one common aleatory sample inside."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -10,37 +8,13 @@ from ...inputs.epistemic import ImpreciseLaw, Interval
 from ...inputs.families import gumbel, laplace, logistic, normal
 from ...inputs.joint import Inputs
 from ...sampling.cube import EDGE
-from ...sampling.stream import REPLICATES, Stream
+from ...sampling.stream import REPLICATES
 from ..engine.response import Response
+from ..engine.sample import streams
+from ..engine.variables import intervals, with_values
 
 _SHIFTED_AND_SCALED = (normal, gumbel, laplace, logistic)
 _FEW_ROWS = 2048  # below this, a law's own quantiles are quicker than preparing it for many draws
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """An epistemic coordinate: input `column` itself, or one `parameter` of its law."""
-
-    name: str
-    column: int
-    parameter: str | None
-    interval: Interval
-
-    def at(self, share: float) -> float:
-        """The value at this share of the range; the ends exactly."""
-        low, high = self.interval.low, self.interval.high
-        return float(high if share == 1 else low + (high - low) * share)
-
-
-def unknowns_of(inputs: Inputs) -> list[Unknown]:
-    """Every interval that has a width."""
-    found = []
-    for j, (name, law) in enumerate(zip(inputs.names, inputs.laws)):
-        if isinstance(law, Interval):
-            found.append(Unknown(name, j, None, law))
-        elif isinstance(law, ImpreciseLaw):
-            found += [Unknown(f"{name}.{key}", j, key, own) for key, own in law.intervals.items()]
-    return [unknown for unknown in found if unknown.interval.low < unknown.interval.high]
 
 
 def aleatory_columns(inputs: Inputs) -> list[int]:
@@ -59,13 +33,11 @@ class Nesting:
     the point. Row i belongs to replicate i mod 16, so the first rows are a good sample too.
     """
 
-    def __init__(self, response: Response, n: int, rng: np.random.Generator) -> None:
+    def __init__(self, response: Response, n: int) -> None:
         self.response, self.n, inputs = response, n, response.inputs
-        self.unknowns, columns = unknowns_of(inputs), aleatory_columns(inputs)
-        unit = np.full((n, len(inputs)), 0.5)
-        for k, seed in enumerate(rng.spawn(REPLICATES) if columns else ()):
-            rows = unit[k::REPLICATES]
-            rows[:, columns] = Stream("sobol", len(columns), seed).take(len(rows))
+        self.unknowns, unit = intervals(inputs), np.empty((n, len(inputs)))
+        for k, stream in enumerate(streams(response)[:n]):
+            unit[k::REPLICATES] = stream.take(len(unit[k::REPLICATES]))
         self._base = np.ascontiguousarray(inputs.from_unit(unit))
         if inputs.copula and not inputs.independent:
             unit = ndtr(inputs.copula.to_marginal(ndtri(unit)))
@@ -81,6 +53,10 @@ class Nesting:
     def values_at(self, point: Array) -> dict[str, float]:
         """A point in the user's names and units."""
         return {unknown.name: unknown.at(share) for unknown, share in zip(self.unknowns, point)}
+
+    def response_at(self, point: Array) -> Response:
+        values = {unknown: unknown.at(share) for unknown, share in zip(self.unknowns, point)}
+        return self.response.under(with_values(self.response.inputs, values))
 
     def rows(self, point: Array, which: slice | Array = slice(None)) -> Array:
         """The inputs at one point, `(rows, d)`."""

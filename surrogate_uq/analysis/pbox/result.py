@@ -2,26 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import Alarms
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic, concerning, sound
 from ...core.export import write_csv
+from ...core.names import OutputKey
 from ...core.parallel import serial_blas
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.law import Law
-from ...surrogates.reduction import SEPARATE_OUTPUTS
-from ..engine.estimator import Estimator
-from ..engine.outputs import OutputRange
+from ..engine.outputs import FEW_OUTPUTS, OutputRange
 from ..engine.statistics import Mean, Probability, Quantile, Statistic
 from ..engine.support_check import SupportCheck
 from .bounds import Bounds, bound
-from .extremes import Landscape, is_set
-from .family import Family
+from .extremes import Landscape
+from .family import Distributions
 from .nesting import Nesting
 
 STANDARD = (Mean(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
@@ -41,24 +40,20 @@ class ProbabilityBox(Result, OutputRange):
     n_epistemic : int
         The sampled epistemic points, without those of the search.
     support : SupportCheck
+        How far the inputs, over all intervals, leave the runs.
     """
 
     nesting: Nesting
-    family: Family
+    family: Distributions
     n_epistemic: int
     search: bool
-    estimator: Estimator
-    alarms: Alarms
-    warnings: list[str]
+    support: SupportCheck
+    shared: list[Diagnostic]  # of the search, which concern every bound
+    warnings: list[Diagnostic]
     columns: range
     single: bool
     _bounds: dict[tuple[Statistic, range], Bounds] = field(default_factory=dict)
     _envelopes: dict[int, Array] = field(default_factory=dict)
-
-    @property
-    def support(self) -> SupportCheck:
-        """How far the inputs, over all intervals, leave the runs."""
-        return self.estimator.support
 
     @property
     def n_aleatory(self) -> int:
@@ -78,8 +73,11 @@ class ProbabilityBox(Result, OutputRange):
         if (known := self._bounds.get((statistic, self.columns))) is None:
             with serial_blas():
                 landscape = Landscape(self.nesting, self.family, [statistic], self.columns)
-                known = bound(landscape, self._found(landscape), self.estimator)
-            if not is_set(statistic):  # a user's function may change between calls
+                known = bound(landscape, self._found(landscape), self.support)
+            own = concerning(self.shared, self.names), () if statistic.joint else self.names
+            known = replace(known, lower=known.lower.flagged(*own), upper=known.upper.flagged(*own))
+            sound([*known.lower.warnings, *known.upper.warnings], known=self.warnings)
+            if not statistic.joint:  # a user's function may change between calls
                 self._bounds[statistic, self.columns] = known
         return known
 
@@ -87,24 +85,21 @@ class ProbabilityBox(Result, OutputRange):
         """The bounds of any statistic: `Mean()`, `Std()`, `Quantile(p)` or `Probability(...)`."""
         if not isinstance(statistic, Statistic):
             raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
-        if not isinstance(statistic, Probability):
-            bounds = self._compute(statistic)
-            return bounds[0] if self.single else bounds
-        if not is_set(statistic):
-            self._one("A threshold")
-        return self._compute(statistic)[0]
+        statistic, own = self._select(statistic)
+        bounds = own._compute(statistic)
+        return bounds[0] if own.single or isinstance(statistic, Probability) else bounds
 
-    def mean(self) -> Bounds:
-        return self.estimate(Mean())
+    def mean(self, *, output: OutputKey | None = None) -> Bounds:
+        return self.estimate(Mean(output=output))
 
-    def median(self) -> Bounds:
-        return self.estimate(Quantile(0.5))
+    def median(self, *, output: OutputKey | None = None) -> Bounds:
+        return self.estimate(Quantile(0.5, output=output))
 
-    def quantile(self, p: float | Iterable[float]) -> Bounds:
+    def quantile(self, p: float | Iterable[float], *, output: OutputKey | None = None) -> Bounds:
         """At one level, or at several along a new first axis."""
         if isinstance(p, Iterable):
-            return Bounds.join([self.quantile(float(level)) for level in p])
-        return self.estimate(Quantile(p))
+            return Bounds.join([self.quantile(float(level), output=output) for level in p])
+        return self.estimate(Quantile(p, output=output))
 
     def probability(
         self,
@@ -112,9 +107,10 @@ class ProbabilityBox(Result, OutputRange):
         above: float | None = None,
         below: float | None = None,
         where: Callable[[Array], Any] | None = None,
+        output: OutputKey | None = None,
     ) -> Bounds:
         """The chance of lying `above` a value, `below` one, between both, or `where` says."""
-        return self.estimate(Probability(above=above, below=below, where=where))
+        return self.estimate(Probability(above=above, below=below, where=where, output=output))
 
     @property
     def pooled(self) -> Law:
@@ -133,14 +129,16 @@ class ProbabilityBox(Result, OutputRange):
                 levels = _CURVE_LEVELS if self.n_aleatory > 1 else _CURVE_LEVELS[:1]
                 one = range(column, column + 1)
                 found = Landscape(self.nesting, self.family, [*map(Quantile, levels)], one).search()
-                more = Family.of(self.nesting, found, self.family.levels, slice(column, column + 1))
+                more = Distributions.of(
+                    self.nesting, found, self.family.levels, slice(column, column + 1)
+                )
                 curves = np.vstack([curves, more.curves(0)])
             self._envelopes[column] = np.array([curves.min(0), curves.max(0)])
         return self._envelopes[column]
 
     def _few(self, what: str) -> list["ProbabilityBox"]:
-        if len(self) > SEPARATE_OUTPUTS:
-            self._one(f"With more than {SEPARATE_OUTPUTS} outputs, {what}")
+        if len(self) > FEW_OUTPUTS:
+            self._one(f"With more than {FEW_OUTPUTS} outputs, {what}")
         return list(self)
 
     def curves(self) -> pd.DataFrame:
@@ -161,15 +159,18 @@ class ProbabilityBox(Result, OutputRange):
 
     def to_frame(self, statistics: Iterable[Statistic] = STANDARD) -> pd.DataFrame:
         """A row per output, statistic and bound: by default of the mean and three quantiles."""
-        frames = {}
+        frames: dict[tuple[str, str, int], pd.DataFrame] = {}
         for statistic in statistics:
-            table = self._compute(statistic).to_frame()
-            frames[statistic.label] = table.rename(index=dict(enumerate(self.names)), level=1)
-        table = pd.concat(frames, names=["statistic", "bound", "output"])
-        order = pd.MultiIndex.from_product(
-            [self.names, list(frames), ["lower", "upper"]], names=["output", "statistic", "bound"]
+            own = self if statistic.output is None else self[statistic.output]
+            statistic = statistic.named(own.names)
+            names = [", ".join(own.names)] if statistic.joint else own.names
+            for side, found in zip(("lower", "upper"), own._compute(statistic)):
+                frames[statistic.label, side, len(frames)] = found.to_frame().set_axis(names)
+        table = pd.concat(frames, names=["statistic", "bound", "k", "output"]).droplevel("k")
+        order = pd.Index(self.names).get_indexer(table.index.get_level_values("output"))
+        return table.iloc[order.argsort(kind="stable")].reorder_levels(
+            ["output", "statistic", "bound"]
         )
-        return table.reorder_levels(order.names).reindex(order)
 
     def summary(self) -> Summary:
         statistics = STANDARD if self.n_aleatory > 1 else STANDARD[:1]

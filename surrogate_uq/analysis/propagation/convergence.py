@@ -1,14 +1,20 @@
 """Whether more samples or more simulator runs would narrow the intervals."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array, choice
+from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
+from ..engine.interval import Terms
+from ..engine.monte_carlo import MonteCarlo
+from ..engine.statistics import Statistic
 
 
 def verdict(sampling: Array, surrogate: Array, spread: Array, measured: Any = 0.0) -> Array:
@@ -48,7 +54,7 @@ class Convergence(Result):
     history: pd.DataFrame
     table: pd.DataFrame
     heavy_tails: list[str]
-    warnings: list[str]
+    warnings: list[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
@@ -99,6 +105,25 @@ def verdict_text(words: Array) -> str:
         "Convergence: both more simulator runs and more samples "
         "(n_samples=) would narrow the intervals."
     )
+
+
+def history(
+    whole: MonteCarlo, outputs: dict[str, slice], statistics: Sequence[Statistic]
+) -> pd.DataFrame:
+    """Each figure with its sampling error alone, as if the sample had stopped earlier."""
+    sample, frames = whole.sample, {}
+    halvings = [k for k in range(10, -1, -1) if len(sample.X) >> k >= 64 or not k]
+    for rows in [
+        *(sample[sample.first(2.0**-k)] for k in halvings),
+        *[sample] * bool(sample.marginals),
+    ]:
+        stage = replace(whole, sample=rows, _latest={})
+        for (name, columns), statistic in product(outputs.items(), statistics):
+            value, error, half_widths = stage.outputs(columns).measure(statistic)
+            found = Terms(value, error, None, None, half_widths, statistic.limits).estimate()
+            frames[name, statistic.label, rows.n] = found.to_frame().assign(samples=rows.n)
+    table = pd.concat(frames, names=["output", "statistic", "n", "row"])
+    return table.droplevel(["n", "row"]).drop(columns="surrogate_error")
 
 
 def observed_rate(history: pd.DataFrame) -> float:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from ...core.arrays import Array, choice, unmasked
+from ...core.estimate import Estimate
 from ...core.glossary import with_unit
 from ...core.names import OutputKey
 from ...core.result import draws_on_axes
 from ...sampling.density import Density, point_masses
-from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..engine.outputs import FEW_OUTPUTS
 from ..engine.statistics import Mean, Probability, Quantile, Std
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def _grid(one: "PushForward", points: int, include: float | None = None) -> Arra
 
 def _parts(one: "PushForward", y: Array) -> tuple[Array, Array, Array]:
     """The density at `y` without the point masses, which would swamp it; these and their sizes."""
-    ((values, weights, _, _),) = one._each_output()
+    ((values, weights),) = one._each_output()
     tied, masses = point_masses(values, weights)
     rest = ~np.isin(values, tied)
     if rest.all() or not (share := weights[rest].sum()):
@@ -78,7 +79,7 @@ class Figures:
         from ...plotting.analyses import distribution
 
         result = cast("PushForward", self)
-        if coordinate is not None or len(result) > SEPARATE_OUTPUTS:
+        if coordinate is not None or len(result) > FEW_OUTPUTS:
             return self.plot_band(coordinate, ax=ax)
         grid = style.panels(ax, len(result))
         for k, panel in enumerate(grid):
@@ -113,13 +114,16 @@ class Figures:
         from ...plotting.analyses import distribution
 
         result = cast("PushForward", self)
-        if len(result) > SEPARATE_OUTPUTS:
+        if len(result) > FEW_OUTPUTS:
             raise ValueError("plot_cdf needs a few outputs. Select one, by its name.")
         grid = style.panels(ax, len(result))
         for k, panel in enumerate(grid):
             y = _grid(one := result[result.names[k]], 80, threshold)
-            cdf = one.to_frame([Probability(below=float(value)) for value in y])
-            distribution.plot_cdf(y, cdf, label, panel)
+            events = [Probability(below=float(value)) for value in y]
+            cdf = Estimate.join(
+                [one.estimator.whole.terms(e, one._slice).estimate() for e in events]
+            )
+            distribution.plot_cdf(y, cdf.to_frame(), label, panel)
             distribution.finish(panel, _axis(one), threshold)
         return style.unwrapped(grid)
 

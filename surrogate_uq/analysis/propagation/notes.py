@@ -6,22 +6,28 @@ from ...core.arrays import Array
 from ..engine.response import Response
 
 
-def noise_note(response: Response, columns: slice, noise: Array, included: bool) -> str:
+def noise_note(response: Response, columns: slice) -> str:
     """Whether the figures include the noise; empty where there is none to speak of."""
-    assert response.surrogate is not None
-    if included:
-        return (
-            f"Noise: included (standard deviation {'up to ' * (len(noise) > 1)}{noise.max():.3g})."
+    columns = columns if response.surrogate else slice(None)
+    known, scatter, spread = (
+        np.concatenate(
+            [[0.0], *(np.atleast_1d(of(fit.surrogate))[columns] for fit in response.fits)]
         )
-    known = np.atleast_1d(response.surrogate.noise_std_)[columns]
+        for of in (
+            lambda model: model.noise_std_,
+            lambda model: model.scatter_std_,
+            lambda model: model.validation_.actual.std(0),
+        )
+    )
+    size = f"standard deviation {'up to ' * (len(known) > 2)}"
+    if response.include_noise and response.fits:
+        return f"Noise: included ({size}{np.hypot(known, scatter).max():.3g})."
     if known.any():
-        size = f"{'up to ' * (len(known) > 1)}{known.max():.3g}"
-        return f"Noise: left out (standard deviation {size}); include_noise=True adds it."
-    if (noise > 0.03 * response.surrogate.validation_.actual[:, columns].std(0)).any():
+        return f"Noise: left out ({size}{known.max():.3g}); include_noise=True adds it."
+    if (scatter > 0.03 * spread).any():
         return (
-            "Noise: left out. Scatter that the fit cannot explain may be "
-            "noise or real structure, so it "
-            "widens the intervals; declare noise= or repeat runs to tell."
+            "Noise: left out. Scatter that the fit cannot explain may be noise or real structure, "
+            "so it widens the intervals; declare noise= or repeat runs to tell."
         )
     return ""
 

@@ -9,29 +9,15 @@ import pandas as pd
 from scipy.stats import ks_2samp
 
 from ...core.arrays import Array, count
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
 from ...inputs.joint.sampled import sampled_inputs
-from ...sampling.stream import Stream
 from ..engine.response import Response
-from .limit_state import LimitState
 
 FEWEST_ROWS = 100
 _USUAL_ROWS = 8192
-
-
-def in_words(state: LimitState) -> str:
-    """The event, as in "stress > 300"."""
-    event, name = state.event, ", ".join(state.response.names[state.columns][:3])
-    if event.where is not None:
-        test = getattr(event.where, "__name__", "")
-        return f"{test if test.isidentifier() else 'where'}({name})"
-    if event.below is None:
-        return f"{name} > {event.above:.10g}"
-    return (
-        "" if event.above is None else f"{event.above:.10g} < "
-    ) + f"{name} < {event.below:.10g}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +40,10 @@ class Causes(Result):
     event: str
     chance: Estimate
     X: Array
-    warnings: list[str]
+    warnings: list[Diagnostic]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "X", self.X[:, : len(self.response.inputs)])  # without any noise
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -68,9 +57,7 @@ class Causes(Result):
 
     @cached_property
     def _usual(self) -> Array:
-        inputs = self.response.inputs
-        unit = Stream("sobol", len(inputs), np.random.default_rng(0)).take(_USUAL_ROWS)
-        return inputs.from_unit(unit)
+        return self.response.points(_USUAL_ROWS, len(self.response.inputs))
 
     def to_frame(self) -> pd.DataFrame:
         """Each input that varies, those that the event changes most first.

@@ -1,31 +1,27 @@
 """`importance_mean`: an expectation that rare inputs dominate, such as an expected loss."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning, sound
-from ...core.arrays import Array, Seed, generator
+from ...core.arrays import Array, Seed
+from ...core.diagnostics import sound
 from ...core.estimate import Estimate
-from ...core.glossary import Glossary
+from ...core.names import OutputKey
 from ...core.result import Result, Summary, left_out
-from ...inputs.joint import as_inputs
 from ...sampling.mixture import Mixture
 from ...sampling.search import WIDE, cross_entropy
-from ...sampling.stream import REPLICATES
-from ..engine.estimator import Estimator, estimate
+from ..engine.biasing import given_source, mixture_source
+from ..engine.estimator import SAMPLES, SUBSAMPLE, Estimator, checked_size
 from ..engine.input_draws import measurement_notes
+from ..engine.outputs import output_column
 from ..engine.response import Response
+from ..engine.sample import draw_sample
 from ..engine.statistics import Mean
 from ..engine.support_check import SupportCheck, check_support
-from .failure import SAMPLES, few_alarms, sample_size
-from .limit_state import output_column
-from .samplers.biasing import blocks, given_source, mixture_source
-
-_PROBE = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,10 +41,9 @@ class ImportanceMean(Result, Estimate):
     n_samples: int
     effective_sample_size: float
     support: SupportCheck
-    warnings: list[str]
     notes: list[str]
     terms: Array
-    glossary: Glossary = field(default_factory=Glossary)
+    response: Response
 
     def __str__(self) -> str:
         return repr(self)
@@ -73,8 +68,8 @@ def importance_mean(
     inputs: Any,
     *,
     biasing: Any = None,
-    output: str | int | None = None,
-    n_samples: int = SAMPLES,
+    output: OutputKey | None = None,
+    n_samples: int | None = None,
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
     n_jobs: int | None = None,
@@ -91,7 +86,8 @@ def importance_mean(
         mixture built by cross-entropy.
     output : str or int, optional
         One of several outputs.
-    n_samples : int
+    n_samples : int, optional
+        131,072 by default.
     random_state : int, optional
 
     Returns
@@ -105,69 +101,43 @@ def importance_mean(
     >>> f"{importance_mean(loss, {'x': normal(mean=0, std=1)}, random_state=0).value:.1e}"
     '5.3e-08'
     """
-    inputs, rng, n = as_inputs(inputs), generator(random_state), sample_size(n_samples)
-    inputs.require_aleatory("importance_mean")
-    source = None if biasing is None else given_source(inputs, biasing)
-    response = Response(model, inputs, rng.spawn(1)[0], support=support, runs=runs, n_jobs=n_jobs)
+    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
+    response = Response(model, inputs, random_state, what="importance_mean", **options)
+    column, d = output_column(response.names, output, "importance_mean"), response.d
+    columns, n = slice(column, column + 1), checked_size(Mean(), n_samples, SAMPLES, response)
 
-    def values(X: Array) -> Array:
-        with np.errstate(all="ignore"):
-            outputs = response(X)
-        return outputs[:, output_column(response.names, output, "importance_mean")]
+    @np.errstate(all="ignore")
+    def values(scores: Array) -> Array:
+        return response(response.from_normal(scores))[:, column]
 
-    d = len(inputs)
-    centre = float(
-        np.nan_to_num(values(inputs.from_normal(np.zeros((1, d))))[0], posinf=0, neginf=0)
-    )
-    if source is None:
-
-        def size(scores: Array) -> Array:
-            return np.nan_to_num(abs(values(inputs.from_normal(scores)) - centre), posinf=0)
-
-        fitted = cross_entropy(size, Mixture.wide(d, (1.0, *WIDE)), 8192, 4, rng)
-        source = mixture_source(inputs, Mixture.join((0.85, fitted), (0.15, Mixture.wide(d))))
-
-    def terms(X: Array, weights: Array) -> tuple[Array, Array]:
-        """About the output at the medians, so that an offset adds no error; and the lost weight."""
-        y = values(X)
-        return np.where(np.isfinite(y), y - centre, 0) * weights, weights * ~np.isfinite(y)
-
-    sizes = np.diff(np.arange(REPLICATES + 1) * n // REPLICATES)
-    sums = np.zeros((REPLICATES, 4))
-    for total, size_ in zip(sums, sizes):
-        for block in blocks(source, d, int(size_), rng.spawn(1)[0]):
-            own, lost = terms(*block)
-            total += own.sum(), abs(own).sum(), own @ own, lost.sum()
-    excess, absolute, squares, missing = sums.sum(0) / n
-    if missing >= 0.999:
+    if biasing is None:
+        centre = np.nan_to_num(values(np.zeros((1, d))), posinf=0, neginf=0)
+        fitted = cross_entropy(
+            lambda scores: np.nan_to_num(abs(values(scores) - centre), posinf=0),
+            Mixture.wide(d, (1.0, *WIDE)),
+            8192,
+            4,
+            response.rng(4),
+        )
+        source = mixture_source(response, Mixture.join((0.85, fitted), (0.15, Mixture.wide(d))))
+    else:
+        source = given_source(response.inputs, biasing)
+    sample = draw_sample(response, n, source=source, classes=lambda Y: np.zeros(len(Y)), kept=n)
+    found = Estimator(response, n, n).of_sample(sample, sample.first(SUBSAMPLE / n))
+    if (own := found.outputs(columns)).failed[0] >= 0.999:
         raise ValueError("The model gave NaN or infinity in nearly every sample.")
-    effective = n * absolute**2 / squares if squares else 0.0
-    error = np.std(sums[:, 0] / sizes, ddof=1) / np.sqrt(REPLICATES) / (1 - missing)
-    column = output_column(response.names, output, "importance_mean")
-    X, weights = map(np.concatenate, zip(*blocks(source, d, _PROBE, rng)))
-    own, chosen = terms(X, weights)[0], slice(column, column + 1)
-    checked = check_support(response, X, abs(own) if own.any() else weights)
-    estimator = Estimator.of(response, checked, rng)
-    alarms = [*estimator.alarms(chosen), *few_alarms(effective)]
-    if missing > 1e-9:
-        text = f"The model gave NaN or infinity with probability {missing:.2g}."
-        alarms.append(FailedRunsWarning(f"{text} The mean describes the rest."))
-    with np.errstate(all="ignore"):
-        probe, columns = estimator.probe(X, weights), range(column, column + 1)
-        shifts = probe.under_input_draws().shifts(Mean(), columns)
-        moved, errors = probe.input_shifts(Mean(), columns), probe.input_errors(Mean(), columns)
-    found = estimate([centre + excess / (1 - missing)], error, shifts, input_shifts=moved)[0]
-    alarms += probe.alarms()
-    notes = measurement_notes(inputs, found, pd.DataFrame(errors))
+    estimate, rows = found.terms(Mean(), columns).estimate()[0], found.subsample
+    terms = rows.weights * rows.read(Mean(), columns).centred[0]
+    errors = pd.DataFrame([found.input_errors(Mean(), columns)])
+    notes = [*measurement_notes(response.inputs, estimate, errors), response.describe(columns)]
+    sound(estimate.warnings)
     return ImportanceMean(
-        *(getattr(found, name) for name in found.fields),
+        **vars(estimate),
         name=response.names[column],
         n_samples=n,
-        glossary=response.glossary,
-        effective_sample_size=float(effective),
-        support=checked,
-        warnings=sound(alarms),
-        notes=[*notes, response.describe(chosen), left_out(inputs.measured)],
-        terms=own,
-        ends=found.ends,
+        effective_sample_size=float(own.effective_size(Mean())[0]),
+        support=check_support(response, rows.X, abs(terms) if terms.any() else rows.weights),
+        notes=[*notes, left_out(response.inputs.measured)],
+        terms=terms,
+        response=response,
     )

@@ -12,11 +12,15 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...sampling.resampling import equally_likely
+from ..engine.importance import KEPT_ROWS
 from ..engine.input_draws import measurement_notes
+from ..engine.limit_state import LimitState, Margin
+from ..engine.monte_carlo import MonteCarlo
+from ..engine.response import Response
+from ..engine.sample import Sample
+from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck
-from .causes import FEWEST_ROWS, Causes, in_words
-from .limit_state import LimitState
-from .measured import FailureShifts
+from .causes import FEWEST_ROWS, Causes
 from .points import FailurePoints, likeliest_points
 
 _METHODS = {
@@ -47,16 +51,31 @@ class FailureProbability(Result, Estimate):
 
     method: str
     n_evaluations: int
-    effective_sample_size: float
     support: SupportCheck
-    warnings: list[str]
-    state: LimitState
-    failures: Array
-    weights: Array
-    measured: FailureShifts | None = None
+    response: Response
+    event: Probability
+    columns: slice
+    found: MonteCarlo
 
     def __str__(self) -> str:
         return repr(self)
+
+    @cached_property
+    def _failures(self) -> Sample:
+        rows = self.found.within(self.event, self.columns)
+        return rows[:: max(len(rows.X) // KEPT_ROWS, 1)]
+
+    @property
+    def failures(self) -> Array:
+        return self._failures.X
+
+    @property
+    def weights(self) -> Array:
+        return self._failures.weights
+
+    @property
+    def effective_sample_size(self) -> float:
+        return float(self.found.read(self.event, self.columns).effective_size(self.event)[0])
 
     @property
     def reliability_index(self) -> Estimate:
@@ -69,7 +88,9 @@ class FailureProbability(Result, Estimate):
         errors = np.fmin(errors, ndtri(self.high) - ndtri(self.low))
         errors[2] = errors[2] if self.input_error else 0.0
         ends = -ndtri(self._table()[..., ::-1])
-        return Estimate(index, -ndtri(self.high), -ndtri(self.low), *errors, ends=ends)
+        return Estimate(index, -ndtri(self.high), -ndtri(self.low), *errors, ends=ends).flagged(
+            self.warnings
+        )
 
     def input_errors(self) -> pd.Series:
         """The standard error that each measured input gives by itself.
@@ -79,7 +100,7 @@ class FailureProbability(Result, Estimate):
         Series
             Measuring the input with the largest helps most.
         """
-        return pd.Series(dtype=float) if self.measured is None else self.measured.errors
+        return pd.Series(self.found.input_errors(self.event, self.columns), dtype=float)
 
     def given(self) -> Causes:
         """The inputs given failure.
@@ -97,13 +118,14 @@ class FailureProbability(Result, Estimate):
                 f"The failures that were sampled are worth {len(X)} rows, and a distribution needs "
                 f'{FEWEST_ROWS}. Use method="auto", or a larger n_samples.'
             )
-        return Causes(self.state.response, in_words(self.state), self, X, self.warnings)
+        return Causes(self.response, self.event.describe(), self, X, self.warnings)
 
     @cached_property
     def _points(self) -> FailurePoints:
         X, rng = self.failures, np.random.default_rng(0)
-        scores = self.state.inputs.to_normal(X) if len(X) else X
-        return likeliest_points(self.state, scores, self.weights, rng)
+        scores = self.response.inputs.to_normal(X) if len(X) else X
+        state = LimitState(self.response, Margin(self.event), self.columns)
+        return likeliest_points(state, scores, self.weights, rng)
 
     @property
     def failure_points(self) -> pd.DataFrame:
@@ -112,7 +134,7 @@ class FailureProbability(Result, Estimate):
         The index holds each region's `share` of the probability, and the point's `distance` from
         the medians in normal scores, which is Hasofer and Lind's index.
         """
-        points, inputs = self._points, self.state.inputs
+        points, inputs = self._points, self.response.inputs
         X = inputs.from_normal(points.scores) if len(points.scores) else points.scores
         index = pd.MultiIndex.from_arrays(
             [points.shares, points.distances], names=["share", "distance"]
@@ -122,7 +144,7 @@ class FailureProbability(Result, Estimate):
     @property
     def importance(self) -> pd.Series:
         """Each input's share of the failure points' squared normal scores; NaN without any."""
-        points, inputs = self._points, self.state.inputs
+        points, inputs = self._points, self.response.inputs
         scores = inputs.copula.to_marginal(points.scores) if inputs.copula else points.scores
         with np.errstate(invalid="ignore"):
             shares = points.shares @ (scores**2 / (scores**2).sum(1, keepdims=True))
@@ -136,10 +158,10 @@ class FailureProbability(Result, Estimate):
         DataFrame (2, 5 or 6)
         """
         table = Estimate.join([self, self.reliability_index]).to_frame()
-        return table.set_axis([self.state.event.label, "reliability index"])
+        return table.set_axis([self.event.label, "reliability index"])
 
     def summary(self) -> Summary:
-        response, notes = self.state.response, []
+        response, notes = self.response, []
         if not self.value:
             notes.append("No failure was seen; the upper bound is what the sample rules out.")
         else:
@@ -162,15 +184,13 @@ class FailureProbability(Result, Estimate):
             f"from {self.n_evaluations:,} evaluations"
         )
         notes += measurement_notes(response.inputs, self, self.input_errors().to_frame().T)
-        if (
-            response.surrogate
-            and np.atleast_1d(response.surrogate.noise_std_)[self.state.columns].any()
-        ):
+        own = self.columns if response.surrogate else slice(None)
+        if any(np.atleast_1d(fit.surrogate.noise_std_)[own].any() for fit in response.fits):
             notes.append(
                 "Noise: left out, so this is the probability that the mean of a run fails. For a "
                 "single run, use propagate with include_noise=True."
             )
-        notes += [response.describe(self.state.columns), left_out(response.inputs.measured)]
+        notes += [response.describe(self.columns), left_out(response.inputs.measured)]
         return Summary(title, self.to_frame(), notes)
 
     @draws_on_axes
@@ -178,13 +198,13 @@ class FailureProbability(Result, Estimate):
         """The failures and their likeliest points, in the two inputs that matter most."""
         from ...plotting.analyses.reliability import plot_failures
 
-        inputs, rng, X = self.state.inputs, np.random.default_rng(0), self.failures
+        inputs, rng, X = self.response.inputs, np.random.default_rng(0), self.failures
         shown = np.sort(np.argsort(-self.importance.fillna(0).to_numpy(), kind="stable")[:2])
         usual = inputs.sample(1500, random_state=rng)
         failing = points = usual[:0]
         if len(X):
             failing = X[rng.choice(len(X), 1500, p=self.weights / self.weights.sum())]
             points = inputs.from_normal(self._points.scores)
-        title = f"{self.state.event.label} = {Estimate.__str__(self)}"
+        title = f"{self.event.label} = {Estimate.__str__(self)}"
         names = [inputs.names[j] for j in shown]
         return plot_failures(usual[:, shown], failing[:, shown], points[:, shown], names, title, ax)

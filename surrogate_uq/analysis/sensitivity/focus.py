@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...core.names import OutputKey
 from ...sampling.mixture import Mixture, fit_mixture
-from ...sampling.search import cross_entropy, search
+from ...sampling.search import cross_entropy
 from ...sampling.subset import descend
 from ...sampling.weighted import Weighted
+from ..engine.estimator import Estimator, unsettled
+from ..engine.monte_carlo import MonteCarlo
+from ..engine.outputs import selected
 from ..engine.response import Response
 from ..engine.statistics import Kurtosis, Probability
-from ..engine.tails import unsettled
-from ..reliability.failure import Assessment, Effort, assess
-from ..reliability.limit_state import LimitState
+from ..engine.subsample import RARE
 
 _SKEWED = 10.0  # the excess kurtosis from which a biased sample does better than a plain one
-_RARE = 0.05  # and the probability of an event, or of its opposite, below which it does
 _LEVEL_ROWS = 512
 _DEEP, _DEEPEST = 6, 10  # levels of subset simulation: tail probabilities of about 4e-6 and 1e-9
 _FURTHEST = 8.0  # in normal scores; some laws cannot be inverted further out
-_EFFORT = Effort(samples=2**14, level=2048, rounds=2, probe=2048)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) 
     if len(levels) > _DEEPEST and sum(map(sum, parts[_DEEP:])) > sum(map(sum, parts)) / 20:
         with np.errstate(divide="ignore", invalid="ignore"):
             index = np.log(reached[_DEEP] / reached[-1]) / np.log(starts[-1] / starts[_DEEP])
-        if unsettled(np.array([index]), 2)[0]:
+        if unsettled(index):
             column = skewed[np.median(distances(levels[-1]), axis=0).argmax()]
             return Tail(None, int(column), float(index), sum(rows))
     fitted = fit_mixture(np.vstack(levels), np.concatenate(parts), rng, 8)
@@ -84,17 +85,32 @@ def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) 
     return Tail(law, 0, np.inf, sum(rows))
 
 
+@dataclass(frozen=True)
+class Event:
+    """An event of the outputs in `columns`, whose indicator has its variance shared.
+
+    `found` gave its `probability`. The `biasing` distribution covers it for the model and for each
+    of its draws. An event has the indices of its opposite, so that is the rarer of the two.
+    """
+
+    statistic: Probability
+    columns: slice
+    found: MonteCarlo
+    probability: Estimate
+    biasing: Mixture | None
+
+
 def event_of(
     response: Response,
     above: float | None,
     below: float | None,
     where: Callable[[Array], Any] | None,
-    output: str | int | None,
-    rng: np.random.Generator,
-) -> LimitState | None:
+    output: OutputKey | None,
+) -> Event | None:
     """The event that the options name, if any."""
     if above is not None or below is not None or where is not None:
-        return LimitState(response, Probability(above=above, below=below, where=where), output, rng)
+        asked = Probability(above=above, below=below, where=where, output=output)
+        return _searched(Estimator.of(response, None), *selected(response.names, asked))
     if output is not None:
         raise ValueError(
             "output= names the output of an event, and needs above=, below= or where=. For one "
@@ -103,24 +119,17 @@ def event_of(
     return None
 
 
-def search_event(state: LimitState, rng: np.random.Generator) -> tuple[Assessment, Mixture | None]:
-    """The event's probability, and a law that covers it for the model and for each of its draws.
-
-    An event has the indices of its opposite, so the law covers the rarer of the two.
-    """
-    assessed = assess(state, rng, _EFFORT)
-    found, usual = assessed.found, assessed.estimate.value > 0.5
-    if min(assessed.estimate.value, 1 - assessed.estimate.value) > _RARE:
-        return assessed, None
-    if usual:
-        tiny = np.finfo(float).tiny  # a margin of exactly 0 is outside the event
-        found = search(lambda scores: -state(scores) - tiny, state.d, _EFFORT.level, rng)
-    if found is None or found.failures is None:
-        return assessed, None
-    of_draws = None
-    if (probe := assessed.disagreement) is not None:
-        inside = (probe.drawn != usual) * probe.weights
+def _searched(estimator: Estimator, event: Probability, columns: slice) -> Event:
+    found, terms = estimator.choose(event, columns)
+    (p,), biasing, response = terms.value, None, estimator.response
+    if min(p, 1 - p) < RARE:
+        sampler = found.sampler or estimator.event_sampler(event, columns, p > 0.5)
+        biasing = sampler.found.failures and sampler.found.biasing()
+    if biasing and response.fits:
+        rows, rng = sampler.subsample, response.rng(9)
+        far = bool(np.any(rows.extrapolation(event, columns)))
+        inside = ((rows.marks(event, columns, far)[1] == 1) != (p > 0.5)) * rows.weights
         shares = (inside / np.maximum(inside.sum(1, keepdims=True), 1e-300)).mean(0)
-        scores = state.inputs.to_normal(probe.X, spread=rng).clip(-_FURTHEST, _FURTHEST)
-        of_draws = fit_mixture(scores, shares, rng, 8)
-    return assessed, Mixture.join((0.6, found.biasing()), (0.4, of_draws))
+        scores = response.inputs.to_normal(rows.X, spread=rng).clip(-_FURTHEST, _FURTHEST)
+        biasing = Mixture.join((0.6, biasing), (0.4, fit_mixture(scores, shares, rng, 8)))
+    return Event(event, columns, found, terms.estimate()[0], biasing)

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.labels import array_values
 from ...core.result import Result, Summary, draws_on_axes, left_out
-from ...sampling.stream import REPLICATES, Stream
-from ..engine.estimator import Estimator, estimate
+from ..engine.estimator import Estimator
+from ..engine.response import Response
 from ..engine.statistics import Mean
+from ..engine.support_check import SupportCheck
+from ..engine.variables import Variable, with_values
 
 _LEVELS = np.linspace(0.005, 0.995, 33)
-_ROWS = 128  # in each replicate, and for the surrogate's draws
+_SAMPLES, _SUBSAMPLE = 2048, 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +37,7 @@ class MainEffect(Result):
     output: str
     x: Array
     mean: Estimate
-    warnings: list[str]
+    warnings: list[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
     measured: tuple[str, ...] = ()
 
@@ -57,9 +60,10 @@ class MainEffect(Result):
         return plot_main_effects({self.input: (self.x, self.mean)}, self.output, ax)
 
 
-def conditional_means(estimator: Estimator, name: str, column: int) -> tuple[Array, Estimate]:
+def conditional_means(
+    response: Response, support: SupportCheck, name: str, column: int
+) -> tuple[Array, Estimate]:
     """Values of input `name`, and the mean of one output at each, on common samples."""
-    response = estimator.response
     inputs, one = response.inputs, slice(column, column + 1)
     if name not in inputs.names:
         raise KeyError(f"There is no input {name!r}; the inputs are {inputs.names}.")
@@ -67,17 +71,10 @@ def conditional_means(estimator: Estimator, name: str, column: int) -> tuple[Arr
         raise ValueError(f"Input {name!r} is correlated, so it cannot move on its own.")
     labels = inputs.categories.get(name)
     x = array_values(labels) if labels else np.unique(inputs.laws[j].ppf(_LEVELS))
-    seeds = np.random.default_rng(estimator.seed).spawn(REPLICATES)
-    others = [inputs.from_unit(Stream("sobol", len(inputs), rng).take(_ROWS)) for rng in seeds]
-    found = []
+    held, found = Variable(name, j, None, inputs[name]), []
     for value in x:
-        X = np.where(np.arange(len(inputs)) == j, value, np.vstack(others))
-        own = response.components(X)
-        means = response.decoder(own, one).reshape(REPLICATES, _ROWS).mean(1)
-        probe = estimator.probe(X[:_ROWS], components=own[:_ROWS])
-        shifts, moved = (
-            of(Mean(), range(column, column + 1)) for of in (probe.shifts, probe.input_shifts)
-        )
-        error, limits = means.std(ddof=1) / np.sqrt(REPLICATES), Mean().range(response.decoder, one)
-        found.append(estimate([means.mean()], error, shifts, input_shifts=moved, limits=limits)[0])
+        own = response.under(with_values(inputs, {held: value}))
+        options: dict[str, Any] = {"size": _SUBSAMPLE, "focus": one, "checked": support}
+        estimator = Estimator(own, _SAMPLES, _SAMPLES, searching=False, **options)
+        found.append(estimator.choose(Mean(), one)[1].estimate()[0])
     return (np.fromiter(labels, dtype=object) if labels else x), Estimate.join(found)

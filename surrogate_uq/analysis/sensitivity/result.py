@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.names import OutputKey, output_position
 from ...core.result import Result, Summary, draws_on_axes, left_out
-from ...surrogates.reduction import SEPARATE_OUTPUTS
+from ..engine.outputs import FEW_OUTPUTS
 from ..engine.support_check import SupportCheck
 from .shares import Shares
 
@@ -30,7 +31,6 @@ class Sensitivity(Result):
 
     shares: Shares
     names: list[str]
-    warnings: list[str]
     column: int | None  # of `shares.estimate`; None for every output
     title: ClassVar[str]
 
@@ -55,8 +55,11 @@ class Sensitivity(Result):
         column = output_position(self.outputs, output)
         if self.column is not None:
             return self
-        own = self.shares.alarms(slice(column, column + 1))
-        return replace(self, column=column, warnings=[str(alarm) for alarm in own])
+        return replace(self, column=column)
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return self.shares.estimate[-1 if self.column is None else self.column, 0].warnings
 
     @property
     def aggregated(self) -> Self:
@@ -78,12 +81,12 @@ class Sensitivity(Result):
     @property
     def probability(self) -> Estimate | None:
         """The event's probability, if the indices are those of an event."""
-        return self.shares.probability
+        return self.shares.event.probability if self.shares.event else None
 
     @property
     def support(self) -> SupportCheck:
         """How far the inputs leave the runs."""
-        return self.shares.checked
+        return self.shares.support
 
     @property
     def n_samples(self) -> int:
@@ -115,7 +118,7 @@ class Sensitivity(Result):
 
     def summary(self) -> Summary:
         m, undefined = len(self.outputs), self.undefined
-        shown = self.aggregated if m > SEPARATE_OUTPUTS else self
+        shown = self.aggregated if m > FEW_OUTPUTS else self
         table, what = shown.to_frame(), self.outputs[0] if m == 1 else f"{m} outputs"
         source = f"{self.n_samples:,} samples"
         source = "the chaos's coefficients" if self.shares.from_coefficients else source
@@ -140,6 +143,6 @@ class Sensitivity(Result):
         """Bars with their intervals, a panel per output; for a field, a curve per input."""
         from ...plotting.analyses.sensitivity import plot_along, plot_shares
 
-        if len(self.outputs) > SEPARATE_OUTPUTS:
+        if len(self.outputs) > FEW_OUTPUTS:
             return plot_along(self._kinds(), self.names, ax)
         return plot_shares({name: self[name]._kinds() for name in self.outputs}, self.names, ax)

@@ -74,7 +74,7 @@ def _swapped(both: Array, mask: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Exchanges:
+class PickFreeze:
     """Sobol indices: first-order, total, then those of `pairs`. A and B exchange one factor."""
 
     inputs: Inputs
@@ -89,7 +89,7 @@ class Exchanges:
         """Which factors are sampled."""
         return np.ones(len(self.factors), dtype=bool) if self.chosen is None else self.chosen
 
-    def only(self, chosen: Array) -> "Exchanges":
+    def only(self, chosen: Array) -> "PickFreeze":
         return replace(self, chosen=chosen) if self.divisible else self
 
     @property
@@ -228,4 +228,4 @@ class Chains:
         return np.asarray(within / np.maximum(within.sum(0), 1))
 
 
-Scheme: TypeAlias = Exchanges | Chains
+Scheme: TypeAlias = PickFreeze | Chains

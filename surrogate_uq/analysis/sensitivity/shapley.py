@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.alarms import EVERY_OUTPUT, sound
-from ...core.arrays import Array, Seed, choice, generator
+from ...core.arrays import Array, Seed, choice
+from ...core.diagnostics import sound
 from ...core.estimate import Estimate
-from ...inputs.joint import Inputs, as_inputs
+from ...inputs.joint import Inputs
 from ..engine.response import Response
 from .factors import Factors, Groups
 from .focus import event_of
@@ -87,19 +87,20 @@ def shapley_effects(
     ----------
     Owen (2014), Sobol' indices and Shapley value.
     """
-    inputs, rng = as_inputs(inputs), generator(random_state)
-    inputs.require_aleatory("shapley_effects")
     choice("outside", outside, POLICIES)
-    factors = Factors.of(inputs, groups)
-    _require_conditionals(inputs, factors)
-    fitting, sampling = rng.spawn(2)
-    response = Response(
-        model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
-    )
-    event = event_of(response, above, below, where, output, sampling)
-    shares = measure(response, Chains(inputs, factors), n_samples, sampling, event)
-    column = 0 if event or response.single else None
-    return ShapleyEffects(shares, factors.names, sound(shares.alarms(EVERY_OUTPUT)), column)
+    options: dict[str, Any] = {
+        "outside": outside,
+        "support": support,
+        "runs": runs,
+        "n_jobs": n_jobs,
+    }
+    response = Response(model, inputs, random_state, what="shapley_effects", **options)
+    _require_conditionals(response.inputs, factors := Factors.of(response.inputs, groups))
+    response.require_repeatable("shapley_effects")
+    event = event_of(response, above, below, where, output)
+    shares = measure(response, Chains(response.inputs, factors), n_samples, event)
+    sound(shares.estimate[-1, 0].warnings)
+    return ShapleyEffects(shares, factors.names, 0 if event or response.single else None)
 
 
 def _require_conditionals(inputs: Inputs, factors: Factors) -> None:

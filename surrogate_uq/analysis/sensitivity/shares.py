@@ -8,31 +8,24 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...core.alarms import (
-    Alarms,
-    ExtrapolationWarning,
-    FailedRunsWarning,
-    TrustWarning,
-    whichever_outputs,
-)
 from ...core.arrays import Array, count
+from ...core.diagnostics import Diagnostic, per_output
 from ...core.estimate import Estimate
 from ...core.parallel import meanwhile, serial_blas
 from ...sampling.stream import REPLICATES, Stream
+from ...sampling.tails import tail_index
 from ...sampling.weighted import Weighted
-from ..engine.estimator import Estimator, estimate, standard_error
-from ..engine.input_draws import law_alarms
+from ..engine.draws import Draws
+from ..engine.estimator import tail_diagnostics, unsettled
+from ..engine.interval import Terms, standard_error
+from ..engine.models.chaos import chaos_terms
 from ..engine.response import Response
-from ..engine.sampling import MOST_SAMPLES, admitted_rows
+from ..engine.sample import MOST_SAMPLES
+from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
-from ..engine.tails import tail_alarms, tail_index, unsettled
-from ..reliability.failure import Assessment
-from ..reliability.limit_state import LimitState
-from ..reliability.reliance import stand_ins
-from .coefficients import partial_variances
-from .focus import search_event, search_tail
+from .focus import Event, search_tail
 from .schemes import Scheme
-from .sums import Sums, Tally
+from .sums import Accumulator, Sums
 
 MOST_FIGURES = 2_000_000  # indices times outputs
 _LEAST_PAIRS = 4  # in each replicate
@@ -53,135 +46,110 @@ class Shares:
     """`estimate` is `(m + 1, figures)`: a row for each of `names`, and last for all together.
 
     `variance` is each one's own; 0 where it does not vary, and NaN where the model failed. An
-    event is one name, and has a `probability`.
+    event is one name.
     """
 
-    estimator: Estimator
+    response: Response
+    support: SupportCheck
     names: list[str]
     estimate: Estimate
     variance: Array
     n_samples: int
     from_coefficients: bool
-    alarms: Alarms
-    event: LimitState | None
-    probability: Estimate | None
-
-    @property
-    def response(self) -> Response:
-        return self.estimator.response
-
-    @property
-    def checked(self) -> SupportCheck:
-        return self.estimator.support
-
-
-def count_outputs(response: Response) -> int:
-    """How many outputs there are. Unless the model is ours, this costs one run."""
-    if not response.names:
-        response.components(response.inputs.from_unit(np.full((1, len(response.inputs)), 0.5)))
-    return len(response.names)
+    event: Event | None
 
 
 @serial_blas()
 def measure(
-    response: Response,
-    scheme: Scheme,
-    n_samples: int | None,
-    rng: np.random.Generator,
-    event: LimitState | None = None,
+    response: Response, scheme: Scheme, n_samples: int | None, event: Event | None
 ) -> Shares:
     """Run the scheme on the model, and on the surrogate's draws."""
-    count_outputs(response)
     sums = Sums(response, scheme, event)
     if (m := len(sums.names)) * scheme.figures > MOST_FIGURES:
         raise ValueError(
             f"{scheme.figures:,} indices for each of {m:,} outputs are more than the limit of "
             f"{MOST_FIGURES:,}. Use groups=, fewer outputs, or no second-order indices."
         )
-    n, (drawing, probing, sampling) = _pairs(n_samples, sums), rng.spawn(3)
-    brief = n_samples is None and event is None and response.surrogate is not None
+    n, (probing, sampling) = _pairs(n_samples, sums), response.rng(10).spawn(2)
+    brief = n_samples is None and event is None and bool(response.fits)
     rows = _FIRST_OF_SURROGATE if brief else _FIRST_ROWS
     first = min(n, 2 ** int(np.log2(max(rows / (REPLICATES * scheme.rows), 16))))
     if event is None:
-        with meanwhile(partial(_support, response, probing), response.n_jobs) as check:
-            tally, n, tails = _begin(sums, first, n, n_samples, sampling)
-            assessed, estimator = None, Estimator.of(response, check(), drawing)
+        with meanwhile(partial(check_support, response), response.n_jobs) as check:
+            totals, n, tails = _begin(sums, first, n, n_samples, sampling)
+            far = bool((support := check()).faults)
     else:
-        assessed, biasing = search_event(event, probing)
-        far = any(isinstance(alarm, ExtrapolationWarning) for alarm in assessed.alarms)
-        estimator = replace(Estimator.of(response, assessed.support, drawing), extrapolating=far)
-        p, tails = assessed.estimate.value, np.full(1, np.inf)
-        tally = Tally(replace(sums, biasing=biasing), sampling, 1e-3 * p * (1 - p))
-        tally.extend(scheme, first)
+        rows_of, p, tails = event.found.subsample, event.probability.value, np.full(1, np.inf)
+        support = event.found.event_support(event.statistic, event.columns)
+        far = rows_of.extrapolating or bool(
+            np.any(rows_of.extrapolation(event.statistic, event.columns))
+        )
+        totals = Accumulator(replace(sums, biasing=event.biasing), sampling, 1e-3 * p * (1 - p))
+        totals.extend(scheme, first)
 
-    estimator = replace(estimator, n=int(np.clip(2**23 / np.prod(sums.shape), 32, estimator.n)))
-    sizes = scheme.by_factor(np.nan_to_num(tally.value).max(1))
-    drawn = None if response.kind == "exact" else np.full((2, *sums.shape), np.nan)
-    doubts: list[TrustWarning] = []
-    if response.surrogate is not None:
-        drawn = tally.sums.of_draws(estimator, sizes, probing)
+    draws = Draws.of(response, most=2**23 / np.prod(sums.shape))
+    sizes = scheme.by_factor(np.nan_to_num(totals.value).max(1))
+    doubts: list[Diagnostic] = []
+    drawn = None if response.exact else np.full((2, *sums.shape), np.nan)
+    if response.fits:
+        drawn = totals.sums.of_draws(draws, far, sizes, probing)
         if event:
-            drawn, doubts = _where_it_occurs(drawn, estimator.n, probing)
+            drawn, doubts = _where_it_occurs(drawn, draws.n, probing)
     rows = min(_FIRST_ROWS, n_samples or _FIRST_ROWS)
-    laws = estimator.laws
-    measured = None if laws is None else tally.sums.of_laws(laws, sizes, rows, probing)
-    if n_samples is None and (response.surrogate is not None or measured is not None):
-        _sample_enough(tally, _all_shifts(tally, drawn, measured), n)
-    elif n > tally.n:
-        tally.extend(scheme, n)
-    if tally.sums.biasing is None and event is None:
-        tails = np.minimum(tails, tail_index(tally.sample, np.full(m, len(tally.weights))))
+    laws = draws.inputs
+    measured = None if laws is None else totals.sums.of_laws(laws, sizes, rows, probing)
+    if n_samples is None and (response.fits or measured is not None):
+        _sample_enough(totals, _all_deviations(totals, drawn, measured), n)
+    elif n > totals.n:
+        totals.extend(scheme, n)
+    if totals.sums.biasing is None and event is None:
+        tails = np.minimum(tails, tail_index(totals.sample, np.full(m, len(totals.weights))))
 
-    value, error, variance = tally.value, tally.error, tally.variance
+    value, error, variance = totals.value, totals.error, totals.variance
     exact = None if event else _exact(response, scheme, variance, value, error)
     if exact is not None:
         (value, variance), error = exact, 0 * error
     # Replicates that all miss a rare effect agree with each other, so the rule of three stands in.
     # Where the variance itself does not settle, its shares may be anything.
-    heavy, carrying = unsettled(tails, 2), tally.carrying()
-    slack = np.where(heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0))
+    heavy, carrying = unsettled(tails), totals.carrying()
+    allowance = np.where(
+        heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0)
+    )
     weights = np.nan_to_num(variance) / max(np.nansum(variance), 1e-300)
-    slack = np.r_[slack, 1.0 if heavy.any() else slack @ weights] + _ROUNDING
+    allowance = np.r_[allowance, 1.0 if heavy.any() else allowance @ weights] + _ROUNDING
     estimates = []
-    for columns, shifts, input_shifts in _all_shifts(tally, drawn, measured):
+    for columns, deviations, input_deviations in _all_deviations(totals, drawn, measured):
         # Any error raises a minor input's share, so the draws all lie above the fit. The fit is
         # itself the simulator with such an error, and may lie as far above the truth.
-        raised = 0.0 if shifts is None else np.median(shifts, axis=0).clip(0)
-        estimates.append(
-            estimate(
-                value.T[columns].clip(0, 1),
-                error.T[columns],
-                shifts,
-                input_shifts=input_shifts,
-                limits=(0.0, 1.0),
-                undetermined=[slack[columns, None] + raised, slack[columns, None]],
-            )
-        )
-    alarms: Alarms = partial(_alarms, estimator, variance, tally.failed, tails)
-    if event and assessed:
-        alarms = partial(whichever_outputs, [*_event_alarms(event, assessed, tally), *doubts])
+        raised = 0.0 if deviations is None else np.median(deviations, axis=0).clip(0)
+        unknown = [allowance[columns, None] + raised, allowance[columns, None]]
+        terms = value.T[columns].clip(0, 1), error.T[columns], deviations, input_deviations
+        estimates.append(Terms(*terms, limits=(0.0, 1.0), undetermined=unknown).estimate())
+    found = event.probability.warnings if event else [*response.diagnostics, *support.warnings]
+    found += [
+        *doubts,
+        *_undefined(totals, variance, event),
+        *tail_diagnostics(sums.names, tails, 2),
+    ]
+    estimate = Estimate.join(estimates, np.concatenate)
+    own, whole = (
+        estimate[:-1].flagged(found, () if event else sums.names),
+        estimate[-1:].flagged(found),
+    )
+    estimate = Estimate.join([own, whole], np.concatenate)
     return Shares(
-        estimator,
-        sums.names,
-        Estimate.join(estimates, np.concatenate),
-        variance,
-        tally.rows,
-        exact is not None,
-        alarms,
-        event,
-        None if assessed is None else assessed.estimate,
+        response, support, sums.names, estimate, variance, totals.rows, exact is not None, event
     )
 
 
 def _where_it_occurs(
     sums: Array, n: int, rng: np.random.Generator
-) -> tuple[Array, list[TrustWarning]]:
+) -> tuple[Array, list[Diagnostic]]:
     """The sums of the model and of its `n` draws, with stand-ins for draws without the event."""
     own, drawn = sums[:-n], sums[-n:]
-    if not (occurs := np.asarray(drawn[:, 1].reshape(n, -1).any(1))).any():
-        return sums, []
-    kept, alarms = stand_ins(occurs, rng)
-    return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), alarms
+    kept = stand_ins(occurs := np.asarray(drawn[:, 1].reshape(n, -1).any(1)), rng)
+    doubts = uncertain_event(1 - occurs.mean()) if occurs.any() else []
+    return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), doubts
 
 
 def _pairs(n_samples: int | None, sums: Sums) -> int:
@@ -201,54 +169,45 @@ def _pairs(n_samples: int | None, sums: Sums) -> int:
 
 def _begin(
     sums: Sums, first: int, n: int, n_samples: int | None, rng: np.random.Generator
-) -> tuple[Tally, int, Array]:
+) -> tuple[Accumulator, int, Array]:
     """The first round, which is biased if an output is skewed; the pairs left; and tail indices."""
     response, scheme, tails = sums.response, sums.scheme, np.full(len(sums.names), np.inf)
     if n_samples is None:
         rows = int(np.clip(2**22 / len(tails), 256, _PILOT_ROWS))
         X = scheme.inputs.from_unit(Stream("sobol", len(scheme.inputs), rng).take(rows))
-        tally, pilot = None, Weighted.of(response(X).T)
+        totals, pilot = None, Weighted.of(response(X).T)
     else:
-        tally = Tally(sums, rng)
-        tally.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)
-        pilot = tally.sample
+        totals = Accumulator(sums, rng)
+        totals.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)
+        pilot = totals.sample
     if (n_samples or _SEARCHED) >= _SEARCHED and (tail := search_tail(response, pilot, rng)):
         tails[tail.column] = tail.index
-        if tally is not None:
-            n -= -(-tail.rows // (REPLICATES * scheme.rows)) + tally.n * (tail.biasing is not None)
+        if totals is not None:
+            n -= -(-tail.rows // (REPLICATES * scheme.rows)) + totals.n * (tail.biasing is not None)
         if tail.biasing is not None:
-            tally = Tally(replace(sums, biasing=tail.biasing), rng, negligible=1e-6)
-    tally = tally or Tally(sums, rng)
-    if not tally.n:
-        tally.extend(scheme, max(min(first, n), 1))
-    return tally, n, tails
+            totals = Accumulator(replace(sums, biasing=tail.biasing), rng, negligible=1e-6)
+    totals = totals or Accumulator(sums, rng)
+    if not totals.n:
+        totals.extend(scheme, max(min(first, n), 1))
+    return totals, n, tails
 
 
-def _sample_enough(tally: Tally, chunks: Iterator[_Chunk], most: int) -> None:
+def _sample_enough(totals: Accumulator, chunks: Iterator[_Chunk], most: int) -> None:
     """Double the sample of each factor whose sampling error is not yet small beside the rest."""
     others = [
-        np.sqrt(sum(standard_error(shifts) ** 2 for shifts in both if shifts is not None))
+        np.sqrt(
+            sum(standard_error(deviations) ** 2 for deviations in both if deviations is not None)
+        )
         for _, *both in chunks
     ]
     enough = np.fmax(_SMALL_SHARE * np.vstack(others).T, _SMALL)
-    scheme = tally.sums.scheme
-    while tally.n < most:
+    scheme = totals.sums.scheme
+    while totals.n < most:
         # A far value that turns up late also calls back the factors that had seemed done.
-        active = scheme.by_factor((tally.error > enough).any(1)) | (tally.carrying() < _FEW).any()
+        active = scheme.by_factor((totals.error > enough).any(1)) | (totals.carrying() < _FEW).any()
         if not active.any():
             return
-        tally.extend(scheme.only(active), 2 * tally.n)
-
-
-def _support(response: Response, rng: np.random.Generator) -> SupportCheck:
-    checked = check_support(response)
-    if response.outside != "clip":
-        return checked
-    stream = Stream("sobol", len(response.inputs), rng)
-    _, moved, seen = admitted_rows(
-        response, lambda n: response.inputs.from_unit(stream.take(n)), 8192
-    )
-    return replace(checked, moved=moved / seen)
+        totals.extend(scheme.only(active), 2 * totals.n)
 
 
 def _exact(
@@ -259,78 +218,62 @@ def _exact(
     A high degree can hold variance so far out in a tail that neither a run nor a sample comes near.
     That is an artefact, which the draws' sample would not see either; the sample then stands.
     """
-    if (found := partial_variances(response, scheme)) is None or not variance.any():
+    if (found := chaos_terms(response.model, response.inputs)) is None or not variance.any():
         return None
-    parts, whole = found[0] * (variance > 0), found[1] * (variance > 0)
+    parts, whole = (
+        scheme.of_terms(found[0]) @ found[1] * (variance > 0),
+        found[1].sum(0) * (variance > 0),
+    )
     wholes = np.r_[np.where(whole > 0, whole, np.nan), whole.sum()]
     value = np.column_stack([parts, parts.sum(1)]) / wholes
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
 
 
-def _all_shifts(tally: Tally, drawn: Array | None, measured: Array | None) -> Iterator[_Chunk]:
-    """For a few outputs at a time, the shifts of the surrogate's draws and of the laws' draws."""
+def _all_deviations(
+    totals: Accumulator, drawn: Array | None, measured: Array | None
+) -> Iterator[_Chunk]:
+    """For a few outputs at a time, the deviations of the surrogate's draws and the inputs'."""
     if drawn is None and measured is None:
         yield slice(None), None, None
         return
-    kind = tally.sums.response.kind
+    response = totals.sums.response
+    foreign = len(Draws(response, 2).resampling(1)) > 1  # the model then comes once for each draw
     both = (
-        () if sums is None else _shifts(tally, sums, own)
-        for sums, own in ((drawn, kind), (measured, "exact"))
+        () if drawn is None else _deviations(totals, drawn, response.model.error_known, foreign),
+        () if measured is None else _deviations(totals, measured, True, False),
     )
-    for (columns, shifts), (same, input_shifts) in zip_longest(*both, fillvalue=(None, None)):
-        yield columns or same, shifts, input_shifts
+    for (columns, deviations), (same, input_deviations) in zip_longest(
+        *both, fillvalue=(None, None)
+    ):
+        yield columns or same or slice(None), deviations, input_deviations
 
 
-def _shifts(tally: Tally, probed: Array, kind: str) -> Iterator[tuple[slice, Array]]:
+def _deviations(
+    totals: Accumulator, probed: Array, known: bool, paired: bool
+) -> Iterator[tuple[slice, Array]]:
     """The draws' shares less the model's, `(draws, outputs, figures)`.
 
     They may be anything where a function is constant on the probe.
     """
     start = 0
-    for drawn in tally.sums.with_whole(probed, tally.variance):
+    for drawn in totals.sums.with_whole(probed, totals.variance):
         columns = slice(start, start := start + drawn.shape[-1])
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = (drawn[:, 0] / drawn[:, 1]).swapaxes(1, 2)
-        own = len(shares) // 2 if kind == "regressor" else 1
-        shifts = shares[own:] - shares[:own]
-        blind = ~np.isfinite(shifts) & np.isfinite(tally.value.T[columns]) & (kind != "unknown")
-        yield columns, np.where(blind, np.resize([-1.0, 1.0], len(shifts))[:, None, None], shifts)
-
-
-def _alarms(
-    estimator: Estimator, variance: Array, failed: Array, tails: Array, columns: slice
-) -> list[TrustWarning]:
-    names = estimator.response.names[columns]
-    return [
-        *estimator.alarms(columns),
-        *_undefined_alarms(names, variance[columns], failed[columns]),
-        *tail_alarms(names, tails[columns]),
-    ]
-
-
-def _event_alarms(event: LimitState, assessed: Assessment, tally: Tally) -> list[TrustWarning]:
-    names, variance, failed = tally.sums.names, tally.variance, tally.failed
-    every = [*event.response.alarms(event.columns), *assessed.alarms, *law_alarms(event.inputs)]
-    alarms = list({str(alarm): alarm for alarm in every}.values())
-    if variance[0] != 0:
-        return [*alarms, *_undefined_alarms(names, variance, failed)]
-    text = (
-        f"{'Every' if assessed.estimate.value > 0.5 else 'No'} sample has {names[0]}, even far out "
-        "in the tails, so nothing drives it and the indices are undefined. Check the threshold."
-    )
-    return [*alarms, TrustWarning(text)]
-
-
-def _undefined_alarms(names: list[str], variance: Array, failed: Array) -> list[TrustWarning]:
-    if failed.any():
-        lost = [name for name, own in zip(names, variance) if np.isnan(own)]
-        text = (
-            f"The model gave NaN or infinity for {100 * failed.max():.3g}% of the samples, so the "
-            f"indices of {lost[:4]} are undefined. Narrow the laws to where it works, or fit a "
-            "surrogate with failed=."
+        own = len(shares) // 2 if paired else 1
+        deviations = shares[own:] - shares[:own]
+        blind = ~np.isfinite(deviations) & np.isfinite(totals.value.T[columns]) & known
+        yield (
+            columns,
+            np.where(blind, np.resize([-1.0, 1.0], len(deviations))[:, None, None], deviations),
         )
-        return [FailedRunsWarning(text)]
-    if not variance.any():
-        which = "No output varies" if len(names) > 1 else f"{names[0]!r} does not vary"
-        return [TrustWarning(f"{which} beyond rounding, so the indices are undefined.")]
-    return []
+
+
+def _undefined(totals: Accumulator, variance: Array, event: Event | None) -> list[Diagnostic]:
+    names, failed = totals.sums.names, totals.failed
+    if failed.any():
+        return per_output("indices_failed", names, np.isnan(variance), 100 * failed)
+    if event and variance[0] == 0:
+        which = "Every" if event.probability.value > 0.5 else "No"
+        return [Diagnostic("constant_event", which=which, event=names[0])]
+    return [] if variance.any() else per_output("no_variance", names, variance == 0)

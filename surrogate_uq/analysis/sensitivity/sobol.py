@@ -1,23 +1,23 @@
 """Sobol indices: the shares of variance of independent inputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...core.alarms import EVERY_OUTPUT, sound
-from ...core.arrays import Array, Seed, choice, generator
+from ...core.arrays import Array, Seed, choice
+from ...core.diagnostics import sound
 from ...core.estimate import Estimate
 from ...core.result import draws_on_axes
-from ...inputs.joint import Inputs, as_inputs
+from ...inputs.joint import Inputs
 from ..engine.response import Response
 from .factors import Factors, Groups
 from .focus import event_of
 from .main_effects import MainEffect, conditional_means
 from .result import Sensitivity
-from .schemes import Exchanges
-from .shares import count_outputs, measure
+from .schemes import PickFreeze
+from .shares import measure
 
 POLICIES = ("use", "clip", "raise")  # redrawing would make the inputs depend on each other
 _FREE_PAIRS = 1000  # pairs times outputs, up to which second-order indices come unasked
@@ -50,11 +50,11 @@ class SobolIndices(Sensitivity):
         i, j = np.triu_indices(d, 1)
         places = np.full((d, d), -1)
         places[i, j] = places[j, i] = np.arange(len(i))
-        pairs, blank = self._figures(slice(2 * d, None)), self._figures(slice(1))
-        axis = 1 if self.column is None else 0
+        pairs, axis = self._figures(slice(2 * d, None)), 1 if self.column is None else 0
+        own = self._figures(slice(1))
+        blank = replace(Estimate(*[np.nan * own.value] * 5), diagnostics=own.diagnostics)
         return Estimate.join(
-            [pairs, blank],
-            lambda parts: np.concatenate([parts[0], np.nan * parts[1]], axis).take(places, axis),
+            [pairs, blank], lambda parts: np.concatenate(parts, axis).take(places, axis)
         )
 
     def _kinds(self) -> dict[str, Estimate]:
@@ -82,7 +82,7 @@ class SobolIndices(Sensitivity):
                 "A main effect needs one output. Select it first, as in "
                 f"result[{response.names[0]!r}]."
             )
-        x, mean = conditional_means(self.shares.estimator, name, self.column or 0)
+        x, mean = conditional_means(response, self.shares.support, name, self.column or 0)
         about = response.glossary, tuple(response.inputs.measured)
         return MainEffect(name, self.outputs[0], x, mean, self.warnings, *about)
 
@@ -161,25 +161,26 @@ def sobol_indices(
     Azzini, Mara and Rosati (2021), Comparison of two sets of Monte Carlo estimators of Sobol'
     indices.
     """
-    inputs, rng = as_inputs(inputs), generator(random_state)
-    inputs.require_aleatory("sobol_indices")
     choice("outside", outside, POLICIES)
-    factors = Factors.of(inputs, groups)
-    _require_independent(inputs, factors)
-    fitting, sampling = rng.spawn(2)
-    response = Response(
-        model, inputs, fitting, outside=outside, support=support, runs=runs, n_jobs=n_jobs
-    )
-    event = event_of(response, above, below, where, output, sampling)
-    divisible = not second_order
+    options: dict[str, Any] = {
+        "outside": outside,
+        "support": support,
+        "runs": runs,
+        "n_jobs": n_jobs,
+    }
+    response = Response(model, inputs, random_state, what="sobol_indices", **options)
+    _require_independent(response.inputs, factors := Factors.of(response.inputs, groups))
+    response.require_repeatable("sobol_indices")
+    event, divisible = event_of(response, above, below, where, output), not second_order
     if second_order is None:
         pairs = len(factors) * (len(factors) - 1) // 2
-        second_order = pairs * (1 if event else count_outputs(response)) <= _FREE_PAIRS
-    scheme = Exchanges(inputs, factors, second_order, divisible)
-    shares = measure(response, scheme, n_samples, sampling, event)
-    column = 0 if event or response.single else None
+        second_order = pairs * (1 if event else len(response.names)) <= _FREE_PAIRS
+    shares = measure(
+        response, PickFreeze(response.inputs, factors, second_order, divisible), n_samples, event
+    )
+    sound(shares.estimate[-1, 0].warnings)
     return SobolIndices(
-        shares, factors.names, sound(shares.alarms(EVERY_OUTPUT)), column, second_order
+        shares, factors.names, 0 if event or response.single else None, second_order
     )
 
 

@@ -13,11 +13,11 @@ from ...core.progress import working
 from ...sampling.mixture import Mixture
 from ...sampling.stream import REPLICATES, Stream
 from ...sampling.weighted import Weighted
-from ..engine.estimator import CHUNK_VALUES, DRAWS, Estimator
+from ..engine.draws import DRAWS, Draws
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
-from ..reliability.causes import in_words
-from ..reliability.limit_state import LimitState
+from ..engine.subsample import CHUNK_VALUES
+from .focus import Event
 from .schemes import Pairs, Scheme
 
 _BATCH_ROWS = 2**12  # short replicates share a call of the model
@@ -40,7 +40,7 @@ class Sums:
 
     response: Response
     scheme: Scheme
-    event: LimitState | None = None
+    event: Event | None = None
     biasing: Mixture | None = None
 
     @property
@@ -48,7 +48,7 @@ class Sums:
         """Of what has its variance shared."""
         if self.event is None:
             return self.response.names
-        return [in_words(self.event) if self.event.event.where is None else "the event"]
+        return [self.event.statistic.describe()]
 
     @property
     def matrix(self) -> Array | None:
@@ -66,7 +66,7 @@ class Sums:
         """What is summed: the outputs, a field's components, or the event's marks."""
         if self.event is not None:
             outputs = self.response.decoder(components, self.event.columns)
-            return self.event.event.marks(outputs)[..., None]
+            return self.event.statistic.marks(outputs)[..., None]
         return self.response.decoder(components) if self.matrix is None else components
 
     def stream(self, rng: np.random.Generator) -> Stream:
@@ -79,10 +79,10 @@ class Sums:
         A short Sobol sequence is even in its first dimensions only, so A and B of the inputs that
         matter most to a surrogate get those.
         """
-        support, names = self.response.support, self.scheme.inputs.names
+        fits, names = self.response.fits, self.scheme.inputs.names
         dimensions = np.arange(Pairs.dimension(self.scheme, self.biasing))
-        if self.response.surrogate is not None and support is not None:
-            relevance = dict(zip(support.names, support.relevance))
+        if self.response.surrogate is not None:
+            relevance = dict(zip(fits[0].support.names, fits[0].support.relevance))
             order = np.argsort([-relevance.get(name, 1.0) for name in names], kind="stable")
             start, places = 2 * (self.biasing is not None), 2 * np.argsort(order)
             dimensions[start : start + 2 * len(names)] = start + np.r_[places, places + 1]
@@ -137,27 +137,31 @@ class Sums:
         return Batch(streams, total, lost, np.concatenate(kept), np.concatenate(kept_weights))
 
     @working("Surrogate error")
-    def of_draws(self, estimator: Estimator, sizes: Array, rng: np.random.Generator) -> Array:
+    def of_draws(
+        self, draws: Draws, extrapolating: bool, sizes: Array, rng: np.random.Generator
+    ) -> Array:
         """`(functions, 2, figures, ...)` on common pairs: the model, then its draws.
 
         A foreign regressor comes first once for each draw, under that draw's resampling.
         """
-        blocks = itertools.count()
+        blocks, errors = (
+            itertools.count(),
+            self.response.errors(draws.n, extrapolating=extrapolating),
+        )
 
         def both(scheme: Scheme, pairs: Pairs) -> Array:
-            assert estimator.errors is not None
             own = self.response.in_blocks(X := self._rows(scheme, pairs))
             own, drawn = (
                 self.values(each).reshape(-1, scheme.rows, len(pairs.turns), self.width)
-                for each in (own, own + estimator.errors(X, own))
+                for each in (own, own + errors(X, own))
             )
-            if len(weights := estimator.resampling(len(pairs.turns), next(blocks))) == 1:
+            if len(weights := draws.resampling(len(pairs.turns), next(blocks))) == 1:
                 return np.concatenate([own, drawn])
             return np.concatenate([_weighed(each - own[0, 0, 0], weights) for each in (own, drawn)])
 
-        depth = estimator.n + len(estimator.resampling(1))
+        depth = draws.n + len(draws.resampling(1))
         # A surrogate's draws lie nearer to the model than a regressor's or an event's do.
-        near = self.response.kind == "surrogate" and self.scheme.divisible and self.event is None
+        near = depth == draws.n + 1 and self.scheme.divisible and self.event is None
         return self._probed(both, depth, sizes, _PROBE_ROWS // 2 if near else _PROBE_ROWS, rng)
 
     @working("Input errors")
@@ -245,7 +249,7 @@ class Batch:
     weights: Array
 
 
-class Tally:
+class Accumulator:
     """The model's sums so far. `counts` holds each figure's pairs in one replicate.
 
     An output has no indices where the model fails with more than the probability `negligible`.

@@ -14,8 +14,8 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Z95, Estimate
 from ..engine.statistics import Probability
 from .curve import Curve
@@ -57,7 +57,7 @@ class Trace:
         return Estimate.join([self._at(value) for value in self.values])
 
     def _at(self, value: float) -> Estimate:
-        return self.curve.at(value).estimate[self.column]
+        return self.curve.at(value).searched[self.column]
 
     def scaled(self, heights: Any) -> Array:
         if not isinstance(self.curve.statistic, Probability):
@@ -186,23 +186,15 @@ class Solution:
         """An end is infinite where the band holds the level to the end of the range."""
         return along_input(self.trace, self.value, self._ends)
 
-    def alarms(self) -> list[TrustWarning]:
+    def diagnostics(self) -> list[Diagnostic]:
         """Where the band leaves the interval open, or room for another crossing."""
-        values, found, over = self.trace.values, self.estimate, self.trace.curve.over
-        texts = []
-        if np.isinf([found.low, found.high]).any():
-            texts.append(
-                f"The band holds {self.level:g} to the end of the range of {over!r}, so the "
-                "crossing may lie beyond it. Widen the range, or narrow the band."
-            )
+        values, found = self.trace.values, self.estimate
+        where = {"level": self.level, "over": self.trace.curve.over}
+        own = [Diagnostic("open_crossing", **where)] * bool(np.isinf([found.low, found.high]).any())
         # The band is itself sampled, so its edge may pass the level twice at an interval's end.
         apart = abs(values - found.value) > found.high - found.low
-        if len(others := values[self.trace.holds(self.level) & apart]):
-            texts.append(
-                f"The band holds {self.level:g} at {over} = {others[0]:.4g} too, so another "
-                "crossing is not ruled out. Add runs there, or narrow the range."
-            )
-        return [TrustWarning(text) for text in texts]
+        others = values[self.trace.holds(self.level) & apart][:1]
+        return own + [Diagnostic("other_crossing", value=value, **where) for value in others]
 
 
 def along_input(trace: Trace, value: float, ends: Any) -> Estimate:

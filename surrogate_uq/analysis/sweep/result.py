@@ -1,20 +1,22 @@
 """What `sweep` gives."""
 
-import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import Alarms, FailedRunsWarning, TrustWarning, sound
 from ...core.arrays import Array, unmasked
+from ...core.diagnostics import Diagnostic, concerning, merged, sound
 from ...core.estimate import Estimate
 from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.outputs import OutputRange
 from ..engine.statistics import Probability
-from ..engine.support_check import SupportCheck
+from ..engine.support_check import SupportCheck, check_support
+from ..engine.variables import Variable
+from ..propagation.notes import noise_note
 from .curve import Curve
 from .inversion import Solution, Trace, check_level, not_one_crossing
 
@@ -36,8 +38,7 @@ class Sweep(Result, OutputRange):
 
     curve: Curve
     values: Array
-    alarms: Alarms
-    warnings: list[str]
+    warnings: list[Diagnostic]
     columns: range
     single: bool
 
@@ -51,10 +52,12 @@ class Sweep(Result, OutputRange):
         """The input that is swept."""
         return self.curve.over
 
-    @property
+    @cached_property
     def support(self) -> SupportCheck:
         """The inputs, with the whole range of the swept one, against the runs."""
-        return self.curve.support
+        held = map(self.curve.held_at, self.values)
+        X = np.vstack([each.points(max(8192 // len(self.values), 16)) for each in held])
+        return check_support(self.curve.response, X)
 
     @property
     def estimate(self) -> Estimate:
@@ -67,9 +70,11 @@ class Sweep(Result, OutputRange):
 
     def _at(self, value: float) -> Estimate:
         found = self.curve.at(value).estimate
-        if self._event:
-            return found[0]
-        return found[self.columns[0]] if self.single else found[self._slice]
+        return found[self._position("at")] if self._event or self.single else found
+
+    def _position(self, what: str) -> int:
+        """Of its one figure among the curve's."""
+        return 0 if self._event else self._one(what) - int(self.curve.columns.start)
 
     def __getitem__(self, output: str | float) -> "Sweep":
         if self._event and len(self) > 1:
@@ -90,7 +95,7 @@ class Sweep(Result, OutputRange):
         """
         values, law = (
             np.asarray(unmasked(value), dtype=float),
-            self.curve.response.inputs[self.over],
+            self.curve.variable.law,
         )
         low, high = min(law.support()[0], self.values[0]), max(law.support()[1], self.values[-1])
         inside = np.isfinite(values) & (low <= values) & (values <= high)
@@ -99,9 +104,9 @@ class Sweep(Result, OutputRange):
                 f"at takes a value of {self.over!r} from {low:.6g} to {high:.6g}, or a list of "
                 f"them; got {value!r}."
             )
-        check_counts(law, self.over, values)
+        check_counts(self.curve.variable, values)
         found = Estimate.join([self._at(each) for each in values.ravel()])
-        sound(located_alarms(self.curve, np.sort(values.ravel()), self._slice))
+        sound(concerning(located(self.curve, np.sort(values.ravel())), self._subjects))
         return found if values.ndim else found[0]
 
     @working("Solving")
@@ -126,11 +131,11 @@ class Sweep(Result, OutputRange):
             If the curve crosses the level nowhere, or more than once. The message says where.
         """
         level = check_level(self.curve.statistic, level)
-        trace = self._trace("solve", level)
-        if self.curve.response.inputs[self.over].discrete:
-            raise ValueError(
-                f"{self.over!r} is discrete, so the curve steps over the level. Read the first "
-                "value that will do from to_frame()."
+        trace = self._trace("solve")
+        if self.curve.variable.law.discrete:
+            raise NoSingleCrossingError(
+                f"{self.over!r} is discrete, so the curve steps over the level",
+                "Read the first value that will do from to_frame()",
             )
         if between is not None:
             ends = np.clip(np.asarray(unmasked(between), dtype=float), *self.values[[0, -1]])
@@ -144,15 +149,31 @@ class Sweep(Result, OutputRange):
             )
         if len(found := trace.crossings(level)) != 1:
             advice = "Choose one with between=(low, high)" if found else "Sweep a wider range"
-            raise ValueError(f"{not_one_crossing(trace, level)}. {advice}.")
+            raise NoSingleCrossingError(not_one_crossing(trace, level), advice)
         solution = Solution.of(trace, level, found[0])
         nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
-        sound([*located_alarms(trace.curve, nearest, self._slice), *solution.alarms()])
-        return solution.estimate
+        own = concerning(located(trace.curve, nearest), self._subjects)
+        return solution.estimate.flagged(
+            sound([*own, *solution.diagnostics()], known=self.warnings)
+        )
 
-    def _trace(self, what: str, level: float | None) -> Trace:
-        curve = self.curve if level is None else self.curve.for_level(level)
-        return Trace(curve, 0 if self._event else self._one(what), self.values)
+    @property
+    def _subjects(self) -> list[str]:
+        """What its diagnostics may concern."""
+        statistic = self.curve.statistic
+        return [
+            *self.names,
+            *([statistic.describe()] if isinstance(statistic, Probability) else ()),
+        ]
+
+    def _trace(self, what: str) -> Trace:
+        return Trace(self.curve, self._position(what), self.values)
+
+    @property
+    def question(self) -> str:
+        """Such as "mean of stress"."""
+        statistic = self.curve.statistic
+        return statistic.label + f" of {self._subject()}" * (not statistic.joint)
 
     def _panels(self) -> list["Sweep"]:
         return [self] if self._event else self._shown()
@@ -171,15 +192,9 @@ class Sweep(Result, OutputRange):
         return self.estimate.to_frame().set_axis(index)
 
     def summary(self) -> Summary:
-        title = f"{self.curve.statistic.label} of {self._subject()} against {self.over}"
+        title = f"{self.question} against {self.over}"
         notes = [self.curve.response.describe(self._slice), self.support.describe()]
-        notes += self.curve.too_rare(np.min(self.estimate.value))
-        surrogate = self.curve.response.surrogate
-        if surrogate is not None and np.any(surrogate.noise_std_):
-            state = (
-                "included" if self.curve.include_noise else "left out; include_noise=True adds it"
-            )
-            notes.append(f"Noise: {state}.")
+        notes.append(noise_note(self.curve.response, self._slice))
         notes.append(left_out(self.curve.held_at(self.values[0]).inputs.measured))
         table = self.to_frame()
         if table.index.nlevels > 1:
@@ -214,13 +229,13 @@ class Sweep(Result, OutputRange):
         from ...plotting import style
         from ...plotting.analyses.sweep import plot_sweep
 
-        statistic, discrete = self.curve.statistic, self.curve.response.inputs[self.over].discrete
+        statistic, discrete = self.curve.statistic, self.curve.variable.law.discrete
         level = None if level is None else check_level(statistic, level)
         if log is None:
             log = self._event and (level or self.estimate.value.max() / 10) < 0.05
         grid = style.panels(ax, len(self._panels()))
         for one, panel in zip(self._panels(), grid):
-            trace, places = one._trace("plot", level), []
+            trace, places = one._trace("plot"), []
             if level is not None and not discrete:
                 solutions = [Solution.of(trace, level, k) for k in trace.crossings(level)]
                 places = [each.estimate for each in solutions]
@@ -229,40 +244,45 @@ class Sweep(Result, OutputRange):
             x = x if discrete else np.union1d(x, np.linspace(x[0], x[-1], _DRAWN))
             band = trace.estimate
             lines = [trace.between(each, x) for each in (band.value, band.low, band.high)]
-            names = self.over, f"{statistic.label} of {one._subject()}"
+            names = self.over, one.question
             plot_sweep(x, lines, names, level, places, panel, log=log, label=label, dots=discrete)
         return style.unwrapped(grid)
 
 
-def check_counts(law: Any, over: str, values: Array) -> None:
+class NoSingleCrossingError(ValueError):
+    """The curve meets a level nowhere, or more than once."""
+
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(reason, advice)
+        self.reason, self.advice = reason, advice
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.advice}."
+
+
+def check_counts(variable: Variable, values: Array) -> None:
     """A function gets a count as an `int`, which would silently drop a fraction."""
-    if law.integer and (values != values.round()).any():
-        raise ValueError(f"{over!r} is a count, so its values must be whole; got {values}.")
+    if variable.law.integer and (values != values.round()).any():
+        raise ValueError(
+            f"{variable.name!r} is a count, so its values must be whole; got {values}."
+        )
 
 
-def located_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
-    """One alarm of each kind that sorted values raise, with the values that raise it."""
-    kinds: dict[str, list[tuple[float, TrustWarning]]] = {}
-    for value in values:
-        for alarm in curve.at(value).alarms(columns):
-            kind = re.sub(r"[^a-z]", "", str(alarm))[:12]  # its opening words, less any figure
-            kinds.setdefault(kind, []).append((value, alarm))
-    found = []
-    for raised in kinds.values():
-        places = [f"{value:.4g}" for value, _ in raised]
-        listed = ", ".join(places if len(places) < 6 else [*places[:2], "...", *places[-2:]])
-        first = raised[0][1]
-        found.append(type(first)(f"At {curve.over} = {listed}: {first}"))
-    return found
+def located(curve: Curve, values: Array) -> list[Diagnostic]:
+    """The diagnostics at sorted values. One of the model itself holds at all, and names none."""
+    everywhere = {each.key for each in curve.held_at(values[0]).diagnostics}
+    return merged(
+        each if each.key in everywhere else each.at(f"At {curve.over} =", f"{value:.4g}")
+        for value in values
+        for each in curve.at(value).estimate.warnings
+    )
 
 
-def curve_alarms(curve: Curve, values: Array, columns: slice) -> list[TrustWarning]:
-    """What speaks against a whole curve."""
+def curve_diagnostics(curve: Curve, values: Array) -> list[Diagnostic]:
+    """What speaks against a whole curve. Its least probabilities count if outputs are lost."""
     if isinstance(curve.statistic, Probability):
-        heights = np.array([curve.at(value).estimate.value[0] for value in values])
-        lost = [
-            any(isinstance(alarm, FailedRunsWarning) for alarm in curve.at(value).alarms(columns))
-            for value in values
-        ]
-        values = values[(heights >= _DEPTH * heights.max()) | lost]
-    return [*curve.alarms(columns), *located_alarms(curve, values, columns)]
+        points = [curve.at(value).estimate[0] for value in values]
+        tails = np.array([min(point.value, 1 - point.value) for point in points])
+        lost = [any(each.kind == "no_output" for each in point.warnings) for point in points]
+        values = values[(tails >= _DEPTH * tails.max()) | lost]
+    return located(curve, values)

@@ -1,24 +1,21 @@
 """`sweep`: a statistic against one input, such as a failure probability against a thickness."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...core.alarms import sound
-from ...core.arrays import Array, Seed, generator, unmasked
+from ...core.arrays import Array, Seed, unmasked
+from ...core.diagnostics import sound
+from ...core.names import OutputKey
 from ...core.progress import stages, working
-from ...inputs.epistemic import Interval
 from ...inputs.joint import as_inputs
-from ...surrogates.support import CHECKED_POINTS
+from ..engine.estimator import checked_size
+from ..engine.outputs import selected
 from ..engine.response import Response
 from ..engine.statistics import as_statistic
-from ..engine.support_check import check_support
-from ..propagation.request import checked_size, columns_read
-from .curve import Curve, check_swept, range_of, with_law
-from .result import Sweep, check_counts, curve_alarms
+from .curve import Curve, range_of, swept_variable
+from .result import Sweep, check_counts, curve_diagnostics
 
 LEAST_VALUES = 9
 _MOST_VALUES = 1000
@@ -32,7 +29,7 @@ def sweep(
     *,
     over: str,
     values: Any = None,
-    output: str | int | None = None,
+    output: OutputKey | None = None,
     n_samples: int | None = None,
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
@@ -52,15 +49,16 @@ def sweep(
         A small probability gets importance sampling.
     over : str
         The input that is held at each value in turn. An `Interval` or a bounded distribution is
-        swept from end to end, and any other over its central 98%.
+        swept from end to end, and any other over its central 98%. Of an input with an `Interval`
+        as a parameter, that parameter is swept, which "R.mean" names too.
     values : array (k,), optional
-        The values to tabulate. By default 9 to 33, closer together where the curve bends.
+        The values to tabulate. By default 9 or more: at each peak, and where the curve bends.
     output : str or int, optional
         Which of several outputs; by default each. A threshold needs one.
     n_samples : int, optional
         For each value: 16,384 by default, and more for a far quantile.
     include_noise : bool
-        Whether the outputs include the simulator's noise. There is then no importance sampling.
+        Whether the outputs include the simulator's noise.
     random_state : int, optional
 
     Returns
@@ -77,33 +75,25 @@ def sweep(
     >>> round(curve.solve(1e-6).value, 1)
     19.5
     """
-    inputs, rng = as_inputs(inputs), generator(random_state)
-    statistic = as_statistic(statistic)
-    check_swept(inputs, over, "sweep")
-    grid = None if values is None else _checked(values)
-    if grid is not None:
-        check_counts(inputs[over], over, grid)
-    low, high = range_of(inputs, over) if grid is None else grid[[0, -1]]
-    response = Response(model, inputs, rng.spawn(1)[0], support=support, runs=runs, n_jobs=n_jobs)
-    # A first row shows the outputs.
-    row = with_law(inputs, over, Interval(low, low)).from_unit(np.full((1, len(inputs)), 0.5))
-    width = max(response.components(row).shape[1], len(inputs))
-    columns = columns_read(response.names, statistic, output)
-    n, seed = checked_size(statistic, n_samples, _SAMPLES, width), int(rng.integers(2**62))
-    curve = Curve(
-        response, statistic, over, output, check_support(response), n, seed, include_noise
-    )
-    if grid is None:
-        grid = curve.values(low, high, LEAST_VALUES)
+    inputs, statistic = as_inputs(inputs), as_statistic(statistic)
+    variable = swept_variable(inputs, over, "sweep")
+    if values is not None:
+        check_counts(variable, grid := _checked(values))
     else:
-        rows = curve.rows(np.resize(grid, min(n, CHECKED_POINTS)), min(n, CHECKED_POINTS))
-        curve = replace(curve, support=check_support(response, rows))
+        low, high = range_of(variable)
+    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
+    response = Response(model, inputs, random_state, include_noise=include_noise, **options)
+    statistic, columns = selected(response.names, statistic, output)
+    n = checked_size(statistic, n_samples, _SAMPLES, response)
+    curve = Curve(response, statistic, variable, columns, n)
     with working("Sweeping"):
+        if values is None:
+            grid = curve.values(low, high, LEAST_VALUES)
         for k in stages(len(grid), "value"):
             curve.at(grid[k])
-    alarms = partial(curve_alarms, curve, grid)
-    warnings = sound(alarms(slice(columns.start, columns.stop)))
-    return Sweep(curve, grid, alarms, warnings, columns, response.single or output is not None)
+    single = response.single or output is not None or statistic.output is not None
+    warnings = sound(curve_diagnostics(curve, grid))
+    return Sweep(curve, grid, warnings, range(columns.start, columns.stop), single)
 
 
 def _checked(values: Any) -> Array:

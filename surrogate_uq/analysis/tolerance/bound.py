@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, nbinom
 
-from ...core.alarms import FailedRunsWarning, sound
 from ...core.arrays import Array, choice
 from ...core.columns import names_of_outputs
+from ...core.diagnostics import Diagnostic, per_output, sound
 from ...core.frames import as_table
 from ...core.result import Result, Summary, draws_on_axes
 from ...core.runs import Runs
@@ -44,7 +44,7 @@ class ToleranceBound(Result):
     joint: bool
     names: Sequence[str]
     y: Array
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Diagnostic] = ()
 
     @property
     def value(self) -> Any:
@@ -159,13 +159,8 @@ def tolerance_bound(
 
     alarms = []
     if failed.any():
-        text = (
-            f"{failed.any(axis=1).sum()} of {n} runs gave no finite output, and count as lying "
-            "beyond the bound."
-        )
-        if unbounded := [name for name, k in zip(names, failed.sum(axis=0)) if k >= order]:
-            text += f" That leaves no finite bound for {unbounded}: repair those runs, or add more."
-        alarms.append(FailedRunsWarning(text))
+        alarms.append(Diagnostic("failed_beyond_bound", failed=failed.any(axis=1).sum(), runs=n))
+        alarms += per_output("no_finite_bound", names, failed.sum(axis=0) >= order)
     return ToleranceBound(
         lower=float(lower[0]) if single else lower,
         upper=float(upper[0]) if single else upper,

@@ -16,6 +16,7 @@ from ...analysis.reliability.causes import Causes
 from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.result import Sensitivity
 from ...analysis.sweep.result import Sweep
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate, rounded
 from ...core.glossary import Glossary
 from ...core.result import Result
@@ -34,7 +35,7 @@ class Answer:
 
     question: Cell
     figure: Cell
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
     remarks: Sequence[str] = ()
 
 
@@ -71,7 +72,9 @@ def _event(name: str, threshold: Mapping[str, float], glossary: Glossary) -> str
 
 def _chance_of(event: Any, name: str, glossary: Glossary) -> str:
     limits = {side: x for side in ("above", "below") if (x := getattr(event, side)) is not None}
-    return f"Chance {_event(name, limits, glossary)}" if limits else f"{event.label} of {name}"
+    return (
+        f"Chance {_event(name, limits, glossary)}" if limits else f"Chance that {event.describe()}"
+    )
 
 
 def _rivals(inputs: list[tuple[str, Estimate]]) -> str:
@@ -132,11 +135,13 @@ def _mean(one: PushForward, glossary: Glossary) -> Answer:
     bulk = f"9 {'such ' * bool(one.causes)}cases in 10 lie between {_brief(low)} and {_brief(high)}"
     if (surrogate := one.response.surrogate) is not None:
         if np.atleast_1d(surrogate.noise_std_)[one.columns[0]]:
-            bulk += " with the noise" if one.additions.noisy else " without the noise"
+            bulk += " with the noise" if one.response.include_noise else " without the noise"
         seen = surrogate.validation_.actual[:, one.columns[0]]
         if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
             bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
-    return Answer(question, figure(one.mean(), glossary.unit(name)), one.warnings, [f"{bulk}."])
+    return Answer(
+        question, figure(mean := one.mean(), glossary.unit(name)), mean.warnings, [f"{bulk}."]
+    )
 
 
 @answers.register
@@ -197,10 +202,9 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
 
 @answers.register
 def _failure(result: FailureProbability, glossary: Glossary) -> list[Answer]:
-    state = result.state
-    names = state.response.names[state.columns]
+    names = result.response.names[result.columns]
     about = glossary.about(names[0]) if len(names) == 1 else ""
-    question = Cell(_chance_of(state.event, ", ".join(names[:3]), glossary), about)
+    question = Cell(_chance_of(result.event, ", ".join(names[:3]), glossary), about)
     index = f"Reliability index {_brief(result.reliability_index)}."
     return [Answer(question, chance(result), result.warnings, [index] * bool(result.value))]
 
@@ -220,8 +224,7 @@ def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
             else:
                 what = f"{statistic.label[0].upper()}{statistic.label[1:]} of {name}"
                 found = figure(curve[k], glossary.unit(name, statistic.label))
-            warnings = one.warnings or one.curve.too_rare(curve.value[k])
-            lines.append(Answer(Cell(f"{what}, {where}"), found, warnings))
+            lines.append(Answer(Cell(f"{what}, {where}"), found, curve[k].warnings))
     return lines
 
 
@@ -267,7 +270,7 @@ def _calibration(result: Calibration, glossary: Glossary) -> list[Answer]:
 def of_estimate(question: str, estimate: Estimate) -> Answer:
     """A figure that was read off a result."""
     found = chance(estimate) if isinstance(estimate, ProbabilityEstimate) else figure(estimate)
-    return Answer(Cell(question), found, [])
+    return Answer(Cell(question), found, estimate.warnings)
 
 
 @answers.register
@@ -285,7 +288,7 @@ def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
                 Answer(
                     Cell(question, glossary.about(found.output)),
                     figure(found.estimate, glossary.unit(found.output)),
-                    findings.main[found.output].warnings,
+                    found.estimate.warnings,
                 )
             )
         if found.output in shown and found.key[0] == "probability":
@@ -293,14 +296,15 @@ def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
             word = {"lower": "Least chance", "upper": "Greatest chance"}.get(
                 found.key[-1], "Chance"
             )
-            rare = found.estimate.warnings if isinstance(found.estimate, Result) else ()
-            passed = found.facts.get("runs_passed")
+            runs = found.estimate
             chances.append(
                 Answer(
                     Cell(f"{word} {event}", glossary.about(found.output)),
                     chance(found.estimate),
-                    [*findings.main[found.output].warnings, *rare],
-                    [f"So it was in {passed} of the runs."] * (passed is not None),
+                    found.estimate.warnings,
+                    [f"So it was in {runs.runs_passed} of the {runs.runs} runs."]
+                    if isinstance(runs, ProbabilityEstimate) and runs.representative
+                    else [],
                 )
             )
     for name in shown:

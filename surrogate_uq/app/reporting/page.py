@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from ...analysis.calibration.result import Calibration
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.export import replacing
 from ...core.glossary import Glossary
@@ -25,7 +26,7 @@ from . import questions, record, sections  # noqa: F401  (questions registers it
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
 from .provenance import Provenance, distinct
-from .verdict import Concerns
+from .verdict import numbered
 
 _MARK = b'<meta name="generator" content="surrogate_uq'
 _LIMIT = re.compile("leaves? out errors of")
@@ -188,23 +189,30 @@ def _opening(
     parts: list[_Part], own: list[Section], figures: dict[str, Estimate], glossary: Glossary
 ) -> dict[str, Any]:
     """The answers by section, each with the numbers of the concerns that bear on it."""
-    concerns = Concerns()
-    groups: list[tuple[int, str, list[tuple[Answer, list[int]]]]] = []
+    found: list[tuple[int, str, list[Answer]]] = []
+    warnings: list[Diagnostic] = []
     for place, (part, section) in enumerate(zip(parts, own), 1):
         result, assumed = part.result, part.study.premises if part.study else []
-        whole = result.main.warnings if isinstance(result, Findings) else result.warnings
-        for warning in (*assumed, *whole):  # also those of outputs that have no line
-            concerns.number(warning)
+        warnings += [*assumed, *(result.main if isinstance(result, Findings) else result).warnings]
         if not part.answered:
             lines = [
-                (line, sorted({concerns.number(w, whole) for w in (*assumed, *line.warnings)}))
-                for line in answers(result, glossary)
+                replace(a, warnings=[*assumed, *a.warnings]) for a in answers(result, glossary)
             ]
-            groups.append((place, section.heading, lines))
-    if figures:  # which result each came from is not known, so every concern may bear on it
-        every = list(range(1, len(concerns.listed) + 1))
-        groups.insert(0, (0, "", [(of_estimate(*pair), every) for pair in figures.items()]))
-    marks = [numbers for _, _, lines in groups for _, numbers in lines]
+            found.append((place, section.heading, lines))
+    if figures:
+        found.insert(0, (0, "", [of_estimate(*pair) for pair in figures.items()]))
+    concerns, numbers = numbered(
+        [*warnings, *(w for *_, lines in found for a in lines for w in a.warnings)]
+    )
+    groups = [
+        (
+            place,
+            heading,
+            [(line, sorted({numbers[w.key] for w in line.warnings})) for line in lines],
+        )
+        for place, heading, lines in found
+    ]
+    marks = [own for _, _, lines in groups for _, own in lines]
     return {
         "premises": [
             calibration_note(part.study.study, part.result)
@@ -215,8 +223,8 @@ def _opening(
         "total": len(marks),
         "doubted": sum(map(bool, marks)),
         "concerns": [
-            (concern, sum(number in numbers for numbers in marks))
-            for number, concern in enumerate(concerns.listed, 1)
+            (concern, sum(number in own for own in marks))
+            for number, concern in enumerate(concerns, 1)
         ],
     }
 

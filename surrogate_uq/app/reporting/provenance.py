@@ -33,7 +33,7 @@ class Provenance:
             return [part for part in parts if isinstance(part, kind)]
 
         responses = every(Response)
-        surrogates = [r.surrogate for r in responses if r.surrogate] + every(Surrogate)
+        surrogates = [fit.surrogate for r in responses for fit in r.fits] + every(Surrogate)
         inputs = [r.inputs for r in responses] or every(Inputs)
         inputs = inputs or [as_inputs(s.inputs) for s in surrogates if s.inputs is not None]
         names = [name for holder in (*responses, *inputs) for name in holder.names]
@@ -50,8 +50,8 @@ class Provenance:
 
 
 def distinct(items: Any) -> Iterator[Any]:
-    """Each object once, in order."""
-    return iter({id(item): item for item in items}.values())
+    """Each object once, in order. A surrogate's copies share its fit."""
+    return iter({id(getattr(item, "fitted_", item)): item for item in items}.values())
 
 
 def _seed(response: Response) -> int | None:

@@ -21,9 +21,8 @@ def _solution(result: Sizing, glossary: Glossary) -> list[Answer]:
         return answers(result.curve, glossary)
     over, solution = result.curve.over, result.solution
     found = Cell("not found") if solution is None else figure(solution, glossary.unit(over))
-    whole = [text for text in result.curve.warnings if not text.startswith(f"At {over} = ")]
-    question = Cell(result.question, glossary.about(over))
-    return [Answer(question, found, [*result.at_solution, *whole])]
+    warnings = result.at_solution if solution is not None else result.warnings
+    return [Answer(Cell(result.question, glossary.about(over)), found, warnings)]
 
 
 def _leading(result: Alternative) -> list[Any]:

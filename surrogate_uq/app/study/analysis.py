@@ -1,7 +1,5 @@
 """The analyses that a study file calls for."""
 
-import math
-import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +13,8 @@ from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.failure import failure_probability
 from ...analysis.sensitivity.shapley import shapley_effects
 from ...analysis.sensitivity.sobol import sobol_indices
-from ...core.alarms import TrustWarning
-from ...core.estimate import Z95, Estimate
+from ...core.diagnostics import merged
+from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..tables.notes import listing
@@ -31,7 +29,6 @@ from .questions.calibration import calibration_note, calibration_record, calibra
 from .questions.sweeps import Planned, planned_sweeps
 
 LEVELS = (0.05, 0.5, 0.95)
-_FEWEST_HITS = 400  # samples past a threshold; with fewer, counting them is off by over 10%
 
 
 def analyze(study: Study, accept_changed: bool = False) -> Findings:
@@ -68,18 +65,11 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
             work.add(f"What if: {label}", other)
             work.records.setdefault("alternatives", {})[label] = other.record()
     results = (*filter(None, [calibration]), main, *work.further.values())
-    alarms = distinct_warnings([*study.assumed, *(text for r in results for text in r.warnings)])
+    estimates = (figure.estimate for figure in work.figures)
+    alarms = merged([*study.assumed, *(w for r in (*results, *estimates) for w in r.warnings)])
     notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
     found = work.figures, work.indices, work.further, notes, alarms, work.printed, work.records
     return Findings(study, fit, main, *found)
-
-
-def distinct_warnings(texts: list[str]) -> list[str]:
-    """Each warning once, though analyses on different samples give it different percentages."""
-    first: dict[str, str] = {}
-    for text in texts:
-        first.setdefault(re.sub(r"[\d.]+%", "", text), text)
-    return list(first.values())
 
 
 def _refuse_additions(study: Study, outputs: dict[str, Output], sweeps: list[Planned]) -> None:
@@ -184,35 +174,26 @@ class _Analysis:
         return box
 
     def _probability(self, name: str, output: Output, result: PushForward) -> None:
-        counted = result.probability(above=output.above, below=output.below)
-        label = Probability(above=output.above, below=output.below).label
-        chance: Estimate = counted
-        method = "sampling"
-        if self._needs_more_than_counting(counted, result.n_samples):
-            if output.model_error or self.study.document.analysis.include_noise:
-                self.notes.append(
-                    f"{label} of {name} is rare, but the rare-event method cannot add noise or "
-                    "model_error. It was counted in the samples; a larger n_samples sharpens it."
-                )
-            elif self._few_thresholds:  # not along a whole field
-                rare = self._call(failure_probability, output=name, **output.threshold)
-                chance, method = rare, rare.method
-                self.further[f"Rare event: {label} of {name}"] = rare
-                self.notes.append(f"{label} of {name} is rare. {rare.summary().title}.")
-        if self._few_thresholds:
+        event = Probability(above=output.above, below=output.below)
+        estimator = result.estimator
+        estimator.searching = self._few_thresholds  # not along a whole field
+        chance, method = result.probability(above=output.above, below=output.below), "sampling"
+        estimator.searching = True
+        if self._few_thresholds and estimator.is_rare(event, result._slice):
+            method = "importance"
+            if (
+                not (output.model_error or self.study.document.analysis.include_noise)
+                and chance.value < 0.5
+            ):
+                rare = self._call(failure_probability, "n_samples", output=name, **output.threshold)
+                self.further[f"Rare event: {event.label} of {name}"] = rare
+            self.notes.append(f"{event.label} of {name} is rare, and got importance sampling.")
+        if self._few_thresholds and chance.representative:
             self.notes.append(
-                f"{label} of {name}: {counted.runs_passed} of the {counted.runs} runs themselves "
-                "passed."
+                f"{event.label} of {name}: it occurs in {chance.runs_passed} of {chance.runs} runs."
             )
-        facts = {**output.threshold, "method": method, "runs_passed": counted.runs_passed}
-        self.figures.append(Figure(name, label, ("probability",), chance, facts))
-
-    def _needs_more_than_counting(self, counted: Estimate, n_samples: int) -> bool:
-        """Whether too few samples passed, or their scatter takes up much of the tolerance."""
-        refine = self.study.document.refine
-        tolerance = max(refine.atol or 0, (refine.rtol or 0) * counted.value) or math.inf
-        few = counted.value * n_samples < _FEWEST_HITS
-        return bool(few or Z95 * counted.sampling_error > tolerance / 2)
+        facts = {**output.threshold, "method": method, "runs_passed": chance.runs_passed}
+        self.figures.append(Figure(name, event.label, ("probability",), chance, facts))
 
     @property
     def _few_thresholds(self) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 
+from ...core.diagnostics import Diagnostic
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.measured.observed import FEWEST_VALUES
@@ -200,7 +201,7 @@ class Study:
                 yield f"{name}.model_error", error, partial(error.build, name, self.path.parent)
 
     @cached_property
-    def assumed(self) -> list[str]:
+    def assumed(self) -> list[Diagnostic]:
         """The warnings about laws that bear the mark, or that rest on too few values."""
         entries = list(self._stated())
         names = [name for name, stated, _ in entries if stated.assumed]
@@ -209,14 +210,9 @@ class Study:
             for name, stated, law in entries
             if isinstance(stated, Observed) and stated.to_learn and not law().measurements
         ]
-        texts = [
-            f"The laws of {listing(names)} are assumed, so the figures describe a guess at the "
-            f"inputs. State the real laws in {self.path.name}, and remove `assumed = true`.",
-            f"The observed values of {listing(few)} are fewer than {FEWEST_VALUES} or all alike, "
-            "so they were taken as all that can occur, without tails or error. Add measurements "
-            f'or, if they are the whole population, state law = "empirical" in {self.path.name}.',
-        ]
-        return [text for text, concerned in zip(texts, (names, few)) if concerned]
+        own = {"file": self.path.name, "fewest": FEWEST_VALUES}
+        kinds = {"assumed_inputs": names, "few_values": few}
+        return [Diagnostic(k, names=listing(each), **own) for k, each in kinds.items() if each]
 
     @property
     def fidelity(self) -> str | None:

@@ -13,6 +13,7 @@ import pandas as pd
 from ...analysis.engine.outputs import shown_positions
 from ...analysis.engine.statistics import ExpectedShortfall, Quantile, Statistic
 from ...analysis.sensitivity.result import Sensitivity
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import FIELDS, Estimate
 from ...core.result import Result, Summary
 from ...surrogates.reduction import SEPARATE_OUTPUTS
@@ -86,7 +87,7 @@ class Findings(Result):
     indices: list[Figure]
     further: dict[str, Any]
     notes: list[str]
-    warnings: list[str]
+    warnings: list[Diagnostic]
     printed: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
 
@@ -95,7 +96,7 @@ class Findings(Result):
         return shown_among(self.fit.outputs)
 
     @property
-    def premises(self) -> list[str]:
+    def premises(self) -> list[Diagnostic]:
         """The warnings about the inputs, on which every answer rests."""
         calibration = self.further.get("Calibration")
         return [*self.study.assumed, *(calibration.warnings if calibration else ())]

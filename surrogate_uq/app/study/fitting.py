@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import GradientWarning
 from ...core.arrays import Array
 from ...core.runs import Runs
+from ...core.warnings import GradientWarning
 from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning
 from ...core.columns import output_names
 from ...core.runs import Runs
+from ...core.warnings import FailedRunsWarning
 from ...simulation.stored import stored_runs
 from ..tables import TableWarning, read_runs
 from ..tables.gradients import Columns, gradient_columns

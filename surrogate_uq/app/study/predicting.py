@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import ExtrapolationWarning, FailedRunsWarning
+from ...core.diagnostics import sound
 from ...core.estimate import Z95
+from ...core.warnings import ExtrapolationWarning, FailedRunsWarning
 from ..tables import read_table
 from ..tables.notes import listing
 
@@ -26,8 +27,7 @@ def predictions(model: Any, path: Path, **format: Any) -> pd.DataFrame:
     values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1).reshape(len(X), -1)
     columns = [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
     outside = pd.Series(model.support_.excess(rows) > 0, X.index, name="outside_support")
-    for alarm in model.validation_.alarms():
-        warnings.warn(alarm, stacklevel=2)
+    sound(model.validation_.warnings)
     if outside.any():
         text = f"{outside.sum()} of the {len(X)} rows lie outside the runs, where the surrogate "
         lines = listing(X.index[outside].tolist())

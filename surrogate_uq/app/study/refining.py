@@ -8,8 +8,8 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, Quantile, Std
-from ...core.alarms import TrustWarning
 from ...core.runs import Runs
+from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
 from ...simulation.stored import store_status
 from ...studies.refinement.crossing import Crossing

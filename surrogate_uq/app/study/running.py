@@ -11,8 +11,8 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning
 from ...core.runs import Runs
+from ...core.warnings import FailedRunsWarning
 from ...designs.plan import design
 from ...simulation.driver import run
 from ...simulation.identity import compare

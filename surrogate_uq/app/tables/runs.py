@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning
 from ...core.runs import Runs
+from ...core.warnings import FailedRunsWarning
 from .columns import Table
 from .fills import blank_fills, refuse_filled_inputs
 from .gradients import Columns, gradient_columns

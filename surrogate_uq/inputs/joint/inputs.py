@@ -11,11 +11,11 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ...core import columns
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array, Seed, count, generator
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, checked_texts
 from ...core.result import draws_on_axes
+from ...core.warnings import TrustWarning
 from ...sampling.cube import EDGE
 from ...sampling.resampling import effective_size
 from ..adapters import as_law, check_chaospy, check_unshared, is_chaospy

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from ...analysis.engine.response import Response
-from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
+from ...core.diagnostics import Diagnostic, sound
 from ...core.parallel import each
 from ...core.result import Result, Summary, draws_on_axes
 from ...designs.plan import design
@@ -43,7 +43,7 @@ class DesignComparison(Result):
 
     table: pd.DataFrame
     repeats: int
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
 
     def to_frame(self) -> pd.DataFrame:
         """The `table`.
@@ -156,7 +156,11 @@ def compare_designs(
 
     with muted():
         rows = each(row, [(method, n) for method in methods for n in sizes], n_jobs, "Comparing")
-    alarms = [TrustWarning(f"{r[0]!r} with {r[1]} runs failed. {r[-1]}") for r in rows if r[-1]]
+    alarms = [
+        Diagnostic("case_failed", subject=f"{r[0]!r} with {r[1]} runs", error=r[-1])
+        for r in rows
+        if r[-1]
+    ]
     table = pd.DataFrame(rows, columns=["method", "runs", *_ERRORS, "failure"])
     return DesignComparison(table, len(seeds), sound(alarms))
 

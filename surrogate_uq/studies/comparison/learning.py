@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ...analysis.propagation.propagate import propagate
-from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.columns import check_row_order, in_output_order
+from ...core.diagnostics import Diagnostic, sound
 from ...core.glossary import Glossary
 from ...core.parallel import each
 from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
@@ -42,7 +42,7 @@ class LearningCurve(Result):
 
     history: pd.DataFrame
     table: pd.DataFrame
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
@@ -159,7 +159,7 @@ def learning_curve(
         order = finest[np.argsort(places, kind="stable")]
         cases += [(repeat, order[:n]) for n in counts[:-1]]
 
-    def trial(case: tuple[int, Array]) -> tuple[pd.DataFrame, list[TrustWarning]]:
+    def trial(case: tuple[int, Array]) -> tuple[pd.DataFrame, list[Diagnostic]]:
         rows = np.sort(np.r_[lower, case[1]])
         options: dict[str, Any] = {} if failed is None else {"failed": failed}
         if fidelity is not None:
@@ -172,9 +172,7 @@ def learning_curve(
         fitted.fit(*runs, **options)
         # One seed for all: the same samples, so that only the runs differ.
         result = propagate(fitted, inputs, n_samples=n_samples, runs=runs, random_state=seed)
-        typed = {str(a): a for a in (*result.response.alarms(), *result.checked.alarms())}
-        alarms = [typed.get(text, TrustWarning(text)) for text in result.warnings]
-        return estimates(result, chosen).assign(runs=len(case[1]), repeat=case[0]), alarms
+        return estimates(result, chosen).assign(runs=len(case[1]), repeat=case[0]), result.warnings
 
     with muted():
         frames, fit_alarms = zip(*each(trial, cases, n_jobs, "Refitting"))
@@ -234,7 +232,7 @@ def outlook(rows: pd.DataFrame) -> dict[str, Any]:
     return {**figures, "rate": rate, "runs_to_halve": needed, "verdict": words}
 
 
-def drifts(curves: dict[Any, pd.DataFrame]) -> list[TrustWarning]:
+def drifts(curves: dict[Any, pd.DataFrame]) -> list[Diagnostic]:
     """Intervals from fewer runs should overlap the last one."""
     drifting = []
     for (output, statistic), rows in curves.items():
@@ -242,8 +240,4 @@ def drifts(curves: dict[Any, pd.DataFrame]) -> list[TrustWarning]:
         earlier = rows[rows["runs"] < last["runs"]]
         if ((earlier["high"] < last["low"]) | (earlier["low"] > last["high"])).mean() > 1 / 3:
             drifting.append(f"{statistic} of {output!r}")
-    text = (
-        f"As runs were added, the {', '.join(drifting[:4])} moved out of the earlier intervals. "
-        "The last interval may be too narrow as well; add runs."
-    )
-    return [TrustWarning(text)] if drifting else []
+    return [Diagnostic("drifting", figures=", ".join(drifting[:4]))] if drifting else []

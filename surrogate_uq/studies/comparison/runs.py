@@ -12,12 +12,12 @@ import pandas as pd
 from ...analysis.engine.outputs import shown_positions
 from ...analysis.engine.statistics import Mean, Quantile, Statistic, Std
 from ...analysis.propagation.push_forward import PushForward
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.columns import names_of_outputs
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
+from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
 from ...surrogates.base import Surrogate
 from ...surrogates.checks import check_table, checked_outputs
@@ -64,7 +64,7 @@ def checked_statistics(statistics: Any) -> tuple[Statistic, ...]:
     chosen = tuple(chosen) if isinstance(chosen, Sequence) else (chosen,)
     if not chosen or not all(isinstance(each, Statistic) for each in chosen):
         raise TypeError(f"statistics must be a list such as [Mean(), Std()], got {statistics!r}.")
-    if len({each.label for each in chosen}) < len(chosen):
+    if len({(each.label, each.output) for each in chosen}) < len(chosen):
         raise ValueError(f"statistics must differ, got {[each.label for each in chosen]}.")
     return chosen
 
@@ -74,10 +74,14 @@ def estimates(result: PushForward, statistics: Sequence[Statistic]) -> pd.DataFr
     m, frames = len(result), []
     for j in shown_positions(m):
         for statistic in statistics:
-            joint = getattr(statistic, "where", None) is not None  # a test of all outputs at once
-            if not (joint and j):
+            joint, name = statistic.joint, result.names[j]  # a test of all outputs at once
+            if statistic.output is not None and result[statistic.output].names != [name]:
+                continue
+            if not (joint and j) or statistic.output is not None:
                 frame = (
-                    (result if joint else result[result.names[j]]).estimate(statistic).to_frame()
+                    (result[name] if statistic.output is None and not joint else result)
+                    .estimate(statistic)
+                    .to_frame()
                 )
                 frame.insert(0, "statistic", statistic.label)
                 frame.insert(0, "output", "all" if joint and m > 1 else result.names[j])

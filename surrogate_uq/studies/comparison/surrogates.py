@@ -15,9 +15,9 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 
 from ...analysis.propagation.propagate import propagate
-from ...core.alarms import PoorSurrogateWarning, TrustWarning, sound
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import in_output_order
+from ...core.diagnostics import Diagnostic, sound
 from ...core.estimate import Z95
 from ...core.glossary import Glossary, with_unit
 from ...core.parallel import each
@@ -50,7 +50,7 @@ class SurrogateComparison(Result):
     table: pd.DataFrame
     statistics: pd.DataFrame
     folds: list[tuple[Array, Array]]
-    warnings: Sequence[str]
+    warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
@@ -157,7 +157,7 @@ def compare_surrogates(
     table, rng = RunTable.of(X, y, inputs, "compare_surrogates"), generator(random_state)
     folds, seed = _folds(cv, table, rng), int(rng.integers(2**31))
 
-    def trial(name: str) -> tuple[dict[str, Any], pd.DataFrame | None, list[str]]:
+    def trial(name: str) -> tuple[dict[str, Any], pd.DataFrame | None, list[Diagnostic]]:
         row: dict[str, Any] = {"failure": ""}
         try:
             row |= _cross_validated(named[name], table, folds)
@@ -254,11 +254,12 @@ def _cross_validated(
     }
 
 
-def _alarms(ranked: pd.DataFrame, warnings: Mapping[str, list[str]]) -> list[TrustWarning]:
+def _alarms(ranked: pd.DataFrame, warnings: Mapping[str, list[Diagnostic]]) -> list[Diagnostic]:
     failures = ranked["failure"][ranked["failure"] != ""]
-    alarms = [TrustWarning(f"{name!r} failed. {why}") for name, why in failures.items()]
+    alarms = [
+        Diagnostic("case_failed", subject=repr(name), error=why) for name, why in failures.items()
+    ]
     best, q2 = ranked.index[0], ranked["q2"].iloc[0]
     if q2 < LEAST_Q2:
-        text = f"Even the best candidate, {best!r}, has a Q² of {q2:.2f}, below {LEAST_Q2}."
-        alarms.append(PoorSurrogateWarning(text))
-    return alarms + [TrustWarning(f"For the best, {best!r}: {text}") for text in warnings[best]]
+        alarms.append(Diagnostic("all_poor", name=best, q2=q2, limit=LEAST_Q2))
+    return alarms + [each.at("For the best,", repr(best)) for each in warnings[best]]

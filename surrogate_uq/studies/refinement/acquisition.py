@@ -55,7 +55,7 @@ def _batch(readings: Sequence[Reading], sites: Sites, n: int, rng: np.random.Gen
             covariances.append(C)
             masses.append(mass * (owner == k))
 
-    worth = (1 - response.failure_chance(X)) ** 3
+    worth = (1 - response.crash_chance(X)) ** 3
     worth *= -np.expm1(-sites.gaps(scores) / _APART**2) + 1e-6
     worth *= np.where(sites.beside_crash(X), _BESIDE_CRASH, 1)
     picked: list[int] = []
@@ -75,11 +75,11 @@ def _candidates(
     reading: Reading, sites: Sites, n: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """At most `n` new rows that should run, drawn by their part in the error; and that part."""
-    new = sites.is_new(reading.X) & (reading.response.failure_chance(reading.X) <= 0.5)
+    new = sites.is_new(reading.X) & (reading.response.crash_chance(reading.X) <= 0.5)
     X, contributions = reading.X[new], reading.contributions[new]
     if not len(X):
         return X, contributions
-    contributions = contributions * np.maximum(1 - 2 * reading.response.failure_chance(X), 1e-9)
+    contributions = contributions * np.maximum(1 - 2 * reading.response.crash_chance(X), 1e-9)
     contributions = contributions / (contributions.sum() or 1.0)
     chances = 0.9 * contributions + 0.1 / len(X)  # a little of every row, which a large batch needs
     levels = np.cumsum(chances)
@@ -94,9 +94,11 @@ def _correlations(
 
     A little goes by plain distance, for a fit that claims no error.
     """
-    response, draws = reading.response, reading.response.errors(_DRAWS, rng, False)
-    assert draws is not None
-    moves, few = draws(X), np.unique(np.linspace(0, len(response.names) - 1, 4).astype(int))
+    response, draws = reading.response, reading.response.reseeded(rng).errors(_DRAWS)
+    moves, few = (
+        draws(X, response.components(X)),
+        np.unique(np.linspace(0, len(response.names) - 1, 4).astype(int)),
+    )
     for column in few if reading.column is None else [reading.column]:
         errors = response.decoder.linear(moves, slice(column, column + 1))[..., 0]
         errors = errors / np.maximum(abs(errors).max(0), 1e-300)

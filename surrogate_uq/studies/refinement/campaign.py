@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.alarms import FailedRunsWarning
 from ...core.arrays import Array
 from ...core.columns import check_row_order, names_of_outputs, output_names, positions
 from ...core.frames import as_pandas
 from ...core.labels import array_values
 from ...core.runs import Runs
+from ...core.warnings import FailedRunsWarning
 from ...designs.space import Space
 from ...inputs.joint import Inputs
 from ...simulation.driver import run

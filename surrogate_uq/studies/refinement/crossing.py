@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.engine.statistics import Probability, Statistic
-from ...analysis.sweep.curve import Curve, check_swept, range_of
+from ...analysis.sweep.curve import Curve, range_of, swept_variable
 from ...analysis.sweep.inversion import (
     Solution,
     Trace,
@@ -14,8 +14,8 @@ from ...analysis.sweep.inversion import (
     check_level,
     not_one_crossing,
 )
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...designs.space import Space
 from ...inputs.joint import Inputs
@@ -34,7 +34,8 @@ class Crossing:
     statistic
         `Probability(...)`, `Quantile(p)`, `Mean()` and the like.
     over : str
-        The input that is sought. It is an `Interval`, or has a distribution; see `sweep`.
+        The input that is sought. It is an `Interval`, has one as a parameter, or has a
+        distribution; see `sweep`.
     level : float
 
     Examples
@@ -75,9 +76,8 @@ class Crossing:
         what : str
             The name of what seeks it, for the error message.
         """
-        check_swept(inputs, self.over, what)
-        range_of(inputs, self.over)
-        if inputs[self.over].discrete:
+        range_of(variable := swept_variable(inputs, self.over, what))
+        if variable.law.discrete:
             raise ValueError(
                 f"{self.over!r} is discrete, so the statistic steps over the level. Compare its "
                 "values with sweep, or give it an Interval if the simulator takes any number."
@@ -94,22 +94,27 @@ class Place:
     trace: Trace
     level: float
     estimate: Estimate
-    alarms: list[TrustWarning]
+    diagnostics: list[Diagnostic]
     obstacle: str = ""
 
     @staticmethod
-    def of(curve: Curve, column: int, level: float, least: int, close: float) -> "Place":
+    def of(curve: Curve, level: float, least: int, close: float) -> "Place":
         """From a curve of `least` even values; `close` as in `Solution.of`."""
-        values = curve.values(*range_of(curve.response.inputs, curve.over), least)
-        trace = Trace(curve, column, values)
+        values = curve.values(*range_of(curve.variable), least)
+        trace = Trace(curve, 0, values)
         if len(found := trace.crossings(level)) == 1:
             solution = Solution.of(trace, level, found[0], close)
-            return Place(solution.trace, level, solution.estimate, solution.alarms())
+            return Place(solution.trace, level, solution.estimate, solution.diagnostics())
         nearest = values[abs(trace.scaled(trace.estimate.value) - trace.scaled(level)).argmin()]
         estimate = along_input(trace, nearest, lambda z: (-np.inf, np.inf))
         text = not_one_crossing(trace, level)
         if not found and trace.holds(level).any():
-            return Place(trace, level, estimate, [TrustWarning(f"{text}.")])
+            return Place(
+                trace,
+                level,
+                estimate,
+                [Diagnostic("no_single_crossing", reason=text, advice="Add runs")],
+            )
         advice = "give it a range that holds one" if found else "give it a wider range"
         return Place(trace, level, estimate, [], f"{text}; {advice}")
 
@@ -143,6 +148,6 @@ class Place:
         """The runs near the crossing, in the space of the other inputs."""
         curve, (low, high) = self.trace.curve, self._ends
         inputs = curve.held_at(self.estimate.value).inputs
-        own = sites.X[:, inputs.names.index(curve.over)]
-        kept = (low <= own) & (own <= high)
+        own = sites.X[:, curve.variable.column]  # under a swept parameter, this input still varies
+        kept = ((low <= own) & (own <= high)) | (curve.variable.parameter is not None)
         return Sites(Space(inputs), sites.X[kept], sites.failed[kept])

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.engine.outputs import output_column
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import Probability
-from ...analysis.reliability.limit_state import output_column
-from ...core.alarms import TrustWarning, sound
 from ...core.arrays import Seed, count, generator
+from ...core.diagnostics import Diagnostic, sound
 from ...core.glossary import Glossary, of_outputs
 from ...core.progress import progress
 from ...inputs.joint import as_inputs
@@ -106,11 +106,15 @@ def refine(
         verdict, steps = _advance(study, most, batch)
 
     readings, response = verdict.readings, verdict.reader.response
-    alarms = [alarm for each in readings for alarm in alarms_of(each, verdict.settled)]
-    if not verdict.converged:
-        alarms.insert(0, TrustWarning(_shortfall(verdict, len(campaign), most)))
+    short = [] if verdict.converged else [_shortfall(verdict, len(campaign), most)]
+    found = [[*short, *alarms_of(each, verdict.settled)] for each in readings]
     return Refinement(
-        {each.goal.label: each.estimate for each in readings},
+        {
+            each.goal.label: replace(each.estimate, diagnostics=None).flagged(
+                own, response.names * bool(np.ndim(each.estimate.value))
+            )
+            for each, own in zip(readings, found)
+        },
         verdict.converged,
         verdict.reader.model,
         campaign.runs(),
@@ -118,7 +122,7 @@ def refine(
         campaign.made,
         max(unseen_share(each, campaign.sites) for each in readings),
         _describe(response, readings),
-        sound({str(alarm): alarm for alarm in alarms}.values()),
+        sound(each for own in found for each in own),
         inputs.measured,
         _glossary(study, goals, campaign.names),
     )
@@ -130,7 +134,9 @@ def _glossary(study: Study, goals: Sequence[Goal], outputs: list[str]) -> Glossa
     known, units = study.campaign.inputs.glossary | own, {}
     for goal in goals:
         if goal.crossing:
-            units[goal.label] = known.unit(goal.crossing.over)
+            units[goal.label] = known.unit(goal.crossing.over.rpartition(".")[0]) or known.unit(
+                goal.crossing.over
+            )
         elif goal.output is not None or len(outputs) == 1:
             name = outputs[output_column(outputs, goal.output, goal.label)]
             units[goal.label] = known.unit(name, goal.statistic.label)
@@ -173,17 +179,18 @@ def _advance(
 def _describe(plain: Response, readings: list[Reading]) -> str:
     others = [
         f" {each.goal.label} is read from a fit to the output compressed about the threshold, "
-        f"with Q² {q2_text(each.response.q2()[0])}."
+        f"with Q² {q2_text(each.response.fits[0].surrogate.validation_.q2)}."
         for each in readings
         if each.compressed
     ]
     return "".join([plain.describe(), *others])
 
 
-def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
+def _shortfall(verdict: Verdict, runs: int, most: int) -> Diagnostic:
     worst = max(verdict.readings, key=lambda reading: reading.ratio)
     if obstacle := verdict.obstacle or (worst.place and worst.place.obstacle):
-        return f"Stopped short of the tolerance after {runs} runs: {obstacle}."
+        reason = f"Stopped short of the tolerance after {runs} runs: {obstacle}"
+        return Diagnostic("tolerance_not_met", reason=reason, advice="")
     if worst.ratio <= 1:
         state = "the tolerance is met, but not confirmed"
     elif worst.ratio < np.inf:
@@ -205,4 +212,8 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> str:
         advice += " No number of runs will meet it: that takes further measurements of the inputs."
     if worst.tied:
         advice += " Many runs tie at the threshold: an output that is not clipped needs far fewer."
-    return f"The budget of {most} runs is spent: {state}. Raise max_runs{above} to go on.{advice}"
+    reason, advice = (
+        f"The budget of {most} runs is spent: {state}",
+        f"Raise max_runs{above} to go on.{advice}",
+    )
+    return Diagnostic("tolerance_not_met", reason=reason, advice=advice)

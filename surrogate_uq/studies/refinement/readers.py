@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ...analysis.engine.outputs import output_column
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import Probability
-from ...analysis.reliability.limit_state import output_column
-from ...core.alarms import TrustWarning
 from ...core.arrays import Array
 from ...core.runs import Runs
+from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
 from ...surrogates.auto.ranking import student_loss
 from ...surrogates.base import Surrogate

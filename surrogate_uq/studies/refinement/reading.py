@@ -1,24 +1,21 @@
 """What a surrogate says about a goal, and which inputs its error comes from."""
 
-import warnings
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ...analysis.engine.estimator import Estimator, tail_size
+from ...analysis.engine.importance import disagreement
+from ...analysis.engine.outputs import output_column, selected
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import ExpectedShortfall, Mean, Probability, Quantile, Statistic
-from ...analysis.engine.support_check import check_support
-from ...analysis.propagation.propagate import propagate
-from ...analysis.propagation.request import sample_size
-from ...analysis.reliability.disagreement import with_crashes
-from ...analysis.reliability.failure import Effort, assess
-from ...analysis.reliability.limit_state import LimitState, output_column
-from ...analysis.sweep.curve import Curve
-from ...core.alarms import TrustWarning
+from ...analysis.sweep.curve import Curve, swept_variable
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Z95, Estimate
 from ...sampling.weighted import Weighted
 from .crossing import Crossing, Place
@@ -73,7 +70,7 @@ class Reading:
     contributions: Array
     column: int | None
     frontier: float
-    alarms: list[TrustWarning]
+    diagnostics: list[Diagnostic]
     landmarks: list[Array] = field(default_factory=list)
     blind: Array | float = 0.0
     empty: bool = False
@@ -158,24 +155,21 @@ class Reader:
     event: Probability | None = None
 
     def read(self, goal: Goal, rng: np.random.Generator, n: int = QUICK) -> Reading:
+        response = self.response.reseeded(rng)
         if goal.crossing:
-            return self._crossing(goal, goal.crossing, rng, n)
+            return self._crossing(response, goal, goal.crossing, rng, n)
         if isinstance(goal.statistic, Probability):
-            reading = self._probability(goal, goal.statistic, rng, n)
+            reading = self._probability(response, goal, n)
             return replace(reading, compressed=self.event is not None)
-        surrogate = self.response.surrogate
-        region = surrogate and surrogate.failures_
-        if not region or not region.parts or self.model is not surrogate:
-            return self._statistic(goal, rng, n)
-        seed = rng.integers(2**62)
-        whole, clear = (
-            Reader(other.surrogate, other)._statistic(goal, np.random.default_rng(seed), n)
-            for other in (self.response, with_crashes(self.response, None))
-        )
-        reachable = _shares(clear.contributions) @ (self.response.failure_chance(clear.X) <= 0.5)
+        whole = self._statistic(response, goal, n)
+        if not response.crash_chance(whole.X).any():
+            return whole
+        response = copy(response)
+        response.crashes = False
+        clear = self._statistic(response, goal, n)
+        reachable = _shares(clear.contributions) @ (response.crash_chance(clear.X) <= 0.5)
         full, least = ((r.estimate.high - r.estimate.low) / 2 for r in (whole, clear))
-        blind = np.fmax(full - reachable * least, 0)
-        return replace(clear, response=self.response, estimate=whole.estimate, blind=blind)
+        return replace(clear, estimate=whole.estimate, blind=np.fmax(full - reachable * least, 0))
 
     def read_closely(self, goal: Goal, rng: np.random.Generator) -> Reading:
         """With so many samples that their error takes little of the tolerance."""
@@ -192,18 +186,21 @@ class Reader:
             n = min(n * 2 ** int(np.ceil(2 * np.log2(excess))), 16 * n, _MOST_SAMPLES)
 
     def _crossing(
-        self, goal: Goal, crossing: Crossing, rng: np.random.Generator, n: int
+        self, response: Response, goal: Goal, crossing: Crossing, rng: np.random.Generator, n: int
     ) -> Reading:
         """The interval is the curve's. The runs go where the statistic is decided at its place."""
-        response, statistic = self.response, self.event or goal.statistic
-        output, column = None if self.event else goal.output, 0
-        if not isinstance(statistic, Probability):
-            column = output_column(response.names, output, goal.label)
-        size, seed = sample_size(statistic, n if n <= QUICK else n // 4), int(rng.integers(2**62))
+        if not isinstance(goal.statistic, Probability):
+            output_column(response.names, goal.output, goal.label)
+        statistic, columns = self._selected(goal)
+        variable = swept_variable(response.inputs, crossing.over, "Crossing")
         curve = Curve(
-            response, statistic, crossing.over, output, check_support(response), size, seed
+            response,
+            statistic,
+            variable,
+            columns,
+            tail_size(statistic, n if n <= QUICK else n // 4),
         )
-        place = Place.of(curve, column, crossing.level, *((3, 0.5) if n <= QUICK else (9, 0.1)))
+        place = Place.of(curve, crossing.level, *((3, 0.5) if n <= QUICK else (9, 0.1)))
         estimate = place.estimate
         tolerance = float(goal.tolerance(estimate))
         inner = Goal(goal.statistic, goal.output, 0.0, place.change(tolerance))
@@ -225,30 +222,31 @@ class Reader:
             contributions=np.concatenate(
                 [_shares(part.contributions) * (2 if part is section else 1) for part in parts]
             ),
-            alarms=[*section.alarms, *place.alarms],
+            diagnostics=[*section.diagnostics, *place.diagnostics],
             blind=section.blind / (half or np.inf) * np.ptp(ends) / 2,
             empty=False,
             place=place,
             section=section,
         )
 
-    def _probability(
-        self, goal: Goal, event: Probability, rng: np.random.Generator, n: int
-    ) -> Reading:
-        state = LimitState(
-            self.response, self.event or event, None if self.event else goal.output, rng
-        )
-        found = assess(state, rng, Effort(n, 512, 2, 2048) if n <= QUICK else Effort(n, 2048, 3))
-        assert found.disagreement is not None and found.found is not None
-        estimate, failures = found.estimate, found.found.failures
-        X, contributions = found.disagreement.X, found.disagreement.disputed
-        contributions = _shares(contributions) + 0.02 * _shares(
-            found.disagreement.weights * found.disagreement.fails
-        )
+    def _selected(self, goal: Goal) -> tuple[Any, slice]:
+        if self.event is not None:
+            return selected(self.response.names, self.event)
+        return selected(self.response.names, goal.statistic, goal.output)
+
+    def _probability(self, response: Response, goal: Goal, n: int) -> Reading:
+        event, columns = self._selected(goal)
+        estimator = Estimator(response, n, n, size=2048 if n <= QUICK else 4096)
+        found = estimator.importance(sampler := estimator.event_sampler(event, columns), n)
+        terms, rows, failures = found.terms(event, columns), found.subsample, sampler.found.failures
+        estimate, far = terms.estimate()[0], bool(np.any(rows.extrapolation(event, columns)))
+        X, weights = rows.X, rows.weights * (rows.coverage.crashing <= 0.5)
+        contributions = _shares(weights * disagreement(rows, event, columns, far))
+        contributions += 0.02 * _shares(weights * event.holds(rows.read(event, columns).values[0]))
         if failures is None:  # go where the margin is least, at every depth
-            levels = found.found.descent.levels
+            levels = sampler.found.descent.levels
             deep = np.vstack([level[-64:] for level in levels[2:10] or levels]).clip(-7, 7)
-            X = np.vstack([X, state.inputs.from_normal(deep)])
+            X = np.vstack([X, response.from_normal(deep)])
             contributions = np.r_[contributions, np.full(len(deep), 1 / len(deep))]
         landmarks = []
         if failures is not None and estimate.value < 0.5:
@@ -257,57 +255,44 @@ class Reader:
         hidden = max(2 * float(goal.tolerance(estimate)), 0 if estimate.value else _NEGLIGIBLE)
         return Reading(
             goal,
-            self.response,
+            response,
             estimate,
             X,
             contributions,
-            state.columns.start,
+            None if event.joint and goal.output is None else columns.start,
             _frontier(hidden),
-            found.alarms,
+            estimate.warnings,
             landmarks,
-            sum(found.blind) / 2,
-            failures is None and np.quantile(found.disagreement.shifts, 0.975) < _NEGLIGIBLE,
-            state.at,
-            _tied(state),
+            found.unknown(event, columns, found.read(event, columns), terms.value).sum() / 2,
+            failures is None and np.quantile(terms.deviations, 0.975) < _NEGLIGIBLE,  # type: ignore[arg-type]
+            sampler.state.at,
+            _tied(response, event, columns),
         )
 
-    def _statistic(self, goal: Goal, rng: np.random.Generator, n: int) -> Reading:
-        statistic, response, tail = goal.statistic, self.response, goal.statistic.tail_probability
-        n = min(sample_size(statistic, n), 4 * _MOST_SAMPLES)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", TrustWarning)  # the study sounds those of its last fit
-            whole = propagate(self.model, response.inputs, n_samples=n, random_state=rng)
-        if goal.output is None:
-            estimate = whole.estimate(statistic)
-            column = int(goal.ratios(estimate).argmax())
-        else:
-            column = output_column(response.names, goal.output, goal.label)
-            estimate = whole[response.names[column]].estimate(statistic)
-        evidence, chosen = whole.evidence, range(column, column + 1)
-        probe, part = evidence.probe.model(slice(column, column + 1)), evidence.part
-        contributions = probe.weights[0] * _sway(
-            statistic, probe, evidence.probe.outputs(chosen)[1][..., 0]
+    def _statistic(self, response: Response, goal: Goal, n: int) -> Reading:
+        statistic, columns = self._selected(goal)
+        n = min(tail_size(statistic, n), 4 * _MOST_SAMPLES)
+        estimator = Estimator(response, n, n, searching=False, focus=columns)
+        (estimate,) = estimator.estimates([statistic], columns)
+        column = columns.start + int(goal.ratios(estimate).argmax())
+        if response.single or goal.output is not None:
+            estimate = estimate[0]
+        rows, one = estimator.whole.subsample, slice(column, column + 1)
+        errors = rows.errors(bool(np.any(rows.extrapolation(statistic, one))))
+        drawn = rows.decoder(rows.components, one, errors)[..., 0]
+        contributions = rows.weights * _sway(statistic, rows.read(statistic, one), drawn)
+        contributions = contributions if contributions.any() else rows.weights
+        frontier = _frontier(0.3 * statistic.tail_probability)
+        return Reading(
+            goal, response, estimate, rows.X, contributions, column, frontier, estimate.warnings
         )
-        alarms: list[TrustWarning] = [*whole.checked.alarms()]
-        reading = Reading(
-            goal,
-            response,
-            estimate,
-            part.probe_X,
-            contributions,
-            column,
-            _frontier(0.3 * tail),
-            alarms,
-        )
-        return reading if contributions.any() else replace(reading, contributions=probe.weights[0])
 
 
-def _tied(state: LimitState) -> bool:
-    masses = state.response.decoder.masses
-    if masses is None or state.event.where is not None:
+def _tied(response: Response, event: Probability, columns: slice) -> bool:
+    if (masses := response.decoder.masses) is None or event.joint:
         return False
-    gaps = abs(np.subtract.outer(state.event.bounds, masses.values[:, state.columns]))
-    return bool((gaps <= masses.bands[:, state.columns]).any())
+    gaps = abs(np.subtract.outer(event.bounds, masses.values[:, columns]))
+    return bool((gaps <= masses.bands[:, columns]).any())
 
 
 def _sway(statistic: Statistic, probe: Weighted, drawn: Array) -> Array:

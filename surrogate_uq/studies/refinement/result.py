@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes, left_out
@@ -46,7 +47,7 @@ class Refinement(Result):
     new_runs: int
     unseen_share: float
     model: str
-    warnings: list[str]
+    warnings: list[Diagnostic]
     measured: Sequence[str] = ()
     glossary: Glossary = field(default_factory=Glossary)
 

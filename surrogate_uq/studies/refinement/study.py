@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...analysis.engine.input_draws import law_alarms
 from ...analysis.engine.statistics import Probability
-from ...core.alarms import ExtrapolationWarning, PoorSurrogateWarning, TrustWarning
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
+from ...core.warnings import ExtrapolationWarning, PoorSurrogateWarning
 from ...designs.plan import design
 from ...inputs.joint import Inputs
 from ...simulation.ledger import SimulatorError
@@ -124,7 +124,7 @@ class Study:
         limited = [r for r in unmet if r.input_ratio > _MOST_INPUT_ERROR and r.open_ratio <= 1]
         if len(limited) == len(unmet):
             poor = any(
-                isinstance(a, PoorSurrogateWarning) for r in readings for a in alarms_of(r, True)
+                a.category is PoorSurrogateWarning for r in readings for a in alarms_of(r, True)
             )
             if poor and self._young():  # later, noise is the likelier cause
                 return verdict
@@ -194,17 +194,13 @@ def first_size(inputs: Inputs, d: int) -> int:
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
 
 
-def alarms_of(reading: Reading, converged: bool) -> list[TrustWarning]:
+def alarms_of(reading: Reading, converged: bool) -> list[Diagnostic]:
     """Q² does not speak against a probability that has converged.
 
     Most of its runs lie on the threshold, so the lone probes far from it decide Q². Nor does it
     speak against a probability of 0 that no run comes close to failing, once the search is done.
     """
-    column = None if reading.goal.output is None else reading.column
-    columns = slice(None) if column is None else slice(column, column + 1)
-    alarms = [*reading.response.alarms(columns), *reading.alarms]
-    alarms += law_alarms((reading.section or reading).response.inputs)
     if converged and isinstance(reading.goal.statistic, Probability):
         moot = (PoorSurrogateWarning, *[ExtrapolationWarning] * bool(reading.empty))
-        return [alarm for alarm in alarms if not isinstance(alarm, moot)]
-    return alarms
+        return [each for each in reading.diagnostics if each.category not in moot]
+    return reading.diagnostics

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.engine.models.fitted import ForeignRegressor
+from ...analysis.engine.models.route import Route
 from ...analysis.engine.response import Response
-from ...analysis.engine.route import Route, see_through
 from ...analysis.engine.statistics import Mean, Std
 from ...core.arrays import Array, Seed, generator
 from ...core.labels import from_positions
@@ -72,12 +73,14 @@ def suggest(
     goals = goals_of([Mean(), Std()] if target is None else target, output)
     check_inputs(goals, inputs, "suggest")
     response = Response(model, inputs, rng, runs=runs)
-    if response.surrogate is None:
+    if not (response.names and response.fits):
         raise ValueError(
             "suggest needs to know the model's error: give a fitted surrogate, or a regressor with "
             "runs=(X, y). For a first set of runs use design."
         )
-    if response.kind == "regressor":  # the runs are to teach the surrogate that judges it
+    if isinstance(
+        response.model, ForeignRegressor
+    ):  # the runs are to teach the surrogate that judges it
         model = response.surrogate
         response = Response(model, inputs, rng)
     sites = _sites(response, None if runs is None else as_runs(runs, inputs))
@@ -93,11 +96,12 @@ def _sites(response: Response, runs: Runs | None) -> Sites:
     """The rows of `runs`, or else those that the surrogate's support remembers."""
     inputs, space = response.inputs, Space(response.inputs)
     good = failed = np.empty((0, len(inputs)))
-    assert response.surrogate is not None
     if runs is not None:
         good, failed = (space.rows("runs", X) for X in (runs.X, runs.failed))
-    elif see_through(response.model)[0]:
-        raise ValueError("Behind a transformer the surrogate's runs are unknown; give runs=(X, y).")
+    elif response.surrogate is None or not response.model.fixed:
+        raise ValueError(
+            "Behind a transformer or a function the surrogate's runs are unknown; give runs=(X, y)."
+        )
     elif isinstance(response.surrogate, MultiFidelitySurrogate):  # a coarse run settles nothing
         good = _declared(Route.of(inputs, (), response.surrogate), response.surrogate.finest_rows_)
     elif (cloud := response.surrogate.support_.cloud) is not None:

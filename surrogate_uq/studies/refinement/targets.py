@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.engine.outputs import output_column
 from ...analysis.engine.statistics import Probability, Statistic
-from ...analysis.reliability.limit_state import output_column
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.names import OutputKey
 from ...inputs.joint import Inputs
 from .crossing import Crossing
 
@@ -26,7 +27,7 @@ class Goal:
     """
 
     statistic: Statistic
-    output: str | int | None
+    output: OutputKey | None
     rtol: float
     atol: Array | float
     suffix: str = ""  # tells apart goals that would have the same label
@@ -97,7 +98,15 @@ def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> li
                 )
             usual = _RTOL_OF_PROBABILITY if isinstance(each, Probability) else _RTOL
             relative = (rtol or 0.0) if stated else usual
-            goals.append(Goal(statistic, name, relative, atol or 0.0, crossing=crossing))
+            goals.append(
+                Goal(
+                    statistic,
+                    statistic.output if name is None else name,
+                    relative,
+                    atol or 0.0,
+                    crossing=crossing,
+                )
+            )
     if not goals:
         raise ValueError("target is empty. Name a statistic, such as Mean().")
     goals = list(dict.fromkeys(goals))

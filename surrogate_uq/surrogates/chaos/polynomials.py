@@ -5,29 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.orthogonal import recurrence
 from ..data.table import Table
 from ..warps import with_logs
-
-
-def recurrence(t: Array, weights: Array, degree: int) -> tuple[Array, Array, int]:
-    """Stieltjes' procedure on a discrete measure (Gautschi 2004, section 2.2.3).
-
-    Gives a, b with b_{k+1} p_{k+1} = (t - a_k) p_k - b_k p_{k-1}, and the highest degree that the
-    measure can tell apart from lower ones.
-    """
-    a, b = np.zeros(degree + 1), np.ones(degree + 1)
-    vectors = np.empty((degree + 1, len(t)))
-    vectors[0] = np.sqrt(weights)
-    for k in range(degree):
-        following = t * vectors[k]
-        a[k] = following @ vectors[k]
-        for _ in range(2):
-            following -= (vectors[: k + 1] @ following) @ vectors[: k + 1]
-        size = np.sqrt(following @ following)
-        if size < 1e-7 * max(1.0, abs(a[k])):
-            return a, b, k
-        b[k + 1], vectors[k + 1] = size, following / size
-    return a, b, degree
 
 
 @dataclass(frozen=True)

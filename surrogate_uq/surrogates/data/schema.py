@@ -42,8 +42,8 @@ class Schema:
     def levels(self) -> Array:
         return np.array([len(self.categories.get(name, ())) for name in self.names])
 
-    def array(self, X: Any, owner: str) -> Array:
-        """Finite rows `(n, d)` in this order, with labels as their positions."""
+    def array(self, X: Any, owner: str, *, finite: bool = True) -> Array:
+        """Rows `(n, d)` in this order, with labels as their positions."""
         X = as_pandas(X)
         if isinstance(X, pd.DataFrame):
             # Numeric labels out of order could mean labels or positions: `positions` refuses them.
@@ -59,7 +59,7 @@ class Schema:
                 f"X has {array.shape[1]} features, but {owner} is expecting {len(self.names)} "
                 f"features as input: {self.names}."
             )
-        if not np.isfinite(array).all():
+        if finite and not np.isfinite(array).all():
             row, j = np.argwhere(~np.isfinite(array))[0]
             raise ValueError(f"X contains NaN or infinity: input {self.names[j]!r}, row {row}.")
         return to_positions(np.asarray(array), self.names, self.categories)

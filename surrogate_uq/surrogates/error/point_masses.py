@@ -88,8 +88,10 @@ class PointMasses:
             bounding[k, columns] = abs(inward) * expit(log_odds + evidence[found])
         if np.isnan(values).all() and not whole.any():
             return None
-        used = slice(2 + bands[2:].any(1).nonzero()[0].max(initial=-1) + 1)
-        return PointMasses(*(a[used] for a in (values, bands, widest, chances, bounding)), whole)
+        used = 3 + np.flatnonzero(bands[2:].any(1)).max(initial=-1)
+        return PointMasses(
+            values[:used], bands[:used], widest[:used], chances[:used], bounding[:used], whole
+        )
 
     def __call__(self, Y: Array, columns: slice) -> Array:
         """For predictions `(rows, columns)`, or draws `(n, rows, columns)`.

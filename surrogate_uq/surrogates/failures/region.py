@@ -137,7 +137,7 @@ class FailureRegion:
     def __repr__(self) -> str:
         text = f"The simulator failed in {self.failed} of {self.total} runs."
         if not self.parts:
-            return f"{text} The inputs do not explain which; check that they failed by chance."
+            return f"{text} The inputs do not explain which."
         text += f" It fails {'; and '.join(part.description for part in self.parts)}."
         if self.background * (self.total - self.failed) > 0.5:
             text += f" Elsewhere {100 * self.background:.2g}% of the runs fail, as if by chance."

@@ -101,9 +101,9 @@ class Noise:
         sizes, axes = np.linalg.eigh(np.corrcoef(scores))
         return np.asarray(axes * np.sqrt(sizes.clip(0)) @ axes.T)
 
-    def scores(self, n: int, rng: np.random.Generator) -> Array:
-        """The normal scores of `n` runs, with a column for each of `random`."""
-        return np.asarray(rng.standard_normal((n, len(self.random))) @ self._root)
+    def correlated(self, scores: Array) -> Array:
+        """The runs' normal scores from independent ones, with a column for each of `random`."""
+        return np.asarray(scores @ self._root)
 
     def notes(self, names: Sequence[str]) -> dict[str, str]:
         """In words, for each output that is known to be random."""

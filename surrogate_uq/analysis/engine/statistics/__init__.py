@@ -2,10 +2,11 @@
 
 from .base import Statistic, as_statistic
 from .moments import Kurtosis, Mean, Mode, Skewness, Std, Variance
-from .probability import Probability
+from .probability import FEW, Probability
 from .quantiles import ExpectedShortfall, Quantile
 
 __all__ = [
+    "FEW",
     "ExpectedShortfall",
     "Kurtosis",
     "Mean",

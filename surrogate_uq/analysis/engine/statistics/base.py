@@ -1,22 +1,31 @@
 """What every statistic offers, and a user's function as one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ....core.arrays import Array
 from ....core.estimate import Estimate
+from ....core.names import OutputKey
 from ....sampling.half_widths import HalfWidths, student_half_widths
 from ....sampling.weighted import Weighted
-from ....surrogates.reduction import Decoder
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Statistic(ABC):
-    """A figure of a weighted sample. Called on a result of `propagate`, it gives an `Estimate`."""
+    """A figure of a weighted sample. Called on a result of `propagate`, it gives an `Estimate`.
 
+    Parameters
+    ----------
+    output : str or int, optional
+        Which of several outputs it is of; by default each.
+    """
+
+    output: OutputKey | None = field(default=None, kw_only=True)
+    quick: ClassVar[bool] = False  # whether a small first sample may do for it
     limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     moment: ClassVar[int] = 0  # the order of the highest moment that it needs
     location: ClassVar[bool] = False  # whether it lies among the output's values
@@ -33,11 +42,22 @@ class Statistic(ABC):
         """The probability of the tail that it rests on; 1 for a figure of the whole sample."""
         return 1.0
 
-    def range(self, decoder: Decoder, columns: slice) -> Any:
-        """What the figure cannot pass: the outputs' own bounds, if it is one of their values."""
-        if self.location and decoder.bounds is not None:
-            return decoder.bounds[:, columns]
-        return self.limits
+    @property
+    def joint(self) -> bool:
+        """Whether it is one figure of several outputs together."""
+        return False
+
+    def named(self, names: Sequence[str]) -> Self:
+        """For outputs of these names."""
+        return self
+
+    def read(self, outputs: Array) -> Array:
+        """What it is taken of, `(..., figures)`, from the outputs `(..., m)`."""
+        return outputs
+
+    def limits_within(self, bounds: Array | None) -> Any:
+        """What the figure cannot pass: the outputs' `bounds`, if it is one of their values."""
+        return bounds if self.location and bounds is not None else self.limits
 
     @abstractmethod
     def value(self, sample: Weighted) -> Array:
@@ -57,10 +77,6 @@ class Statistic(ABC):
         """How much the figure rests on each row."""
         influence = self.influence(sample, self.value(sample))
         return np.ones(sample.values.shape) if influence is None else abs(influence)
-
-    def sensitive_value(self, sample: Weighted) -> Array:
-        """`value`, in a form that answers to the smallest change of the sample."""
-        return self.value(sample)
 
     def without(self, sample: Weighted, value: Array, failed: Array) -> tuple[Array, Array]:
         """How far down and up a `failed` share of unknown outputs can move it, if bounded."""

@@ -16,7 +16,7 @@ from .base import Statistic
 class Mean(Statistic):
     """The expected value."""
 
-    moment, location = 1, True
+    moment, location, quick = 1, True, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.mean
@@ -29,7 +29,7 @@ class Mean(Statistic):
 class Std(Statistic):
     """The standard deviation."""
 
-    limits, moment = (0.0, np.inf), 2
+    limits, moment, quick = (0.0, np.inf), 2, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.std
@@ -43,7 +43,7 @@ class Std(Statistic):
 class Variance(Statistic):
     """The variance."""
 
-    limits, moment = (0.0, np.inf), 2
+    limits, moment, quick = (0.0, np.inf), 2, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.variance

@@ -1,17 +1,17 @@
 """The probability of an event, and the error of a share of points."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
 from ....core.arrays import Array, unmasked
 from ....sampling.half_widths import HalfWidths, binomial_half_widths, student_half_widths
 from ....sampling.weighted import Weighted
-from ....surrogates.reduction import Decoder
 from .base import Statistic
+from .predicates import Outputs, expression
 
 FEW = 30  # with fewer points in a tail, the replicates cannot tell its error
 
@@ -35,7 +35,8 @@ def share_error(share: Array, error: Array, freedom: int, n: Array) -> tuple[Arr
 class Probability(Statistic):
     """The chance that the output is `above` a value, `below` one, or between both.
 
-    `where` gives any other set: a function from the outputs `(n, m)` to `n` booleans.
+    `where` gives any other set: a function from the outputs `(n, m)` to `n` booleans. It can
+    take an output by its name, as `y["stress"]`.
 
     Examples
     --------
@@ -46,7 +47,8 @@ class Probability(Statistic):
     above: float | None = None
     below: float | None = None
     where: Callable[[Array], Any] | None = None
-    limits: ClassVar = (0.0, 1.0)
+    names: tuple[str, ...] = field(default=(), repr=False)
+    limits, quick = (0.0, 1.0), True
 
     def __post_init__(self) -> None:
         bounds = [bound for bound in (self.above, self.below) if bound is not None]
@@ -66,7 +68,28 @@ class Probability(Statistic):
             return f"P({self.above:.10g} to {self.below:.10g})"
         if self.above is not None:
             return f"P(> {self.above:.10g})"
-        return "P(where)" if self.below is None else f"P(< {self.below:.10g})"
+        return f"P({self.describe()})" if self.below is None else f"P(< {self.below:.10g})"
+
+    def describe(self) -> str:
+        """The event, as in "stress > 300"."""
+        if self.where is not None:
+            return expression(self.where, self.names)
+        name = self.names[0] if self.names else "y"
+        if self.below is None:
+            return f"{name} > {self.above:.10g}"
+        return (
+            "" if self.above is None else f"{self.above:.10g} < "
+        ) + f"{name} < {self.below:.10g}"
+
+    @property
+    def joint(self) -> bool:
+        return self.where is not None
+
+    def named(self, names: Sequence[str]) -> Self:
+        return replace(self, names=tuple(names))
+
+    def read(self, outputs: Array) -> Array:
+        return self.marks(outputs)[..., None] if self.joint else outputs
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -78,23 +101,12 @@ class Probability(Statistic):
             np.inf if self.below is None else self.below,
         )
 
-    def range(self, decoder: Decoder, columns: slice) -> Any:
+    def limits_within(self, bounds: Array | None) -> Any:
         """Exactly 0 or 1 where the output's bounds settle it."""
-        if decoder.bounds is None or self.where is not None:
+        if bounds is None or self.joint:
             return self.limits
-        (least, most), (low, high) = decoder.bounds[:, columns], self.bounds
+        (least, most), (low, high) = bounds, self.bounds
         return 1.0 * ((low < least) & (most < high)), 1.0 * ((low < most) & (least < high))
-
-    def opposite(self) -> "Probability":
-        """The event that holds just where this one does not."""
-        if self.where is not None or None not in (self.above, self.below):
-            return Probability(where=self._misses)
-        if self.above is not None:
-            return Probability(below=float(np.nextafter(self.above, np.inf)))
-        return Probability(above=float(np.nextafter(self.bounds[1], -np.inf)))
-
-    def _misses(self, outputs: Array) -> Array:
-        return np.asarray(self.marks(outputs) == 0)
 
     def holds(self, values: Array, margin: Array | float = 0.0) -> Array:
         return np.asarray((values > self.bounds[0] - margin) & (values < self.bounds[1] + margin))
@@ -104,11 +116,11 @@ class Probability(Statistic):
         finite = np.isfinite(outputs).all(-1)
         if self.where is None:
             return np.where(finite, self.holds(outputs[..., 0]), np.nan)
-        found = np.asarray(unmasked(self.where(outputs[finite])))
-        marks = np.full(finite.shape, np.nan)
+        rows, marks = Outputs.of(outputs[finite], self.names), np.full(finite.shape, np.nan)
+        found = np.asarray(unmasked(self.where(rows)))
         if found.dtype != bool or found.shape not in ((finite.sum(),), (finite.sum(), 1)):
             raise ValueError(
-                f"where= must map outputs {outputs[finite].shape} to one boolean per row, "
+                f"where= must map outputs {rows.shape} to one boolean per row, "
                 f"got {found.dtype} of shape {found.shape}."
             )
         marks[finite] = found.ravel()
@@ -129,14 +141,6 @@ class Probability(Statistic):
     def reliance(self, sample: Weighted) -> Array:
         hits = self.holds(sample.values)
         return np.asarray(1.0 * (hits ^ (sample.average(hits) > 0.5)[:, None]))
-
-    def sensitive_value(self, sample: Weighted) -> Array:
-        if self.where is not None:
-            return self.value(sample)
-        low, high = self.bounds
-        under = sample.smooth_cdf(np.nextafter(high, -np.inf)) if high < np.inf else 1.0
-        smooth = under - (sample.smooth_cdf(low) if low > -np.inf else 0.0)
-        return np.asarray(smooth * self.holds(sample.values).any(1))
 
     def without(self, sample: Weighted, value: Array, failed: Array) -> tuple[Array, Array]:
         return failed * value, failed * (1 - value)

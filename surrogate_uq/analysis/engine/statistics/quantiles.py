@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr
 
 from ....core.arrays import Array, choice
 from ....sampling.half_widths import HalfWidths, student_half_widths
+from ....sampling.tails import tail_index
 from ....sampling.weighted import Weighted
-from ..tails import tail_index
 from .base import Statistic
 from .probability import FEW, share_error
 
@@ -26,7 +25,7 @@ class Quantile(Statistic):
     """
 
     p: float
-    location: ClassVar = True
+    location, quick = True, True
 
     def __post_init__(self) -> None:
         if not 0 < self.p < 1:
@@ -108,7 +107,7 @@ class ExpectedShortfall(Statistic):
 
     p: float
     tail: str | None = field(default=None, kw_only=True)
-    location: ClassVar = True
+    location, quick = True, True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.p, Real) and 0 < self.p < 1):

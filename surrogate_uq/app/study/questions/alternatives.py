@@ -8,6 +8,7 @@ import pandas as pd
 from ....analysis.difference.difference import difference
 from ....analysis.difference.result import Difference
 from ....analysis.engine.statistics import Mean, Probability
+from ....core.diagnostics import Diagnostic, merged
 from ....core.result import Result, Summary
 from ....inputs.joint import Inputs
 from ..file import Study
@@ -26,7 +27,7 @@ class Alternative(Result):
     label: str
     figures: list[Figure]
     shown: list[str]
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     def _sides(self, figures: list[Figure]) -> list[Figure]:
         return [
@@ -87,12 +88,12 @@ def alternative(
             if (key, own) not in found:
                 found[key, own] = difference(fit.model, *sides, statistic, output=own, **options)
             figures.append(Figure(name, text, key, found[key, own][name]))
-    texts = dict.fromkeys(text for each in found.values() for text in each.warnings)
-    return Alternative(
-        [*found.values()], label, figures, shown, [reworded(t, label) for t in texts]
-    )
+    warnings = merged(reworded(own, label) for each in found.values() for own in each.warnings)
+    return Alternative([*found.values()], label, figures, shown, warnings)
 
 
-def reworded(warning: str, label: str) -> str:
+def reworded(warning: Diagnostic, label: str) -> Diagnostic:
     """With the sides under the study file's names."""
-    return warning.replace("Under other:", f"With {label}:").replace("Under inputs: ", "")
+    places = {("Under", "other"): ("With", label), ("Under", "inputs"): ()}
+    place = places.get(warning.place, warning.place)  # type: ignore[arg-type]
+    return Diagnostic(warning.kind, warning.outputs, place, **warning.figures)

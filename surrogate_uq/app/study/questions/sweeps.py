@@ -1,6 +1,5 @@
 """[[sweep]]: a statistic against one input, and the value that meets a level."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,10 +13,11 @@ from ....analysis.engine.statistics import (
     Statistic,
     Std,
 )
+from ....analysis.engine.variables import variable
 from ....analysis.sweep.inversion import check_level
-from ....analysis.sweep.result import Sweep
+from ....analysis.sweep.result import NoSingleCrossingError, Sweep
 from ....analysis.sweep.sweep import sweep
-from ....core.alarms import TrustWarning
+from ....core.diagnostics import Diagnostic, merged
 from ....core.estimate import Estimate
 from ....core.result import Result, Summary, draws_on_axes
 from ....inputs.joint import Inputs
@@ -39,11 +39,11 @@ class Sizing(Result):
     curve: Sweep
     level: float | None
     solution: Estimate | None
-    at_solution: list[str]
+    at_solution: list[Diagnostic]
 
     @property
-    def warnings(self) -> list[str]:
-        return list(dict.fromkeys([*self.at_solution, *self.curve.warnings]))
+    def warnings(self) -> list[Diagnostic]:
+        return merged([*self.at_solution, *self.curve.warnings])
 
     @property
     def question(self) -> str:
@@ -98,7 +98,8 @@ class Planned:
 
     def inputs(self, posterior: Inputs) -> Inputs:
         """The swept input has its stated range, and the others are as in the analysis."""
-        over, at = self.stated.over, self.study.document.analysis.at
+        inputs, at = self.study.inputs, self.study.document.analysis.at
+        over = inputs.names[variable(inputs, self.stated.over).column]
         free = released(posterior, self.study.inputs, [over])
         return held(free, {name: value for name, value in at.items() if name != over})
 
@@ -117,16 +118,14 @@ class Planned:
             )
         if stated.level is None:
             return Sizing(curve, None, None, [])
-        solution, alarms = None, []
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", TrustWarning)
-            try:
-                between = stated.between and (stated.between[0], stated.between[1])
-                solution = curve.solve(stated.level, between=between or None)
-            except ValueError as error:  # no crossing, or several; the curve still stands
-                alarms.append(str(error).replace("between=(low, high)", "between = [low, high]"))
-        alarms += [str(each.message) for each in caught if issubclass(each.category, TrustWarning)]
-        return Sizing(curve, stated.level, solution, alarms)
+        between = (stated.between[0], stated.between[1]) if stated.between else None
+        try:
+            solution = curve.solve(stated.level, between=between)
+        except NoSingleCrossingError as error:  # the curve still stands
+            advice = error.advice.replace("between=(low, high)", "between = [low, high]")
+            missed = Diagnostic("no_single_crossing", reason=error.reason, advice=advice)
+            return Sizing(curve, stated.level, None, [missed])
+        return Sizing(curve, stated.level, solution, solution.warnings)
 
 
 def planned_sweeps(study: Study, outputs: dict[str, schema.Output]) -> list[Planned]:
@@ -168,14 +167,15 @@ def _statistic(stated: schema.Sweep, name: str, output: schema.Output) -> Statis
 
 def _check(plan: Planned) -> None:
     study, over = plan.study, plan.stated.over
-    if over not in study.inputs or over in study.inputs.categories:
+    if over in study.inputs.categories or over in study.fields:
         raise ValueError(f"{over!r} lies on no axis. Compare labels under [alternatives].")
     inputs = plan.inputs(study.inputs)
-    if inputs.dependent[inputs.names.index(over)]:
+    swept = variable(inputs, over)
+    if swept.parameter is None and inputs.dependent[swept.column]:
         raise ValueError(f"{over!r} depends on other inputs, so it cannot be set alone.")
-    if others := [name for name in inputs.epistemic if name != over]:
+    if others := [name for name in inputs.epistemic if name != inputs.names[swept.column]]:
         raise ValueError(needs_laws(others))
-    low, high = inputs[over].support()
+    low, high = swept.law.support()
     if plan.stated.values is None and low == high:
         raise ValueError(f"{over!r} has one value only. State it as {{ interval = [low, high] }}.")
     if plan.stated.level is not None:

@@ -86,7 +86,7 @@ class Search:
             X = sites.rows_at(self._drawn_back(_tries(unseen, frontier, rng)))
             scores = sites.scores_of(X)
             counts = (unseen.depths(scores) >= 0).sum(1) * sites.is_new(X) * self._telling(scores)
-            counts *= self.reading.response.failure_chance(X) <= 0.5
+            counts *= self.reading.response.crash_chance(X) <= 0.5
             if counts[best := int(counts.argmax())] < _WORTH * SUSPECTS:
                 break
             picked, unseen = np.vstack([picked, X[best]]), unseen.without(scores[[best]])

@@ -48,7 +48,7 @@ def _owed(readings: Sequence[Reading], sites: Sites) -> Array:
                 X = np.vstack([X, _edge_witness(reading, sites.adding(X), point)])
         if reading.margin is not None:
             row = _before_crash(sites.adding(X), reading.frontier)
-            X = np.vstack([X, row[response.failure_chance(row) <= 0.5]])
+            X = np.vstack([X, row[response.crash_chance(row) <= 0.5]])
         if reading.blind_ratio > 0.5:
             X = np.vstack([X, _crash_edge(response, sites.adding(X), reading.X)])
     # Rows beside a crash are tried one at a time, since the first may show a region to keep out of.
@@ -84,7 +84,7 @@ def _crash_edge(response: Response, sites: Sites, X: Array) -> Array:
 
     A few crashes far out are learned as a region that reaches halfway to the good runs.
     """
-    X = X[(response.failure_chance(X) > 0.5) & sites.is_new(X)]
+    X = X[(response.crash_chance(X) > 0.5) & sites.is_new(X)]
     if not len(X) or not sites.failed.any():
         return X[:0]
     distances = np.linalg.norm(sites.scores_of(X), axis=1)
@@ -139,4 +139,4 @@ def _witness(response: Response, sites: Sites, X: Array, counted: Array | bool =
     across = squared_distances(sites.scores, point)[:, 0] - along**2
     beside = across <= max(2 * len(direction) - 3, 0.1)
     near = beside & (abs(along) < np.where(counted, _NEAR, ON_EDGE))
-    return X[:0] if near.any() or response.failure_chance(X)[0] > 0.5 else X
+    return X[:0] if near.any() or response.crash_chance(X)[0] > 0.5 else X

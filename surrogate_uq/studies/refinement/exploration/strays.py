@@ -87,6 +87,6 @@ def _halving(reading: Reading, sites: Sites, normals: Array, distances: Array) -
     X = X[shares >= 0.5][:1]
     assert reading.margin is not None
     # A run that is expected to fail would rule out none of the planes.
-    if not len(X) or reading.response.failure_chance(X)[0] > 0.5 or reading.margin(X)[0] < 0:
+    if not len(X) or reading.response.crash_chance(X)[0] > 0.5 or reading.margin(X)[0] < 0:
         return X[:0]
     return X if sites.gaps(sites.scores_of(X))[0] > 0.3**2 else X[:0]

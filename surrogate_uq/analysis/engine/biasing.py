@@ -1,32 +1,27 @@
-"""Biasing laws as sources of weighted rows: a mixture of ours, or the user's own laws."""
+"""Biasing distributions as sources of weighted rows: a mixture of ours, or the user's own."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from ....core.arrays import Array
-from ....core.columns import positions
-from ....inputs.joint import Inputs, as_inputs
-from ....sampling.mixture import Mixture
-from ....sampling.stream import Stream
+from ...core.arrays import Array
+from ...core.columns import positions
+from ...inputs.joint import Inputs, as_inputs
+from ...sampling.mixture import Mixture
+from .response import Response
 
 # From points of a cube with one column more than there are inputs, to rows and density ratios.
 Source: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 _DEFENSIVE = 0.1  # α in the defensive mixture α p + (1 - α) q (Hesterberg 1995)
-_BLOCK_VALUES = 2**18
 
 
-def plain_source(inputs: Inputs) -> Source:
-    return lambda unit: (inputs.from_unit(unit[:, :-1]), np.ones(len(unit)))
-
-
-def mixture_source(inputs: Inputs, mixture: Mixture) -> Source:
+def mixture_source(response: Response, mixture: Mixture) -> Source:
     def source(unit: Array) -> tuple[Array, Array]:
         scores, weights = mixture.place(unit)
-        return inputs.from_normal(scores), weights
+        return response.from_normal(scores), weights
 
     return source
 
@@ -79,21 +74,3 @@ def given_source(inputs: Inputs, biasing: Any) -> Source:
         return np.where(weights[:, None] > 0, X, inputs.from_normal(0 * scores[:1])), weights
 
     return source
-
-
-def blocks(
-    source: Source, d: int, n: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """One replicate of `n` weighted rows, so few at a time that memory stays small."""
-    return map(source, unit_blocks(d, n, rng))
-
-
-def block_rows(d: int) -> int:
-    return int(2 ** int(np.log2(max(_BLOCK_VALUES // d, 16))))
-
-
-def unit_blocks(d: int, n: int, rng: np.random.Generator) -> Iterator[Array]:
-    """The points of the cube that a `Source` of `d` inputs takes."""
-    stream, size = Stream("sobol", d + 1, rng), block_rows(d)
-    for start in range(0, n, size):
-        yield stream.take(min(size, n - start))

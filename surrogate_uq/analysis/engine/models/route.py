@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ...core.arrays import Array
-from ...core.columns import positions
-from ...core.labels import array_values, is_numeric, label_positions, to_positions
-from ...inputs.joint import Inputs
-from ...surrogates.base import Surrogate
+from ....core.arrays import Array
+from ....core.columns import positions
+from ....core.labels import array_values, is_numeric, label_positions, to_positions
+from ....inputs.joint import Inputs
+from ....surrogates.base import Surrogate
 
 
 def see_through(model: Any) -> tuple[tuple[Any, ...], Any]:

@@ -1,9 +1,5 @@
 """The warnings and errors that say a result should not be trusted."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
-
 
 class TrustWarning(UserWarning):
     """A result should not be relied on as it stands. Base class of this package's warnings."""
@@ -27,22 +23,3 @@ class GradientWarning(UserWarning):
 
 class OutsideSupportError(ValueError):
     """Samples fell outside the runs' support, and the `outside=` policy cannot go on."""
-
-
-# What speaks against the outputs in a slice. An alarm about the inputs or the runs concerns all.
-Alarms: TypeAlias = Callable[[slice], list[TrustWarning]]
-EVERY_OUTPUT = slice(None)
-
-
-def whichever_outputs(alarms: list[TrustWarning], columns: slice) -> list[TrustWarning]:
-    """With `partial`, the `Alarms` that concern every output alike."""
-    return alarms
-
-
-def sound(alarms: Iterable[TrustWarning]) -> list[str]:
-    """Issue each alarm at the line that called the analysis; give the texts for `.warnings`."""
-    texts = []
-    for alarm in alarms:
-        warnings.warn(alarm, stacklevel=3)
-        texts.append(str(alarm))
-    return texts

@@ -1,34 +1,35 @@
-"""Shares of variance from the coefficients of a polynomial chaos."""
+"""The terms of a polynomial chaos, from which shares of variance follow exactly."""
 
 import numpy as np
 
-from ...core.arrays import Array
-from ...surrogates.chaos.expansion import Expansion
-from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
-from ..engine.response import Response
-from ..engine.route import Route, see_through
-from .schemes import Scheme
+from ....core.arrays import Array
+from ....inputs.joint import Inputs
+from ....surrogates.chaos.expansion import Expansion
+from ....surrogates.chaos.surrogate import PolynomialChaosSurrogate
+from .base import Model
+from .fitted import OwnSurrogate
+from .route import Route
 
 _TOLERANCE = 1e-8
 
 
-def partial_variances(response: Response, scheme: Scheme) -> tuple[Array, Array] | None:
-    """Each figure's variance `(figures, m)` and the whole `(m,)`.
+def chaos_terms(model: Model, inputs: Inputs) -> tuple[Array, Array] | None:
+    """Which inputs each term depends on, `(terms, d)`, and its variance, `(terms, m)`.
 
-    None unless the model is a chaos whose basis is orthonormal to the very laws asked about.
+    None unless the model is a chaos whose basis is orthonormal under these very inputs.
     """
-    inputs, (steps, chaos) = response.inputs, see_through(response.model)
-    if steps or not isinstance(chaos, PolynomialChaosSurrogate):
+    chaos = model.surrogate
+    if not (isinstance(model, OwnSurrogate) and isinstance(chaos, PolynomialChaosSurrogate)):
         return None
-    if response.outside == "clip" or not inputs.independent:
+    if not model.fixed or model.clipping or not inputs.independent:
         return None
-    route, indices = Route.of(inputs, (), chaos), chaos.indices_
+    route, indices = model.route, chaos.indices_
     if not _orthonormal(route, indices.max(0)):
         return None
     active = np.empty(indices.shape, dtype=bool)
     active[:, route.order] = indices > 0
     squares = chaos.coefficients_.reshape(len(indices), -1)[1:] ** 2
-    return scheme.of_terms(active[1:]) @ squares, squares.sum(0)
+    return active[1:], squares
 
 
 def _orthonormal(route: Route, degrees: Array) -> bool:

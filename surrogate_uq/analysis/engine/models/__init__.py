@@ -1,0 +1,41 @@
+"""Every kind of model behind one protocol, `Model`. Only this folder knows a surrogate's parts."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.multioutput import MultiOutputRegressor
+
+from ....inputs.joint import Inputs
+from ....surrogates.base import Surrogate
+from .base import Model
+from .composite import Function
+from .fitted import ForeignRegressor, OwnSurrogate
+from .route import see_through
+
+__all__ = ["Model", "as_model"]
+
+# These add no error of their own to that of the estimators inside.
+_WRAPPERS = (TransformedTargetRegressor, MultiOutputRegressor)
+
+
+def as_model(model: Any, inputs: Inputs, runs: Any, rng: np.random.Generator) -> Model:
+    """`runs` is the training table of a regressor that is not ours."""
+    if isinstance(model, type):
+        raise TypeError(
+            f"Expected a fitted model, got the class itself. Use {model.__name__}().fit(X, y)."
+        )
+    last = see_through(model)[1]
+    if isinstance(last, Surrogate):
+        return OwnSurrogate(model, inputs)
+    if hasattr(model, "predict"):
+        if runs is not None:
+            return ForeignRegressor(model, inputs, runs, rng)
+        inner = see_through(getattr(last, "regressor", getattr(last, "estimator", None)))[1]
+        ours = isinstance(last, _WRAPPERS) and isinstance(inner, Surrogate)
+        return Function(model, inputs, error_known=ours)
+    if callable(model):
+        return Function(model, inputs)
+    raise TypeError(
+        f"A model is a fitted regressor or a function of (n, d) rows, got {type(model).__name__}."
+    )

@@ -1,0 +1,162 @@
+"""What is added to a model's outputs: the simulator's noise, and its own error.
+
+Each random term is a function of a standard normal score. The scores follow the inputs in a row, so
+every sampler treats them as it does the inputs, and each draw of a surrogate has the same ones.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.diagnostics import Diagnostic
+from ....core.names import with_named_keys
+from ....core.parallel import serial_blas
+from ....inputs.adapters import as_law
+from ....inputs.epistemic import Interval
+from ....inputs.families import normal
+from ....inputs.law import Law
+from ....inputs.tabulated import constant
+from ....surrogates.base import Surrogate
+from ....surrogates.noise.outputs import Noise
+from ....surrogates.reduction import Decoder
+
+_INDEPENDENT = 100  # the most outputs that get a noise of their own; more share one
+
+
+@dataclass(frozen=True)
+class Additions:
+    """Each of `laws` is added to the outputs, times its row of `loads`.
+
+    Attributes
+    ----------
+    plain : Decoder
+        That of the model's own components.
+    learned : Noise or None
+        The outputs whose noise has a learned distribution. That of the others is among `laws`.
+    variance, bound : array (m,)
+        Of the simulator's own error: its variance, and its half-width where it is an interval.
+    """
+
+    surrogate: Surrogate | None
+    plain: Decoder
+    laws: tuple[Law, ...]
+    loads: Array
+    learned: Noise | None
+    variance: Array
+    bound: Array
+
+    @staticmethod
+    def of(
+        surrogate: Surrogate | None,
+        *,
+        noise: bool,
+        model_error: Any = None,
+        outputs: tuple[list[str], Decoder] | None = None,
+    ) -> "Additions":
+        """`outputs` are the model's names and decoder, by default the surrogate's."""
+        names, plain = outputs or (surrogate.validation_.names, surrogate.fitted_.decoder)  # type: ignore[union-attr]
+        terms: list[tuple[Law, Array]] = []
+        m, learned, (variance, bound) = len(names), None, np.zeros((2, len(names)))
+        if noise and surrogate is not None:
+            size = np.atleast_1d(np.hypot(surrogate.noise_std_, surrogate.scatter_std_))
+            loads = [size] if plain.matrix is not None or m > _INDEPENDENT else np.diag(size)
+            random = learned.random if (learned := surrogate.fitted_.noise) else {}
+            for output in random.values():
+                _ = output.law  # learned once, and not by every thread
+            loads = np.delete(loads, list(random), axis=0)
+            terms += [(normal(mean=0, std=1), load) for load in loads if load.any()]
+        for law, load in _model_errors(model_error, names):
+            if isinstance(law, Interval):
+                bound += load * (law.high - law.low) / 2
+                law = constant((law.low + law.high) / 2)
+            elif law.epistemic:
+                raise ValueError(f"model_error must be a law or an Interval, got {law!r}.")
+            variance += load * law.std() ** 2
+            terms.append((law, load))
+        laws, loads = [law for law, _ in terms], np.reshape([load for _, load in terms], (-1, m))
+        return Additions(surrogate, plain, tuple(laws), loads, learned, variance, bound)
+
+    @property
+    def size(self) -> int:
+        """The number of scores in a row."""
+        return len(self.laws) + (len(self.learned.random) if self.learned else 0)
+
+    def __call__(self, rows: Array, components: Array, scores: Array) -> Array:
+        """A field's additions become further components; others' are added to the outputs."""
+        if not self.size:
+            return components
+        added = np.array([law.from_normal(z) for law, z in zip(self.laws, scores.T)])
+        added = added.reshape(len(self.laws), len(scores)).T
+        if self.plain.matrix is not None:
+            return np.hstack([components, added])
+        return np.asarray(self._runs(rows, components, scores) + added @ self.loads)
+
+    def _learned(self, scores: Array) -> list[tuple[int, Any, Array]]:
+        """Each output of a learned distribution: its column, its noise, and its scores."""
+        if not self.learned:
+            return []
+        correlated = self.learned.correlated(scores[:, len(self.laws) :])
+        return [(*pair, z) for pair, z in zip(self.learned.random.items(), correlated.T)]
+
+    def _runs(self, rows: Array, components: Array, scores: Array) -> Array:
+        Y = np.array(self.plain(components))
+        for j, output, z in self._learned(scores):
+            Y[:, j] = output.run(rows, components[:, j], z)
+        return Y
+
+    @serial_blas()
+    def errors(self, rows: Array, own: Array, errors: Array, scores: Array, seed: int) -> Array:
+        """The draws' errors in what a call gives, from their `errors` in the `own` components."""
+        if not self.size or self.plain.matrix is not None:
+            return errors
+        Y, rng = np.array(self.plain(own, errors=errors)), np.random.default_rng([seed, 1, 1])
+        if self.learned and self.surrogate is not None:
+            # The distribution belongs to the surrogate, from which a foreign regressor differs.
+            means = self.surrogate.fitted_.components(rows)
+            for j, output, z in self._learned(scores):
+                Y[..., j] = output.drawn(
+                    rows, means[:, j], errors[..., j] + (own - means)[:, j], z, rng
+                )
+        return np.asarray(Y - self._runs(rows, own, scores))
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """From what a call gives to the outputs, which additions take off any point mass."""
+        plain, bounds = self.plain, self.plain.bounds
+        if not self.size:
+            return plain
+        if self.learned:  # a run keeps to its own distribution's bounds, if nothing is added to it
+            ends = np.outer([-np.inf, np.inf], np.ones(len(self.bound)))
+            bounds = ends if bounds is None else bounds.copy()
+            for j, output in self.learned.random.items():
+                if not self.loads[:, j].any():
+                    values = output.law.mixtures[0].frame.values
+                    bounds[:, j] = values.low, values.high
+        matrix = None if plain.matrix is None else np.vstack([plain.matrix, self.loads])
+        return Decoder(plain.offset, matrix, bounds=bounds)
+
+    def diagnostics(self, names: Sequence[str] = ()) -> list[Diagnostic]:
+        """A distribution that was learned from held-out errors holds the fit's own error too."""
+        found = []
+        if any(law.measurements for law in self.laws):
+            found.append(Diagnostic("input_error_left_out", names=["model_error"], subject="this"))
+        if self.learned and self.surrogate is not None:
+            names = names or self.surrogate.validation_.names
+            if unsure := [names[j] for j, each in self.learned.random.items() if each.claimed]:
+                found.append(Diagnostic("scatter_as_noise", dict.fromkeys(unsure, 0.0)))
+        return found
+
+
+def _model_errors(model_error: Any, names: list[str]) -> list[tuple[Law, Array]]:
+    if model_error is None:
+        return []
+    if not isinstance(model_error, Mapping):
+        return [(as_law(model_error), np.ones(len(names)))]
+    model_error = with_named_keys(model_error, names)
+    if unknown := [name for name in model_error if name not in names]:
+        raise ValueError(f"model_error names {unknown}, but the outputs are {names[:20]}.")
+    return [(as_law(law), 1.0 * (np.array(names) == name)) for name, law in model_error.items()]

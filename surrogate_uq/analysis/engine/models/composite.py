@@ -1,0 +1,271 @@
+"""A plain function, which carries the error of any of our surrogates whose `predict` it calls.
+
+While the function runs, `predict` hands its rows to a handler, as numpyro's effect handlers do. A
+first pass records the calls. The surrogates' draws are evaluated on those rows, all at once, and
+the function is then run once for each draw, with `predict` giving that draw.
+
+In a chain, the rows of a later call differ from draw to draw. The prediction is then made anew, and
+the draw's error is taken from the recorded row, which differs from its own at second order.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
+from threading import Lock
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.diagnostics import Diagnostic
+from ....inputs.joint import Inputs
+from ....sampling.distances import squared_distances
+from ....surrogates.base import PREDICT_HANDLER, Surrogate
+from ....surrogates.error.draws import Draws
+from ....surrogates.reduction import SEPARATE_OUTPUTS
+from ....surrogates.support import Support
+from .additions import Additions
+from .base import Fit, Model, RowTest
+
+_DRAWN_VALUES = 2**23  # that are held at once
+_NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
+_PERTURBATION = 3.0  # standard deviations of an output, to see what depends on it
+_registering = Lock()
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of `predict`, of the `fit`-th surrogate; `scores` are those of its noise."""
+
+    fit: int
+    rows: Array
+    scores: Array
+
+    @staticmethod
+    def joined(calls: Sequence["Call"]) -> "Call":
+        rows, scores = (np.vstack(each) for each in zip(*((c.rows, c.scores) for c in calls)))
+        return Call(calls[0].fit, rows, scores)
+
+
+Answer: TypeAlias = Callable[[Call], Array]  # the outputs `(rows, m)` that `predict` is to give
+
+
+class Function(Model):
+    """Exact until it is seen to call a surrogate. Also a regressor whose runs are not known."""
+
+    def __init__(self, model: Any, inputs: Inputs, error_known: bool | None = None) -> None:
+        super().__init__(model, inputs)
+        self.error_known = error_known is not False
+        self._additions: list[Additions] = []
+        self._noisy = False
+
+    def include_noise(self, X: Array) -> None:
+        """Make each call give runs, not their mean. The rows `X` show which calls there are."""
+        self._noisy, self.noise_columns = False, 0
+        calls = self._recorded(X)[1]
+        self._additions = [Additions.of(fit.surrogate, noise=True) for fit in self.fits]
+        self._noisy, self.noise_columns = True, sum(self._additions[c.fit].size for c, _ in calls)
+
+    def _fit_of(self, surrogate: Surrogate) -> int:
+        """A surrogate is known by its fit, so a copy that is loaded for each call is the same."""
+        with _registering:
+            for k, fit in enumerate(self.fits):
+                own, other = fit.surrogate.validation_, surrogate.validation_
+                if own is other or np.array_equal(own.predicted, other.predicted):
+                    return k
+            self.fits.append(Fit(copy(surrogate), surrogate.support_))
+            self._additions.append(Additions.of(surrogate, noise=self._noisy))
+            return len(self.fits) - 1
+
+    def _run(self, X: Array, answer: Answer) -> Array:
+        scores = X[:, len(self.inputs) :]
+
+        def predict(surrogate: Surrogate, rows: Array) -> Array:
+            nonlocal scores
+            k = self._fit_of(surrogate)
+            own, scores = np.hsplit(scores, [size := self._additions[k].size])
+            if size and own.shape != (len(rows), size):
+                raise ValueError(
+                    "With include_noise=True, the function must make the same calls of predict "
+                    "each time, and each on all of its rows."
+                )
+            Y = np.full((len(rows), len(surrogate.validation_.names)), np.nan)
+            if (valid := np.isfinite(rows).all(1)).any():  # NaN from an earlier step passes through
+                Y[valid] = answer(Call(k, rows[valid], own[valid] if size else rows[valid, :0]))
+            return Y
+
+        token = PREDICT_HANDLER.set(predict if self.error_known else None)
+        try:
+            return self._call(X[:, : len(self.inputs)])
+        finally:
+            PREDICT_HANDLER.reset(token)
+
+    def _received(self, call: Call) -> Array:
+        return self.fits[call.fit].support.clip(call.rows) if self.clipping else call.rows
+
+    def _predicted(self, call: Call, draws: Draws | None = None, seed: int = 0) -> Array:
+        """The outputs `(rows, m)`, or those of the surrogate's `draws`, `(n, rows, m)`."""
+        fit, additions, rows = self.fits[call.fit], self._additions[call.fit], self._received(call)
+        own = fit.components(rows, fit.surrogate.n_jobs)
+        errors = draws and additions.errors(rows, own, draws(rows) - own, call.scores, seed)
+        return additions.decoder(additions(rows, own, call.scores), errors=errors)
+
+    def components(self, X: Array) -> Array:
+        return self._run(X, self._predicted)
+
+    def _recorded(self, X: Array) -> tuple[Array, list[tuple[Call, Array]]]:
+        """The outputs, and each call with its answer."""
+        calls = []
+
+        def answer(call: Call) -> Array:
+            calls.append((call, self._predicted(call)))
+            return calls[-1][1]
+
+        return self._run(X, answer), calls
+
+    def rows(self, X: Array) -> list[Array]:
+        calls = [call for call, _ in self._recorded(X)[1]] if self.fits else []
+        return [
+            np.vstack(
+                [np.empty((0, len(fit.support.names))), *(c.rows for c in calls if c.fit == k)]
+            )
+            for k, fit in enumerate(self.fits)
+        ]
+
+    def draws(
+        self, n: int, seed: int, left: Sequence[Support | None], crashes: bool
+    ) -> Callable[[Array], Array]:
+        @cache
+        def of_fit(k: int) -> Callable[[Call], Array]:
+            fit, own = self.fits[k], left[k] if k < len(left) else None
+            draws = fit.draws(
+                n, np.random.default_rng([seed, k]), own, crashes, fit.surrogate.n_jobs
+            )
+            return partial(self._predicted, draws=draws, seed=seed + k)
+
+        def drawn(X: Array) -> Array:
+            calls = self._recorded(X)[1]
+            blocks = min(-(-n * sum(Y.size for _, Y in calls) // _DRAWN_VALUES), len(X))
+            if blocks > 1:
+                return np.hstack([drawn(block) for block in np.array_split(X, blocks)])
+            recorded = {}
+            for k in {call.fit for call, _ in calls}:
+                own, answers = zip(*((call, Y) for call, Y in calls if call.fit == k))
+                whole = Call.joined(own)
+                recorded[k] = whole.rows, np.vstack(answers), of_fit(k)(whole)
+            return np.array([self._run(X, self._replay(i, recorded, of_fit)) for i in range(n)])
+
+        return drawn
+
+    def _replay(
+        self, draw: int, recorded: dict[int, tuple[Array, Array, Array]], of_fit: Callable[..., Any]
+    ) -> Answer:
+        """Gives one draw, from each surrogate's `recorded` rows, predictions and draws."""
+        used = dict.fromkeys(recorded, 0)
+
+        def answer(call: Call) -> Array:
+            if (k := call.fit) not in recorded:  # a branch that only this draw takes
+                return np.asarray(of_fit(k)(call)[draw])
+            rows, predicted, drawn = recorded[k]
+            own = slice(used[k], used[k] + len(call.rows))
+            used[k] = own.stop
+            if np.array_equal(call.rows, rows[own]):
+                return np.asarray(drawn[draw, own])
+            # Where the calls no longer line up, as after a mask, the nearest row stands in.
+            fitted = self.fits[k].surrogate.fitted_
+            new, old = ((each - fitted.centre) / fitted.scale for each in (call.rows, rows))
+            at = np.arange(own.start, own.stop).clip(max=len(rows) - 1)
+            if len(far := np.flatnonzero(np.mean((new - old[at]) ** 2, axis=1) > _NEAR**2)):
+                some = slice(None, None, -(-len(old) // 4096))
+                at[far] = some.step * squared_distances(new[far], old[some]).argmin(1)
+            Y, bounds = (
+                self._predicted(call) + drawn[draw, at] - predicted[at],
+                fitted.decoder.bounds,
+            )
+            return np.asarray(Y if bounds is None else Y.clip(*bounds))
+
+        return answer
+
+    def _changed(self, X: Array, own: Array, where: Callable[[int, Call], Array]) -> Array:
+        """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`."""
+
+        def answer(sign: int, calls: Any, call: Call) -> Array:
+            spread = self.fits[call.fit].surrogate.validation_.actual.std(0)
+            size = sign * _PERTURBATION * np.where(spread > 0, spread, 1.0)
+            return np.asarray(self._predicted(call) + size * where(next(calls), call))
+
+        with np.errstate(all="ignore"):
+            both = np.array([self._run(X, partial(answer, sign, count())) for sign in (-1, 1)])
+        return np.asarray(~np.isclose(both, own, rtol=1e-9, atol=0, equal_nan=True).all(0))
+
+    def tested(self, X: Array, test: RowTest, tests: int) -> Array:
+        """A function may mask, stack or ignore rows, so a perturbation shows which it rests on."""
+        found = np.zeros((tests, len(X)))
+        own, calls = self._recorded(X) if self.fits else (X, [])
+        whole = {k: [c for c, _ in calls if c.fit == k] for k in {call.fit for call, _ in calls}}
+        results = {k: test(k, Call.joined(each).rows) > 0.5 for k, each in whole.items()}
+        marks = []
+        for call, _ in calls:
+            first, results[call.fit] = np.hsplit(results[call.fit], [len(call.rows)])
+            marks.append(first)
+
+        def marked(t: int, j: int, call: Call) -> Array:
+            if j < len(calls) and (calls[j][0].fit, marks[j].shape[1]) == (
+                call.fit,
+                len(call.rows),
+            ):
+                return np.asarray(marks[j][t, :, None])
+            return np.zeros((len(call.rows), 1))
+
+        for t in np.flatnonzero(np.hstack([found[:, :0], *marks]).any(1)).tolist():
+            found[t] = self._changed(X, own, partial(marked, t)).any(1)
+        return found
+
+    def _resting_on(
+        self, X: Array, k: int, figures: dict[str, float], worst: Any
+    ) -> dict[str, float]:
+        """The outputs that depend on some of a surrogate's, each with the worst figure."""
+        names, own = self.fits[k].surrogate.validation_.names, self.components(X)
+        groups = [[name] for name in figures] if len(figures) <= SEPARATE_OUTPUTS else [[*figures]]
+        found: dict[str, list[float]] = {}
+
+        def among(group: list[str], j: int, call: Call) -> Array:
+            return np.isin(names, group) if call.fit == k else np.zeros(1)
+
+        for group in groups:
+            changed = self._changed(X, own, partial(among, group))
+            for j in np.flatnonzero(changed.any(0)):
+                found.setdefault(self.names[j], []).extend(figures[name] for name in group)
+        return {name: worst(each) for name, each in found.items()}
+
+    def diagnostics(self, points: Callable[[], Array]) -> list[Diagnostic]:
+        found, rows = [], cache(lambda: self.rows(points()))
+        for k, fit in enumerate(self.fits):
+            own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
+            for each in own:
+                outputs = each.outputs and self._resting_on(points(), k, each.outputs, min)
+                if outputs or not each.outputs:
+                    place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__)
+                    found.append(each.about(outputs).at(*place * (len(self.fits) > 1)))
+        return found if self.error_known else [Diagnostic("unknown_error")]
+
+    def unseen(self, points: Callable[[], Array]) -> Array:
+        found = np.zeros(len(self.names))
+        for k, fit in enumerate(self.fits):
+            pairs = zip(fit.surrogate.validation_.names, fit.unseen)
+            if shares := {name: share for name, share in pairs if share}:
+                own = self._resting_on(points(), k, shares, max)
+                found = np.maximum(found, [own.get(name, 0.0) for name in self.names])
+        return found
+
+    def describe(self, points: Callable[[], Array], columns: slice) -> str:
+        if not self.error_known:
+            return "Model: a regressor without runs=, so its error and the intervals are unknown."
+        if len(self.fits) > 1:
+            each = (f" Surrogate {k}: {fit.describe()}" for k, fit in enumerate(self.fits, 1))
+            return f"Model: a function of {len(self.fits)} surrogates.{''.join(each)}"
+        if self.fits:
+            return f"Model: a function of a surrogate, {self.fits[0].describe()}"
+        return "Model: taken as exact."

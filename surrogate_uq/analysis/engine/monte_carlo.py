@@ -1,0 +1,250 @@
+"""The one way from a sample and the draws to a figure and its errors; see `docs/intervals.md`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic, concerning, per_output
+from ...core.estimate import Z95
+from ...sampling.stream import REPLICATES
+from ...sampling.weighted import Weighted, thin_to_prefix
+from .importance import EventSampler
+from .input_draws import Reweighting
+from .interval import Terms, proportional
+from .replicates import Replicated
+from .response import Response
+from .sample import Sample
+from .statistics import FEW, Probability, Statistic
+from .subsample import CHUNK_VALUES, RARE, Subsample
+from .support_check import SupportCheck, check_support
+
+_REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run of the model
+_NEGLIGIBLE_FAILURES = 1e-3  # of a probability
+
+
+@dataclass(frozen=True, eq=False)
+class MonteCarlo:
+    """A `sample` of the model gives each value, and the draws on a `subsample` give its error.
+
+    `sampler` is that of an event, if one drew them. `shared` are the diagnostics of all figures.
+    """
+
+    sample: Sample
+    subsample: Subsample
+    support: SupportCheck
+    shared: list[Diagnostic]
+    sampler: EventSampler | None = None
+    _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
+
+    @property
+    def response(self) -> Response:
+        return self.subsample.response
+
+    def chunks(self, columns: slice) -> Iterator[slice]:
+        """The columns, so few at a time that their samples stay small."""
+        drawn = self.subsample.draws.n * len(self.subsample.X) * bool(self.response.fits)
+        step = max(CHUNK_VALUES // max(len((self.sample.marginals or self.sample).X), drawn), 1)
+        for start in range(columns.start, columns.stop, step):
+            yield slice(start, min(start + step, columns.stop))
+
+    def _values(
+        self, statistic: Statistic, columns: slice, rows: Sample, move: Array | float = 0
+    ) -> Array:
+        """`(figures, rows)`: what the statistic is taken of, with the outputs moved by so much."""
+        values = len(rows.X) * (columns.stop - columns.start)
+        blocks = np.array_split(rows.components, values // CHUNK_VALUES + 1)
+        decoder = self.subsample.decoder
+        return np.hstack([statistic.read(decoder(block, columns) + move).T for block in blocks])
+
+    def outputs(self, columns: slice) -> Replicated:
+        """Keeps the last chunk's samples, so that several statistics sort them once."""
+        if (found := self._latest.get(key := (columns.start, columns.stop))) is None:
+            rows = self.sample.marginals or self.sample
+            found = Replicated.of(self.subsample.decoder(rows.components, columns).T, rows)
+            self._latest.clear()
+            self._latest[key] = found
+        return found
+
+    def read(self, statistic: Statistic, columns: slice) -> Replicated:
+        """The samples that a statistic is taken of: the outputs, or the marks of a `where=`."""
+        if not statistic.joint:
+            return self.outputs(columns)
+        return Replicated.of(self._values(statistic, columns, self.sample), self.sample)
+
+    def terms(self, statistic: Statistic, columns: slice) -> Terms:
+        """A figure for each column, or one in all for a `where=`. A threshold takes one column."""
+        own, rows, bounds = (
+            self.read(statistic, columns),
+            self.subsample,
+            self.subsample.decoder.bounds,
+        )
+        value, error, half_widths = own.measure(statistic)
+        limits = statistic.limits_within(None if bounds is None else bounds[:, columns])
+        far, unreached = rows.extrapolation(statistic, columns)
+        far, unreached = (each * np.less(*limits) for each in (far, unreached))
+        of_inputs = self.input_deviations(statistic, columns, value)
+        outside = (far > 0) | unreached
+        deviations = rows.deviations(statistic, columns, bool(outside.all()))
+        if deviations is not None and outside.any() and not outside.all():
+            deviations = np.where(
+                outside, np.asarray(rows.deviations(statistic, columns, True)), deviations
+            )
+        unknown = self.unknown(statistic, columns, own, value) + self._bounded(
+            statistic, columns, own
+        )
+        if isinstance(statistic, Probability):
+            unknown += statistic.without(own.sample, value, self.response.unseen[columns].min())
+            if rows.draws.inputs and value[0] in (0, 1):  # no weight can move an event without rows
+                unknown += np.array(half_widths(Z95)) * self._beyond_sample(columns)
+            if deviations is not None:
+                hits = statistic.holds(rows.read(statistic, columns).values[0])
+                weights = rows.weights * rows.ratios
+                whole = value + (0 if of_inputs is None else of_inputs)
+                deviations = proportional(
+                    deviations, whole, (weights @ hits / weights.sum(1))[:, None]
+                )
+        names = self.names(statistic, columns)
+        subject = "the probability" if statistic.joint else statistic.label
+        found = self._diagnostics(statistic, columns, own, value)
+        if not self.support.faults:  # which says as much of every figure
+            found += per_output("far_outside", names, far > 0, far, subject=subject)
+            found += per_output("no_run_near", names, unreached, subject=subject)
+        return Terms(
+            value, error, deviations, of_inputs, half_widths, limits, unknown, names, found
+        )
+
+    def names(self, statistic: Statistic, columns: slice) -> list[str]:
+        """Of each figure: the outputs, or the event of a `where=`."""
+        if isinstance(statistic, Probability) and statistic.joint:
+            return [statistic.describe()]
+        return self.response.names[columns]
+
+    def unknown(self, statistic: Statistic, columns: slice, own: Replicated, value: Array) -> Array:
+        """`(2, figures)`: how far down and up the rows without an output may move each figure."""
+        unknown = np.zeros((2, len(value)))
+        if own.failed.any():
+            unknown += statistic.without(own.sample, value, own.failed)
+        if isinstance(statistic, Probability) and self.response.outside != "redraw":
+            rows, crashing = (
+                self.subsample.read(statistic, columns),
+                self.subsample.coverage.crashing,
+            )
+            hits = statistic.holds(rows.values)
+            unknown += [rows.average(hits * crashing), rows.average(~hits * crashing)]
+        return unknown
+
+    def _bounded(self, statistic: Statistic, columns: slice, own: Replicated) -> Array | float:
+        """The same for a `model_error` that is an interval."""
+        if (
+            self.response.model_error is None
+            or not (bound := self.response.additions.bound[columns]).any()
+        ):
+            return 0.0
+        if not statistic.joint:
+            return np.array(statistic.within(own.sample, statistic.value(own.sample), bound))
+        # A row is undetermined if any shift within the bound changes its mark.
+        shifts = np.linspace(-1, 1, 9)
+        moved = np.vstack(
+            [self._values(statistic, columns, self.sample, s * bound) for s in shifts]
+        )
+        extremes = Weighted.of(np.array([moved.min(0), moved.max(0)]), self.sample.weights).mean
+        return np.asarray(abs(extremes[:, None] - own.sample.mean))
+
+    def _beyond_sample(self, columns: slice) -> float:
+        """How much more probability a draw of the inputs may have past the outermost rows."""
+        rows = self.subsample
+        outermost = np.argsort(rows.decoder(rows.components, columns), axis=0)[[0, -1]]
+        return max(float(np.quantile(rows.ratios[:, outermost], ndtr(Z95), axis=0).max()) - 1, 0.0)
+
+    @cached_property
+    def _reweighted(self) -> tuple[Sample, Reweighting] | None:
+        """The rows that the draws of measured inputs weigh anew; None without any."""
+        if (draws := self.subsample.draws.inputs) is None:
+            return None
+        rows, size = self.sample, min(_REWEIGHTED_ROWS, 4 * len(self.subsample.X))
+        if not np.ptp(rows.weights) and len(rows.X) > size:
+            parts = []
+            for own in np.split(np.arange(len(rows.X)), rows.starts[1:]):
+                kept, weights = thin_to_prefix(rows.components[own, :6], size // REPLICATES)
+                parts.append(replace(rows[own[kept]], weights=weights))
+            rows = Sample.joined(parts)
+        return rows, Reweighting(draws, rows.X, rows.weights)
+
+    def input_deviations(self, statistic: Statistic, columns: slice, value: Array) -> Array | None:
+        if self._reweighted is None:
+            return None
+        rows, weighting = self._reweighted
+        return weighting.deviations(statistic, self._values(statistic, columns, rows), value)
+
+    def input_errors(self, statistic: Statistic, columns: slice) -> dict[str, float]:
+        """The standard error of one figure that each measured input gives by itself."""
+        if self._reweighted is None:
+            return {}
+        (rows, weighting), value = (
+            self._reweighted,
+            statistic.value(self.read(statistic, columns).sample),
+        )
+        errors = weighting.errors(statistic, self._values(statistic, columns, rows), value)
+        return {name: error.item() for name, error in errors.items()}
+
+    def _diagnostics(
+        self, statistic: Statistic, columns: slice, own: Replicated, value: Array
+    ) -> list[Diagnostic]:
+        names, tail, found = self.names(statistic, columns), statistic.tail_probability, []
+        failing = own.failed > 0
+        if isinstance(statistic, Probability):
+            tail = min(value[0], 1 - value[0])
+            failing = own.failed > _NEGLIGIBLE_FAILURES * tail
+        found += per_output("no_output", names, failing, 100 * own.failed)
+        if own.single is not None and (size := own.effective_size(statistic).min()) < FEW:
+            found.append(Diagnostic("uneven_weights", size=size))
+        if rarest := {
+            name: law.rarest for name, law in self.response.inputs.items() if tail < law.rarest
+        }:
+            found.append(
+                Diagnostic("rarer_than_inputs", names=[*rarest], rarest=max(rarest.values()))
+            )
+        if tail < RARE and self.support.moved and not self.support.faults:
+            found.append(
+                Diagnostic("altered_tail", policy=self.support.policy, moved=self.support.moved)
+            )
+        return [*self.concerning(statistic, columns), *found]
+
+    def concerning(self, statistic: Statistic, columns: slice) -> list[Diagnostic]:
+        """The shared diagnostics, of the outputs that the statistic reads."""
+        names = self.response.names[columns]
+        found = concerning(self.shared, names)
+        if not statistic.joint or not (
+            flagged := {name for each in found for name in each.outputs}
+        ):
+            return found
+        # A predicate reads an output if moving that output far changes a mark.
+        Y = self.subsample.decoder(self.subsample.components, columns)
+        marks, size = statistic.read(Y), 10 * np.nanstd(Y, axis=0) + 1e-300
+
+        def is_read(name: str) -> bool:
+            step = size * (np.array(names) == name)
+            moved = (statistic.read(Y + sign * step) for sign in (-1, 1))
+            return not all(np.array_equal(marks, each, equal_nan=True) for each in moved)
+
+        if len(flagged) > FEW or not np.nanstd(marks):
+            return found
+        return concerning(found, [name for name in names if name in flagged and is_read(name)])
+
+    def within(self, event: Probability, columns: slice) -> Sample:
+        """The rows of the sample that lie in the event."""
+        return self.sample[event.holds(self._values(event, columns, self.sample)[0])]
+
+    def event_support(self, event: Probability, columns: slice) -> SupportCheck:
+        """The event's rows against the support. Lying at its edge, as they must, is no fault."""
+        if not len((rows := self.within(event, columns)).X):
+            return self.support
+        found = replace(
+            check_support(self.response, rows.X, rows.weights), moved=self.support.moved
+        )
+        far = self.subsample.extrapolation(event, columns)[0].any()
+        return found if far else replace(found, faults=self.support.faults)

@@ -1,1 +1,0 @@
-"""Ways to sample where rare events lie."""

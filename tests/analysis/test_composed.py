@@ -1,0 +1,259 @@
+"""Functions of surrogates keep their error, and one question has one answer by every route."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, ndtr
+from sklearn.compose import TransformedTargetRegressor
+
+import surrogate_uq as suq
+
+pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+INPUTS = suq.Inputs({"a": stats.norm(), "b": stats.norm()})
+ROWS = suq.design(INPUTS, 2**13, method="sobol", random_state=1)
+FEW = {"n_samples": 4096, "random_state": 0}
+
+
+def wavy(X):
+    return X[:, 0] + np.sin(2 * X[:, 1])
+
+
+def fitted(function=wavy, n=12, inputs=INPUTS, seed=0, widen=1.5, **options):
+    X = suq.design(inputs, n, widen=widen, random_state=seed)
+    model = suq.GaussianProcessSurrogate(inputs, transforms=False, random_state=seed, **options)
+    return model.fit(X, function(X))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted()
+
+
+def ends(found):
+    return np.array([found.value, found.low, found.high])
+
+
+def width(found):
+    return found.high - found.low
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda m: suq.propagate(m, INPUTS, **FEW).quantile(0.9),
+        lambda m: suq.failure_probability(m, INPUTS, above=3.5, **FEW),
+        lambda m: suq.propagate(m, INPUTS, **FEW).given(above=2).mean(),
+        lambda m: suq.importance_mean(m, INPUTS, **FEW),
+        lambda m: suq.sobol_indices(m, INPUTS, second_order=True, **FEW).first,
+        lambda m: suq.sweep(m, INPUTS, suq.Std(), over="a", values=[0, 1], **FEW).estimate,
+        lambda m: suq.difference(m, INPUTS, INPUTS | {"b": 0.5}, suq.Mean(), **FEW),
+        lambda m: suq.approximate_moments(m, INPUTS, random_state=0).intervals["mean"],
+        lambda m: (
+            suq.probability_box(
+                m, INPUTS | {"b": suq.Interval(0, 1)}, n_epistemic=8, n_aleatory=256, random_state=0
+            )
+            .mean()
+            .upper
+        ),
+    ],
+)
+def test_a_wrapped_surrogate_gives_what_the_surrogate_gives(model, ask):
+    direct, wrapped = ask(model), ask(lambda X: model.predict(X))
+    assert np.all(direct.surrogate_error > 0) and direct.trusted == wrapped.trusted
+    np.testing.assert_allclose(wrapped.surrogate_error, direct.surrogate_error, rtol=0.2)
+    np.testing.assert_allclose(ends(wrapped), ends(direct), atol=0.1 * np.max(width(direct)))
+
+
+def test_the_interval_is_that_of_the_function_of_each_draw(model):
+    found = suq.propagate(lambda X: abs(model.predict(X)) ** 1.5, INPUTS, random_state=0).mean()
+    drawn = (abs(model.sample_functions(400, random_state=1)(ROWS)) ** 1.5).mean(1)
+    np.testing.assert_allclose(
+        [found.low, found.high], np.quantile(drawn, [0.025, 0.975]), atol=0.25 * width(found)
+    )
+
+
+def test_two_calls_see_the_same_draw_and_two_surrogates_their_own(model):
+    twin = fitted(seed=1)
+    same, apart = (
+        suq.propagate(lambda X, other=other: model.predict(X) - other.predict(X), INPUTS, **FEW)
+        for other in (pickle.loads(pickle.dumps(model)), twin)
+    )
+    assert width(same.mean()) == 0 and len(same.surrogates) == 1
+    own = [suq.propagate(each, INPUTS, **FEW).mean().surrogate_error for each in (model, twin)]
+    assert apart.mean().surrogate_error == pytest.approx(np.hypot(*own), rel=0.3)
+    assert "a function of 2 surrogates" in str(apart) and len(apart.surrogates) == 2
+
+
+@pytest.mark.slow
+def test_a_chain_agrees_with_chaining_the_draws_by_hand(model):
+    second = fitted(lambda X: np.sin(X[:, 0]) + X[:, 0], 8, {"u": stats.norm(0, 1.5)})
+    more = INPUTS | {"gain": stats.uniform(1, 1)}  # which no surrogate saw
+
+    def chain(X):
+        return X[:, 2] * second.predict(model.predict(X[:, :2])[:, None])
+
+    found, X = suq.propagate(chain, more, **FEW).std(), suq.design(more, 512, random_state=0)
+    inner = model.sample_functions(100, random_state=1)(X[:, :2])
+    outer = second.sample_functions(100, random_state=2)
+    drawn = [(X[:, 2] * f(u[:, None])).std() for f, u in zip(outer, inner)]
+    assert width(found) == pytest.approx(np.ptp(np.quantile(drawn, [0.025, 0.975])), rel=0.4)
+
+
+@pytest.mark.slow
+def test_masks_and_single_rows(model):
+    def masked(X):
+        y, high = np.zeros(len(X)), model.predict(X) > 0
+        y[high] = model.predict(X[high])
+        return y
+
+    whole, *others = (
+        suq.propagate(f, INPUTS, n_samples=64, random_state=0).mean()
+        for f in (
+            lambda X: model.predict(X).clip(0),
+            masked,
+            suq.from_function(lambda a, b: max(model.predict([[a, b]])[0], 0)),
+        )
+    )
+    for found in others:
+        assert found.surrogate_error == pytest.approx(whole.surrogate_error, rel=0.15)
+
+
+def test_support_crashes_and_warnings_are_those_of_what_is_used():
+    X = suq.design(INPUTS, 40, random_state=0)
+    y = pd.DataFrame({"good": X.sum(1), "poor": np.random.default_rng(0).normal(size=40)})
+    both = suq.PolynomialChaosSurrogate(INPUTS, random_state=0).fit(X, y)
+    result = suq.propagate(lambda X: both.predict(X) @ [[1, 1], [0, 1]], INPUTS, **FEW)
+    assert result[0].trusted and [w.kind for w in result[1].warnings] == ["poor_fit"]
+    assert result.mean()[0].trusted and not result.mean().trusted
+    moved = suq.propagate(lambda X: both.predict(X + np.array([3, 0]))[:, 0], INPUTS, **FEW)
+    assert moved.support.inputs_at_fault == ["a"] and not moved.mean().trusted
+    crashed = X[:, 0] > 1
+    partial = suq.GaussianProcessSurrogate(INPUTS, random_state=0)
+    partial.fit(X[~crashed], X[~crashed, 1], failed=X[crashed])
+    found = suq.propagate(lambda X: 2 * partial.predict(X), INPUTS, **FEW).probability(above=0)
+    assert width(found) > 0.1 and "crash_region" in [w.kind for w in found.warnings]
+
+
+def test_each_call_is_one_run_of_a_random_simulator():
+    noise = np.random.default_rng(0).normal(0, 0.5, 60)
+    noisy = fitted(lambda X: X[:, 0] + noise, 60, noise=0.5)
+    result = suq.propagate(
+        lambda X: noisy.predict(X) - noisy.predict(X), INPUTS, include_noise=True, **FEW
+    )
+    assert result.std().value == pytest.approx(0.5 * np.sqrt(2), rel=0.02)
+
+
+def test_a_function_that_has_changed_is_not_called_again(model):
+    limit = 1.0
+    result = suq.propagate(lambda X: model.predict(X) - limit, INPUTS, random_state=0)
+    limit = 0.0
+    direct = suq.propagate(model, INPUTS, random_state=0).probability(above=4)
+    assert result.probability(above=3).value == pytest.approx(direct.value, rel=0.2)
+
+
+@pytest.mark.slow
+def test_a_transformed_target_and_a_calibration(model):
+    X = suq.design(INPUTS, 20, widen=1.5, random_state=0)
+    logs = TransformedTargetRegressor(model, func=np.log, inverse_func=np.exp)
+    assert suq.propagate(logs.fit(X, np.exp(wavy(X))), INPUTS, **FEW).median().surrogate_error > 0
+    rough, prior = fitted(n=8), INPUTS | {"b": 0.5}
+    direct, wrapped = (
+        suq.calibrate(m, prior, observations=[1.0], noise=0.01, **FEW).inputs["a"].std()
+        for m in (rough, lambda X: rough.predict(X))
+    )
+    assert direct > 0.05 and wrapped == pytest.approx(direct, rel=0.4)
+
+
+@pytest.mark.parametrize(
+    ("limit", "widen"),
+    [
+        (3.0, 1),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [(0.5, 1), (7.0, 1), (-4.0, 1), (2.5, 2), (3.5, 2), (7.0, 2)]
+        ),
+    ],
+)
+def test_one_question_has_one_answer(limit, widen):
+    model, event = fitted(n=14, widen=widen), suq.Probability(above=limit)
+    first = suq.propagate(model, INPUTS, random_state=0).estimate(event)
+    second = suq.failure_probability(model, INPUTS, above=limit, random_state=0)
+    assert (ends(first) == ends(second)).all() and first.warnings == second.warnings
+    more = INPUTS | {"t": suq.Interval(0, 1)}
+    for found in (
+        suq.difference(
+            model, INPUTS, INPUTS | {"a": stats.norm(0.1)}, event, random_state=0
+        ).before,
+        suq.sweep(
+            lambda X: model.predict(X[:, :2]), more, event, over="t", values=[0, 1], random_state=0
+        ).at(0),
+    ):
+        assert found.trusted == first.trusted
+        assert width(found) == pytest.approx(width(first), rel=0.5, abs=3e-4)
+
+
+def test_a_poor_tail_does_not_taint_the_mean():
+    result = suq.propagate(fitted(n=30, widen=1), INPUTS, random_state=0)
+    with pytest.warns(suq.ExtrapolationWarning):
+        assert not result.probability(above=6).trusted
+    levels = result.quantile([0.5, 0.99999])
+    assert result.trusted and result.mean().trusted and levels[0].trusted and not levels.trusted
+    heavy = suq.propagate(lambda X: X[:, 0] / X[:, 1], INPUTS, random_state=0)
+    assert heavy.median().trusted and not heavy.std().trusted
+
+
+@pytest.mark.parametrize("function", [lambda x: expit(30 * (x - 3)), lambda x: ndtr(5 * (x - 3.3))])
+def test_a_bounded_function_has_no_heavy_tail(function):
+    assert suq.propagate(lambda X: function(X[:, 0]), INPUTS, random_state=0).trusted
+
+
+def test_fewer_samples_do_not_change_the_verdict():
+    X = suq.design(INPUTS, 40, widen=2, random_state=0)
+    model = suq.AutoSurrogate(INPUTS, random_state=0).fit(X, np.exp(1.1 * X[:, 0]))
+    assert all(
+        suq.propagate(model, INPUTS, n_samples=8192, random_state=s).trusted for s in range(8)
+    )
+
+
+def named(X):
+    return {"stress": X[:, 0], "mass": 2 * X[:, 1]}
+
+
+def test_outputs_by_name():
+    result = suq.propagate(named, INPUTS, random_state=0)
+    event = suq.Probability(where=lambda y: (y["stress"] > 1) & (y[:, 1] > 0))
+    assert result.estimate(event).value == pytest.approx(ndtr(-1) / 2, abs=1e-3)
+    table = result.to_frame([suq.Std(output="mass"), event, suq.Probability(above=0, output=0)])
+    assert sorted(table.index) == [
+        ("mass", "std"),
+        ("stress", "P(> 0)"),
+        ("stress, mass", "P((stress > 1) & (mass > 0))"),
+    ]
+    assert result.quantile(0.9, output="mass").value == result["mass"].quantile(0.9).value
+    swept = suq.sweep(named, INPUTS, suq.Mean(output="mass"), over="b", values=[0, 1], **FEW)
+    assert swept.at(1).value == 2
+    with pytest.raises(KeyError, match="no output 'stres'"):
+        result.probability(where=lambda y: y["stres"] > 1)
+    with pytest.raises(ValueError, match="contradicts"):
+        suq.difference(named, INPUTS, INPUTS, suq.Mean(output="mass"), output="stress")
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        suq.sobol_indices,
+        suq.shapley_effects,
+        suq.probability_box,
+        suq.approximate_moments,
+        lambda f, inputs: suq.difference(f, inputs, inputs, suq.Mean()),
+        lambda f, inputs: suq.failure_probability(f, inputs, above=4, method="subset"),
+        lambda f, inputs: suq.calibrate(f, inputs, observations=[0.0], noise=0.1),
+    ],
+)
+def test_a_random_function_is_refused_where_calls_are_compared(analysis):
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="another 'y' at each call"):
+        analysis(lambda X: X[:, 0] + rng.normal(size=len(X)), INPUTS)
