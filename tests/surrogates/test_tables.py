@@ -66,10 +66,13 @@ def test_repeated_rows_neither_change_the_fit_nor_flatter(family, gap):
 
 @families
 def test_the_error_near_a_kink_is_covered(family):
+    def kinked(x):  # the square of |x| alone is smooth, and would leave only rounding to judge
+        return abs(x) + x / 2
+
     inputs, X, _ = cube(1, 500, -1, 1)
     near = np.linspace(-0.02, 0.02, 201)
-    mean, std = family(inputs, random_state=0).fit(X, abs(X[:, 0])).predict(near[:, None], True)
-    assert np.mean(abs(mean - abs(near)) <= 3 * std) > 0.95
+    mean, std = family(inputs, random_state=0).fit(X, kinked(X[:, 0])).predict(near[:, None], True)
+    assert np.mean(abs(mean - kinked(near)) <= 3 * std) > 0.95
 
 
 @families
