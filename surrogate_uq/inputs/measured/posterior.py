@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp, ndtri, softmax
 
 from ...core.arrays import Array
-from ...sampling.resampling import effective_size
+from ...sampling.resampling import effective_size, resample, tempered
 
 _FREEDOM = 5  # of the Student proposal, whose tails must be heavier than the posterior's
 _PILOT = 256
@@ -32,8 +32,7 @@ class ParameterPosterior:
     def draw(self, n: int) -> Array:
         """Systematic resampling along the first parameter."""
         order = np.argsort(self.parameters[:, 0])
-        rows = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(n) + 0.5) / max(n, 1))
-        return np.asarray(self.parameters[order[rows]])
+        return np.asarray(self.parameters[order[resample(self.weights[order], n)]])
 
 
 @cache
@@ -55,14 +54,10 @@ def importance_sample(
     if np.isinf(logs).all():
         return ParameterPosterior(parameters, np.full(size, 1 / size), -np.inf, centre, 2 * root)
     # Uneven weights are tempered, so that the next proposal does not collapse on a few points.
-    weights = tempered = softmax(logs)
-    for power in 0.6 ** np.arange(1, 60):
-        if effective_size(tempered) >= size / 10:
-            break
-        tempered = softmax(logs * power)
-    centre = tempered @ parameters
+    weights, even = softmax(logs), tempered(logs, size / 10)
+    centre = even @ parameters
     offsets = parameters - centre
-    root = np.linalg.cholesky(offsets.T * tempered @ offsets + 0.02 * root @ root.T)
+    root = np.linalg.cholesky(offsets.T * even @ offsets + 0.02 * root @ root.T)
     return ParameterPosterior(
         parameters, weights, float(logsumexp(logs) - np.log(size)), centre, root
     )
