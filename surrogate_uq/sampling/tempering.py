@@ -51,9 +51,10 @@ def sample(
             "in the units of the outputs, and that the model gives the same outputs at every call."
         )
     stage("sampling")
-    proposal, draws = _proposal(chains.points, rng), []
+    proposal = _proposal(chains.points, rng)
     # Burn-in, since the proposal was fitted to these particles.
     thinning = np.clip(kernel.decorrelate(chains, 1, proposal, 0.05) // 3, 1, _MOST_THINNING)
+    draws: list[Array] = []
     while len(draws) * _PARTICLES < n:
         for _ in range(thinning):
             kernel.move(chains, 1, proposal)
