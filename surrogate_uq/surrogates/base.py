@@ -20,7 +20,6 @@ from ..core.diagnostics import sound
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary, of_outputs
 from ..core.parallel import by_rows
-from ..core.progress import stages
 from ..inputs.categorical import Categorical
 from ..inputs.joint import as_inputs
 from .blend import Blend
@@ -38,7 +37,7 @@ from .error.draws import Draws, Functions
 from .failures import FailureRegion
 from .fitted import Fitted, validate
 from .noise.outputs import with_noise
-from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart, fit_components
+from .reduction import SEPARATE_OUTPUTS, Decoder, fit_components
 from .support import CHECKED_POINTS, PREDICTED_POINTS, Support
 from .validation import LEAST_RUNS
 
@@ -77,6 +76,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     descriptions: Any = None
     n_jobs: int | None
     random_state: Seed
+    # The most distinct runs that the family can fit in reasonable time, and the advice for more.
+    _most_runs: float = np.inf
+    _for_more_runs = "Fit a random part of the runs."
     # Improves the fit of one output by its gradients `(n, d)`, in a family that can.
     _with_gradients: Callable[[Blend, Table, Array], Blend] | None = None
 
@@ -84,8 +86,12 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         """Fit one output. A `minor` one carries little of a field, and deserves less effort."""
 
-    def _check_size(self, runs: int, inputs: int) -> None:
-        """Refuse at once what the family cannot fit in reasonable time."""
+    def _check_size(self, runs: int) -> None:
+        if runs > self._most_runs:
+            raise ValueError(
+                f"{type(self).__name__} takes up to {self._most_runs:,} distinct runs, got "
+                f"{runs:,}. {self._for_more_runs}"
+            )
 
     def fit(
         self,
@@ -123,7 +129,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         table = self._checked(X, y)
         weights = checked_weights(sample_weight, X, len(table.Y))
         given, merged = self._merged(table, self._declared(X, table, noise_std), weights)
-        self._check_size(*merged.X.shape)
+        self._check_size(len(merged.X))
         G = None
         if gradients is not None:
             G = checked_gradients(gradients, X, table, merged, weights > 0)
@@ -410,14 +416,10 @@ def _fit_column(fit: Callable[..., Blend], merged: Merged, j: int) -> Blend:
 
 def _fit_outputs(fit: Callable[..., Blend], merged: Merged) -> Fitted:
     Y, noise, shared = merged.Y, merged.noise, partial(fit, scatter=bool(merged.scatter.any()))
-    apart = Y.shape[1] <= SEPARATE_OUTPUTS
-    if not apart:
-        blends, decoder = fit_components(Y, noise, shared)
-        apart = better_apart(
-            Y, lambda j: shared(Y[:, j], noise[:, j], True, int(j)), blends, decoder
-        )
-    if apart:
-        blends = [_fit_column(fit, merged, j) for j in stages(Y.shape[1], "output")]
-        decoder = Decoder()
-    spread = merged.X.std(0)
-    return Fitted(tuple(blends), decoder, merged.X.mean(0), np.where(spread > 0, spread, 1.0))
+    return Fitted.of(
+        merged.X,
+        Y,
+        fit_column=partial(_fit_column, fit, merged),
+        fit_field=partial(fit_components, Y, noise, shared),
+        try_column=lambda j: shared(Y[:, j], noise[:, j], True, int(j)),
+    )

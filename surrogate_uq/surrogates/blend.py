@@ -2,29 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
+from .averaging import assign_draws, mixture
 from .data.table import Table
 from .error.calibration import Calibration
 from .error.draws import Draws
 from .error.grids import BetweenLevels
 from .error.heteroscedasticity import error_scale
 from .error.systematic import systematic_errors
-from .member import Member, owners
+from .member import Member
 from .relevance import relevance
-
-
-def mixture(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:
-    """The mean and standard deviation of a mixture, members along the first axis."""
-    mean = means[0] + (weights * (means - means[0])).sum(0)
-    return mean, np.sqrt((weights * (stds**2 + (means - mean) ** 2)).sum(0))
-
-
-def heaviest_first(weights: Array) -> Array:
-    """The positions of the weights above zero, in the order of a blend's members."""
-    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
 
 
 @dataclass(frozen=True)
@@ -72,15 +63,13 @@ class Blend:
         mean, std = held_out or (members[0].held_mean, members[0].held_std)
         shares = relevance(members[0].predict, table.X)
         calibration, std = Calibration.of(table, mean, std, shares)
-        return Blend(
-            tuple(members),
-            np.ones(1) if weights is None else weights,
-            shares,
-            calibration,
-            BetweenLevels.of(table, members[0].predict),
-            mean,
-            std,
-        )
+        weights = np.ones(1) if weights is None else weights
+        between = BetweenLevels.of(table, members[0].predict)
+        return Blend(tuple(members), weights, shares, calibration, between, mean, std)
+
+    def recalibrated(self, held_std: Array, **changes: Any) -> "Blend":
+        """With some fields of its calibration replaced, and the `held_std` that follows."""
+        return replace(self, calibration=replace(self.calibration, **changes), held_std=held_std)
 
     @property
     def scatter(self) -> float:
@@ -116,7 +105,7 @@ class Blend:
         chosen by weight. c is the calibration, t its error, g the systematic error, and e the error
         between the levels of a grid.
         """
-        owned = dict(owners(self.weights, n, rng))
+        owned = dict(assign_draws(self.weights, n, rng))
         parts = {k: self.members[k].paths(int(chosen.sum()), rng) for k, chosen in owned.items()}
         scales, between = self.calibration.scales(n, rng)[:, None], self.between.errors(n, rng)
         biases = systematic_errors(

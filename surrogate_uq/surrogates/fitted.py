@@ -1,5 +1,6 @@
 """The fitted state of a surrogate: all of its outputs, on checked arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.parallel import serial_blas
+from ..core.progress import stages
 from .blend import Blend
 from .data.given import Given
 from .data.replicates import Merged
@@ -19,7 +21,7 @@ from .error.point_masses import PointMasses
 from .error.record import Record
 from .error.roughness import RoughField
 from .noise.outputs import Noise
-from .reduction import Decoder
+from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart
 from .validation import Validation
 
 
@@ -33,6 +35,26 @@ class Fitted:
     scale: Array
     aliasing: Aliasing | None = None
     noise: Noise | None = None
+
+    @staticmethod
+    def of(
+        X: Array,
+        Y: Array,
+        fit_column: Callable[[int], Blend],
+        fit_field: Callable[[], tuple[list[Blend], Decoder]],
+        try_column: Callable[[int], Blend] | None,
+    ) -> "Fitted":
+        """A model for each output, or for each principal component of many outputs.
+
+        `try_column` is a quick `fit_column`, with which `better_apart` may reject the components.
+        """
+        apart = Y.shape[1] <= SEPARATE_OUTPUTS
+        if not apart:
+            blends, decoder = fit_field()
+            apart = try_column is not None and better_apart(Y, try_column, blends, decoder)
+        if apart:
+            blends, decoder = [fit_column(j) for j in stages(Y.shape[1], "output")], Decoder()
+        return Fitted(tuple(blends), decoder, X.mean(0), np.where(X.std(0) > 0, X.std(0), 1.0))
 
     @property
     def relevance(self) -> Array:

@@ -1,12 +1,12 @@
 """One fitted model of one output, in the form that every family shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, cast
 
 import numpy as np
 
 from ..core.arrays import Array
-from ..sampling.resampling import resample
 from .data.table import Table
 from .error.calibration import spread_factor
 from .error.draws import Draws, Paths
@@ -24,13 +24,6 @@ class Latent(Protocol):
     def variance(self, X: Array) -> Array: ...
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws: ...
-
-
-def owners(weights: Array, n: int, rng: np.random.Generator) -> list[tuple[int, Array]]:
-    """Systematic sampling of a mixture: each part that gets any of `n` draws, and which ones."""
-    order = rng.permutation(n)
-    owner = resample(weights, n, rng.random())[order]
-    return [(k, owner == k) for k in np.unique(owner)]
 
 
 @dataclass(frozen=True)
@@ -102,6 +95,11 @@ class Member:
             return *self._unwarped(mean, variance), self.warp.inverse(mean + self.factor * errors)
 
         return paths
+
+
+def held_out_moments(members: Sequence[Member]) -> tuple[Array, Array]:
+    """The members' `held_mean` and `held_std`, each `(members, runs)`."""
+    return np.array([m.held_mean for m in members]), np.array([m.held_std for m in members])
 
 
 def _paths(latent: Latent, n: int, rng: np.random.Generator) -> Paths:

@@ -56,6 +56,22 @@ class Decoder:
         return stds if self.matrix is None else np.sqrt(stds**2 @ self.matrix**2)
 
 
+def principal_components(centred: Array) -> tuple[Array, Array, Array]:
+    """The rows' scores, the singular values, and the modes as rows.
+
+    Each mode's largest entry is positive, so that the order of the rows does not matter.
+    """
+    left, sizes, modes = np.linalg.svd(centred, full_matrices=False)
+    signs = np.sign(modes[np.arange(len(modes)), np.argmax(abs(modes), axis=1)])
+    return left * sizes * signs, sizes, modes * signs[:, None]
+
+
+def truncated_decoder(offset: Array, modes: Array, dropped: Array, noise: Array) -> Decoder:
+    """With a last row for the truncation error: the `dropped` variance, less the runs' `noise`."""
+    truncation = np.sqrt(np.maximum(dropped - noise.mean(0), dropped / len(noise)))
+    return Decoder(offset, np.vstack([modes, truncation]))
+
+
 def fit_components(
     Y: Array, noise: Array, fit: Callable[[Array, Array, bool, Array], Blend]
 ) -> tuple[list[Blend], Decoder]:
@@ -67,26 +83,21 @@ def fit_components(
     n, offset = len(Y), Y[0] + (Y - Y[0]).mean(0)
     scale = np.where(is_constant(Y), 0.0, (Y - offset).std(0))
     unit = np.where(scale > 0, scale, np.inf)
-    left, sizes, modes = np.linalg.svd((Y - offset) / unit, full_matrices=False)
+    all_scores, sizes, modes = principal_components((Y - offset) / unit)
     energy = sizes**2 / n
     blends, error, useless = [], 0.0, 0
     for k in range(min(MOST_COMPONENTS, len(sizes), max(n - 2, 1))):
         if k and (energy[k:].sum() <= max(error / 20, 1e-20 * energy[0]) or useless == 2):
             break
         stage(f"component {k + 1}")
-        # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.
-        sign = np.sign(modes[k, np.argmax(abs(modes[k]))])
-        modes[k] *= sign
-        scores = sign * left[:, k] * sizes[k]
-        weights = modes[k] / unit
+        scores, weights = all_scores[:, k], modes[k] / unit
         blends.append(fit(scores, noise @ weights**2, energy[k] < 0.01 * energy.sum(), weights))
         miss = float(np.mean((scores - blends[-1].held_mean) ** 2))
         error, useless = error + miss, useless + 1 if miss > 0.8 * energy[k] else 0
     k = len(blends)
     # The modes were fitted to these very runs, so a new run lies further from their span.
     dropped = energy[k:] @ modes[k:] ** 2 * scale**2 * (n / max(n - k - 1, 1)) ** 2
-    truncation = np.sqrt(np.maximum(dropped - noise.mean(0), dropped / n))
-    return blends, Decoder(offset, np.vstack([modes[:k] * scale, truncation]))
+    return blends, truncated_decoder(offset, modes[:k] * scale, dropped, noise)
 
 
 def better_apart(

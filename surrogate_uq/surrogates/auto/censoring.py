@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend, Ranked, heaviest_first
+from ..averaging import heaviest_first, pruned
+from ..blend import Blend, Ranked
 from ..data.table import Table
 from ..error.draws import Draws
 from ..error.point_masses import LEAST_CHANCE, ROUNDING, PointMasses
@@ -74,13 +75,11 @@ def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
     squares = [(m.held_mean - table.y) ** 2 + m.held_std**2 + margin**2 for m in members]
     own, other = np.mean(squares, axis=1)
     weight = float(1 / (1 + (own / other) ** 2))
-    if weight < _LEAST_WEIGHT:
+    weights = pruned(np.array([weight, 1 - weight]), _LEAST_WEIGHT)
+    if not weights[0]:
         return smooth
-    weight = 1.0 if weight > 1 - _LEAST_WEIGHT else weight
-    weights = np.array([weight, 1 - weight])
-    order = heaviest_first(weights)
-    blend = unscaled_blend(table, [members[k] for k in order], weights[order])
-    ranking = smooth.ranking_beside(1 - weight, [Ranked.of(members[0], table, weight)])
+    blend = unscaled_blend(table, *heaviest_first(members, weights))
+    ranking = smooth.ranking_beside(weights[1], [Ranked.of(members[0], table, weights[0])])
     return replace(blend, ranking=ranking, uncensored=record)
 
 

@@ -1,17 +1,18 @@
 """What the models that are built from fits of some of the runs have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend, mixture
+from ..averaging import mixture
+from ..blend import Blend
 from ..constant import fit_constant, is_constant
 from ..data.table import Table
 from ..error.record import Record
-from ..member import Latent, Member
+from ..member import Latent, Member, held_out_moments
 from ..validation import LEAST_RUNS
 from ..warps import OutputWarp
 
@@ -42,10 +43,8 @@ def as_member(latent: Latent, held_out: tuple[Array, Array], family: str, words:
     return Member(latent, OutputWarp(0.0, 1.0), 1.0, *held_out, family, words)
 
 
-def unscaled_blend(table: Table, members: list[Member], weights: Array) -> Blend:
+def unscaled_blend(table: Table, members: Sequence[Member], weights: Array) -> Blend:
     """Of such members: a scaled draw would land on neither side of a jump, nor on a floor."""
-    held = (np.array([getattr(m, name) for m in members]) for name in ("held_mean", "held_std"))
-    mean, std = mixture(weights[:, None], *held)
+    mean, std = mixture(weights[:, None], *held_out_moments(members))
     blend = Blend.of(table, members, weights, (mean, std))
-    unscaled = replace(blend.calibration, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)
-    return replace(blend, calibration=unscaled, held_std=std)
+    return blend.recalibrated(std, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)

@@ -77,7 +77,7 @@ def exact_law(table: Table, selections: list[chaos.Selected]) -> Member | None:
         members.append(
             chaos.finish(chaos.choose(table, Polynomials.of(table, 3, floors), warp, 1), table)
         )
-    exact = [m for m in members if _exact(m, table) and _terms(m) + 3 <= table.groups.max() + 1]
+    exact = [m for m in members if _exact(m, table) and _terms(m) + 3 <= table.n_groups]
     return min(exact, key=_terms, default=None)
 
 

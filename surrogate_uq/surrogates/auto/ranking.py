@@ -1,17 +1,17 @@
 """How `AutoSurrogate` judges its candidates and weighs them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ...core.arrays import Array
-from ..blend import Blend, heaviest_first, mixture
+from ..averaging import fold_weights, heaviest_first, mixture, pruned
+from ..blend import Blend
 from ..data.table import Table
-from ..member import Member
+from ..member import Member, held_out_moments
 
 _POPULATION = 1024
+_LEAST_WEIGHT = 0.06
 
 
 def population(table: Table, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -79,34 +79,24 @@ def score(
     return float(total) if np.isfinite(total) else np.inf
 
 
-def weights_of(scores: Sequence[float], runs: int) -> Array:
-    """Weights that fall off with the score, more steeply where more runs tell the scores apart."""
-    gaps = np.array(scores) - min(scores)
-    weights = np.exp(-2.5 * max(1.0, np.sqrt(runs / 100)) * gaps)
-    weights[weights < 0.06 * weights.sum()] = 0
-    return np.asarray(weights / weights.sum())
-
-
 def blend(members: list[Member], expected: list[float], table: Table) -> tuple[Blend, Array]:
-    """The blend, and each member's weight.
+    """The blend, and each member's weight, ∝ exp(-2.5 max(1, √(n / 100)) score) for n runs.
 
-    A fold is predicted with weights halfway between those set with it and without it. The first
-    flatter. The second overstate the error, since the one run that exposes a member's overshoot is
+    A fold is predicted with the mean of the weights that are set with it and without it. The first
+    are optimistic. The second are pessimistic: the one run that exposes a member's overshoot is
     then always predicted by that member.
     """
-    pairs = list(zip(members, expected))
-    weights = weights_of([score(m, table, e) for m, e in pairs], len(table))
-    per_run = np.tile(weights[:, None], len(table))
-    for mask in table.fold_masks():
-        if not mask.all():
-            without = weights_of([score(m, table, e, ~mask) for m, e in pairs], len(table))
-            per_run[:, mask] = (weights + without)[:, None] / 2
+
+    def weigh(rows: Array | slice) -> Array:
+        scores = np.array([score(m, table, e, rows) for m, e in zip(members, expected)])
+        steepness = 2.5 * max(1.0, np.sqrt(len(table) / 100))
+        return pruned(np.exp(-steepness * (scores - scores.min())), _LEAST_WEIGHT)
+
+    weights = weigh(slice(None))
+    per_run = (weights[:, None] + fold_weights(table, weights, lambda mask: weigh(~mask))) / 2
     used = per_run.any(1)
-    means, stds = (
-        np.array([getattr(m, name) for m in members])[used] for name in ("held_mean", "held_std")
-    )
-    order = heaviest_first(weights)
+    means, stds = (each[used] for each in held_out_moments(members))
     # Members disagree more in the folds than on all runs. Counted here, that would shrink the
     # calibration.
     held_out = mixture(per_run[used], means, stds)[0], np.sqrt((per_run[used] * stds**2).sum(0))
-    return Blend.of(table, [members[k] for k in order], weights[order], held_out), weights
+    return Blend.of(table, *heaviest_first(members, weights), held_out), weights

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...core.arrays import Array
+from ..averaging import assign_draws
 from ..blend import Blend, Ranked
 from ..data.table import Table
 from ..error.draws import Draws
 from ..error.gaps import Gaps
 from ..gaussian.fitting import Specification, Tuned, fit_process, start, tune, with_ridges
-from ..member import owners
 from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
 
 _SMOOTH = 0.1  # the share of draws from the smooth fit: a steep rise looks just like a jump
@@ -46,7 +46,7 @@ class Regimes:
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
         gate, below, above, smooth = (blend.functions(n, rng) for blend in vars(self).values())
-        kinds = dict(owners(np.array([1 - _SMOOTH, _SMOOTH]), n, rng))
+        kinds = dict(assign_draws(np.array([1 - _SMOOTH, _SMOOTH]), n, rng))
 
         def draws(X: Array) -> Array:
             values = np.where(gate(X) > 0, above(X), below(X))

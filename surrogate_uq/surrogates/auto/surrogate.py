@@ -61,6 +61,7 @@ class AutoSurrogate(Surrogate):
     """
 
     _with_gradients = staticmethod(with_gradients)
+    _most_runs, _for_more_runs = MOST_RUNS, "Use MLPSurrogate, or fit a random part of the runs."
 
     def __init__(
         self,
@@ -80,13 +81,6 @@ class AutoSurrogate(Surrogate):
         self.descriptions = descriptions
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def _check_size(self, runs: int, inputs: int) -> None:
-        if runs > MOST_RUNS:
-            raise ValueError(
-                f"AutoSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
-                "Use MLPSurrogate, or fit a random part of the runs."
-            )
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         search = partial(self._search, rng)

@@ -8,7 +8,7 @@ from ...core.arrays import Array
 from ..error.draws import Draws
 from . import loops
 from .polynomials import Polynomials, products
-from .selection import Limits, distinct, first_pool, neighbours
+from .selection import SELECTION_RUNS, Limits, distinct, first_pool, neighbours
 
 _OMITTED_TERMS = 200
 
@@ -52,6 +52,7 @@ class Remainder:
         variance: float,
     ) -> "Remainder":
         """Share `variance` among the terms next to `kept`, most to those seen in the `residual`."""
+        X, residual = X[:SELECTION_RUNS], residual[:SELECTION_RUNS]
         wider = Limits(limits.degree + 2, polynomials.highest, limits.categorical, 0, limits.pool)
         pool = distinct(np.vstack([kept, first_pool(wider), neighbours(kept, wider)]))
         pool = pool[len(kept) :][: 2 * limits.pool]

@@ -13,21 +13,19 @@ from ..member import Member
 from ..warps import OutputWarp, describe_inputs
 from .expansion import Basis, Expansion, Remainder
 from .polynomials import Polynomials
-from .selection import Limits, distinct, rescore, select
+from .selection import SELECTION_RUNS, Limits, distinct, rescore, select
 
 DEFAULT_DEGREE = 20
-SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to all
 MOST_TERMS = 400
 
 
 @dataclass(frozen=True)
 class Selected:
-    """The terms kept for a warped output. A lower `score` is better."""
+    """The terms kept for a warped output."""
 
     basis: Basis
     warp: OutputWarp
     limits: Limits
-    score: float
 
 
 def limits_for(polynomials: Polynomials, table: Table, degree: int) -> Limits:
@@ -48,8 +46,8 @@ def _weights(table: Table, warp: OutputWarp) -> Array:
 def choose(table: Table, polynomials: Polynomials, warp: OutputWarp, degree: int) -> Selected:
     part = table.at_most(SELECTION_RUNS)
     limits, latent = limits_for(polynomials, part, degree), warp.forward(part.y)
-    indices, score = select(polynomials.values(part.X), latent, _weights(part, warp), limits)
-    return Selected(Basis(polynomials, indices), warp, limits, score)
+    indices, _ = select(polynomials.values(part.X), latent, _weights(part, warp), limits)
+    return Selected(Basis(polynomials, indices), warp, limits)
 
 
 def fold_bases(selected: Selected, table: Table) -> list[Basis]:
@@ -97,10 +95,8 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
 
     def solve(own: Basis) -> tuple[Array, Array, Array]:
         """The factors of some terms, and their coefficients among those of every term."""
-        columns, coefficients = (
-            [places[index.tobytes()] for index in own.indices],
-            np.zeros(len(places)),
-        )
+        columns = [places[index.tobytes()] for index in own.indices]
+        coefficients = np.zeros(len(places))
         Q, R = np.linalg.qr(matrix[:, columns])
         coefficients[columns] = solve_triangular(R, Q.T @ target)
         return Q, R, coefficients
@@ -116,14 +112,9 @@ def finish(selected: Selected, table: Table, bases: list[Basis] | None = None) -
     total = max(float(np.mean(misses**2 / inflation)), 1e-31)
     noise = float(np.mean(table.noise * (weights * warp.slope(table.y)) ** 2))
     unexplained = beyond_noise(total, noise, len(table))
-    residual = (target - Q @ (Q.T @ target))[:SELECTION_RUNS]
+    residual = target - Q @ (Q.T @ target)
     remainder = Remainder.of(
-        basis.polynomials,
-        basis.indices,
-        selected.limits,
-        table.X[:SELECTION_RUNS],
-        residual,
-        unexplained,
+        basis.polynomials, basis.indices, selected.limits, table.X, residual, unexplained
     )
     own_root = np.sqrt(total) * solve_triangular(R, np.eye(len(R)))
     between = np.transpose(departures) / np.sqrt(len(departures))

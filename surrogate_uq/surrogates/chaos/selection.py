@@ -16,6 +16,7 @@ from ...core.arrays import Array
 from ...core.parallel import check_interrupt
 from .polynomials import products
 
+SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to all
 _EXACT = 1e-27  # a mean squared error, of a latent value of order one, that is rounding
 _ROUNDS = 10
 _FEW_RUNS = 100

@@ -69,6 +69,8 @@ class PolynomialChaosSurrogate(Surrogate):
     regression.
     """
 
+    _most_runs, _for_more_runs = MOST_RUNS, "Use MLPSurrogate, or fit a random part of the runs."
+
     def __init__(
         self,
         inputs: Any = None,
@@ -90,14 +92,10 @@ class PolynomialChaosSurrogate(Surrogate):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _check_size(self, runs: int, inputs: int) -> None:
+    def _check_size(self, runs: int) -> None:
         if self.degree is not None and count("degree", self.degree) > MOST_DEGREE:
             raise ValueError(f"degree must be at most {MOST_DEGREE}, got {self.degree}.")
-        if runs > MOST_RUNS:
-            raise ValueError(
-                f"PolynomialChaosSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
-                "Use MLPSurrogate, or fit a random part of the runs."
-            )
+        super()._check_size(runs)
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         degree = int(self.degree or DEFAULT_DEGREE)
@@ -171,10 +169,9 @@ class PolynomialChaosSurrogate(Surrogate):
             t = t * (1 / family.scale[j])
             polynomials: list[Any] = [0.0, 1.0]
             for k in range(indices[:, j].max()):
-                following = (t - family.a[j, k]) * polynomials[-1] - family.b[j, k] * polynomials[
-                    -2
-                ]
-                polynomials.append(following * (1 / family.b[j, k + 1]))
+                a, b = family.a[j], family.b[j]
+                following = (t - a[k]) * polynomials[-1] - b[k] * polynomials[-2]
+                polynomials.append(following * (1 / b[k + 1]))
             if nodes is not None:
                 cardinal = [prod((x - b) * (1 / (a - b)) for b in nodes if b != a) for a in nodes]
                 polynomials[2:] = [sum(map(mul, cardinal, p)) for p in polynomials[2:]]

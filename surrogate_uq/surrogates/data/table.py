@@ -45,6 +45,11 @@ class Table:
         return len(self.y)
 
     @property
+    def n_groups(self) -> int:
+        """The number of independent runs."""
+        return 1 + int(self.groups.max())
+
+    @property
     def roomy(self) -> bool:
         """Whether there are three runs for each coefficient of a linear trend."""
         return bool(len(self) >= 3 * (self.X.shape[1] + self.levels.sum() + 1))
@@ -58,6 +63,11 @@ class Table:
         """The table of some rows."""
         names = ("X", "y", "noise", "groups", "folds")
         return replace(self, **{name: getattr(self, name)[index] for name in names})
+
+    def with_column(self, column: Array) -> "Table":
+        """With one more numeric input, whose distribution is unknown."""
+        X = np.column_stack([self.X, column])
+        return replace(self, X=X, levels=np.r_[self.levels, 0], laws=None)
 
     def first_rows(self, n: int) -> Array:
         """A fair sample of `n` rows, group by group: groups are numbered in a shuffled order."""

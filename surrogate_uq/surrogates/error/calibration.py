@@ -88,7 +88,7 @@ class Calibration:
     @staticmethod
     def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:
         """From held-out predictions. Also each run's calibrated `std`, blind to its residual."""
-        residual, runs = table.y - mean, int(table.groups.max()) + 1
+        residual, runs = table.y - mean, table.n_groups
         factor, squares = _standardised(residual, std, table.noise)
         # Residuals that are mostly noise say nothing of where the fit is worse.
         telling = table.noise.mean() < np.mean((factor * std) ** 2)

@@ -1,8 +1,7 @@
 """The runs' covariance, factored, and what follows from it in closed form."""
 
 from dataclasses import replace
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -46,7 +45,7 @@ class Covariance:
         # On the grid of the search, so that a very smooth fit rounds alike in any units.
         self.latent, slope = snapped(settings.warp.forward(table.y)), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
-        covariance = reduce(iadd, (kernel.matrix(self.U, self.U) for kernel in settings.kernels))
+        covariance = settings.matrix(self.U, self.U)
         covariance.flat[:: len(table) + 1] += self.noise + settings.scatter
         self.factor, self.jitter = lower_factor(covariance, settings.jitter)
         white = whiten(self.factor, np.column_stack([trend, self.latent]))

@@ -79,7 +79,7 @@ class Points:
         sizes = np.sqrt(np.bincount(column, known**2, len(spread)) / counts.clip(1)) * spread
         sizes = np.hypot(sizes / (runs.y.std() or 1.0), _LEAST_SLOPE / np.sqrt(len(sizes)))
         # Sequential Poisson sampling (Ohlsson 1998), the same in any order of the rows.
-        draws = np.random.default_rng(0).random((runs.groups.max() + 1, len(spread)))
+        draws = np.random.default_rng(0).random((runs.n_groups, len(spread)))
         keys = draws[runs.groups[row], column] / sizes[column]
         kept = np.sort(np.argsort(keys, kind="stable")[: most - len(runs)])
         row, column, known = row[kept], column[kept], known[kept]

@@ -148,7 +148,7 @@ def condition(
     the runs far outnumber the hyperparameters.
     """
     used = np.arange(len(table)) if len(table) <= MOST_RUNS else table.first_rows(MOST_RUNS // 2)
-    settings, groups = tuned.settings, table.groups.max() + 1
+    settings, groups = tuned.settings, table.n_groups
     state = _covariance(tuned, table.rows(used))
     posterior, held_out = Posterior.of(state, tuned.trend), []
     if retune is None or len(table) > 2 * TUNING_RUNS or groups < 4:

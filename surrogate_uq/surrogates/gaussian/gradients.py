@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
-from ..blend import Blend, Ranked, heaviest_first, mixture
+from ..averaging import heaviest_first, mixture, pruned
+from ..blend import Blend, Ranked
 from ..data.table import Table
 from ..error.draws import Draws
-from ..member import Latent, Member
+from ..member import Latent, Member, held_out_moments
 from .enhanced import FAMILY, LEAST_FACTOR, fit_enhanced
 from .fitting import Specification, Tuned, fit_process, start, tune
 from .kernels import Kernel, Prior
@@ -63,8 +64,7 @@ def _corrected(guide: Member, table: Table) -> Member:
 
     # The mean of the other runs is lower where a run is high, which would give its value away.
     held_out = guide.held_mean + (table.y - guide.held_mean) / len(table)
-    X, levels = np.column_stack([table.X, held_out]), np.r_[table.levels, 0]
-    found = fit_process(search, replace(table, X=X, levels=levels, laws=None, scatter=True), 1)
+    found = fit_process(search, replace(table.with_column(held_out), scatter=True), 1)
     words = f"{guide.description}, corrected by the values"
     return replace(found, latent=Corrected(guide, found.latent), family=FAMILY, description=words)
 
@@ -83,27 +83,19 @@ def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
         members.append(_corrected(best, table))
     fits: list[Blend | Member] = [plain, *members]
     errors = np.array([error(fit) for fit in fits])
-    weights = (errors.min() / errors) ** 4
+    weights = pruned((errors.min() / errors) ** 4, _LEAST_WEIGHT)
     # The one-standard-error rule: beat the values alone clearly, and lose clearly to no constant.
     margin = 1 / np.sqrt(2 * len(table))
     if not errors[1:].min() < min((1 - margin) * errors[0], 1 + margin):
         weights = np.eye(len(fits))[0]
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
-    weights /= weights.sum()
     added = (Ranked.of(member, table, weight) for member, weight in zip(members, weights[1:]))
     ranking = plain.ranking_beside(weights[0], added)
     if weights[0] == 1:
         return replace(plain, ranking=ranking)
     every, shares = [*plain.members, *members], np.r_[weights[0] * plain.weights, weights[1:]]
-    held = (np.array([getattr(m, name) for m in every]) for name in ("held_mean", "held_std"))
     mean = weights @ [fit.held_mean for fit in fits]
-    order = heaviest_first(shares)
-    held_out = mean, mixture(shares[:, None], *held)[1]
-    blend = Blend.of(table, [every[k] for k in order], shares[order], held_out)
+    std = mixture(shares[:, None], *held_out_moments(every))[1]
+    blend = Blend.of(table, *heaviest_first(every, shares), (mean, std))
     factor = max(blend.calibration.factor, LEAST_FACTOR)
-    return replace(
-        blend,
-        calibration=replace(blend.calibration, factor=factor),
-        held_std=blend.held_std * factor / blend.calibration.factor,
-        ranking=ranking,
-    )
+    blend = blend.recalibrated(blend.held_std * factor / blend.calibration.factor, factor=factor)
+    return replace(blend, ranking=ranking)

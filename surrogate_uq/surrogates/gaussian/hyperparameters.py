@@ -1,6 +1,8 @@
 """Everything that the likelihood tunes, as one object and as one vector."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -47,8 +49,7 @@ class Hyperparameters:
         return np.asarray(sum(kernel.diagonal(U) for kernel in self.kernels))
 
     def matrix(self, A: Array, B: Array) -> Array:
-        first, *others = (kernel.matrix(A, B) for kernel in self.kernels)
-        return sum(others, first)
+        return reduce(iadd, (kernel.matrix(A, B) for kernel in self.kernels))
 
     @property
     def vector(self) -> Array:

@@ -60,17 +60,8 @@ class Posterior:
     @staticmethod
     def of(state: Covariance, trend: Trend) -> "Posterior":
         beta = whiten(state.R.T, state.along, trans=1)
-        return Posterior(
-            state.settings,
-            trend,
-            state.U,
-            state.alpha,
-            beta,
-            state.factor,
-            state.Q,
-            state.R,
-            state.jitter,
-        )
+        factors = state.factor, state.Q, state.R
+        return Posterior(state.settings, trend, state.U, state.alpha, beta, *factors, state.jitter)
 
     def mean(self, X: Array) -> Array:
         U = self.settings.bent(self.settings.coordinates(X))

@@ -56,6 +56,7 @@ class GaussianProcessSurrogate(Surrogate):
     """
 
     _with_gradients = staticmethod(with_gradients)
+    _most_runs, _for_more_runs = MOST_RUNS, "Use AutoSurrogate, which picks a method that scales."
 
     def __init__(
         self,
@@ -82,14 +83,10 @@ class GaussianProcessSurrogate(Surrogate):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _check_size(self, runs: int, inputs: int) -> None:
+    def _check_size(self, runs: int) -> None:
         choice("kernel", self.kernel, ("auto", *CORRELATIONS))
         choice("trend", self.trend, ("auto", "constant", "linear"))
-        if runs > MOST_RUNS:
-            raise ValueError(
-                f"GaussianProcessSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
-                "Use AutoSurrogate, which picks a method that scales."
-            )
+        super()._check_size(runs)
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         correlations = ("cauchy", "matern52") if self.kernel == "auto" else (self.kernel,)

@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPRegressor
 from ...core.arrays import Array
 from ...core.parallel import check_interrupt
 from ..chaos.expansion import Remainder
-from ..chaos.fitting import SELECTION_RUNS, limits_for
+from ..chaos.fitting import limits_for
 from ..chaos.polynomials import Polynomials
 from ..data.table import Table
 from ..error.calibration import beyond_noise
@@ -83,10 +83,10 @@ class Ensemble:
 class Training:
     """The size of the networks and of the effort."""
 
-    layers: tuple[int, ...] = (32, 32)
-    members: int = 10
-    iterations: int = 600
-    penalty: float | None = None
+    layers: tuple[int, ...]
+    members: int
+    iterations: int
+    penalty: float | None
 
     def train(self, T: Array, latent: Array, penalty: float, seed: int) -> Network:
         check_interrupt()
@@ -112,16 +112,9 @@ class Training:
         return Network(tuple(network.coefs_), tuple(network.intercepts_), int(network.n_iter_))
 
 
-def fit_ensemble(
-    table: Table,
-    training: Training,
-    rng: np.random.Generator,
-    *,
-    logs: bool = False,
-    power: float | None = None,
-) -> Member:
+def fit_ensemble(table: Table, training: Training, rng: np.random.Generator) -> Member:
     """Train each network without one fold, and judge it on that fold."""
-    coordinates, warp = Coordinates.of(table, logs=logs), OutputWarp.of(table.y, power)
+    coordinates, warp = Coordinates.of(table), OutputWarp.of(table.y)
     T, latent = snapped(coordinates(table.X).T, 28), snapped(warp.forward(table.y), 28)
     masks = [table.groups % training.members == k for k in range(training.members)]
 
@@ -144,16 +137,10 @@ def fit_ensemble(
     total = max(float(np.mean(residual**2)), 1e-31)
     noise = float(np.mean(table.noise * warp.slope(table.y) ** 2))
     unexplained = beyond_noise(total, noise, len(table))
-    polynomials = Polynomials.of(table, 6, coordinates.floors)
+    polynomials = Polynomials.of(table, 6)
     constant = np.zeros((1, table.X.shape[1]), dtype=np.int16)
-    remainder = Remainder.of(
-        polynomials,
-        constant,
-        limits_for(polynomials, table, 4),
-        table.X[:SELECTION_RUNS],
-        residual[:SELECTION_RUNS],
-        unexplained / 2,
-    )
+    limits = limits_for(polynomials, table, 4)
+    remainder = Remainder.of(polynomials, constant, limits, table.X, residual, unexplained / 2)
     # The spread of all networks at a run holds that run's own miss, so it is no forecast of it.
     claimed = each.var(0).mean() + remainder.variance(table.X)
     claimed += unexplained * (_tails(held_mean) ** 2).sum(0)

@@ -10,8 +10,6 @@ from ..blend import Blend
 from ..data.table import Table
 from .network import Training, fit_ensemble
 
-MOST_RUNS = 1_000_000
-
 
 class MLPSurrogate(Surrogate):
     """An ensemble of small tanh networks, each trained without one fold of the runs.
@@ -52,6 +50,8 @@ class MLPSurrogate(Surrogate):
     estimation using deep ensembles.
     """
 
+    _most_runs = 1_000_000
+
     def __init__(
         self,
         inputs: Any = None,
@@ -79,13 +79,6 @@ class MLPSurrogate(Surrogate):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _check_size(self, runs: int, inputs: int) -> None:
-        if runs > MOST_RUNS:
-            raise ValueError(
-                f"MLPSurrogate takes up to {MOST_RUNS:,} distinct runs, got {runs:,}. "
-                "Fit a random part of the runs."
-            )
-
     @property
     def n_iter_(self) -> int:
         """The most optimiser steps that a network took."""
@@ -96,6 +89,6 @@ class MLPSurrogate(Surrogate):
         layers = tuple(
             count("hidden_layer_sizes", k) for k in np.atleast_1d(self.hidden_layer_sizes)
         )
-        members = min(count("n_members", self.n_members, 2), int(table.groups.max()) + 1)
+        members = min(count("n_members", self.n_members, 2), table.n_groups)
         training = Training(layers, members, count("max_iter", self.max_iter), self.alpha)
         return Blend.of(table, [fit_ensemble(table, training, rng)])

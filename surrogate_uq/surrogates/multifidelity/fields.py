@@ -8,7 +8,7 @@ from ...core.arrays import Array
 from ..blend import Blend
 from ..constant import is_constant
 from ..data.table import Table
-from ..reduction import MOST_COMPONENTS, Decoder
+from ..reduction import MOST_COMPONENTS, Decoder, principal_components, truncated_decoder
 from .levels import Levels
 
 
@@ -29,10 +29,7 @@ def fit_shared_components(
     blocks = [Y / unit for Y in centred]
     # Each level counts alike, whatever its units and its number of runs.
     weighted = [block / (np.linalg.norm(block) or 1.0) for block in blocks]
-    left, strengths, modes = np.linalg.svd(np.vstack(weighted), full_matrices=False)
-    # The sign of a mode is arbitrary; fix it, so that the order of the rows does not matter.
-    signs = np.sign(modes[np.arange(len(modes)), np.argmax(abs(modes), axis=1)])
-    modes, coordinates = modes * signs[:, None], left * strengths * signs
+    coordinates, strengths, modes = principal_components(np.vstack(weighted))
     own = blocks[-1] @ modes.T
     # A mode that these few fine runs happen to miss may matter at the next one.
     energy = np.maximum(np.mean(own**2, axis=0), strengths**2 / len(blocks) * own.var(0).sum())
@@ -50,8 +47,7 @@ def fit_shared_components(
         error += min(float(np.mean((scores[-1] - blends[-1].held_mean) ** 2)), energy[k])
     missed = _outside_span(coordinates, own, levels.templates[-1], len(blends)) @ modes * scale
     dropped = np.mean(missed**2, axis=0)
-    truncation = np.sqrt(np.maximum(dropped - fine.noise.mean(0), dropped / len(own)))
-    return blends, Decoder(centres[-1], np.vstack([modes[: len(blends)] * scale, truncation]))
+    return blends, truncated_decoder(centres[-1], modes[: len(blends)] * scale, dropped, fine.noise)
 
 
 def _outside_span(coordinates: Array, own: Array, fine: Table, kept: int) -> Array:

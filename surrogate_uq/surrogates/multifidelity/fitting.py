@@ -9,7 +9,8 @@ from scipy import stats
 from ...core.arrays import Array
 from ...core.estimate import Z95
 from ...sampling.distances import squared_distances
-from ..blend import Blend, mixture
+from ..averaging import fold_weights, heaviest_first, mixture
+from ..blend import Blend
 from ..constant import fit_constant, is_constant
 from ..data.table import Table
 from ..error.calibration import spread_factor
@@ -49,7 +50,7 @@ def fit_ladder(
         return fit_constant(tables[-1])
     climb = _Climb(levels, tables)
     for level, table in enumerate(tables):
-        scarce = table.groups.max() + 1 < max(10, 4 * (table.X.shape[1] + 1))
+        scarce = table.n_groups < max(10, 4 * (table.X.shape[1] + 1))
         candidates = [links.alone(table, plain if scarce else fit)]
         for source in range(level):
             if not is_constant(tables[source].y) and not is_constant(table.y):
@@ -93,21 +94,17 @@ class _Climb:
             seen,
             np.mean((ahead - ahead[0]) ** 2, axis=1) * (terms == 1),
             np.array([self._kinship(c.link, level) for c in candidates]),
-            table.groups.max() + 1 - terms,
+            table.n_groups - terms,
             np.array([c.link.source if c.link.form != "pooled" else level for c in candidates]),
             prior,
         )
         weights = odds.weights()
-        per_run = np.tile(weights[:, None], len(table))
-        for mask in table.fold_masks():  # each fold is judged by weights that were set without it
-            if not mask.all():
-                per_run[:, mask] = odds.without(mask).weights()[:, None]
+        per_run = fold_weights(table, weights, lambda mask: odds.without(mask).weights())
         mean, std = mixture(per_run, means, stds)
         # Each link is calibrated; a few lucky runs must not talk away a lower level's error.
         factor = max(spread_factor(table.y - mean, std**2, table.noise), 1.0) if level else 1.0
-        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        kept = tuple(candidates[k].link for k in order)
-        stage = Stage(kept, weights[order], factor, *self._spacing(level))
+        kept = heaviest_first([c.link for c in candidates], weights)
+        stage = Stage(*kept, factor, *self._spacing(level))
         self.at_rows.stages = self.between.stages = (*self.at_rows.stages, stage)
         self.unseen.append(self._unseen(level, mean, factor * std))
 
@@ -175,11 +172,8 @@ class _Climb:
 
     def finish(self) -> Blend:
         table, places, ladder = self.tables[-1], self.levels.places[-1], Ladder(self.at_rows.stages)
-        mean, std, top = (
-            self.unseen[-1].mean[places],
-            self.unseen[-1].std[places],
-            ladder.stages[-1],
-        )
+        mean, std = self.unseen[-1].mean[places], self.unseen[-1].std[places]
+        top = ladder.stages[-1]
         scatters = [
             link.model.scatter * (abs(table.y).mean() / abs(link.model.held_mean).mean())
             if link.form == "product"
@@ -192,12 +186,8 @@ class _Climb:
         blend = Blend.of(table, [member])
         # The size of the error is itself estimated from these few runs: Student's t allows for it.
         student = float(stats.t.ppf(0.975, max(table.groups.max(), 1))) / Z95
-        return replace(
-            blend,
-            relevance=relevance(ladder.mean, self.at_rows.X),
-            calibration=replace(blend.calibration, factor=student, local=0.0, trend=0.0),
-            held_std=student * std,
-        )
+        blend = blend.recalibrated(student * std, factor=student, local=0.0, trend=0.0)
+        return replace(blend, relevance=relevance(ladder.mean, self.at_rows.X))
 
 
 def _between(distinct: Table) -> Array:

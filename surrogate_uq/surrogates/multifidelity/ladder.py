@@ -10,9 +10,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...sampling.distances import squared_distances
-from ..blend import Blend, mixture
+from ..averaging import assign_draws, mixture
+from ..blend import Blend
 from ..error.draws import Draws
-from ..member import owners
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Ladder:
         drawn = [
             [
                 (k, chosen, stage.links[k].model.functions(int(chosen.sum()), rng))
-                for k, chosen in owners(stage.weights, n, rng)
+                for k, chosen in assign_draws(stage.weights, n, rng)
             ]
             for stage in self.stages
         ]

@@ -50,7 +50,7 @@ def pooled(tables: Sequence[Table], joined: Table, fit: Fit) -> Candidate:
     """
     level = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     table = replace(
-        _with_column(joined, level),
+        joined.with_column(level),
         y=np.concatenate([table.y for table in tables]),
         noise=np.concatenate([table.noise for table in tables]),
         scatter=any(table.scatter for table in tables),
@@ -61,7 +61,7 @@ def pooled(tables: Sequence[Table], joined: Table, fit: Fit) -> Candidate:
 
 def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[Candidate]:
     """Links to the level `source`, whose runs are `lower` and whose predictions here are `g`."""
-    runs, step = table.groups.max() + 1, 1e-3 * float(lower.y.std())
+    runs, step = table.n_groups, 1e-3 * float(lower.y.std())
 
     def candidate(form: str, model: Blend, words: str, terms: int = 1) -> Candidate:
         return Candidate.of(Link(form, model, words, source, step), g, terms)
@@ -73,7 +73,7 @@ def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[C
     if runs < 3 or np.ptp(g) < step:
         return
     # The kernel leaves out a column that is constant, so only the trend sees g.
-    both, blind = _with_column(table, g), _with_column(table, 0 * g)
+    both, blind = table.with_column(g), table.with_column(0 * g)
     coordinates = Coordinates.of(both)
     T = coordinates(both.X)
     scaled = LinearTrend(coordinates, np.array([len(T) - 1]))
@@ -85,16 +85,11 @@ def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[C
         yield candidate("joint", _process(both, both, scaled), "a function of {}", 3)
 
 
-def _with_column(table: Table, column: Array) -> Table:
-    X = np.column_stack([table.X, column])
-    return replace(table, X=X, levels=np.r_[table.levels, 0], laws=None)
-
-
 def _process(table: Table, seen: Table | None = None, trend: LinearTrend | None = None) -> Blend:
     """A Gaussian process, smooth or rough, whose kernel takes the columns that vary in `seen`."""
     if is_constant(table.y):
         return fit_constant(table)
-    warped, visible = table.groups.max() + 1 >= _ROOMY, seen or table
+    warped, visible = table.n_groups >= _ROOMY, seen or table
 
     def search(rows: Array | slice) -> Tuned:
         found = []

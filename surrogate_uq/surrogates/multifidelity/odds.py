@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
+from ..averaging import pruned
 
 _MOST_EVIDENCE = 12  # cross-validated errors share their runs, so more runs sharpen them little
 _LEAST_WEIGHT = 0.04
@@ -78,8 +79,7 @@ class Odds:
             shares = np.exp(among_links[chosen] - among_links[chosen].max())
             weight = np.exp(among_sources[chosen].max() - among_sources.max())
             weights[chosen] = weight * shares / shares.sum()
-        weights[weights < min(_LEAST_WEIGHT * weights.sum(), weights.max())] = 0
-        return np.asarray(weights / weights.sum())
+        return pruned(weights, _LEAST_WEIGHT)
 
     def _log_odds(self, variance: Array) -> Array:
         """For normal misses of unknown size, the odds against the first link are the ratio of the

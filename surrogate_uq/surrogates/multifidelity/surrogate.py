@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from ...core.arrays import Array, Seed, choice, generator
-from ...core.progress import stages
 from ..auto.surrogate import AutoSurrogate
 from ..base import Surrogate
 from ..blend import Blend
@@ -23,7 +22,6 @@ from ..failures import FailureRegion
 from ..fitted import Fitted
 from ..gaussian.fitting import MOST_RUNS
 from ..gaussian.surrogate import GaussianProcessSurrogate
-from ..reduction import SEPARATE_OUTPUTS, Decoder, better_apart
 from ..validation import LEAST_RUNS
 from .fields import fit_shared_components
 from .fitting import fit_ladder
@@ -107,8 +105,8 @@ class MultiFidelitySurrogate(Surrogate):
         choice("family", self.family, _FAMILIES)
         return _FAMILIES[self.family](n_jobs=self.n_jobs)
 
-    def _check_size(self, runs: int, inputs: int) -> None:
-        self._family()._check_size(runs, inputs)
+    def _check_size(self, runs: int) -> None:
+        self._family()._check_size(runs)
 
     def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
         return self._family()._fit_output(table, rng, minor)
@@ -162,7 +160,7 @@ class MultiFidelitySurrogate(Surrogate):
             self._merged(given, declared, weights * (numbers == k)) for k in range(len(labels))
         ]
         finest, merged = parts[-1][0], [level for _, level in parts]
-        self._check_size(*merged[0].X.shape)
+        self._check_size(len(merged[0].X))
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
         levels = Levels.of(labels, merged, given.schema, given.laws, rng)
@@ -202,18 +200,10 @@ class MultiFidelitySurrogate(Surrogate):
 
     def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
         fit, fit_column = (partial(f, levels, seed) for f in (self._fit_ladder, self._fit_column))
-        X, Y = levels.distinct.X, levels.merged[-1].Y
-        apart = Y.shape[1] <= SEPARATE_OUTPUTS
-        if not apart:
-            blends, decoder = fit_shared_components(levels, fit)
-            # Too few fine runs cannot tell which way is better.
-            apart = len(Y) >= LEAST_RUNS and better_apart(
-                Y, partial(fit_column, minor=True), blends, decoder
-            )
-        if apart:
-            blends = [fit_column(j) for j in stages(Y.shape[1], "output")]
-            decoder = Decoder()
-        return Fitted(tuple(blends), decoder, X.mean(0), np.where(X.std(0) > 0, X.std(0), 1.0))
+        Y, fit_field = levels.merged[-1].Y, partial(fit_shared_components, levels, fit)
+        # Too few fine runs cannot compare components with separate models.
+        try_column = partial(fit_column, minor=True) if len(Y) >= LEAST_RUNS else None
+        return Fitted.of(levels.distinct.X, Y, fit_column, fit_field, try_column)
 
 
 def _check_columns(rows: Array, numbers: Array, schema: Schema) -> None:

@@ -7,7 +7,7 @@ from scipy.special import ndtri, softmax
 
 from ...core.arrays import Array
 from ...core.parallel import by_rows, serial_blas
-from ..member import owners
+from ..averaging import assign_draws
 from .features import Features
 from .mixture import LOCATION, ROLES, SKEW, WEIGHT, WIDTH, Frame, Mixture, Parts
 from .posterior import Likelihood, Peak, climb
@@ -62,7 +62,7 @@ class NoiseLaw:
         Those are added to the draw's own mean.
         """
         features, values = self.features(X), np.empty_like(errors)
-        for k, chosen in owners(self.weights, len(errors), rng):
+        for k, chosen in assign_draws(self.weights, len(errors), rng):
             frame = self.mixtures[k].frame
             for block in np.array_split(np.flatnonzero(chosen), -(-chosen.sum() // _BLOCK)):
                 parts = frame.parts(self.mixtures[k].draws(len(block), rng), features, mean)

@@ -49,15 +49,10 @@ def problem_of(settings: Hyperparameters, table: Table, T: Array, trend: Array) 
         table.noise * warp.slope(table.y) ** 2,
         np.array(kernels, dtype=np.int64),
         np.reshape(patterns, (len(patterns), n, n)),
-        *(
-            int(place)
-            for place in (
-                end,
-                bends * bool(len(settings.bends)),
-                scatter * bool(settings.scatter),
-                (scatter + bool(settings.scatter)) * settings.tune_power,
-            )
-        ),
+        nuggets=int(end),
+        bends=int(bends * bool(len(settings.bends))),
+        scatter=int(scatter * bool(settings.scatter)),
+        power=int((scatter + bool(settings.scatter)) * settings.tune_power),
     )
 
 
