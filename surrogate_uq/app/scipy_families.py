@@ -1,4 +1,4 @@
-"""The laws of scipy.stats by name: all that a name in a user's file can reach."""
+"""The distributions of scipy.stats by name: all that a name in a user's file can reach."""
 
 from typing import Any
 

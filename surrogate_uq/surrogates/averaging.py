@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..sampling.resampling import resample
-from .data.table import Table
+from .data.table import RunTable
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def heaviest_first(models: Sequence[T], weights: Array) -> tuple[tuple[T, ...], 
     return tuple(models[k] for k in order), weights[order]
 
 
-def fold_weights(table: Table, weights: Array, without: Callable[[Array], Array]) -> Array:
+def fold_weights(table: RunTable, weights: Array, without: Callable[[Array], Array]) -> Array:
     """`(models, runs)`: for each run, the weights that `without(mask)` sets without its fold."""
     per_run = np.tile(weights[:, None], len(table))
     for mask in table.fold_masks():

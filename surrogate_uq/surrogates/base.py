@@ -31,7 +31,7 @@ from .data.given import Given, template_of
 from .data.gradients import checked_gradients, column_order, differences
 from .data.replicates import Merged, declared_variance, merge
 from .data.schema import Schema, check_scale
-from .data.table import Table
+from .data.table import RunTable
 from .data.weights import checked_weights, warn_if_unused
 from .error.draws import Draws, Functions
 from .failures import FailureRegion
@@ -80,11 +80,11 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     _most_runs: float = np.inf
     _for_more_runs = "Fit a random part of the runs."
     # Improves the fit of one output by its gradients `(n, d)`, in a family that can.
-    _with_gradients: Callable[[Blend, Table, Array], Blend] | None = None
+    _with_gradients: Callable[[Blend, RunTable, Array], Blend] | None = None
 
     @abstractmethod
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
-        """Fit one output. A `minor` one carries little of a field, and deserves less effort."""
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
+        """Fit one output. A `minor` one is a small component of a field, and gets less search."""
 
     def _check_size(self, runs: int) -> None:
         if runs > self._most_runs:
@@ -134,11 +134,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         if gradients is not None:
             G = checked_gradients(gradients, X, table, merged, weights > 0)
         rng = generator(self.random_state)
-        template = template_of(merged, given.schema, rng)
+        template = replace(template_of(merged, given.schema, rng), marginals=given.marginals)
         with fitting():
-            fit = partial(
-                self._fit_table, replace(template, laws=given.laws), G, int(rng.integers(2**62))
-            )
+            fit = partial(self._fit_table, template, G, int(rng.integers(2**62)))
             fitted = _fit_outputs(fit, merged)
             merged, fitted = self._with_noise(given, merged, fitted, partial(_fit_column, fit))
             failures = FailureRegion.of(given, failed)
@@ -166,10 +164,12 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         if inputs is not None:
             check_scale(rows, inputs)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(Y))
-        laws = inputs and [x.positions if isinstance(x, Categorical) else x for x in inputs.laws]
+        marginals = inputs and [
+            x.positions if isinstance(x, Categorical) else x for x in inputs.laws
+        ]
         bounds = checked_bounds(self.bounds, Y, names, list(index))
         glossary = Glossary.of([inputs]) | of_outputs(self.units, self.descriptions, names)
-        return Given(rows, Y, index, schema, laws, names, single, bounds, glossary)
+        return Given(rows, Y, index, schema, marginals, names, single, bounds, glossary)
 
     def _declared(self, X: Any, given: Given, noise_std: Any) -> Array | None:
         check_row_order(X, noise_std, "noise_std")
@@ -184,10 +184,10 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     def _with_noise(
         self, given: Given, merged: Merged, fitted: Fitted, refit: Callable[[Merged, int], Blend]
     ) -> tuple[Merged, Fitted]:
-        """With the law of each output's noise. That of many outputs keeps one size each."""
+        """With each output's noise distribution. A field keeps one noise variance per output."""
         random = isinstance(self.noise, str) and self.noise == "random"
         if len(given.names) > SEPARATE_OUTPUTS:
-            if random and merged.scatter.all():
+            if random and merged.fit_nugget.all():
                 raise ValueError(
                     f'noise="random" takes up to {SEPARATE_OUTPUTS} outputs, got '
                     f"{len(given.names)}. Repeat 8 runs or more, or give the size of the noise."
@@ -200,11 +200,11 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         self,
         given: Given,
         merged: Merged,
-        covered: Table,
+        covered: RunTable,
         fitted: Fitted,
         failures: FailureRegion | None,
     ) -> Self:
-        """Keep a fit. The `given` runs, also `merged`, validate it; `covered` is its support."""
+        """Set the fitted attributes: validation on the `given` runs, and support on `covered`."""
         schema, fitted = given.schema, fitted.completed(given, merged, covered)
         self.schema_, self.fitted_, self.failures_ = schema, fitted, failures
         self.validation_ = replace(
@@ -219,17 +219,17 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
 
     def _fit_table(
         self,
-        template: Table,
+        template: RunTable,
         G: Array | None,
-        seed: int,  # shared, so that an output's fit ignores its neighbours
+        seed: int,  # the same for all outputs, so that no fit depends on the others
         y: Array,
         noise: Array,
         minor: bool,
         of: int | Array,
-        scatter: bool,
+        fit_nugget: bool,
     ) -> Blend:
         """`y` is the output in column `of`, or the outputs' sum with those weights."""
-        table = replace(template, y=np.array(y), noise=np.array(noise), scatter=scatter)
+        table = replace(template, y=np.array(y), noise=np.array(noise), fit_nugget=fit_nugget)
         if is_constant(y):
             return fit_constant(table)
         blend = self._fit_output(table, np.random.default_rng(seed), minor)
@@ -319,8 +319,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         ----------
         n : int
         inputs : Inputs, optional
-            The law under which they will be used; by default that of the fit. If it leaves the
-            support of the runs, the functions spread with the distance outside.
+            The distribution under which they will be used; by default that of the fit. If it leaves
+            the support of the runs, the functions spread with the distance outside.
         random_state : int, optional
 
         Returns
@@ -331,17 +331,17 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         """
         check_is_fitted(self, "fitted_")
         n, seed = count("n", n), int(generator(random_state).integers(2**62))
-        law, left = self.inputs if inputs is None else inputs, None
-        if law is not None and not (law := as_inputs(law)).epistemic:
-            X = law.from_unit(qmc.Sobol(len(law), rng=0).random(CHECKED_POINTS))
-            rows = self._rows(law.to_frame(X) if law.named else X)
+        distribution, left = self.inputs if inputs is None else inputs, None
+        if distribution is not None and not (distribution := as_inputs(distribution)).epistemic:
+            X = distribution.from_unit(qmc.Sobol(len(distribution), rng=0).random(CHECKED_POINTS))
+            rows = self._rows(distribution.to_frame(X) if distribution.named else X)
             support = self.support_under(rows[:PREDICTED_POINTS])
             if support.faults(rows, np.full(len(X), 1 / len(X))):
                 left = support
         return Functions(partial(copy(self)._functions, n, seed, left), range(n))
 
     def support_under(self, rows: Array) -> Support:
-        """`support_` for the analyses, under the law of these checked rows; see `Support.under`."""
+        """`support_` for the distribution that these checked rows follow; see `Support.under`."""
         return self.support_.under(rows, self.fitted_, self.validation_.names)
 
     def _functions(self, n: int, seed: int, left: Support | None) -> Callable[[Any], Array]:
@@ -392,8 +392,8 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
     @property
     def scatter_std_(self) -> Any:
         fitted = self.fitted_
-        scatter = [blend.scatter for blend in fitted.blends] + [0.0] * fitted.truncated
-        return self._shaped(fitted.decoder.std(np.array(scatter)))
+        nuggets = [blend.nugget_std for blend in fitted.blends] + [0.0] * fitted.truncated
+        return self._shaped(fitted.decoder.std(np.array(nuggets)))
 
     @property
     def description_(self) -> str:
@@ -411,11 +411,13 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
 
 
 def _fit_column(fit: Callable[..., Blend], merged: Merged, j: int) -> Blend:
-    return fit(merged.Y[:, j], merged.noise[:, j], False, j, bool(merged.scatter[j]))
+    return fit(merged.Y[:, j], merged.noise[:, j], False, j, bool(merged.fit_nugget[j]))
 
 
 def _fit_outputs(fit: Callable[..., Blend], merged: Merged) -> Fitted:
-    Y, noise, shared = merged.Y, merged.noise, partial(fit, scatter=bool(merged.scatter.any()))
+    Y = merged.Y
+    noise = merged.noise
+    shared = partial(fit, fit_nugget=bool(merged.fit_nugget.any()))
     return Fitted.of(
         merged.X,
         Y,

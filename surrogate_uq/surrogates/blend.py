@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.arrays import Array
 from .averaging import assign_draws, mixture
-from .data.table import Table
-from .error.calibration import Calibration
+from .data.table import RunTable
+from .error.calibration import ErrorCalibration
 from .error.draws import Draws
 from .error.grids import BetweenLevels
 from .error.heteroscedasticity import error_scale
@@ -20,7 +20,7 @@ from .relevance import relevance
 
 @dataclass(frozen=True)
 class Ranked:
-    """A candidate's record. Its `weight` is NaN if it was dropped after a first look."""
+    """A candidate's record. Its `weight` is NaN if it was dropped at the screening."""
 
     family: str
     description: str
@@ -29,7 +29,7 @@ class Ranked:
     weight: float
 
     @staticmethod
-    def of(member: Member, table: Table, weight: float) -> "Ranked":
+    def of(member: Member, table: RunTable, weight: float) -> "Ranked":
         rmse = float(np.sqrt(np.mean((member.held_mean - table.y) ** 2)))
         q2 = 1 - (rmse / float(table.y.std())) ** 2
         return Ranked(member.family, member.description, rmse, q2, float(weight))
@@ -39,13 +39,14 @@ class Ranked:
 class Blend:
     """`held_mean` and `held_std` predict each run without it. A single family is a blend of one.
 
-    A blend that is cut off at a floor or a cap keeps both `uncensored`, `(2, n)`, as the evidence.
+    A blend that is clipped at a floor or a cap keeps their unclipped values in `uncensored`,
+    `(2, n)`, from which `PointMasses` judges the bound.
     """
 
     members: tuple[Member, ...]
     weights: Array
     relevance: Array
-    calibration: Calibration
+    calibration: ErrorCalibration
     between: BetweenLevels
     held_mean: Array
     held_std: Array
@@ -54,7 +55,7 @@ class Blend:
 
     @staticmethod
     def of(
-        table: Table,
+        table: RunTable,
         members: Sequence[Member],
         weights: Array | None = None,
         held_out: tuple[Array, Array] | None = None,
@@ -62,7 +63,7 @@ class Blend:
         """`held_out` defaults to that of the first member, which is the heaviest."""
         mean, std = held_out or (members[0].held_mean, members[0].held_std)
         shares = relevance(members[0].predict, table.X)
-        calibration, std = Calibration.of(table, mean, std, shares)
+        calibration, std = ErrorCalibration.of(table, mean, std, shares)
         weights = np.ones(1) if weights is None else weights
         between = BetweenLevels.of(table, members[0].predict)
         return Blend(tuple(members), weights, shares, calibration, between, mean, std)
@@ -72,8 +73,8 @@ class Blend:
         return replace(self, calibration=replace(self.calibration, **changes), held_std=held_std)
 
     @property
-    def scatter(self) -> float:
-        return float(np.sqrt(self.weights @ [member.scatter**2 for member in self.members]))
+    def nugget_std(self) -> float:
+        return float(np.sqrt(self.weights @ [member.nugget_std**2 for member in self.members]))
 
     def ranking_beside(self, share: float, others: Iterable[Ranked]) -> tuple[Ranked, ...]:
         """Its ranking when it keeps a `share` of the weight and `others` have the rest."""
@@ -86,7 +87,7 @@ class Blend:
         return sum((weight * (member.predict(X) - first) for weight, member in others), first)
 
     def _moments(self, X: Array, known: Mapping[int, Sequence[Array]]) -> tuple[Array, Array]:
-        """Of the mixture. Some members' own may be `known`."""
+        """The mixture's mean and standard deviation. `known` holds those of some members."""
         own = (known.get(k) or member.predict_with_std(X) for k, member in enumerate(self.members))
         return mixture(self.weights[:, None], *map(np.array, zip(*own)))
 

@@ -60,7 +60,7 @@ def check_table(X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> No
 def check_gradients(
     G: Array, slopes: Array, merged: Merged, checked: Validation, scale: Array, names: list[str]
 ) -> None:
-    """Warn of gradients that contradict the `slopes` of a fit, chosen to predict the values."""
+    """Warn where the given gradients `G` contradict the `slopes` of the fit."""
     faults, errors = [], np.sqrt(1 - np.atleast_1d(checked.q2))
     for k in np.flatnonzero(~is_constant(merged.Y)):
         unit = scale / merged.Y[:, k].std()

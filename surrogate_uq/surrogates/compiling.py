@@ -114,7 +114,7 @@ class _Notice(event.Listener):
 
 @contextmanager
 def fitting() -> Iterator[None]:
-    """With a clock, and on threads: a fit's tasks are too short to send to a cluster's workers."""
+    """Show progress, and use threads: a fit's tasks are too short for a cluster's workers."""
     with (
         serial_blas(),
         parallel_config(backend="threading"),

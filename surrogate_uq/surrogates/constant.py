@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from .blend import Blend
-from .data.table import Table
+from .data.table import RunTable
 from .error.draws import Draws
 from .member import Member
 from .warps import OutputWarp
@@ -17,7 +17,7 @@ LEAST_RANGE, MOST_RANGE = 1e-120, 1e120  # beyond these, the squares of errors l
 
 @dataclass(frozen=True)
 class Constant:
-    """Zero, give or take `spread`."""
+    """A latent value of zero, with the standard error `spread`."""
 
     spread: float
 
@@ -32,7 +32,7 @@ class Constant:
         return lambda X: shifts + np.zeros(len(X))
 
 
-def fit_constant(table: Table) -> Blend:
+def fit_constant(table: RunTable) -> Blend:
     """For runs that agree to rounding, or for a single distinct row."""
     spread = float(np.sqrt(table.noise.mean() / len(table)))
     warp, ones = OutputWarp(float(np.median(table.y)), 1.0), np.ones(len(table))

@@ -13,12 +13,12 @@ from ..core.progress import stages
 from .blend import Blend
 from .data.given import Given
 from .data.replicates import Merged
-from .data.table import Table
+from .data.table import RunTable
 from .error.aliasing import Aliasing
 from .error.draws import Draws
 from .error.gaps import Gaps
+from .error.held_out import HeldOutRuns
 from .error.point_masses import PointMasses
-from .error.record import Record
 from .error.roughness import RoughField
 from .noise.outputs import Noise
 from .reduction import SEPARATE_OUTPUTS, Decoder, better_apart
@@ -106,15 +106,15 @@ class Fitted:
         means = np.vstack([*(blend.held_mean for blend in self.blends), 0 * extra])
         return means.T, np.vstack([*(blend.held_std for blend in self.blends), extra]).T
 
-    def completed(self, given: Given, runs: Merged, design: Table) -> "Fitted":
-        """With what the outputs' values and the design say of the error."""
+    def completed(self, given: Given, runs: Merged, design: RunTable) -> "Fitted":
+        """With the outputs' point masses, gaps and bounds, and the design's aliasing error."""
         held_out, std = self.held_out()
         for k, blend in enumerate(self.blends):
             if blend.uncensored is not None:
                 held_out[:, k], std[:, k] = blend.uncensored
-        discrete = given.laws is not None and all(law.discrete for law in given.laws)
+        discrete = given.marginals is not None and all(law.discrete for law in given.marginals)
         # The fit of a noisy output is its mean, which takes values that no run need take.
-        record = Record(
+        record = HeldOutRuns(
             runs.X,
             runs.Y,
             self.decoder(held_out),
@@ -131,7 +131,7 @@ class Fitted:
         return replace(
             self,
             decoder=decoder,
-            aliasing=Aliasing.of(replace(design, laws=given.laws), self.relevance),
+            aliasing=Aliasing.of(replace(design, marginals=given.marginals), self.relevance),
         )
 
 
@@ -142,7 +142,7 @@ def validate(
     predicted, std = fitted.decoder(means), fitted.decoder.std(stds)
     unseen = np.array([blend.between.unseen for blend in fitted.blends] + [0.0] * fitted.truncated)
     between = fitted.decoder.std(np.sqrt(unseen)) ** 2
-    laws = fitted.noise.notes(names) if fitted.noise else {}
+    notes = fitted.noise.notes(names) if fitted.noise else {}
     return Validation(
-        names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise, between, laws
+        names, single, rows, len(merged.X), Y, predicted, std, merged.run_noise, between, notes
     )

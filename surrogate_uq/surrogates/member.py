@@ -7,14 +7,14 @@ from typing import Protocol, cast
 import numpy as np
 
 from ..core.arrays import Array
-from .data.table import Table
+from .data.table import RunTable
 from .error.calibration import spread_factor
 from .error.draws import Draws, Paths
 from .warps import OutputWarp
 
 
 class Latent(Protocol):
-    """A model of the warped output, with its own idea of its error.
+    """A model of the warped output, with its own, uncalibrated, error.
 
     Where its mean, variance and errors share work, it may also give all three as `paths(n, rng)`.
     """
@@ -28,7 +28,7 @@ class Latent(Protocol):
 
 @dataclass(frozen=True)
 class Member:
-    """A latent model, its output warp, and its record on runs that it did not see.
+    """A latent model, its output warp, and its cross-validated predictions.
 
     Attributes
     ----------
@@ -36,7 +36,7 @@ class Member:
         The prediction and its standard error for each run, by a fit without that run.
     factor
         What the latent error is multiplied by, so that it matches those residuals.
-    scatter
+    nugget_std
         The standard deviation of the part of y that the fit could not explain.
     """
 
@@ -47,35 +47,35 @@ class Member:
     held_std: Array
     family: str
     description: str
-    scatter: float = 0.0
+    nugget_std: float = 0.0
 
     @staticmethod
     def calibrated(
         latent: Latent,
         warp: OutputWarp,
-        table: Table,
+        table: RunTable,
         held_out: list[tuple[Array, OutputWarp, Array, Array]],
         family: str,
         description: str,
-        scatter: float = 0.0,
+        nugget_std: float = 0.0,
     ) -> "Member":
         """`held_out` has, for each fold: its rows, its warp, and their latent mean and variance."""
         residual, variance, noise, centre, spread = np.empty((5, len(table)))
-        for rows, own, mean, claimed in held_out:
+        for rows, own, mean, own_variance in held_out:
             y = table.y[rows]
-            residual[rows], variance[rows] = own.forward(y) - mean, claimed
+            residual[rows], variance[rows] = own.forward(y) - mean, own_variance
             noise[rows] = table.noise[rows] * own.slope(y) ** 2
         factor = spread_factor(residual, variance, noise)
         error = float(np.sqrt(np.mean(residual**2)))  # the latent values have a variance near 1
-        for rows, own, mean, claimed in held_out:
+        for rows, own, mean, own_variance in held_out:
             own = own.tempered(
                 np.delete(table.y, rows) if len(rows) < len(table) else table.y, error
             )
             centre[rows] = own.inverse(mean)
-            spread[rows] = _spread(own, mean, factor * np.sqrt(claimed))
-        scatter *= float(np.sqrt(np.mean(warp.slope(table.y) ** -2.0)))
+            spread[rows] = _spread(own, mean, factor * np.sqrt(own_variance))
+        nugget_std *= float(np.sqrt(np.mean(warp.slope(table.y) ** -2.0)))
         warp = warp.tempered(table.y, error)
-        return Member(latent, warp, factor, centre, spread, family, description, scatter)
+        return Member(latent, warp, factor, centre, spread, family, description, nugget_std)
 
     def predict(self, X: Array) -> Array:
         return self.warp.inverse(self.latent.mean(X))
@@ -112,6 +112,6 @@ def _paths(latent: Latent, n: int, rng: np.random.Generator) -> Paths:
 def _spread(warp: OutputWarp, mean: Array, std: Array) -> Array:
     if warp.power is None:
         return std * warp.scale
-    # Beside a large offset the two ends may round to one number, which is no certainty.
+    # Beside a large offset both ends may round to one number; the error is at least one ulp.
     high = warp.inverse(mean + std)
     return np.maximum(abs(high - warp.inverse(mean - std)) / 2, np.spacing(abs(high)))

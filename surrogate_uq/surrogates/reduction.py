@@ -92,10 +92,10 @@ def fit_components(
         stage(f"component {k + 1}")
         scores, weights = all_scores[:, k], modes[k] / unit
         blends.append(fit(scores, noise @ weights**2, energy[k] < 0.01 * energy.sum(), weights))
-        miss = float(np.mean((scores - blends[-1].held_mean) ** 2))
-        error, useless = error + miss, useless + 1 if miss > 0.8 * energy[k] else 0
+        mse = float(np.mean((scores - blends[-1].held_mean) ** 2))
+        error, useless = error + mse, useless + 1 if mse > 0.8 * energy[k] else 0
     k = len(blends)
-    # The modes were fitted to these very runs, so a new run lies further from their span.
+    # The in-sample truncation error is optimistic: inflate it as in generalised cross-validation.
     dropped = energy[k:] @ modes[k:] ** 2 * scale**2 * (n / max(n - k - 1, 1)) ** 2
     return blends, truncated_decoder(offset, modes[:k] * scale, dropped, noise)
 
@@ -103,18 +103,18 @@ def fit_components(
 def better_apart(
     Y: Array, alone: Callable[[int], Blend], blends: list[Blend], decoder: Decoder
 ) -> bool:
-    """Whether the outputs are no field: mixed into components, simple ones can become hard.
+    """Whether separate models beat the components, which can mix simple outputs into hard ones.
 
-    Of the outputs that the components miss by over a tenth of their spread, the worst and a typical
-    one are fitted by `alone(column)`. That must cut the miss to a third.
+    Of the outputs whose cross-validated RMSE is over a tenth of their standard deviation, the worst
+    and the median one are fitted by `alone(column)`. That must cut either RMSE to a third.
     """
     if Y.shape[1] > _MOST_APART:
         return False
     held = decoder(np.column_stack([*(blend.held_mean for blend in blends), np.zeros(len(Y))]))
-    misses = np.mean((Y - held) ** 2, axis=0)
-    shares = misses / np.where(is_constant(Y), np.inf, (Y - Y[0]).var(0))
+    mse = np.mean((Y - held) ** 2, axis=0)
+    shares = mse / np.where(is_constant(Y), np.inf, (Y - Y[0]).var(0))
     poor = [j for j in np.argsort(-shares) if shares[j] > 0.01]
     return any(
-        np.mean((Y[:, j] - alone(j).held_mean) ** 2) < misses[j] / 9
+        np.mean((Y[:, j] - alone(j).held_mean) ** 2) < mse[j] / 9
         for j in dict.fromkeys(poor[:1] + poor[len(poor) // 2 :][:1])
     )

@@ -1,4 +1,4 @@
-"""Where the runs say something about the simulator."""
+"""The region that the runs cover, outside which a surrogate extrapolates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,31 +14,31 @@ from .constant import is_constant
 from .data.schema import Schema
 from .fitted import Fitted
 
-CHECKED_POINTS = 8192  # of a law, to tell whether it leaves the support
-PREDICTED_POINTS = 1024  # of a law, to tell whether it takes an output beyond the runs
+CHECKED_POINTS = 8192  # samples that test whether a distribution leaves the support
+PREDICTED_POINTS = 1024  # samples that test whether it takes an output beyond the runs' range
 FAR = 0.25  # of `excess`; the ends of a range and the failures always lie a little outside a design
 _MOST_POINTS = 1000
 MATTERS = 1e-3  # the share of an output's variance from which an input counts
-_LEAST_MASS = 0.01  # less probability than this outside never sounds an alarm by itself
-_MARGIN = 0.25  # standard deviations; refined runs are no sample, and leave a little more outside
+_LEAST_MASS = 0.01  # less probability than this outside never gives a warning by itself
+_MARGIN = 0.25  # standard deviations; adaptive runs leave a little more outside than random ones
 _MINOR = 0.01  # of a field's variance: a component with less is fitted too roughly to judge by
 
 
 def _by_chance(runs: Any, checks: int) -> Any:
-    """The most of their own law that so many runs leave beyond one end of their range.
+    """An upper bound on the probability beyond one end of the range of n random runs.
 
-    It is more than f with probability (1 - f)^n. Over both ends of all the checks, the share given
-    is passed in one study of fifty.
+    That exceeds f with probability (1 - f)^n. By Bonferroni's inequality over both ends of all the
+    `checks`, the bound gives a false warning in 2% of studies.
     """
     return np.maximum(1 - (0.01 / checks) ** (1 / runs), _LEAST_MASS)
 
 
 @dataclass(frozen=True)
-class Cloud:
+class PointCloud:
     """The shape of the runs inside their box: a diagonal band, or a hole.
 
     A point is outside if it lies further from the runs than any run does from the others, by some
-    margin: along the thin axes of their ranks' covariance, or from its nearest run.
+    margin: in the Mahalanobis distance of the ranks, or in the distance to the nearest run.
     """
 
     columns: Array
@@ -50,13 +50,13 @@ class Cloud:
     limits: Array
 
     @staticmethod
-    def of(X: Array, columns: Array, relevance: Array, groups: Array) -> "Cloud":
+    def of(X: Array, columns: Array, relevance: Array, groups: Array) -> "PointCloud":
         rows = np.argsort(groups, kind="stable")[:_MOST_POINTS]
         tables = [np.unique(x, return_counts=True) for x in X[:, columns].T]
         ranks = tuple((np.cumsum(times) - times / 2) / len(X) - 0.5 for _, times in tables)
         weights = np.sqrt(relevance[columns] / max(relevance[columns].max(), 1e-300)).clip(0.05)
         eye = np.eye(len(columns))
-        cloud = Cloud(
+        cloud = PointCloud(
             columns, tuple(t[0] for t in tables), ranks, eye, weights, X[rows], np.ones(3)
         )
         ranked = cloud._views(X)[0]
@@ -80,7 +80,7 @@ class Cloud:
         )
 
     def remoteness(self, X: Array) -> Array:
-        """Above 1 for points outside."""
+        """The greatest of each row's distances over their `limits`: above 1 outside."""
         runs, out = self._views(self.runs), np.empty(len(X))
         for start in range(0, len(X), 2048):
             views = self._views(X[start : start + 2048])
@@ -92,7 +92,7 @@ class Cloud:
         return out
 
     def involved(self, X: Array) -> Array:
-        """The inputs that points outside have to move along to reach their nearest run."""
+        """The inputs that contribute most to the distance of these outside points."""
         points, runs = self._views(X[:500])[0], self._views(self.runs)[0]
         nearest = squared_distances(points, runs).argmin(1)
         thin = np.linalg.norm(points @ self.whitening, axis=1) > self.limits[0]
@@ -104,11 +104,11 @@ class Cloud:
 
 
 @dataclass(frozen=True)
-class Span:
+class OutputRange:
     """The range of a fit's components over its runs: the support along the outputs' own directions.
 
-    Runs that were kept only where an output was plausible fill a slab of their box. Among many
-    inputs, no distance shows one thin direction, but the fit's predictions do.
+    Runs that were filtered on an output fill only a slab of their box. With many inputs no distance
+    detects one thin direction, but the predicted output does.
     """
 
     fitted: Fitted
@@ -118,14 +118,14 @@ class Span:
     spread: Array  # infinite for a component that is not judged
 
     @staticmethod
-    def of(fitted: Fitted, names: list[str], runs: Array) -> "Span":
-        """A held-out prediction is distributed as one at a new point of the runs' law is."""
+    def of(fitted: Fitted, names: list[str], runs: Array) -> "OutputRange":
+        """The range includes held-out predictions, which are distributed as new ones are."""
         values = np.vstack([fitted.held_out()[0], fitted.components(runs)])
         spread = np.where(is_constant(values), 0.0, (values - values[0]).std(0))
         least = _MINOR * (spread @ spread) if fitted.truncated else 0.0
         labels = ["the outputs"] * len(spread) if fitted.truncated else list(map(repr, names))
         spread = np.where(spread > np.sqrt(least), spread, np.inf)
-        return Span(fitted, labels, values.min(0), values.max(0), spread)
+        return OutputRange(fitted, labels, values.min(0), values.max(0), spread)
 
     def beyond(self, X: Array) -> Array:
         """`(rows, components)`: how far past the range, in standard deviations; negative below."""
@@ -145,7 +145,7 @@ class Support:
     relevance : array (d,)
         Each input's rough share of the variance of the output that it matters most to.
     counts : array (d,)
-        How many independent values each bound rests on; infinite for a bound that was stated.
+        The number of independent runs behind each bound; infinite for a bound that was stated.
     """
 
     names: list[str]
@@ -155,17 +155,16 @@ class Support:
     counts: Array
     deciles: Array
     seen: tuple[Array, ...]  # the categories that occur, for each input; empty for a number
-    cloud: Cloud | None
+    cloud: PointCloud | None
     categories: Categories = field(default_factory=dict, metadata={"saved": False})  # the schema's
-    span: Span | None = field(default=None, metadata={"saved": False})  # see `under`
+    span: OutputRange | None = field(default=None, metadata={"saved": False})  # see `under`
 
     @staticmethod
     def of(X: Array, schema: Schema, relevance: Array, groups: Array) -> "Support":
         names, levels, varies = schema.names, schema.levels, np.ptp(X, axis=0) > 0
         columns = np.flatnonzero(varies & (levels == 0))
-        cloud = (
-            Cloud.of(X, columns, relevance, groups) if len(columns) and groups.max() > 3 else None
-        )
+        shaped = len(columns) and groups.max() > 3
+        cloud = PointCloud.of(X, columns, relevance, groups) if shaped else None
         seen = tuple(np.unique(x) if level else np.empty(0) for x, level in zip(X.T, levels))
         counts = np.where(varies & (levels == 0), groups.max() + 1.0, np.inf)
         # The runs say nothing about an input that they held still, so it may matter.
@@ -195,18 +194,18 @@ class Support:
         return replace(base, low=low, high=high, counts=counts, cloud=None, span=None)
 
     def under(self, X: Array, fitted: Fitted, names: list[str]) -> "Support":
-        """With the outputs' range as a further limit, if the law of the rows `X` passes it.
+        """With the outputs' range as a further limit, if the rows `X` often exceed it.
 
-        Any other law keeps its tails, which lie beyond the runs' outputs as a matter of course.
+        Otherwise it is no limit: the tails of any distribution lie beyond the runs' outputs.
         """
         if self.cloud is None:
             return self
-        span = Span.of(fitted, names, self.cloud.runs)
+        span = OutputRange.of(fitted, names, self.cloud.runs)
         passed = self._passing(span, X, np.full(len(X), 1 / len(X))) > 0
         span = replace(span, spread=np.where(passed, span.spread, np.inf))
         return replace(self, span=span) if passed.any() else self
 
-    def _passing(self, span: Span, X: Array, weights: Array) -> Array:
+    def _passing(self, span: OutputRange, X: Array, weights: Array) -> Array:
         """For each component, the share that lies further out than the box or chance explains."""
         beyond, explained = span.beyond(X), self._past_box(X)[:, None] + _MARGIN
         sides = np.array([weights @ (side * beyond > explained) for side in (-1, 1)])
@@ -248,7 +247,7 @@ class Support:
         return np.asarray(self.excesses(X).max(1))
 
     def excesses(self, X: Array) -> Array:
-        """`excess` by component, or one column for all. One's own counts up to 1 for the others."""
+        """`excess` by component, or one column for all. Another component's counts up to 1."""
         inner = 0.0 if self.cloud is None else np.clip(self.cloud.remoteness(X) - 1, 0, 1)
         own = np.zeros((len(X), 1)) if self.span is None else abs(self.span.beyond(X))
         shared = np.maximum(np.maximum(self._past_box(X), inner), own.max(1).clip(max=1))
@@ -262,7 +261,8 @@ class Support:
     def settled(self, X: Array) -> Array:
         """The rows, with each input that is held at the edge of the runs moved to their decile.
 
-        A design stops short of each end of a range, which is no fault of a figure at that end.
+        A design stops short of the ends of each range, so an input that is fixed at an end, as in a
+        sweep, should not count as extrapolation.
         """
         if not len(X):
             return X

@@ -56,7 +56,7 @@ class Validation(Result):
     @cached_property
     def _unexplained(self) -> Array:
         noise, spread = self.noise.mean(0), (self.actual - self.actual[0]).var(0)
-        # Subtracting noise from the misses is only as sharp as the runs allow.
+        # The standard error of the noise's mean square: a smaller remainder cannot be resolved.
         resolution = noise * np.sqrt(2 / len(self.actual))
         error = np.mean((self.actual - self.predicted) ** 2, axis=0) - noise
         error = np.maximum(error, np.minimum(np.mean(self.std**2, axis=0), resolution))
@@ -72,17 +72,17 @@ class Validation(Result):
 
     @property
     def rmse(self) -> Any:
-        """The root of the mean squared miss, noise included."""
+        """The root mean square residual, noise included."""
         return self._shaped(np.sqrt(np.mean((self.actual - self.predicted) ** 2, axis=0)))
 
     @property
     def coverage(self) -> Any:
         """The share of runs inside their 95% prediction interval."""
-        reach = Z95 * np.sqrt(self.std**2 + self.noise) + 16 * np.spacing(abs(self.actual))
-        return self._shaped(np.mean(abs(self.actual - self.predicted) <= reach, axis=0))
+        half_width = Z95 * np.sqrt(self.std**2 + self.noise) + 16 * np.spacing(abs(self.actual))
+        return self._shaped(np.mean(abs(self.actual - self.predicted) <= half_width, axis=0))
 
     def diagnostics(self, q2: Array | None = None) -> list[Diagnostic]:
-        """What speaks against taking statistics from the surrogate, or from a model of this Q²."""
+        """Too few runs, or a poor fit: by the surrogate's own Q², or by that given."""
         if self.distinct < LEAST_RUNS:
             return [Diagnostic("few_runs", runs=self.distinct)]
         q2 = 1 - self._unexplained if q2 is None else q2
@@ -93,7 +93,7 @@ class Validation(Result):
         return self.diagnostics()
 
     def worst(self, n: int = 5, output: OutputKey | None = None) -> pd.DataFrame:
-        """The `n` runs that were missed by most, under their row labels."""
+        """The `n` runs with the largest residuals, under their row labels."""
         j = 0 if output is None else output_position(self.names, output)
         frame = pd.DataFrame(
             {"actual": self.actual[:, j], "predicted": self.predicted[:, j]}, self.rows

@@ -6,46 +6,46 @@ import numpy as np
 from scipy.stats import skew
 
 from ..core.arrays import Array
-from .data.table import Table
+from .data.table import RunTable
 
 _LONGEST_TAIL = 7.0  # in standard deviations of the runs' logarithms
 _ACCURATE = 0.05  # a latent error, in standard deviations
 
 
-def snapped(values: Array, bits: int = 33) -> Array:
+def quantised(values: Array, bits: int = 33) -> Array:
     """Values of order one on a grid of 2^-bits.
 
     A change of units moves standardised values in their last digits, and an optimiser can amplify
-    that into another fit. On this grid, far below any fit's error, they are the same to the bit.
+    that into another fit. On this grid, far finer than any fit's error, they agree bit for bit.
     """
     return np.asarray(np.round(np.multiply(values, 2.0**bits)) / 2.0**bits)
 
 
-def bend(t: Array, amount: Array | float) -> Array:
+def box_cox(t: Array, amount: Array | float) -> Array:
     """(exp(a t) - 1) / a, which is t at a = 0. Of a logarithm, this is the Box-Cox transform."""
     amount = np.where(np.abs(amount) < 1e-100, 1e-100, amount)
     return np.expm1(np.minimum(amount * t, 60.0)) / amount
 
 
-def log_floors(table: Table, *, daring: bool = False) -> Array:
+def log_floors(table: RunTable, *, any_tail: bool = False) -> Array:
     """For each input, the value below which its logarithm goes on as a straight line.
 
-    NaN where the input stays as it is: where it is not positive or, unless `daring`, where the
-    logarithm would stretch the lower tail of its law far beyond the runs.
+    NaN where the input stays as it is: where it is not positive or, unless `any_tail`, where the
+    logarithm would stretch the lower tail of its distribution far beyond the runs.
     """
     least = table.X.min(0)
     usable = (least > 0) & (table.levels == 0) & (table.X.max(0) > least)
     floors = least * 1e-9
-    for j in np.flatnonzero(usable & (not daring)).tolist():
+    for j in np.flatnonzero(usable & (not any_tail)).tolist():
         logs = np.log(table.X[:, j])
-        rare = table.rare_values[j] if table.laws else _rare_value(table.X[:, j])
+        rare = table.rare_values[j] if table.marginals else _rare_value(table.X[:, j])
         usable[j] = rare > np.exp(logs.mean() - _LONGEST_TAIL * logs.std())
         floors[j] = min(least[j], rare) / 30
     return np.where(usable, floors, np.nan)
 
 
 def _rare_value(x: Array) -> float:
-    """How low new values may fall, from the spacing of the lowest runs on the more normal scale."""
+    """A low quantile, extrapolated from the lowest runs on the less skewed of two scales."""
     lowest = np.unique(x)[:6]
     if abs(skew(np.log(x / x.min()))) < abs(skew(x - x.min())) - 1:
         return float(lowest[0] * np.sqrt(lowest[0] / lowest[-1]))
@@ -83,7 +83,7 @@ class Coordinates:
     scale: Array
 
     @staticmethod
-    def of(table: Table, *, logs: bool = False) -> "Coordinates":
+    def of(table: RunTable, *, logs: bool = False) -> "Coordinates":
         X = table.X
         floors = log_floors(table) if logs else np.full(X.shape[1], np.nan)
         pairs = [
@@ -120,7 +120,7 @@ class OutputWarp:
     """y to a latent value of order one: affine where `power` is None, else Box-Cox of y / pivot.
 
     With a positive power the inverse passes through zero, so an output may change sign beyond the
-    runs. Above `ceiling`, a log-ratio, it goes on as a straight line and cannot run away.
+    runs. Above `ceiling`, a log-ratio, it continues as a straight line, which cannot blow up.
     """
 
     pivot: float
@@ -129,8 +129,8 @@ class OutputWarp:
     ceiling: float = 300.0
 
     @staticmethod
-    def possible(table: Table) -> bool:
-        """Whether the output has one sign, clear of its noise."""
+    def possible(table: RunTable) -> bool:
+        """Whether the output has one sign, by 5 standard deviations of its noise."""
         margin = 5 * np.sqrt(table.noise)
         return bool((table.y > margin).all() or (table.y < -margin).all())
 
@@ -146,14 +146,14 @@ class OutputWarp:
     def tempered(self, y: Array, error: float) -> "OutputWarp":
         """With a ceiling that falls to the greatest `y` as the fit's relative `error` grows.
 
-        The inverse magnifies a latent error, and only an accurate fit can be followed far up it:
-        each digit of accuracy past the third earns the first margin once more.
+        The inverse magnifies a latent error e, so only an accurate fit may extrapolate along it.
+        The ceiling's margin over the runs is multiplied by exp(-e / 0.05) + log₁₀(1 + 0.001 / e).
         """
         if self.power is None:
             return self
         top = float(self.log_ratio(y).max())
-        reach = np.exp(-error / _ACCURATE) + np.log10(1 + 1e-3 / max(error, 1e-30))
-        return replace(self, ceiling=min(top + (self.ceiling - top) * reach, 300.0))
+        growth = np.exp(-error / _ACCURATE) + np.log10(1 + 1e-3 / max(error, 1e-30))
+        return replace(self, ceiling=min(top + (self.ceiling - top) * growth, 300.0))
 
     def log_ratio(self, y: Array) -> Array:
         ratio = y / self.pivot
@@ -163,10 +163,10 @@ class OutputWarp:
     def forward(self, y: Array) -> Array:
         if self.power is None:
             return (y - self.pivot) / self.scale
-        return bend(self.log_ratio(y), self.power) / self.scale
+        return box_cox(self.log_ratio(y), self.power) / self.scale
 
     def slope(self, y: Array) -> Array:
-        """The size of the latent value's change per unit of y."""
+        """|d latent / dy|."""
         if self.power is None:
             return np.full(len(y), 1 / self.scale)
         return (y / self.pivot) ** (self.power - 1) / abs(self.pivot * self.scale)
@@ -177,7 +177,7 @@ class OutputWarp:
             return self.pivot + v
         # A negative power has a pole, which the straight line must start before.
         ceiling = min(self.ceiling, 30 / abs(power)) if power else self.ceiling
-        top = float(bend(np.array(ceiling), power))
+        top = float(box_cox(np.array(ceiling), power))
         inside = np.minimum(v, top)
         if abs(power) < 1e-9:
             t, sign = inside, 1.0
@@ -190,13 +190,13 @@ class OutputWarp:
         beyond = (v - inside) * np.exp(min((1 - power) * ceiling, 300.0))
         return self.pivot * (ratio + beyond)
 
-    def without_units(self, table: Table) -> tuple["OutputWarp", Table, float]:
+    def without_units(self, table: RunTable) -> tuple["OutputWarp", RunTable, float]:
         """A warp and a table with the same latent values in any units of y, and the unit."""
         if self.power is None:
-            warp, y, unit = OutputWarp(0.0, 1.0), snapped(self.forward(table.y)), self.scale
+            warp, y, unit = OutputWarp(0.0, 1.0), quantised(self.forward(table.y)), self.scale
         else:
             warp = OutputWarp(1.0, float(np.float32(self.scale)), self.power)
-            y = np.exp(snapped(self.log_ratio(table.y) / self.scale) * warp.scale)
+            y = np.exp(quantised(self.log_ratio(table.y) / self.scale) * warp.scale)
             unit = abs(self.pivot)
         noise = (table.noise / unit / unit).astype(np.float32).astype(float)
         return warp, replace(table, y=y, noise=noise), unit

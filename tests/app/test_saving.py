@@ -65,7 +65,9 @@ def test_every_class_that_a_record_may_hold_has_a_name():
             [hint] if is_dataclass(hint) else [c for part in get_args(hint) for c in classes(part)]
         )
 
-    hints = [get_type_hints(k)[name] for k in RECORDS.values() for name in _saved_fields(k)]
+    hints = [
+        get_type_hints(k)[name] for k in RECORDS.values() for name in _saved_fields(k).values()
+    ]
     assert {kind for hint in hints for kind in classes(hint)} <= set(RECORDS.values())
 
 

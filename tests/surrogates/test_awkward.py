@@ -9,7 +9,7 @@ from scipy import stats
 
 import surrogate_uq as suq
 from surrogate_uq.surrogates.error.gaps import Gaps
-from surrogate_uq.surrogates.error.record import Record
+from surrogate_uq.surrogates.error.held_out import HeldOutRuns
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 NORMAL = suq.Inputs({name: suq.normal(mean=0, std=1) for name in "ab"})
@@ -105,7 +105,7 @@ def test_a_jump_leaves_its_gap_empty(assert_coverage):
 def test_a_prediction_leaves_a_gap_by_no_more_than_its_width():
     y = np.r_[np.linspace(0, 28, 561), np.linspace(29.99, 30, 20)][:, None]
     held = np.where(y > 29, 29.0, y)
-    gaps = Gaps.of(Record(y, y, held, np.ones_like(y), True, False))
+    gaps = Gaps.of(HeldOutRuns(y, y, held, np.ones_like(y), True, False))
     moved = gaps(np.linspace(28.3, 29.7, 15)[:, None], slice(1))
     assert ((moved < 28.2) | (moved > 29.8)).all() and moved.min() > 26
 

@@ -9,12 +9,12 @@ from scipy import integrate, stats
 import surrogate_uq as suq
 from surrogate_uq.surrogates.chaos.expansion import Basis
 from surrogate_uq.surrogates.chaos.polynomials import Polynomials
-from surrogate_uq.surrogates.data.table import Table
+from surrogate_uq.surrogates.data.table import RunTable
 
 
 def polynomials(inputs, degree):
     X, rows = suq.design(inputs, 50, random_state=0), np.arange(50)
-    table = Table(X, rows, 0 * rows, True, rows, rows, np.zeros(len(inputs), int), inputs.laws)
+    table = RunTable(X, rows, 0 * rows, True, rows, rows, np.zeros(len(inputs), int), inputs.laws)
     return Polynomials.of(table, degree)
 
 

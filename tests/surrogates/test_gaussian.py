@@ -13,12 +13,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from surrogate_uq.surrogates.compiling import compiled
-from surrogate_uq.surrogates.data.table import Table
+from surrogate_uq.surrogates.data.table import RunTable
 from surrogate_uq.surrogates.gaussian import fitting
 from surrogate_uq.surrogates.gaussian.covariance import Covariance
 from surrogate_uq.surrogates.gaussian.envelope import EnvelopedKernel
-from surrogate_uq.surrogates.gaussian.kernels import Kernel, Nugget
-from surrogate_uq.surrogates.gaussian.posterior import Posterior
+from surrogate_uq.surrogates.gaussian.kernels import Kernel, PatternNugget
+from surrogate_uq.surrogates.gaussian.posterior import ProcessPosterior
 from surrogate_uq.surrogates.gaussian.tuning import objective, search
 
 PROFILES = {
@@ -33,7 +33,7 @@ PROFILES = {
 def table(noise=0.0, n=24):
     X = np.random.default_rng(0).uniform(1, 2, (n, 3))
     y, groups = np.exp(np.sin(3 * X[:, 0])) + X[:, 1] * X[:, 2], np.arange(n) // 2
-    return Table(X, y, np.full(n, noise), True, groups, groups % 4, np.zeros(3, int))
+    return RunTable(X, y, np.full(n, noise), True, groups, groups % 4, np.zeros(3, int))
 
 
 def state(settings, trend, runs):
@@ -46,10 +46,10 @@ def test_compiled_loops_match_numpy(name, d):
     rng = np.random.default_rng(d)
     A, B, alpha = rng.normal(size=(d, 20)), rng.normal(size=(d, 700)), rng.normal(size=20)
     B[:, :50] *= 100
-    rates, weights = rng.uniform(0.1, 2, (2, d))
-    gaps = rates[:, None, None] * abs(A[:, :, None] - B[:, None])
-    radial = replace(Kernel.radial(name, d), rates=rates)
-    product = replace(Kernel.product(name, d), rates=rates, weights=weights)
+    inverse_lengths, weights = rng.uniform(0.1, 2, (2, d))
+    gaps = inverse_lengths[:, None, None] * abs(A[:, :, None] - B[:, None])
+    radial = replace(Kernel.radial(name, d), inverse_lengths=inverse_lengths)
+    product = replace(Kernel.product(name, d), inverse_lengths=inverse_lengths, weights=weights)
     for kernel, plain in (
         (radial, PROFILES[name](np.linalg.norm(gaps, axis=0))),
         (product, np.prod(1 + weights[:, None, None] * PROFILES[name](gaps), axis=0) - 1),
@@ -69,13 +69,13 @@ def everything(name, runs, envelope):
     if envelope:
         ridged = replace(EnvelopedKernel.around(ridged), growth=np.array([0.4, -0.3, 0.1]))
     pattern = sparse.csr_array(1.0 * (runs.groups[:, None] == runs.groups))
-    nugget = Nugget("", *[np.empty(0)] * 3, 0.01, pattern=pattern)
+    nugget = PatternNugget("", *[np.empty(0)] * 3, 0.01, pattern=pattern)
     return replace(settings, kernels=(settings.kernels[0], ridged, nugget)), trend.matrix(runs.X)
 
 
 def covariance_of(settings, runs):
-    U = settings.bent(settings.coordinates(runs.X))
-    K = settings.matrix(U, U) + settings.scatter * np.eye(len(runs))
+    U = settings.warped(settings.coordinates(runs.X))
+    K = settings.matrix(U, U) + settings.nugget * np.eye(len(runs))
     return settings.variance * K + np.diag(runs.noise * settings.warp.slope(runs.y) ** 2)
 
 
@@ -123,7 +123,7 @@ def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
 
 
 def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
-    runs, descend = table(), search._descend
+    runs, descend = table(), search._newton
     settings, F = everything("matern52", runs, envelope=True)
     search.maximise(settings, runs, F, steps=1)  # compiles
 
@@ -131,7 +131,7 @@ def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
         # No bytecode runs between the two calls, so the signal waits throughout the compiled one.
         return list(map(call, [interrupt_main, partial(descend, *arguments)]))[1]
 
-    monkeypatch.setattr(search, "_descend", interrupted)
+    monkeypatch.setattr(search, "_newton", interrupted)
     with pytest.raises(KeyboardInterrupt):
         search.maximise(settings, runs, F, steps=10)
 
@@ -161,26 +161,30 @@ def test_sums_that_may_be_reordered_leave_no_call_for_the_cache_to_resolve(reord
 
 def test_bends_match_numpy_and_go_on_straight():
     settings = fitting.start(fitting.Specification(warp_inputs=True), table())[0]
-    bends, T = np.array([0, 1e-9, -0.7]), np.tile(np.linspace(-9, 9, 37), (3, 1))
-    inside, a = T.clip(-6, 6), bends[:, None] + 1e-300
+    input_warps, T = np.array([0, 1e-9, -0.7]), np.tile(np.linspace(-9, 9, 37), (3, 1))
+    inside, a = T.clip(-6, 6), input_warps[:, None] + 1e-300
     expected = np.expm1(a * inside) / a + np.exp(a * inside) * (T - inside)
-    np.testing.assert_allclose(replace(settings, bends=bends).bent(T), expected, rtol=1e-14)
+    np.testing.assert_allclose(
+        replace(settings, input_warps=input_warps).warped(T), expected, rtol=1e-14
+    )
 
 
 def test_an_envelope_matches_plain_kriging():
     runs = table()
     settings, trend = fitting.start(fitting.Specification(envelope=True), runs)
     kernel = replace(settings.kernels[0], growth=np.array([0.4, -0.3, 0.1]))
-    here = state(replace(settings, kernels=(kernel,), scatter=0.0), trend, runs)
+    here = state(replace(settings, kernels=(kernel,), nugget=0.0), trend, runs)
     new = np.random.default_rng(1).uniform(0.8, 2.2, (30, 3))
     T = settings.coordinates(np.vstack([runs.X, new]))
-    gaps = np.linalg.norm(kernel.rates[:, None, None] * (T[:, :, None] - T[:, None]), axis=0)
+    gaps = np.linalg.norm(
+        kernel.inverse_lengths[:, None, None] * (T[:, :, None] - T[:, None]), axis=0
+    )
     K = PROFILES["matern52"](gaps) * np.exp(np.add.outer(kernel.growth @ T, kernel.growth @ T))
     bordered = np.block([[K[:24, :24], np.ones((24, 1))], [np.ones(24), 0]])
     right = np.vstack([K[:24, 24:], np.ones(30)])
     weights = np.linalg.solve(bordered, right)
     variance = here.settings.variance * (np.diag(K)[24:] - (weights * right).sum(0))
-    ours = Posterior.of(here, trend)
+    ours = ProcessPosterior.of(here, trend)
     np.testing.assert_allclose(ours.mean(new), here.latent @ weights[:24], atol=1e-8)
     np.testing.assert_allclose(ours.variance(new), variance, rtol=1e-6)
     errors = ours.errors(4000, np.random.default_rng(0))(new)
@@ -194,7 +198,7 @@ def test_closed_form_held_out_matches_refits():
     mean, variance = whole.held_out(np.arange(24))
     for group in range(12):
         out = runs.groups == group
-        refit = Posterior.of(state(settings, trend, runs.rows(~out)), trend)
+        refit = ProcessPosterior.of(state(settings, trend, runs.rows(~out)), trend)
         scale = whole.settings.variance / refit.settings.variance
         np.testing.assert_allclose(mean[out], refit.mean(runs.X[out]), rtol=1e-8)
         np.testing.assert_allclose(variance[out], scale * refit.variance(runs.X[out]), rtol=1e-7)
@@ -203,10 +207,10 @@ def test_closed_form_held_out_matches_refits():
 def test_posterior_and_its_paths_match_scikit_learn():
     runs, new = table(), np.random.default_rng(1).uniform(0.8, 2.2, (12, 3))
     settings, trend = fitting.start(fitting.Specification(), runs)
-    fitted = state(replace(settings, scatter=0.0), trend, runs)
-    ours = Posterior.of(fitted, trend)
+    fitted = state(replace(settings, nugget=0.0), trend, runs)
+    ours = ProcessPosterior.of(fitted, trend)
     # A very wide constant kernel is the limit that an estimated constant trend stands for.
-    kernel = Matern(1 / settings.kernels[0].rates, nu=2.5) + 1e6
+    kernel = Matern(1 / settings.kernels[0].inverse_lengths, nu=2.5) + 1e6
     peer = GaussianProcessRegressor(kernel, alpha=1e-12, optimizer=None).fit(
         fitted.U.T, fitted.latent
     )

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 
 import surrogate_uq as suq
-from surrogate_uq.surrogates.data.table import Table
+from surrogate_uq.surrogates.data.table import RunTable
 from surrogate_uq.surrogates.gaussian import enhanced
 from surrogate_uq.surrogates.gaussian.fitting import Specification
 from surrogate_uq.surrogates.gaussian.gradients import Corrected
@@ -45,7 +45,7 @@ def error(model):
 
 def table_of(X, y):
     rows = np.arange(len(y))
-    return Table(X, y, 0 * y, True, rows, rows % 5, np.zeros(X.shape[1], dtype=int))
+    return RunTable(X, y, 0 * y, True, rows, rows % 5, np.zeros(X.shape[1], dtype=int))
 
 
 @pytest.fixture(scope="module")
@@ -70,22 +70,24 @@ def test_three_runs_per_input_with_gradients_have_a_third_of_the_error(family):
 def test_the_points_give_what_the_kernels_own_derivatives_do(monkeypatch):
     """Direct gradient-enhanced kriging, by one linear solve, is the limit of a short step."""
     monkeypatch.setattr(enhanced, "_STEP", 3e-3)
-    runs, (n, d), rate = X[:8], X[:8].shape, 0.8
+    runs, (n, d), inverse_length = X[:8], X[:8].shape, 0.8
     points = enhanced.Points.of(table_of(runs, Y[:8]), G[:8], 1000)
-    found = enhanced.Found.start(Specification("squared_exponential"), points)
+    found = enhanced.EnhancedFit.start(Specification("squared_exponential"), points)
     settings = found.tuned.settings
-    settings.kernels[0].rates[:] = rate * settings.coordinates.scale
-    found = enhanced.Found(found.tuned, np.array([1e-12, 1e-14]))
+    settings.kernels[0].inverse_lengths[:] = inverse_length * settings.coordinates.scale
+    found = enhanced.EnhancedFit(found.tuned, np.array([1e-12, 1e-14]))
     state = found.given(points)
     latent = enhanced._member(found, state, points.runs, [], "").latent
 
     def with_runs(A):
-        gaps = rate**2 * (A[:, None] - runs)
-        k = np.exp(-(gaps**2).sum(2) / rate**2 / 2)
+        gaps = inverse_length**2 * (A[:, None] - runs)
+        k = np.exp(-(gaps**2).sum(2) / inverse_length**2 / 2)
         return gaps, k, np.hstack([k, (k[..., None] * gaps).reshape(len(A), -1)])
 
     gaps, k, top = with_runs(runs)
-    second = k[..., None, None] * (rate**2 * np.eye(d) - gaps[..., None] * gaps[:, :, None])
+    second = k[..., None, None] * (
+        inverse_length**2 * np.eye(d) - gaps[..., None] * gaps[:, :, None]
+    )
     K = np.vstack([top, np.hstack([top[:, n:].T, second.swapaxes(1, 2).reshape(n * d, -1)])])
     data, ones, cross = np.r_[Y[:8], G[:8].ravel()], np.arange(len(K)) < n, with_runs(TEST)[2]
     unit, weights = np.linalg.solve(K, ones), np.linalg.solve(K, cross.T)

@@ -8,16 +8,16 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 
 import surrogate_uq as suq
-from surrogate_uq.surrogates.noise.mixture import Frame, Parts
-from surrogate_uq.surrogates.noise.posterior import Likelihood
+from surrogate_uq.surrogates.noise.mixture import NormalMixture, Parametrisation
+from surrogate_uq.surrogates.noise.posterior import MixtureLikelihood
 from surrogate_uq.surrogates.noise.residuals import Residuals
-from surrogate_uq.surrogates.noise.scales import Scale, Values
+from surrogate_uq.surrogates.noise.scales import Scale, ValueSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
 INPUTS = suq.Inputs({"x": suq.uniform(low=0, high=1)})
 X = suq.design(INPUTS, 30, random_state=0).repeat(10, axis=0)
 x = X[:, 0]
-FREE = Values(-np.inf, np.inf, 0.0, False)
+FREE = ValueSet(-np.inf, np.inf, 0.0, False)
 LEVELS = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
 
 
@@ -38,10 +38,10 @@ def test_the_derivatives_match_differences_of_the_likelihood():
     rng = np.random.default_rng(0)
     y, ones = rng.poisson(1 + 3 * x).astype(float), np.ones(len(x))
     runs = Residuals(X, np.zeros(1), y, 1 + 3 * x, 1 + 3 * x, 0.9 * ones, 0.8 * ones)
-    frame = Frame(
-        Scale("root", -1, 20), Values(0, np.inf, 1, True), np.array([0, 9]), 0.4, 0.1, 0.1
+    frame = Parametrisation(
+        Scale("root", -1, 20), ValueSet(0, np.inf, 1, True), np.array([0, 9]), 0.4, 0.1, 0.1
     )
-    likelihood = Likelihood(frame, X.T, runs)
+    likelihood = MixtureLikelihood(frame, X.T, runs)
     start = rng.normal(0, 0.2, (4, 3, len(likelihood.basis)))
     gradient, information = likelihood.derivatives(start)
 
@@ -54,7 +54,7 @@ def test_the_derivatives_match_differences_of_the_likelihood():
 
 def test_a_mixture_s_quantiles_and_moments_have_their_closed_forms():
     weights, centres, widths = np.array([[0.3, 0.7], [-9, -7], [0.2, 0.5]])[..., None]
-    parts = Parts(Scale("log", 0.0, 1.0), FREE, weights, centres, widths)
+    parts = NormalMixture(Scale("log", 0.0, 1.0), FREE, weights, centres, widths)
     laws = stats.lognorm(widths, scale=np.exp(centres))
     levels = (weights * laws.cdf(parts.quantile(LEVELS))).sum(0)
     assert_allclose(levels, stats.norm.cdf(LEVELS), atol=5e-4)
@@ -65,9 +65,11 @@ def test_a_mixture_s_quantiles_and_moments_have_their_closed_forms():
 
 def test_a_higher_mean_shifts_one_mode_but_reweighs_two():
     plain, span = Scale("plain", 0.0, 1.0), np.array([-1.0, 11.0])
-    one = Parts(plain, FREE, *np.array([[1.0], [0.0], [0.1]])[..., None]).moved(np.ones(1), span)
+    one = NormalMixture(plain, FREE, *np.array([[1.0], [0.0], [0.1]])[..., None]).moved(
+        np.ones(1), span
+    )
     assert_allclose(one.centres, 1, rtol=0.01)
-    two = Parts(plain, FREE, *np.array([[0.5, 0.5], [0, 10], [0.1, 0.1]])[..., None])
+    two = NormalMixture(plain, FREE, *np.array([[0.5, 0.5], [0, 10], [0.1, 0.1]])[..., None])
     two = two.moved(np.ones(1), span)
     assert_allclose(two.weights.ravel(), [0.4, 0.6], atol=1e-3)
     assert_allclose(two.centres.ravel(), [0, 10], atol=1e-2)

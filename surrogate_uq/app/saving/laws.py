@@ -155,7 +155,7 @@ def _is_stock(frozen: Any) -> bool:
 
 
 def _quantile_table(law: Law) -> Law:
-    """A distribution that is code, as its quantiles out to eight standard normal scores."""
+    """A distribution that only code defines, as its quantiles out to normal scores of ±8."""
     levels, first = np.unique(ndtr(_SCORES), return_index=True)
     values = np.maximum.accumulate(law.from_normal(_SCORES[first]))
     if law.discrete:
@@ -197,4 +197,4 @@ def _law(kind: str, *parts: Any) -> Law:
         case "scipy" | "wald", (family, shapes, options, text, moments):
             frozen = SCIPY_FAMILIES[family](*shapes, **options)
             return (WaldLaw if kind == "wald" else ScipyLaw)(frozen, text, moments)
-    raise ValueError(f"it holds an unknown kind of law, {kind!r:.60}")
+    raise ValueError(f"it holds an unknown kind of distribution, {kind!r:.60}")

@@ -10,7 +10,7 @@ from ...surrogates.member import Member
 
 
 @dataclass(frozen=True)
-class ProcessPart:
+class ProcessRegion:
     """A crash region as a Gaussian process of the labels -1 and 1, through a logistic link."""
 
     labels: Member

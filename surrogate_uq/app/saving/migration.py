@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from ...surrogates.error.held_out import HeldOutRuns
 from ...surrogates.error.point_masses import PointMasses
-from ...surrogates.error.record import Record
 from ...surrogates.gaussian.kernels import CORRELATIONS
 from .tree import unpack
 
@@ -20,7 +20,7 @@ def migrated(node: Any, version: int, build: Callable[[Any], Any]) -> Any:
     if version == 1:
         return _with_point_masses(build(_each_record(node, _from_format_1)))
     model = build(_each_record(node, _from_format_2))
-    if masses := model.fitted_.decoder.masses:  # every draw had each of them
+    if masses := model.fitted_.decoder.masses:  # in format 2, every draw had every point mass
         ones = np.ones(masses.values.shape)
         return _with(model, replace(masses, chances=ones, widest=np.inf * ones))
     return model
@@ -64,7 +64,7 @@ def _from_format_1(record: Any) -> None:
             fields["parts"] = {"tuple": [{"record": ["failure_process", link]}] * explained}
             fields["background"] = 0.0 if explained else float(expit(_number(link["intercept"])))
         case ["calibration", dict(fields)]:
-            # Its cross-validation was optimistic, so the allowance made for that stays.
+            # Format 1 kept a separate factor for its optimistic cross-validation.
             fields["factor"] = _number(fields["factor"]) * _number(fields.pop("optimism"))
             fields.update(runs=int(_number(fields["freedom"])), bias=0.0, trend=0.0)
 
@@ -81,7 +81,7 @@ def _with_point_masses(model: Any) -> Any:
     # The file keeps no inputs beside the outputs, but says which of them lie on a grid.
     gridded = len(fitted.blends[0].between.columns) == model.n_features_in_
     X = np.arange(len(runs))[:, None] * (not gridded)
-    masses = PointMasses.of(Record(X, actual, predicted, std, ~validation.noise.any(0), False))
+    masses = PointMasses.of(HeldOutRuns(X, actual, predicted, std, ~validation.noise.any(0), False))
     return _with(model, masses and replace(masses, in_predict=False))
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from ...core.arrays import Array
 from ...surrogates.validation import Validation
 from .laws import inputs_data, inputs_from
-from .types import RECORDS, SURROGATES
+from .types import RECORDS, RENAMED_FIELDS, SURROGATES
 
 _RECORD_NAMES = {kind: name for name, kind in RECORDS.items()}
 _SURROGATE_NAMES = {kind: name for name, kind in SURROGATES.items()}
@@ -50,7 +50,7 @@ class Packer:
         if kind is Validation:
             value = replace(value, rows=[_row_label(label) for label in value.rows])
         if kind in _RECORD_NAMES:
-            parts = {name: self(getattr(value, name)) for name in _saved_fields(kind)}
+            parts = {key: self(getattr(value, name)) for key, name in _saved_fields(kind).items()}
             return {"record": [_RECORD_NAMES[kind], parts]}
         if kind in _SURROGATE_NAMES:
             return {"surrogate": [_SURROGATE_NAMES[kind], *self._surrogate(value)]}
@@ -64,14 +64,16 @@ class Packer:
         if options["inputs"] is not None:
             options["inputs"] = inputs_data(options["inputs"])
         if isinstance(options["random_state"], np.random.Generator | np.random.RandomState):
-            options["random_state"] = None  # it has moved on since the fit, so repeats nothing
+            options["random_state"] = None  # its state has advanced, so it cannot repeat the fit
         state = {name: value for name, value in vars(model).items() if _is_fitted(name)}
         return [{name: self(value) for name, value in part.items()} for part in (options, state)]
 
 
-def _saved_fields(kind: Any) -> list[str]:
-    """A record's fields, but for those that `unpack` fills in from other records."""
-    return [field.name for field in fields(kind) if field.metadata.get("saved", True)]
+def _saved_fields(kind: Any) -> dict[str, str]:
+    """Each field's name in files, and in the code. Those that `unpack` fills in are left out."""
+    keys = {name: key for key, name in RENAMED_FIELDS.get(_RECORD_NAMES[kind], {}).items()}
+    saved = (field.name for field in fields(kind) if field.metadata.get("saved", True))
+    return {keys.get(name, name): name for name in saved}
 
 
 def _is_fitted(name: str) -> bool:
@@ -108,9 +110,9 @@ def unpack(node: Any, array: Callable[[int], Array]) -> Any:
             return dict(unpack(pairs, array))
         case {"record": [str(name), dict(parts)]} if name in RECORDS:
             # A default must not stand in for a missing field: the predictions would differ.
-            if parts.keys() != set(_saved_fields(RECORDS[name])):
+            if parts.keys() != (names := _saved_fields(RECORDS[name])).keys():
                 raise ValueError(f"its {name} has the wrong fields")
-            return RECORDS[name](**each(parts))
+            return RECORDS[name](**{names[key]: value for key, value in each(parts).items()})
         case {"surrogate": [str(name), dict(options), dict(state)]} if name in SURROGATES:
             if not all(map(_is_fitted, state)) or "fitted_" not in state:
                 raise ValueError("its surrogate has the wrong attributes")

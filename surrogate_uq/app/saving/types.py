@@ -1,7 +1,7 @@
 """Every class that a saved model may hold, under the name that files know it by.
 
-Loading builds these and nothing else. A class may move or be renamed, but its name here stays.
-Once files are in use, a change to any class's fields needs a new `archive.VERSION`.
+Loading builds these and nothing else. A class or a field may be renamed, but its name in files
+stays: see `RENAMED_FIELDS`. Any other change to a class's fields needs a new `archive.VERSION`.
 """
 
 from typing import Any
@@ -17,36 +17,36 @@ from ...surrogates.chaos.surrogate import PolynomialChaosSurrogate
 from ...surrogates.constant import Constant
 from ...surrogates.data.schema import Schema
 from ...surrogates.error.aliasing import Aliasing
-from ...surrogates.error.calibration import Calibration
+from ...surrogates.error.calibration import ErrorCalibration
 from ...surrogates.error.gaps import Gaps
 from ...surrogates.error.grids import BetweenLevels
 from ...surrogates.error.point_masses import PointMasses
 from ...surrogates.failures import FailureRegion
-from ...surrogates.failures.mixture import Shape
-from ...surrogates.failures.region import Columns, LogisticPart
+from ...surrogates.failures.noisy_or import Shape
+from ...surrogates.failures.region import Columns, LogisticRegion
 from ...surrogates.fitted import Fitted
 from ...surrogates.gaussian.envelope import EnvelopedKernel
 from ...surrogates.gaussian.gradients import Corrected, Isotropic
 from ...surrogates.gaussian.hyperparameters import Hyperparameters
 from ...surrogates.gaussian.kernels import Kernel
-from ...surrogates.gaussian.posterior import LinearTrend, Posterior
+from ...surrogates.gaussian.posterior import LinearTrend, ProcessPosterior
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
 from ...surrogates.member import Member
 from ...surrogates.mlp.network import Ensemble, Network
 from ...surrogates.mlp.surrogate import MLPSurrogate
-from ...surrogates.multifidelity.ladder import Ladder, Link, Stage
+from ...surrogates.multifidelity.cokriging import CoKriging, Link, Stage
 from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
+from ...surrogates.noise.distribution import NoiseDistribution
 from ...surrogates.noise.features import Features
-from ...surrogates.noise.law import NoiseLaw
-from ...surrogates.noise.mixture import Frame, Mixture
+from ...surrogates.noise.mixture import ExpertMixture, Parametrisation
 from ...surrogates.noise.outputs import Noise, OutputNoise
 from ...surrogates.noise.residuals import Residuals
-from ...surrogates.noise.scales import Scale, Values
+from ...surrogates.noise.scales import Scale, ValueSet
 from ...surrogates.reduction import Decoder
-from ...surrogates.support import Cloud, Support
+from ...surrogates.support import PointCloud, Support
 from ...surrogates.validation import Validation
 from ...surrogates.warps import Coordinates, OutputWarp
-from .legacy import ProcessPart
+from .legacy import ProcessRegion
 
 SURROGATES: dict[str, Any] = {
     "auto": AutoSurrogate,
@@ -61,8 +61,8 @@ RECORDS: dict[str, Any] = {
     "basis": Basis,
     "between_levels": BetweenLevels,
     "blend": Blend,
-    "calibration": Calibration,
-    "cloud": Cloud,
+    "calibration": ErrorCalibration,
+    "cloud": PointCloud,
     "constant": Constant,
     "coordinates": Coordinates,
     "corrected": Corrected,
@@ -71,8 +71,8 @@ RECORDS: dict[str, Any] = {
     "enveloped_kernel": EnvelopedKernel,
     "expansion": Expansion,
     "failure_columns": Columns,
-    "failure_part": LogisticPart,
-    "failure_process": ProcessPart,
+    "failure_part": LogisticRegion,
+    "failure_process": ProcessRegion,
     "failure_region": FailureRegion,
     "failure_shape": Shape,
     "fitted": Fitted,
@@ -80,24 +80,24 @@ RECORDS: dict[str, Any] = {
     "glossary": Glossary,
     "isotropic_kernel": Isotropic,
     "kernel": Kernel,
-    "ladder": Ladder,
+    "ladder": CoKriging,
     "linear_trend": LinearTrend,
     "link": Link,
     "member": Member,
     "network": Network,
     "noise": Noise,
     "noise_features": Features,
-    "noise_frame": Frame,
-    "noise_law": NoiseLaw,
-    "noise_mixture": Mixture,
+    "noise_frame": Parametrisation,
+    "noise_law": NoiseDistribution,
+    "noise_mixture": ExpertMixture,
     "noise_residuals": Residuals,
     "noise_scale": Scale,
-    "noise_values": Values,
+    "noise_values": ValueSet,
     "output_noise": OutputNoise,
     "output_warp": OutputWarp,
     "point_masses": PointMasses,
     "polynomials": Polynomials,
-    "posterior": Posterior,
+    "posterior": ProcessPosterior,
     "process_settings": Hyperparameters,
     "ranked": Ranked,
     "regimes": Regimes,
@@ -107,4 +107,18 @@ RECORDS: dict[str, Any] = {
     "stage": Stage,
     "support": Support,
     "validation": Validation,
+}
+
+# For a record, from a field's name in files to its name in the code, where they differ.
+_LENGTHS = {"rates": "inverse_lengths"}
+RENAMED_FIELDS: dict[str, dict[str, str]] = {
+    "calibration": _LENGTHS | {"misses": "squares", "reach": "bandwidths"},
+    "ensemble": {"miss": "tail_error"},
+    "enveloped_kernel": _LENGTHS,
+    "isotropic_kernel": _LENGTHS,
+    "kernel": _LENGTHS,
+    "member": {"scatter": "nugget_std"},
+    "output_noise": {"claimed": "fit_error"},
+    "process_settings": {"bends": "input_warps", "scatter": "nugget"},
+    "stage": _LENGTHS,
 }

@@ -11,12 +11,12 @@ import numpy as np
 from ...core.arrays import Array
 from ..averaging import heaviest_first, pruned
 from ..blend import Blend, Ranked
-from ..data.table import Table
+from ..data.table import RunTable
 from ..error.draws import Draws
+from ..error.held_out import HeldOutRuns
 from ..error.point_masses import LEAST_CHANCE, ROUNDING, PointMasses
-from ..error.record import Record
 from ..member import Member
-from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
+from .parts import TableSearch, as_member, fit_part, held_out_runs, too_few, unscaled_blend
 
 _LEAST_WEIGHT = 0.1
 
@@ -45,14 +45,14 @@ class Censored:
         return lambda X: functions(X).clip(self.low, self.high) - self.mean(X)
 
 
-def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
+def with_censoring(smooth: Blend, table: RunTable, search: TableSearch) -> Blend:
     """Where runs tie at an end, the `smooth` fit blended with one that leaves those runs out.
 
-    Weights fall with the fourth power of the error on unseen runs, the tied ones among them. It
-    counts the claimed error too, since a fit without those runs may be very unsure where they lie.
-    Every draw of the blend is cut off, so it is used only for a bound that is beyond doubt.
+    Each weight is ∝ 1 / MSE², where the MSE adds the cross-validated squared residuals and
+    variances of all runs: a fit without the tied runs may be very uncertain there. Every draw of
+    the blend is clipped, so it is used only for a bound whose probability is over 95%.
     """
-    runs, margin = record_of(smooth, table), ROUNDING * np.ptp(table.y)
+    runs, margin = held_out_runs(smooth, table), ROUNDING * np.ptp(table.y)
     low, high = _bounds(runs, LEAST_CHANCE)
     rows = (table.y > low + margin) & (table.y < high - margin)
     if rows.all() or too_few(table, rows):
@@ -83,8 +83,8 @@ def with_censoring(smooth: Blend, table: Table, search: Search) -> Blend:
     return replace(blend, ranking=ranking, uncensored=record)
 
 
-def _bounds(runs: Record, least_chance: float) -> list[float]:
-    """The floor and the cap on which runs tie, where so probable; else infinite."""
+def _bounds(runs: HeldOutRuns, least_chance: float) -> list[float]:
+    """The floor and the cap on which runs tie; infinite where less probable than this."""
     if (masses := PointMasses.of(runs)) is None:
         return [-np.inf, np.inf]
     found = (masses.bands[:2, 0] > 0) & (masses.bounding[:2, 0] > least_chance)

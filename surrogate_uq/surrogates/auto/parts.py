@@ -1,4 +1,4 @@
-"""What the models that are built from fits of some of the runs have in common."""
+"""Fits to subsets of the runs, from which the censored and the two-regime models are built."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,26 +10,26 @@ from ...core.arrays import Array
 from ..averaging import mixture
 from ..blend import Blend
 from ..constant import fit_constant, is_constant
-from ..data.table import Table
-from ..error.record import Record
+from ..data.table import RunTable
+from ..error.held_out import HeldOutRuns
 from ..member import Latent, Member, held_out_moments
 from ..validation import LEAST_RUNS
 from ..warps import OutputWarp
 
-Search: TypeAlias = Callable[[Table, bool], Blend]  # of a table, and whether to be brief
+TableSearch: TypeAlias = Callable[[RunTable, bool], Blend]  # of a table, and whether to be brief
 
 
-def record_of(blend: Blend, table: Table) -> Record:
+def held_out_runs(blend: Blend, table: RunTable) -> HeldOutRuns:
     y, mean, std = (each[:, None] for each in (table.y, blend.held_mean, blend.held_std))
-    return Record(table.X, y, mean, std, not table.noise.any(), False)
+    return HeldOutRuns(table.X, y, mean, std, not table.noise.any(), False)
 
 
-def too_few(table: Table, rows: Array) -> bool:
+def too_few(table: RunTable, rows: Array) -> bool:
     return len(np.unique(table.groups[rows])) < LEAST_RUNS
 
 
-def fit_part(search: Search, table: Table, rows: Array, brief: bool) -> tuple[Blend, Array]:
-    """A fit of some `rows`, and its mean and standard error `(2, n)` at every run, unseen."""
+def fit_part(search: TableSearch, table: RunTable, rows: Array, brief: bool) -> tuple[Blend, Array]:
+    """A fit of some `rows`, and its mean and standard error `(2, n)` at every run, held out."""
     groups = np.unique(table.groups[rows], return_inverse=True)[1]
     part = replace(table.rows(rows), groups=groups, folds=groups % LEAST_RUNS)
     blend = fit_constant(part) if is_constant(part.y) else search(part, brief)
@@ -39,12 +39,12 @@ def fit_part(search: Search, table: Table, rows: Array, brief: bool) -> tuple[Bl
 
 
 def as_member(latent: Latent, held_out: tuple[Array, Array], family: str, words: str) -> Member:
-    """For a model of the output itself, whose parts are calibrated already."""
+    """A member with no warp and a factor of 1, for a model whose parts are calibrated already."""
     return Member(latent, OutputWarp(0.0, 1.0), 1.0, *held_out, family, words)
 
 
-def unscaled_blend(table: Table, members: Sequence[Member], weights: Array) -> Blend:
-    """Of such members: a scaled draw would land on neither side of a jump, nor on a floor."""
+def unscaled_blend(table: RunTable, members: Sequence[Member], weights: Array) -> Blend:
+    """A blend with no calibration, which would scale draws into a jump or off a floor."""
     mean, std = mixture(weights[:, None], *held_out_moments(members))
     blend = Blend.of(table, members, weights, (mean, std))
     return blend.recalibrated(std, factor=1.0, freedom=1e6, local=0.0, bias=0.0, trend=0.0)

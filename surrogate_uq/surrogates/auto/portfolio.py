@@ -12,7 +12,7 @@ from ...core.parallel import each
 from ..chaos import fitting as chaos
 from ..chaos.expansion import Basis, Expansion
 from ..chaos.polynomials import Polynomials
-from ..data.table import Table
+from ..data.table import RunTable
 from ..gaussian import fitting as gaussian
 from ..gaussian.fitting import Specification, Tuned
 from ..member import Member
@@ -47,18 +47,18 @@ _ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A first look by plain leave-one-out, which flatters, and a way to cross-validate it."""
+class ScreenedModel:
+    """A model screened by plain leave-one-out, which is optimistic, and its full validation."""
 
-    first_look: Member
+    screened: Member
     validated: Callable[[], Member]
     baseline: bool = False
 
 
-def _exact(member: Member, table: Table) -> bool:
-    """Whether every left-out run is predicted to rounding."""
+def _exact(member: Member, table: RunTable) -> bool:
+    """Whether every held-out run is predicted to within rounding."""
     size = table.y.std() + 1e-4 * abs(table.y)
-    if member.warp.power is not None:  # relative, but a large offset must not excuse a miss
+    if member.warp.power is not None:  # a relative error, limited for an output with a large offset
         size = np.minimum(abs(table.y), size + 100 * table.y.std())
     return bool((abs(member.held_mean - table.y) <= _ROUNDING * size).all())
 
@@ -67,12 +67,12 @@ def _terms(member: Member) -> int:
     return len(cast(Expansion, member.latent).coefficients)
 
 
-def exact_law(table: Table, selections: list[chaos.Selected]) -> Member | None:
+def exact_expansion(table: RunTable, selections: list[chaos.Selected]) -> Member | None:
     """A polynomial or a power law that the runs follow exactly, with runs to spare."""
     if table.noise.any():
         return None
     members = [chaos.finish(selected, table) for selected in selections]
-    if OutputWarp.possible(table) and np.isfinite(floors := log_floors(table, daring=True)).any():
+    if OutputWarp.possible(table) and np.isfinite(floors := log_floors(table, any_tail=True)).any():
         warp = OutputWarp.of(table.y, 0.0)
         members.append(
             chaos.finish(chaos.choose(table, Polynomials.of(table, 3, floors), warp, 1), table)
@@ -81,43 +81,43 @@ def exact_law(table: Table, selections: list[chaos.Selected]) -> Member | None:
     return min(exact, key=_terms, default=None)
 
 
-class _Search:
+class _Tuner:
     """Tunes processes on one set of runs: the whole table, or the training set of a fold."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: RunTable) -> None:
         self.table = table
-        self.scouts = table.at_most(min(max(300, 15 * table.X.shape[1]), gaussian.TUNING_RUNS))
+        self.subset = table.at_most(min(max(300, 15 * table.X.shape[1]), gaussian.TUNING_RUNS))
         self.process = cache(self._process)
 
     def _process(self, model: Specification, ridges: str) -> Tuned:
         if not ridges:
             settings, trend = gaussian.start(model, self.table)
-            return gaussian.tune(settings, trend, self.scouts, shrinkage=model.shrinkage)
+            return gaussian.tune(settings, trend, self.subset, shrinkage=model.shrinkage)
         base = self.process(model, "")
-        settings = gaussian.with_ridges(base, self.scouts, ridges)
-        return gaussian.tune(settings, base.trend, self.scouts, shrinkage=model.shrinkage)
+        settings = gaussian.with_ridges(base, self.subset, ridges)
+        return gaussian.tune(settings, base.trend, self.subset, shrinkage=model.shrinkage)
 
     def on_chaos(self, model: Specification, basis: Basis) -> Tuned:
         """A process whose trend is an expansion's heaviest terms."""
-        trend = replace(basis, indices=basis.indices[: len(self.scouts) // 3])
-        return gaussian.tune(gaussian.start(model, self.table)[0], trend, self.scouts)
+        trend = replace(basis, indices=basis.indices[: len(self.subset) // 3])
+        return gaussian.tune(gaussian.start(model, self.table)[0], trend, self.subset)
 
     def completed(self, tuned: Tuned) -> Tuned:
-        """From the scouts' optimum to that of all runs."""
-        return tuned if self.scouts is self.table else tuned.moved(self.table, 12)
+        """From the optimum on the subset to that on all runs."""
+        return tuned if self.subset is self.table else tuned.moved(self.table, 12)
 
 
 class Portfolio:
     """Builds the candidates. Expansions come first, since they may be exact."""
 
-    def __init__(self, table: Table, minor: bool, n_jobs: int | None) -> None:
+    def __init__(self, table: RunTable, minor: bool, n_jobs: int | None) -> None:
         self.table, self.minor, self.n_jobs = table, minor, n_jobs
-        self.glimpse = table.at_most(2 * gaussian.TUNING_RUNS)  # the runs of the first look
-        self.whole, self.folds = _Search(table), list(map(_Search, table.training_sets()))
+        self.screening_runs = table.at_most(2 * gaussian.TUNING_RUNS)
+        self.whole, self.folds = _Tuner(table), list(map(_Tuner, table.training_sets()))
         self.can_log = bool(np.isfinite(log_floors(table)).any())
         self.can_warp = OutputWarp.possible(table)
         kinds = (False, True) if (self.can_log or self.can_warp) and not minor else (False,)
-        # On few runs the selection is mostly Python, where threads only take turns.
+        # On few runs the selection is mostly Python, which holds the GIL.
         self.selections = each(self._select, kinds, n_jobs if len(table) >= 250 else 1)
         self.bases = [cache(partial(chaos.fold_bases, each, table)) for each in self.selections]
 
@@ -127,26 +127,27 @@ class Portfolio:
         warp = OutputWarp.of(table.y, 0.0 if logs and self.can_warp else None)
         return chaos.choose(table, family, warp, degree)
 
-    def expansions(self) -> list[Candidate]:
-        def candidate(selected: chaos.Selected, bases: Callable[[], list[Basis]]) -> Candidate:
-            return Candidate(
-                chaos.finish(selected, self.glimpse),
+    def expansions(self) -> list[ScreenedModel]:
+        def candidate(selected: chaos.Selected, bases: Callable[[], list[Basis]]) -> ScreenedModel:
+            return ScreenedModel(
+                chaos.finish(selected, self.screening_runs),
                 lambda: chaos.finish(selected, self.table, bases()),
             )
 
         return list(map(candidate, self.selections, self.bases))
 
-    def processes(self) -> list[Candidate]:
+    def processes(self) -> list[ScreenedModel]:
         table = self.table
         models: dict[Specification, tuple[str, ...]] = {}
-        oblique = table.roomy and not self.minor and np.ptp(table.X, axis=0).astype(bool).sum() > 1
+        varying = np.count_nonzero(np.ptp(table.X, axis=0))
+        oblique = table.allows_linear_trend and not self.minor and varying > 1
         for model, ridges in _PROCESSES[: 2 if self.minor else None]:
             plain = not self.can_warp or (model.output == "power" and table.noise.any())
             model = replace(
                 model,
                 log_inputs=model.log_inputs and self.can_log,
                 output="plain" if plain else model.output,
-                linear_trend=model.linear_trend and table.roomy,
+                linear_trend=model.linear_trend and table.allows_linear_trend,
             )
             models[model] = tuple(
                 dict.fromkeys(models.get(model, ()) + (ridges if oblique else ()))
@@ -156,7 +157,7 @@ class Portfolio:
             jobs += [partial(self._on_chaos, *pair) for pair in zip(self.selections, self.bases)]
         return [candidate for found in each(call, jobs, self.n_jobs) for candidate in found]
 
-    def _candidate(self, tuned: Tuned, in_fold: Callable[[int], Tuned]) -> Candidate:
+    def _candidate(self, tuned: Tuned, in_fold: Callable[[int], Tuned]) -> ScreenedModel:
         def validated() -> Member:
             return gaussian.condition(
                 self.whole.completed(tuned),
@@ -165,10 +166,10 @@ class Portfolio:
                 self.n_jobs,
             )
 
-        return Candidate(gaussian.condition(tuned, self.glimpse), validated)
+        return ScreenedModel(gaussian.condition(tuned, self.screening_runs), validated)
 
-    def _processes(self, model: Specification, ridges: tuple[str, ...]) -> list[Candidate]:
-        def candidate(form: str) -> Candidate:
+    def _processes(self, model: Specification, ridges: tuple[str, ...]) -> list[ScreenedModel]:
+        def candidate(form: str) -> ScreenedModel:
             tuned = self.whole.process(model, form)
             found = self._candidate(tuned, lambda fold: self.folds[fold].process(model, form))
             return replace(found, baseline=model == PLAIN and not form)
@@ -177,7 +178,7 @@ class Portfolio:
 
     def _on_chaos(
         self, selected: chaos.Selected, bases: Callable[[], list[Basis]]
-    ) -> list[Candidate]:
+    ) -> list[ScreenedModel]:
         if len(selected.basis.indices) < 2 or len(self.table) < 12:
             return []
         model = Specification(

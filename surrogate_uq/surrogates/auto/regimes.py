@@ -12,11 +12,11 @@ from scipy.special import ndtr
 from ...core.arrays import Array
 from ..averaging import assign_draws
 from ..blend import Blend, Ranked
-from ..data.table import Table
+from ..data.table import RunTable
 from ..error.draws import Draws
 from ..error.gaps import Gaps
 from ..gaussian.fitting import Specification, Tuned, fit_process, start, tune, with_ridges
-from .parts import Search, as_member, fit_part, record_of, too_few, unscaled_blend
+from .parts import TableSearch, as_member, fit_part, held_out_runs, too_few, unscaled_blend
 
 _SMOOTH = 0.1  # the share of draws from the smooth fit: a steep rise looks just like a jump
 
@@ -57,15 +57,16 @@ class Regimes:
         return draws
 
 
-def _search_gate(labels: Table) -> Tuned:
-    """The trend keeps far inputs on their own side. Warps would make one side far less certain."""
-    plain = tune(*start(Specification("matern32", linear_trend=labels.roomy), labels), labels)
+def _search_gate(labels: RunTable) -> Tuned:
+    """The classifier: a linear trend extrapolates the boundary, and warps would skew its error."""
+    model = Specification("matern32", linear_trend=labels.allows_linear_trend)
+    plain = tune(*start(model, labels), labels)
     return tune(with_ridges(plain, labels, "one"), plain.trend, labels)
 
 
-def with_regimes(smooth: Blend, table: Table, search: Search, n_jobs: int | None) -> Blend:
+def with_regimes(smooth: Blend, table: RunTable, search: TableSearch, n_jobs: int | None) -> Blend:
     """Two regimes in place of the `smooth` fit, if the runs jump and that predicts them better."""
-    gaps = Gaps.of(record_of(smooth, table))
+    gaps = Gaps.of(held_out_runs(smooth, table))
     if gaps is None:
         return smooth
     y, before = table.y, (smooth.held_mean - table.y) ** 2
@@ -80,7 +81,7 @@ def with_regimes(smooth: Blend, table: Table, search: Search, n_jobs: int | None
     gate = Blend.of(labels, [fit_process(_search_gate, labels, n_jobs)])
     sides, records = zip(*(fit_part(search, table, rows, False) for rows in (~high, high)))
     held_out = _moments(np.array([gate.held_mean, gate.held_std]), *records)
-    # A run on the wrong side of the gate is missed by the whole jump, which a climb would halve.
+    # A misclassified run is off by the whole jump, and by half in the smooth fit: 4 times the MSE.
     squares = (held_out[0] - y) ** 2
     if np.median(squares) > np.median(before) / 4 or squares.mean() > 4 * before.mean():
         return smooth

@@ -12,17 +12,17 @@ from ...core.parallel import each
 from ..base import Surrogate
 from ..blend import Blend, Ranked
 from ..chaos.surrogate import MOST_RUNS
-from ..data.table import Table
+from ..data.table import RunTable
 from ..gaussian.fitting import TUNING_RUNS
 from ..gaussian.gradients import with_gradients
 from ..member import Member
 from .censoring import with_censoring
-from .portfolio import Portfolio, exact_law
-from .ranking import blend, expected_error, population, score
+from .portfolio import Portfolio, exact_expansion
+from .ranking import blend, expected_error, score, tail_sample
 from .regimes import with_regimes
 
 _FINALISTS = 4
-_HOPELESS = 0.7  # a first score this far behind the best validated one cannot earn a weight
+_MOST_GAP = 0.7  # a screening score this far behind the best validated one gets no weight
 
 
 class AutoSurrogate(Surrogate):
@@ -36,7 +36,7 @@ class AutoSurrogate(Surrogate):
     Parameters
     ----------
     inputs : Inputs, optional
-        The laws of the columns that it receives.
+        The distributions of the columns that it receives.
     bounds : (low, high), or a dict of these by output, optional
         What the output cannot pass; either end may be None.
     noise : "auto", "random", 0 or a standard deviation
@@ -82,21 +82,21 @@ class AutoSurrogate(Surrogate):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
         search = partial(self._search, rng)
         smooth = search(table, minor)
         if minor:
             return smooth
         return with_censoring(with_regimes(smooth, table, search, self.n_jobs), table, search)
 
-    def _search(self, rng: np.random.Generator, table: Table, minor: bool) -> Blend:
+    def _search(self, rng: np.random.Generator, table: RunTable, minor: bool) -> Blend:
         portfolio = Portfolio(table, minor, self.n_jobs)
-        if exact := exact_law(table, portfolio.selections):
+        if exact := exact_expansion(table, portfolio.selections):
             return replace(Blend.of(table, [exact]), ranking=(Ranked.of(exact, table, 1.0),))
         members, dropped = _finalists(portfolio, self.n_jobs)
         if not minor and len(table) > 2 * TUNING_RUNS:
             members.append(portfolio.networks(rng))
-        points = population(table, rng)
+        points = tail_sample(table, rng)
         final, weights = blend(members, [expected_error(m, points) for m in members], table)
         ranked = [Ranked.of(member, table, weight) for member, weight in zip(members, weights)]
         ranked.sort(key=lambda entry: (-entry.weight, entry.rmse))
@@ -125,13 +125,13 @@ class AutoSurrogate(Surrogate):
 
 
 def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], list[Ranked]]:
-    """Cross-validate the best at first look, unless they cannot win, and the plain process.
+    """Cross-validate the best of the screening and the plain process, unless they cannot win.
 
-    The first look favours the most flexible candidates, which may all overfit alike.
+    The screening favours the most flexible candidates, which may all overfit alike.
     """
-    table, glimpse = portfolio.table, portfolio.glimpse
+    table, screening_runs = portfolio.table, portfolio.screening_runs
     candidates = [*portfolio.expansions(), *portfolio.processes()]
-    ranked = sorted(((score(c.first_look, glimpse), k) for k, c in enumerate(candidates)))
+    ranked = sorted(((score(c.screened, screening_runs), k) for k, c in enumerate(candidates)))
     most = _FINALISTS if len(table) <= TUNING_RUNS else _FINALISTS - 1
     waiting = [pair for at, pair in enumerate(ranked) if at < most or candidates[pair[1]].baseline]
 
@@ -139,8 +139,10 @@ def _finalists(portfolio: Portfolio, n_jobs: int | None) -> tuple[list[Member], 
         return dict(zip(chosen, each(lambda k: candidates[k].validated(), chosen, n_jobs)))
 
     members = validated([k for _, k in waiting[:2]])
-    # First looks at fewer runs compare only with each other.
-    best = min(score(m, table) for m in members.values()) if glimpse is table else ranked[0][0]
-    members |= validated([k for first, k in waiting[2:] if first <= best + _HOPELESS])
-    dropped = [candidates[k].first_look for _, k in ranked if k not in members]
-    return list(members.values()), [Ranked.of(member, glimpse, np.nan) for member in dropped]
+    # Scores on a subset of the runs are not comparable with those on all.
+    best = (
+        min(score(m, table) for m in members.values()) if screening_runs is table else ranked[0][0]
+    )
+    members |= validated([k for first, k in waiting[2:] if first <= best + _MOST_GAP])
+    dropped = [candidates[k].screened for _, k in ranked if k not in members]
+    return list(members.values()), [Ranked.of(member, screening_runs, np.nan) for member in dropped]

@@ -1,6 +1,6 @@
 """A fitted expansion, and the error that it and the terms it leaves out may have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ...core.arrays import Array
 from ..error.draws import Draws
 from . import loops
 from .polynomials import Polynomials, products
-from .selection import SELECTION_RUNS, Limits, distinct, first_pool, neighbours
+from .selection import SELECTION_RUNS, TermLimits, distinct, first_pool, neighbours
 
 _OMITTED_TERMS = 200
 
@@ -46,14 +46,14 @@ class Remainder:
     def of(
         polynomials: Polynomials,
         kept: Array,
-        limits: Limits,
+        limits: TermLimits,
         X: Array,
         residual: Array,
         variance: float,
     ) -> "Remainder":
         """Share `variance` among the terms next to `kept`, most to those seen in the `residual`."""
         X, residual = X[:SELECTION_RUNS], residual[:SELECTION_RUNS]
-        wider = Limits(limits.degree + 2, polynomials.highest, limits.categorical, 0, limits.pool)
+        wider = replace(limits, degree=limits.degree + 2, highest=polynomials.highest, terms=0)
         pool = distinct(np.vstack([kept, first_pool(wider), neighbours(kept, wider)]))
         pool = pool[len(kept) :][: 2 * limits.pool]
         if not len(pool):
@@ -64,8 +64,8 @@ class Remainder:
         evidence = (basis @ residual) ** 2 / (sizes * max(residual @ residual, 1e-300))
         plain = np.maximum(evidence - 2 * np.log(len(pool) + 1), 0) / len(X)
         plain /= max(plain.sum(), 1.0)
-        # A term that the runs barely see, far out in a heavy tail, is a poor guess at the error.
-        vague = np.exp(-wider.price(pool) / 2) * (1 + evidence) * np.minimum(sizes, 1) ** 2
+        # Terms that are small at the runs but large in a heavy tail get less of the variance.
+        vague = np.exp(-wider.penalty(pool) / 2) * (1 + evidence) * np.minimum(sizes, 1) ** 2
         top = np.argsort(-(plain + vague / vague.sum()))[:_OMITTED_TERMS]
         shares = plain[top] + max(1 - plain.sum(), 0.1) * vague[top] / vague[top].sum()
         return Remainder(

@@ -1,4 +1,4 @@
-"""Polynomials of one input, orthonormal to its law or to its values in the runs."""
+"""Polynomials of one input, orthonormal under its distribution or its values in the runs."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...sampling.orthogonal import recurrence
-from ..data.table import Table
+from ..data.table import RunTable
 from ..warps import with_logs
 
 
@@ -22,7 +22,7 @@ class Polynomials:
     highest: Array  # the highest usable degree of each input
 
     @staticmethod
-    def of(table: Table, degree: int, floors: Array | None = None) -> "Polynomials":
+    def of(table: RunTable, degree: int, floors: Array | None = None) -> "Polynomials":
         X = table.X
         floors = np.full(X.shape[1], np.nan) if floors is None else floors
         pivots = np.median(X, axis=0)
@@ -32,7 +32,7 @@ class Polynomials:
         found = []
         for j, t in enumerate(at_runs):
             weights, distinct = np.full(len(t), 1 / len(t)), len(np.unique(t))
-            law = table.laws[j] if table.laws else None
+            law = table.marginals[j] if table.marginals else None
             if law is not None and 0 < law.std() < np.inf:
                 x, weights = law.nodes
                 t = with_logs(x[:, None], floors[[j]], pivots[[j]])[0]

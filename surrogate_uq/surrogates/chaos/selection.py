@@ -2,7 +2,7 @@
 
 Terms enter one at a time by orthogonal least squares, from a pool that grows around those already
 kept. The model's size is chosen by the corrected leave-one-out error (Blatman and Sudret 2011),
-plus a price per term for having searched so many.
+plus a penalty per term that corrects for the multiple comparisons.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _FEW_RUNS = 100
 
 
 @dataclass(frozen=True)
-class Limits:
+class TermLimits:
     """The terms that may be used. A category counts as degree one whatever its polynomial."""
 
     degree: int
@@ -38,7 +38,7 @@ class Limits:
     def allowed(self, indices: Array) -> Array:
         return indices[(indices <= self.highest).all(1) & (self.degrees(indices) <= self.degree)]
 
-    def price(self, indices: Array) -> Array:
+    def penalty(self, indices: Array) -> Array:
         """About the log of the number of terms that are as simple."""
         d, rank = max(int(np.count_nonzero(self.highest)), 1), (indices > 0).sum(1)
         ways = gammaln(d + 1) - gammaln(rank + 1) - gammaln(np.maximum(d - rank, 0) + 1)
@@ -52,7 +52,7 @@ def distinct(indices: Array) -> Array:
     return indices[np.sort(np.unique(rows, return_index=True)[1])]
 
 
-def first_pool(limits: Limits) -> Array:
+def first_pool(limits: TermLimits) -> Array:
     """The constant, each input's own low degrees, and pairs and triples as far as there is room."""
     eye = np.eye(len(limits.highest), dtype=np.int16)
     active = eye[limits.highest > 0]
@@ -66,7 +66,7 @@ def first_pool(limits: Limits) -> Array:
     return limits.allowed(np.vstack(parts))
 
 
-def neighbours(indices: Array, limits: Limits) -> Array:
+def neighbours(indices: Array, limits: TermLimits) -> Array:
     """Terms one or two degrees up, or one down, in one input; two, to pass over a symmetry."""
     eye = np.eye(indices.shape[1], dtype=np.int16)
     used = indices.any(0)
@@ -79,17 +79,17 @@ def neighbours(indices: Array, limits: Limits) -> Array:
     return limits.allowed(around[(around >= 0).all(1)])
 
 
-def _crowding(terms: int, n: int) -> float:
-    """The mean of n / (n - k) over the terms: the fewer runs are spare, the more luck can gain."""
+def _aicc_factor(terms: int, n: int) -> float:
+    """The mean of n / (n - k) over the terms: a small-sample factor on the penalty, as in AICc."""
     return float(np.mean(n / (n - np.arange(terms))))
 
 
 def _forward(
-    basis: Array, y: Array, price: Array, most: int, thrift: float, forced: int
+    basis: Array, y: Array, penalty: Array, most: int, parsimony: float, forced: int
 ) -> tuple[Array, int]:
     """Rows of `basis` in greedy order, after the first `forced`, and how many of them to keep.
 
-    A larger `thrift` leans further towards simple terms.
+    `parsimony` multiplies the penalty in the choice of each term.
     """
     n = len(y)
     Q, inverse = np.empty((most, n)), np.zeros((most, most))
@@ -111,10 +111,10 @@ def _forward(
         left -= shared * shared
         overlap -= step * shared
         chosen.append(pick)
-        spent += price[pick]
-        misses = residual / np.maximum(1 - leverage, 1e-12)
-        error = float(misses @ misses) * (1 + trace) / max(n - k - 1, 1e-9)
-        score = n / 2 * np.log(max(error, _EXACT)) + spent * _crowding(k + 1, n)
+        spent += penalty[pick]
+        held_out = residual / np.maximum(1 - leverage, 1e-12)
+        error = float(held_out @ held_out) * (1 + trace) / max(n - k - 1, 1e-9)
+        score = n / 2 * np.log(max(error, _EXACT)) + spent * _aicc_factor(k + 1, n)
         if score < best:
             best, best_size = score, k + 1
         squares = residual @ residual
@@ -122,14 +122,14 @@ def _forward(
             break
         usable = left > 1e-9 * sizes
         share = np.minimum(overlap**2 / squares / np.where(usable, left, np.inf), 1 - 1e-12)
-        merit = np.where(usable, -(n - k) / 2 * np.log1p(-share) - thrift * price, -np.inf)
+        merit = np.where(usable, -(n - k) / 2 * np.log1p(-share) - parsimony * penalty, -np.inf)
         pick = k + 1 if k + 1 < min(forced, len(basis)) else int(np.argmax(merit))
         if not usable[pick]:
             break
     return np.array(chosen), best_size
 
 
-def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
+def _prune(basis: Array, y: Array, penalty: Array) -> tuple[Array, float]:
     """Drop terms that later ones made needless. Gives the rows kept, by weight, and a score."""
     n, kept = len(y), np.arange(len(basis))
     Q, R = np.linalg.qr(basis.T)
@@ -138,7 +138,7 @@ def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
     squares = max(float(np.sum((y - Q @ (Q.T @ y)) ** 2)), n * _EXACT)
     while len(kept) > 1:
         rise = coefficients**2 / np.maximum(np.diag(inverse), 1e-300)
-        worth = n / 2 * np.log1p(rise / squares) - (price[kept] + 1) * n / (n - len(kept) + 1)
+        worth = n / 2 * np.log1p(rise / squares) - (penalty[kept] + 1) * n / (n - len(kept) + 1)
         j = 1 + int(np.argmin(worth[1:]))
         if worth[j] > 0:
             break
@@ -148,24 +148,24 @@ def _prune(basis: Array, y: Array, price: Array) -> tuple[Array, float]:
         squares, kept = squares + rise[j], kept[others]
     if len(kept) < len(basis):
         Q = np.linalg.qr(basis[kept].T)[0]
-    misses = (y - Q @ (Q.T @ y)) / np.maximum(1 - (Q**2).sum(1), 1e-12)
-    error = misses @ misses * (1 + abs(np.trace(inverse))) / max(n - len(kept), 1e-9)
-    score = n / 2 * np.log(max(error, _EXACT)) + price[kept].sum() * _crowding(len(kept), n)
+    held_out = (y - Q @ (Q.T @ y)) / np.maximum(1 - (Q**2).sum(1), 1e-12)
+    error = held_out @ held_out * (1 + abs(np.trace(inverse))) / max(n - len(kept), 1e-9)
+    score = n / 2 * np.log(max(error, _EXACT)) + penalty[kept].sum() * _aicc_factor(len(kept), n)
     return kept[np.r_[0, 1 + np.argsort(-abs(coefficients[1:]))].astype(int)], float(score)
 
 
 def rescore(
-    values: Array, y: Array, weights: Array, limits: Limits, indices: Array
+    values: Array, y: Array, weights: Array, limits: TermLimits, indices: Array
 ) -> tuple[Array, float]:
     """What `select` gives, for terms that were found elsewhere."""
     basis = weights * products(values, indices)
     if len(indices) > len(y) - 3 or np.linalg.matrix_rank(basis) < len(indices):
         return indices, np.inf
-    kept, score = _prune(basis, weights * y, limits.price(indices))
+    kept, score = _prune(basis, weights * y, limits.penalty(indices))
     return indices[kept], score
 
 
-def select(values: Array, y: Array, weights: Array, limits: Limits) -> tuple[Array, float]:
+def select(values: Array, y: Array, weights: Array, limits: TermLimits) -> tuple[Array, float]:
     """The kept indices, the constant first and then by weight, and their score (lower is better).
 
     `values` holds each input's polynomials at the runs.
@@ -175,16 +175,16 @@ def select(values: Array, y: Array, weights: Array, limits: Limits) -> tuple[Arr
     base = pool = first_pool(limits)
     best, least, stalled = pool[:1], np.inf, 0
     for turn in range(_ROUNDS):
-        basis, price = weights * products(values, pool), limits.price(pool)
+        basis, penalty = weights * products(values, pool), limits.penalty(pool)
         before, found = least, [best]
         # Greedy search is easily misled by few runs, and then cheap: start it in several ways.
         starts = [(1.0, 1), (2.0, 1), (1.0, len(best) // 2), (0.5, len(best))]
-        for thrift, forced in starts if len(y) <= _FEW_RUNS else [starts[(1, 3)[turn % 2]]]:
+        for parsimony, forced in starts if len(y) <= _FEW_RUNS else [starts[(1, 3)[turn % 2]]]:
             check_interrupt()
-            path, size = _forward(basis, y, price, min(most, len(pool)), thrift, forced)
+            path, size = _forward(basis, y, penalty, min(most, len(pool)), parsimony, forced)
             # Terms past the best size can show an early choice to be wrong.
             for chosen in (path[:size], path[: max(size, len(y) // 2)]):
-                kept, score = _prune(basis[chosen], y, price[chosen])
+                kept, score = _prune(basis[chosen], y, penalty[chosen])
                 found.append(pool[chosen[kept]])
                 if score < least:
                     best, least = found[-1], score
@@ -193,7 +193,7 @@ def select(values: Array, y: Array, weights: Array, limits: Limits) -> tuple[Arr
             break
         seeds = distinct(np.vstack([best, *found]))
         around = neighbours(seeds, limits)[: 4 * limits.pool]
-        if stalled:  # look further afield before giving up
+        if stalled:  # add the neighbours' neighbours before giving up
             further = distinct(around)[: limits.pool // len(values[0])]
             around = np.vstack([around, neighbours(further, limits)])
         pool = distinct(np.vstack([seeds, base, around]))[: len(base) + limits.pool]

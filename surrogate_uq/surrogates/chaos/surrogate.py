@@ -13,7 +13,7 @@ from ...inputs.chaospy_import import import_chaospy
 from ...inputs.joint import as_inputs
 from ..base import Surrogate
 from ..blend import Blend
-from ..data.table import Table
+from ..data.table import RunTable
 from ..warps import OutputWarp
 from .expansion import Expansion
 from .fitting import DEFAULT_DEGREE, choose, finish, fold_bases
@@ -24,7 +24,7 @@ MOST_RUNS = 200_000
 
 
 class PolynomialChaosSurrogate(Surrogate):
-    """A sparse sum of polynomials that are orthonormal to the input laws.
+    """A sparse sum of polynomials that are orthonormal to the input distributions.
 
     Terms and their number are chosen by the corrected leave-one-out error. It takes up to 200,000
     distinct runs.
@@ -32,7 +32,7 @@ class PolynomialChaosSurrogate(Surrogate):
     Parameters
     ----------
     inputs : Inputs, optional
-        The laws of the columns that it receives. Without them the runs' own values stand in.
+        The distributions of the columns that it receives. By default, those of the runs.
     degree : int, optional
         The highest total degree that a term may have. By default 20.
     bounds : (low, high), or a dict of these by output, optional
@@ -97,7 +97,7 @@ class PolynomialChaosSurrogate(Surrogate):
             raise ValueError(f"degree must be at most {MOST_DEGREE}, got {self.degree}.")
         super()._check_size(runs)
 
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
         degree = int(self.degree or DEFAULT_DEGREE)
         selected = choose(table, Polynomials.of(table, degree + 2), OutputWarp.of(table.y), degree)
         return Blend.of(table, [finish(selected, table, fold_bases(selected, table))])
@@ -137,7 +137,7 @@ class PolynomialChaosSurrogate(Surrogate):
             and all(np.isfinite(law.std()) for law in inputs.laws)
         ):
             raise AttributeError(
-                "The coefficients give moments only for independent laws of "
+                "The coefficients give moments only for independent inputs of "
                 "finite variance. Use propagate."
             )
         return self._terms()[2]

@@ -11,7 +11,7 @@ from ...core.glossary import Glossary
 from .grouping import related_rows, shuffled
 from .replicates import Merged
 from .schema import Schema
-from .table import Table
+from .table import RunTable
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Given:
     Y: Array
     index: pd.Index
     schema: Schema
-    laws: Any
+    marginals: Any
     names: list[str]
     single: bool
     bounds: Array | None
@@ -32,15 +32,15 @@ class Given:
         return replace(self, X=self.X[mask], Y=self.Y[mask], index=self.index[mask])
 
 
-def template_of(merged: Merged, schema: Schema, rng: np.random.Generator) -> Table:
+def template_of(merged: Merged, schema: Schema, rng: np.random.Generator) -> RunTable:
     """The distinct rows with their groups and folds, and the first output."""
     X = merged.X
     ranks = np.array([np.unique(x, return_inverse=True)[1] for x in X.T], dtype=float)
-    # Keyed on the ranks, the folds are the same in any units and any order of rows or columns.
+    # A hash of the ranks makes the folds independent of units and of row and column order.
     groups = shuffled(
         related_rows(X),
         np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X),
         rng,
     )
     folds = groups % (10 if groups.max() < 50 else 5)
-    return Table(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)
+    return RunTable(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)

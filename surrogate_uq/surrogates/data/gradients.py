@@ -17,7 +17,7 @@ from .schema import Schema
 MOST_RUNS = 1500  # half of the points of a gradient-enhanced process
 MOST_DERIVATIVES = 50_000_000
 _STEP = 1e-3  # of a central difference, in standard deviations of the input
-# A fit's slopes are a few times as far off as its values; a mismatch beyond that is the gradients'.
+# A relative mismatch of up to _HARMLESS + _SLOPE_ERROR × the fit's error is put down to the fit.
 _SLOPE_ERROR, _HARMLESS = 4.0, 0.05
 _PARALLEL = 0.5  # the squared sine of the angle between two sets of slopes
 
@@ -91,8 +91,8 @@ def differences(
     In a `positive` input the step shrinks towards zero, where a logarithm would curve. In others
     that would only magnify the function's rounding.
     """
-    reach = np.where(positive, abs(X).clip(scale / 100, scale), scale)
-    steps, slopes = _STEP * reach * (levels == 0), []
+    length = np.where(positive, abs(X).clip(scale / 100, scale), scale)
+    steps, slopes = _STEP * length * (levels == 0), []
     for j, unit in enumerate(np.eye(X.shape[1])):
         above, below = X + steps * unit, X - steps * unit
         width = np.where(levels[j], np.nan, above[:, j] - below[:, j])

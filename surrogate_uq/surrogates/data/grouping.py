@@ -1,4 +1,4 @@
-"""Which rows are repeats or near copies of each other, so that validation is not flattered."""
+"""Which rows are repeats or near copies of each other, so that they are held out together."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -31,8 +31,9 @@ def related_rows(X: Array) -> Array:
     """A group number for each distinct row.
 
     Rows are related when they nearly coincide, or share the values of several continuous inputs, as
-    in one-at-a-time and Saltelli designs. A new sample has no such relative among the runs. Where
-    all rows would be related, as on a grid, each stands alone.
+    in one-at-a-time and Saltelli designs. A new point has no such neighbour, so splitting them
+    would make validation optimistic. Where all rows would be related, as on a grid, each stands
+    alone.
     """
     n, alone = len(X), np.arange(len(X))
     if n < 8:

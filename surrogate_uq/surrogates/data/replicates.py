@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.columns import in_output_order
 from .grouping import distinct_rows
 
-_ENOUGH = 8  # repeats from which their scatter is taken as the whole noise
+_ENOUGH = 8  # repeats from which their pooled variance is taken as the whole noise
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Merged:
         The distinct row of each run.
     noise, run_noise : arrays
         The known noise variance of each distinct row's mean, and of each run.
-    scatter : array (m,) of bool
-        Whether more noise than is known may be there.
+    fit_nugget : array (m,) of bool
+        Whether the fit may add a nugget, for noise beyond that which is known.
     weights : array (runs,)
         The runs' sample weights, with a mean of 1.
     declared : bool
@@ -37,16 +37,16 @@ class Merged:
     source: Array
     noise: Array
     run_noise: Array
-    scatter: Array
+    fit_nugget: Array
     weights: Array
     declared: bool
 
     def with_variance(self, j: int, variance: Array) -> "Merged":
         """With all the noise of output `j` known: each run has this `variance`."""
-        noise, run_noise, scatter = map(np.array, (self.noise, self.run_noise, self.scatter))
+        noise, run_noise, fit_nugget = map(np.array, (self.noise, self.run_noise, self.fit_nugget))
         noise[:, j] = 1 / np.bincount(self.source, 1 / variance)
-        run_noise[:, j], scatter[j] = variance, False
-        return replace(self, noise=noise, run_noise=run_noise, scatter=scatter)
+        run_noise[:, j], fit_nugget[j] = variance, False
+        return replace(self, noise=noise, run_noise=run_noise, fit_nugget=fit_nugget)
 
 
 def declared_variance(noise: Any, noise_std: Any, runs: int, outputs: list[str]) -> Array | None:
@@ -86,9 +86,11 @@ def merge(X: Array, Y: Array, declared: Array | None, weights: Array | None = No
     seen = (relative[:, None] * (Y - means[source]) ** 2).sum(0) / max(repeats, 1)
     seen[seen <= 1e-14 * (Y - Y[0]).var(0)] = 0
     if declared is None:
-        scatter = (seen == 0) | (repeats < _ENOUGH)
+        fit_nugget = (seen == 0) | (repeats < _ENOUGH)
         run_noise = seen / relative[:, None] if np.ptp(weights) else np.broadcast_to(seen, Y.shape)
-        return Merged(X[first], means, source, seen / totals, run_noise, scatter, relative, False)
+        return Merged(
+            X[first], means, source, seen / totals, run_noise, fit_nugget, relative, False
+        )
     if (seen > 0)[~declared.any(0)].any():
         raise ValueError('The noise is given as 0, but repeated runs disagree. Use noise="auto".')
     run_noise = declared / weights[:, None]

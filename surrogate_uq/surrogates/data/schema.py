@@ -72,7 +72,7 @@ def is_text(column: pd.Series) -> bool:
 
 
 def check_scale(X: Array, inputs: Inputs) -> None:
-    """Refuse runs that are plainly in other units than the laws. Another design is no such case."""
+    """Refuse runs that are plainly in other units than the inputs, but allow another design."""
     if len(inputs) != X.shape[1]:
         raise ValueError(f"X has {X.shape[1]} columns, but inputs has {len(inputs)}.")
     for name, law, x in zip(inputs.names, inputs.laws, X.T):
@@ -84,7 +84,7 @@ def check_scale(X: Array, inputs: Inputs) -> None:
         apart = abs(own_middle - middle) > 2.5 * (width + own)
         if apart or (len(x) > 4 and not 0.01 < own / width < 300):
             raise ValueError(
-                f"Input {name!r} runs from {x.min():.6g} to {x.max():.6g} in X, but its law lies "
-                f"mostly between {low:.6g} and {high:.6g}. Check the units and the column order; "
-                "after a scaler in a Pipeline, leave inputs= out."
+                f"Input {name!r} runs from {x.min():.6g} to {x.max():.6g} in X, but its "
+                f"distribution lies mostly between {low:.6g} and {high:.6g}. Check the units and "
+                "the column order; after a scaler in a Pipeline, leave inputs= out."
             )

@@ -11,7 +11,7 @@ from ...inputs.law import Law
 
 
 @dataclass(frozen=True)
-class Table:
+class RunTable:
     """Distinct rows and one output.
 
     Attributes
@@ -20,26 +20,26 @@ class Table:
         Inputs `(n, d)`, categories as positions, and the output `(n,)`.
     noise
         The variance of each `y` that is known to be noise.
-    scatter
-        Whether a fit may put part of `y` down to unexplained scatter.
+    fit_nugget
+        Whether a fit may add a nugget, for variation in `y` that it cannot explain.
     groups
         Rows with the same number are near copies of each other, and are held out together.
     folds
         The fold of each row; a group lies in one fold.
     levels
         For each column, its number of categories, or 0 for a number.
-    laws
-        The inputs' laws, where the user gave them.
+    distributions
+        The inputs' distributions, where the user gave them.
     """
 
     X: Array
     y: Array
     noise: Array
-    scatter: bool
+    fit_nugget: bool
     groups: Array
     folds: Array
     levels: Array
-    laws: Sequence[Law] | None = None
+    marginals: Sequence[Law] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -50,36 +50,36 @@ class Table:
         return 1 + int(self.groups.max())
 
     @property
-    def roomy(self) -> bool:
+    def allows_linear_trend(self) -> bool:
         """Whether there are three runs for each coefficient of a linear trend."""
         return bool(len(self) >= 3 * (self.X.shape[1] + self.levels.sum() + 1))
 
     @cached_property
     def rare_values(self) -> list[float]:
-        """Where the laws are known, how low each input falls once in 100,000 samples."""
-        return [float(law.ppf(1e-5)) for law in self.laws or ()]
+        """Each input's 1e-5 quantile, where the distributions are known."""
+        return [float(each.ppf(1e-5)) for each in self.marginals or ()]
 
-    def rows(self, index: Array | slice) -> "Table":
+    def rows(self, index: Array | slice) -> "RunTable":
         """The table of some rows."""
         names = ("X", "y", "noise", "groups", "folds")
         return replace(self, **{name: getattr(self, name)[index] for name in names})
 
-    def with_column(self, column: Array) -> "Table":
+    def with_column(self, column: Array) -> "RunTable":
         """With one more numeric input, whose distribution is unknown."""
         X = np.column_stack([self.X, column])
-        return replace(self, X=X, levels=np.r_[self.levels, 0], laws=None)
+        return replace(self, X=X, levels=np.r_[self.levels, 0], marginals=None)
 
     def first_rows(self, n: int) -> Array:
-        """A fair sample of `n` rows, group by group: groups are numbered in a shuffled order."""
+        """A random sample of `n` rows, group by group: groups are numbered in a shuffled order."""
         return np.argsort(self.groups, kind="stable")[:n]
 
-    def at_most(self, n: int) -> "Table":
+    def at_most(self, n: int) -> "RunTable":
         return self if len(self) <= n else self.rows(self.first_rows(n))
 
     def fold_masks(self) -> list[Array]:
         """For each fold, which rows it holds out."""
         return [self.folds == fold for fold in np.unique(self.folds)]
 
-    def training_sets(self) -> list["Table"]:
+    def training_sets(self) -> list["RunTable"]:
         """For each fold, the other runs."""
         return [self.rows(~mask) for mask in self.fold_masks()]

@@ -32,7 +32,8 @@ def checked_weights(sample_weight: Any, X: Any, runs: int) -> Array:
 
 def warn_if_unused(merged: Merged, q2: Array) -> None:
     """Where no noise is known a fit goes through every run, whatever its weight."""
-    if np.ptp(merged.weights) and (merged.scatter & ~merged.noise.any(0) & (q2 < 1 - _POOR)).any():
+    unweighted = merged.fit_nugget & ~merged.noise.any(0)
+    if np.ptp(merged.weights) and (unweighted & (q2 < 1 - _POOR)).any():
         warnings.warn(
             "sample_weight divides a run's noise variance, but no noise is known, so all runs "
             'count alike. If the outputs are noisy, use noise="random" or give its size.',

@@ -1,8 +1,8 @@
 """The error from effects that a design cannot see.
 
 One-at-a-time runs show no interaction, corners and a centre do not show which input curves, and
-mixtures show nothing off their plane. Every held-out run shares that blindness, so cross-validation
-misses it. Such effects, up to degree two, get random coefficients that vanish at all runs.
+mixtures show nothing off their plane. The held-out runs have the same aliasing, so cross-validation
+cannot detect it. Such effects, up to degree two, get random coefficients that vanish at all runs.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
-from ..data.table import Table
+from ..data.table import RunTable
 from ..warps import Coordinates
 from .draws import Draws
 
@@ -37,7 +37,7 @@ class Aliasing:
     root: Array
 
     @staticmethod
-    def of(table: Table, relevance: Array) -> "Aliasing | None":
+    def of(table: RunTable, relevance: Array) -> "Aliasing | None":
         """None where the design sees every effect, or misses some only for want of runs."""
         table, coordinates = table.at_most(_MOST_RUNS), Coordinates.of(table)
         T = coordinates(table.X)
@@ -110,16 +110,16 @@ def _planes(Z: Array) -> Array:
     return found if found.shape[1] > k - n and np.ptp(Z) > 1 else found[:, :0]
 
 
-def _aliased_products(table: Table, coordinates: Coordinates, Z: Array, shares: Array) -> Array:
+def _aliased_products(table: RunTable, coordinates: Coordinates, Z: Array, shares: Array) -> Array:
     """The pairs of columns of `Z` whose product the runs confound with other terms."""
     top = np.argsort(-shares, kind="stable")[:_MOST_COORDINATES]
     counts = [np.unique(np.round(z / (2.5 * _UNSEEN)), return_counts=True)[1] for z in Z.T[top + 1]]
     repeats = np.array([each.max() >= max(len(Z) / 4, 2) for each in counts])
-    curved = np.array([len(each) > 2 for each in counts])  # `BetweenLevels` sees to two levels
+    curved = np.array([len(each) > 2 for each in counts])  # `BetweenLevels` covers two levels
     source, moves = coordinates.source[top], np.array([_moves(table, coordinates, k) for k in top])
     i, j = np.triu_indices(len(top))
     kept = (repeats[i] | repeats[j]) & np.where(i == j, curved[i], source[i] != source[j])
-    # A pair that a fair sample would seldom move together is no more unseen than any rare corner.
+    # Skip pairs of which fewer than 2 runs of a random design would vary both: those are just rare.
     kept &= len(Z) * moves[i] * moves[j] >= 2
     pairs, both = np.column_stack([top[i], top[j]])[kept] + 1, (repeats[i] & repeats[j])[kept]
     left, factorial = Z[:, pairs[:, 0]] * Z[:, pairs[:, 1]], Z[:, np.r_[0, top[repeats] + 1]]
@@ -133,10 +133,10 @@ def _aliased_products(table: Table, coordinates: Coordinates, Z: Array, shares: 
     return np.asarray(pairs[(sizes <= _UNSEEN) | twins])
 
 
-def _moves(table: Table, coordinates: Coordinates, k: int) -> float:
+def _moves(table: RunTable, coordinates: Coordinates, k: int) -> float:
     """The chance that coordinate `k` is not at its likeliest value."""
     j, label = coordinates.source[k], coordinates.label[k]
-    if not (table.laws and table.laws[j].discrete):
+    if not (table.marginals and table.marginals[j].discrete):
         return 1 / max(table.levels[j], 1)
-    values, chances = table.laws[j].nodes
+    values, chances = table.marginals[j].nodes
     return float(1 - chances.max() if label < 0 else chances @ (values == label))

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from ...core.arrays import Array
 from ...core.estimate import Z95
 from ...sampling.distances import squared_distances
-from ..data.table import Table
+from ..data.table import RunTable
 from .heteroscedasticity import error_scale, variance_trend
 from .systematic import rectifier
 
@@ -18,15 +18,15 @@ _LOCAL_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 
 def beyond_noise(total: float, noise: float, runs: int) -> float:
-    """The mean squared residual less known noise, which so few runs cannot show to be all of it."""
+    """The mean squared residual less known noise, with a floor for its sampling error."""
     return float(max(total - noise, total / np.sqrt(runs) / 4))
 
 
 def spread_factor(residual: Array, variance: Array, noise: Array) -> float:
     """The c for which held-out residuals have the variance c² `variance` + `noise`.
 
-    It matches their mean square or their 95% quantile, whichever asks for more. Where noise hides
-    the model's error, the residuals cannot show that it is smaller than claimed.
+    It matches their mean square or their 95% quantile, whichever gives the larger c. Where noise
+    dominates, c is not identifiable, so it is at least the noise's share of the variance.
     """
     variance, ranks = np.maximum(variance, 1e-300), np.arange(len(residual))
 
@@ -51,10 +51,10 @@ def _standardised(residual: Array, std: Array, noise: Array) -> tuple[float, Arr
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ErrorCalibration:
     """A factor on the claimed standard error: overall, and larger near large residuals.
 
-    A stationary model claims the same error at a kink as on a flat; the residuals know better.
+    The local part corrects a stationary model, whose error is the same at a kink as on a flat.
 
     Attributes
     ----------
@@ -63,10 +63,11 @@ class Calibration:
     freedom
         Degrees of freedom of the overall factor: few where a handful of residuals decide it.
     local
-        The share of the squared factor that follows the squared standardised residuals (`misses`)
-        at nearby `points`.
-    centre, rates
-        The inputs' origin and scale in `points`, by which each counts as much as it matters.
+        The share of the squared factor that follows the standardised `squares` at nearby `points`.
+    centre, inverse_lengths
+        `points` are (x - centre) times these inverse lengths, √relevance / standard deviation.
+    bandwidths
+        Each point's squared distance to its third nearest neighbour, which smooths that average.
     bias
         The mean of the systematic error.
     trend
@@ -78,56 +79,57 @@ class Calibration:
     freedom: float
     local: float
     centre: Array
-    rates: Array
+    inverse_lengths: Array
     points: Array
-    misses: Array
-    reach: Array
+    squares: Array
+    bandwidths: Array
     bias: Array | float
     trend: Array | float
 
     @staticmethod
-    def of(table: Table, mean: Array, std: Array, relevance: Array) -> tuple["Calibration", Array]:
-        """From held-out predictions. Also each run's calibrated `std`, blind to its residual."""
+    def of(
+        table: RunTable, mean: Array, std: Array, relevance: Array
+    ) -> tuple["ErrorCalibration", Array]:
+        """From held-out predictions. Also each run's calibrated `std`, locally held out."""
         residual, runs = table.y - mean, table.n_groups
         factor, squares = _standardised(residual, std, table.noise)
         # Residuals that are mostly noise say nothing of where the fit is worse.
-        telling = table.noise.mean() < np.mean((factor * std) ** 2)
-        trend = variance_trend(mean, squares, runs) if telling and runs >= _LEAST_RUNS else 0.0
+        informative = table.noise.mean() < np.mean((factor * std) ** 2)
+        trend = variance_trend(mean, squares, runs) if informative and runs >= _LEAST_RUNS else 0.0
         std = std * error_scale(trend, mean, mean)
         factor, squares = _standardised(residual, std, table.noise)
         freedom = float(np.clip(2 * runs / max(squares.var(), 2.0), 4, 200))  # Satterthwaite's
         spread = table.X.std(0)
-        centre, rates = table.X.mean(0), np.sqrt(relevance) / np.where(spread > 0, spread, np.inf)
+        centre = table.X.mean(0)
+        inverse_lengths = np.sqrt(relevance) / np.where(spread > 0, spread, np.inf)
         rows = table.first_rows(_MOST_RUNS)
         if len(table) > _MOST_RUNS:  # the largest residuals are what the local factor is for
             rows = np.union1d(rows, np.argsort(squares)[-_MOST_RUNS // 20 :])
-        points, misses = (table.X[rows] - centre) * rates, squares[rows]
+        points, squares = (table.X[rows] - centre) * inverse_lengths, squares[rows]
         distances = squared_distances(points, points)
         distances[table.groups[rows][:, None] == table.groups[rows]] = np.inf
-        reach = np.sort(distances, axis=1)[:, min(2, len(rows) - 1)] + 1e-12
+        bandwidths = np.sort(distances, axis=1)[:, min(2, len(rows) - 1)] + 1e-12
         local, adjusted = 0.0, factor * std
-        if np.isfinite(reach).all() and len(rows) >= _LEAST_RUNS and telling:
-            nearby = _nearby(distances, reach, misses, relevance)
+        if np.isfinite(bandwidths).all() and len(rows) >= _LEAST_RUNS and informative:
+            nearby = _nearby(distances, bandwidths, squares, relevance)
             scales = [1 - share + share * nearby for share in _LOCAL_SHARES]
             # The normal log likelihood of the residuals, with a penalty on the share.
-            losses = [np.log(s).mean() + np.log((misses / s).mean()) for s in scales]
+            losses = [np.log(s).mean() + np.log((squares / s).mean()) for s in scales]
             best = int(np.argmin(losses + np.array(_LOCAL_SHARES) * 6 / len(rows)))
             local = _LOCAL_SHARES[best]
             adjusted[rows] *= np.sqrt(scales[best])
         bias = rectifier(mean, residual / np.sqrt(adjusted**2 + table.noise + 1e-300), runs)
-        found = Calibration(
-            factor, runs, freedom, local, centre, rates, points, misses, reach, bias, trend
-        )
-        return found, adjusted
+        neighbourhood = centre, inverse_lengths, points, squares, bandwidths
+        return ErrorCalibration(factor, runs, freedom, local, *neighbourhood, bias, trend), adjusted
 
     def __call__(self, X: Array, relevance: Array) -> Array:
-        rows = (X - self.centre) * self.rates
+        rows = (X - self.centre) * self.inverse_lengths
         # No held-out run checks the claimed error beyond the runs' range.
         beyond = np.linalg.norm(rows - rows.clip(self.points.min(0), self.points.max(0)), axis=1)
         factor = self.factor * (1 + np.minimum(beyond, 3))
         if self.local:
             distances = squared_distances(rows, self.points)
-            nearby = _nearby(distances, self.reach, self.misses, relevance)
+            nearby = _nearby(distances, self.bandwidths, self.squares, relevance)
             factor *= np.sqrt(1 - self.local + self.local * nearby)
         return np.asarray(factor)
 
@@ -136,9 +138,9 @@ class Calibration:
         return np.asarray(np.sqrt(self.freedom / rng.chisquare(self.freedom, n)))
 
 
-def _nearby(distances: Array, reach: Array, misses: Array, relevance: Array) -> Array:
-    """Shepard's weighted mean, with a power above the effective dimension: near runs rule."""
-    weights = np.asarray(distances + reach / 2, dtype=np.float32)
+def _nearby(distances: Array, bandwidths: Array, squares: Array, relevance: Array) -> Array:
+    """Shepard's weighted mean, with a power above the effective dimension: near runs dominate."""
+    weights = np.asarray(distances + bandwidths / 2, dtype=np.float32)
     weights = weights.min(1, keepdims=True) / weights
     weights **= np.float32(1.5 + min(1 / (relevance @ relevance), 8))
-    return np.asarray(weights @ misses / weights.sum(1))
+    return np.asarray(weights @ squares / weights.sum(1))

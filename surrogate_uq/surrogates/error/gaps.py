@@ -1,6 +1,6 @@
 """Ranges of values that an output jumps over.
 
-A smooth fit climbs through a jump, and so gives probability to values that never occur.
+A smooth fit interpolates across a jump, and so gives probability to values that never occur.
 """
 
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from ...core.arrays import Array
-from .record import Record, levels
+from .held_out import HeldOutRuns, draw_uniforms
 
 _MOST = 3  # gaps of one output
 _NEIGHBOURS = 3  # spacings on each side that a gap is compared with
 _SIGNIFICANCE = 0.01
 _PRIOR_ODDS = 0.2
-_SUREST = 0.9  # a steep but continuous rise looks just the same
+_MOST_CHANCE = 0.9  # a steep but continuous rise looks just the same
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Gaps:
     chance: Array
 
     @staticmethod
-    def of(runs: Record) -> "Gaps | None":
+    def of(runs: HeldOutRuns) -> "Gaps | None":
         """The spacings of the sorted outputs that are too wide for chance; None if there is none.
 
         Neighbouring spacings are exponential with one rate (Pyke 1965), so a spacing is r times the
@@ -54,12 +54,12 @@ class Gaps:
             np.take_along_axis(each, widest, axis=0) for each in (ratios, widths, Y[k:], around / k)
         )
         low, high = start + margin / 2, start + width - margin / 2
-        middle, reach = start + width / 2, 0.4 * width
-        inside = (abs(runs.predicted - middle[:, None]) < reach[:, None]).sum(1)
+        middle, half_width = start + width / 2, 0.4 * width
+        inside = (abs(runs.predicted - middle[:, None]) < half_width[:, None]).sum(1)
         found = len(widths) * (1 + ratio) ** (-2.0 * k) < _SIGNIFICANCE
-        # A fit that tells the runs beside a gap apart knows better than their spacings.
+        # A fit whose residuals are all below the local spacing has resolved the output: no gap.
         found &= abs(runs.predicted - runs.Y).max(0) > margin
-        chance = expit(np.log(_PRIOR_ODDS) + inside).clip(max=_SUREST) * (
+        chance = expit(np.log(_PRIOR_ODDS) + inside).clip(max=_MOST_CHANCE) * (
             found & runs.deterministic
         )
         if not (used := chance.any(1)).any():
@@ -74,14 +74,14 @@ class Gaps:
     def __call__(self, Y: Array, columns: slice) -> Array:
         """Predictions or draws, with those in a gap moved to one side of it.
 
-        Neither the place of the jump within the climb is known, nor whether they belong at the
-        gap's very end or among the runs beyond it. The draws differ in both.
+        Two things are uncertain, and vary among the draws: the value within the gap at which the
+        output jumps (`split`), and how far beyond the gap's end a moved value lands (`depth`).
         """
-        split, reach = levels(Y, 1), 3 * levels(Y, 0) ** 3
+        split, depth = draw_uniforms(Y, 1), 3 * draw_uniforms(Y, 0) ** 3
         for low, high, below, above, chance in zip(*(a[:, columns] for a in vars(self).values())):
-            inside = (low < Y) & (high > Y) & (levels(Y, 2) < chance)
+            inside = (low < Y) & (high > Y) & (draw_uniforms(Y, 2) < chance)
             if inside.any():  # few values are, and only those are worked on
-                parts = np.broadcast_arrays(Y, low, high, below, above, split, reach)
+                parts = np.broadcast_arrays(Y, low, high, below, above, split, depth)
                 Y = Y.copy()
                 Y[inside] = _moved(*(part[inside] for part in parts))
         return Y
@@ -97,8 +97,8 @@ class Gaps:
 
 
 def _moved(
-    y: Array, low: Array, high: Array, below: Array, above: Array, split: Array, reach: Array
+    y: Array, low: Array, high: Array, below: Array, above: Array, split: Array, depth: Array
 ) -> Array:
-    climb = (y - low) / (high - low)
-    way = reach * np.cbrt(2 * np.minimum(climb, 1 - climb))
-    return np.where(climb < split, low - way * below, high + way * above)
+    position = (y - low) / (high - low)
+    distance = depth * np.cbrt(2 * np.minimum(position, 1 - position))
+    return np.where(position < split, low - distance * below, high + distance * above)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array
-from ..data.table import Table
+from ..data.table import RunTable
 from .draws import Draws
 
 _MOST_LEVELS = 24
@@ -30,7 +30,7 @@ class BetweenLevels:
     unseen: float
 
     @staticmethod
-    def of(table: Table, predict: Callable[[Array], Array]) -> "BetweenLevels":
+    def of(table: RunTable, predict: Callable[[Array], Array]) -> "BetweenLevels":
         found, unseen, rows = [], 0.0, table.at_most(32).X
         for j, x in enumerate(table.X.T):
             levels = np.unique(x)
@@ -45,7 +45,7 @@ class BetweenLevels:
             # A symmetry can empty the very last term, so the one before it counts too.
             size = max(terms[-1], terms[-2] / 4) / np.sqrt(len(levels)) / 2
             found.append((j, levels, size))
-            whole = table.laws[j].discrete if table.laws else (np.diff(levels) == 1).all()
+            whole = table.marginals[j].discrete if table.marginals else (np.diff(levels) == 1).all()
             unseen += 0.0 if whole else size**2
         columns, tables, sizes = zip(*found) if found else ((), (), ())
         return BetweenLevels(columns, tables, np.array(sizes), unseen)

@@ -1,6 +1,6 @@
 """How the error's size changes with the predicted output.
 
-A least-squares fit claims much the same error everywhere. For a skewed output the real error is
+A least-squares fit predicts much the same error everywhere. For a skewed output the real error is
 small where the output is small, and large in its long tail. With u a prediction's normal score
 among the held-out ones, the log variance of the standardised residuals is taken as
 b₀ + b₁ u + b₂ u², and fitted as a gamma regression (Harvey 1976).
@@ -13,11 +13,11 @@ from ...core.arrays import Array
 from .systematic import normal_scores
 
 _PRIOR_STD = np.array([100.0, 1.0, 0.3])
-_REACH = 2.0  # few runs lie beyond this score, and the curve is level there
+_MOST_SCORE = 2.0  # few runs lie beyond this score, and the curve is level there
 
 
 def _terms(predictions: Array, held_out: Array) -> Array:
-    u = normal_scores(predictions, held_out).clip(-_REACH, _REACH)
+    u = normal_scores(predictions, held_out).clip(-_MOST_SCORE, _MOST_SCORE)
     return np.array([np.ones(len(u)), u, u**2 - 1])
 
 

@@ -1,7 +1,7 @@
 """Values that an output takes exactly: a floor, a cap, a dead band, or whole numbers.
 
-A smooth fit wavers about such a value, so a threshold there would split its probability at random.
-Predictions and draws that come within the fit's error of it are therefore set to it.
+A smooth fit oscillates about such a value, so a threshold there would split its probability at
+random. Predictions and draws that come within the fit's error of it are therefore set to it.
 
 Runs also tie by accident of printed digits, and an output less its minimum has one run at 0. So
 each point mass has a posterior probability, and only that share of the draws has it.
@@ -16,7 +16,7 @@ from scipy import stats
 from scipy.special import expit, logit, stdtr
 
 from ...core.arrays import Array
-from .record import Record, levels
+from .held_out import HeldOutRuns, draw_uniforms
 
 ROUNDING = 1e-9  # of an output's range
 LEAST_CHANCE = 0.05  # a less probable feature is left out: it could not move a 95% interval
@@ -57,13 +57,13 @@ class PointMasses:
     in_predict: bool = True
 
     @staticmethod
-    def of(runs: Record, bounds: Array | None = None) -> "PointMasses | None":
+    def of(runs: HeldOutRuns, bounds: Array | None = None) -> "PointMasses | None":
         """None if no output has any. Stated `bounds` `(2, m)` settle whether it can change sign."""
         Y, scattered = runs.Y, runs.scattered
         (n, m), tolerance = Y.shape, ROUNDING * np.ptp(Y, axis=0)
         distinct = 1 + (np.diff(np.sort(Y, axis=0), axis=0) > tolerance).sum(0)
         usable = runs.deterministic & (distinct > 1)
-        # Round inputs give whole outputs too, but then there are no steps for the fit to miss.
+        # Round inputs give whole outputs too, but only a count leaves residuals from its steps.
         stepped = (distinct < n) & (np.median(abs(runs.predicted - Y), axis=0) > 0.1)
         counts = runs.discrete | (scattered & stepped)
         whole = np.where(counts, 0.5, tolerance) * (usable & (Y % 1 == 0).all(0))
@@ -98,7 +98,8 @@ class PointMasses:
 
         Where the tied region ends is uncertain, so the draws' bands vary exponentially.
         """
-        stretch, level = 0.25 - 1.25 * np.log(levels(Y, 0)) if Y.ndim == 3 else 1.0, levels(Y, 1)
+        stretch = 0.25 - 1.25 * np.log(draw_uniforms(Y, 0)) if Y.ndim == 3 else 1.0
+        level = draw_uniforms(Y, 1)
         parts = self.values, self.bands, self.widest, self.chances, self.bounding
         for k in range(len(self.values)):
             value, band, widest, chance, bounding = (part[k, columns] for part in parts)
@@ -129,7 +130,7 @@ def _inward(row: int) -> float:
     return {0: 1.0, 1: -1.0}.get(row, 0.0)
 
 
-def _possible_bounds(runs: Record, usable: Array, stated: Array | None) -> tuple[Array, Array]:
+def _possible_bounds(runs: HeldOutRuns, usable: Array, stated: Array | None) -> tuple[Array, Array]:
     """A lower and an upper bound `(2, m)` that some draws keep to, and the share that do.
 
     An output that saturates stays short of where its held-out predictions go. The Bayes factor for
@@ -198,13 +199,14 @@ def _printed_step(spacings: Array) -> Array:
 
 
 def _held_out_evidence(
-    runs: Record, columns: Array, value: Array, rows: Array, inward: float
+    runs: HeldOutRuns, columns: Array, value: Array, rows: Array, inward: float
 ) -> Array:
     """The log Bayes factor for a point mass, from the held-out predictions of its tied `rows`.
 
     A smooth output is predicted to within its standard error s. Under a point mass the prediction
     misses by up to about τ, and at an end outwards: p = F(z) / τ against f(z) / s. Of k tied runs,
-    all but two may instead have taught the fit the flat region, which then shows no miss.
+    all but two may instead be predicted well because the fit has learned the flat region from the
+    others.
     """
     spread = runs.Y[:, columns].std(0)
     std = runs.std[:, columns] + ROUNDING * spread
@@ -221,7 +223,7 @@ def _distance(Y: Array, value: Array, inward: float) -> Array:
 
 
 def _bands(distance: Array, tied: Array) -> Array:
-    """Twice the k tied runs' root mean square miss, but taking in at most k held-out predictions.
+    """Twice the k tied runs' RMS residual, but containing at most k held-out predictions.
 
     Then the widest band, which takes in the Poisson upper limit k + 2√k + 2 of them.
     """

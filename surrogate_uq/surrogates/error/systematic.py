@@ -35,7 +35,7 @@ def normal_scores(predictions: Array, held_out: Array) -> Array:
 
 
 def _interpolation(predictions: Array, held_out: Array) -> Array:
-    """`(scores, rows)`: the weights that read g at each prediction."""
+    """`(scores, rows)`: the weights that interpolate g linearly at each prediction."""
     u = normal_scores(predictions, held_out)
     return np.asarray(np.maximum(1 - abs(u - _SCORES[:, None]) / (_SCORES[1] - _SCORES[0]), 0))
 

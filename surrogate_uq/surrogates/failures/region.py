@@ -10,13 +10,13 @@ from ...core.arrays import Array
 from ...core.frames import as_pandas
 from ..data.given import Given
 from ..data.schema import Schema
-from .mixture import Shape
+from .noisy_or import Shape
 from .search import select
 
 _SLIGHT = 1 / 3  # of the steepest input's slope; the runs in a region span most of such an input
 
 
-class Part(Protocol):
+class CrashRegion(Protocol):
     """One place where runs crash."""
 
     @property
@@ -56,7 +56,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class LogisticPart:
+class LogisticRegion:
     """A box, or one side of an oblique or curved boundary."""
 
     columns: Columns
@@ -64,7 +64,9 @@ class LogisticPart:
     description: str
 
     @staticmethod
-    def of(shape: Shape, every: Columns, schema: Schema, X: Array, failed: Array) -> "LogisticPart":
+    def of(
+        shape: Shape, every: Columns, schema: Schema, X: Array, failed: Array
+    ) -> "LogisticRegion":
         """With only the columns that it uses, and in words that count the runs `X` inside it."""
         used = np.unique(shape.terms)
         columns = Columns(*(values[used[1:] - 1] for values in astuple(every)))
@@ -81,7 +83,7 @@ class LogisticPart:
             cuts = zip(shape.weights.reshape(-1, 2), shape.terms[1::2, 1] - 1)
             where = f"where {' and '.join(_cut(w, k, columns, schema, X) for w, k in cuts)}"
         counts = f"{failed[inside].sum()} of {inside.sum()} runs"
-        return LogisticPart(columns, shape, f"{where} ({counts}){slight}")
+        return LogisticRegion(columns, shape, f"{where} ({counts}){slight}")
 
     def chance(self, X: Array) -> Array:
         return self.shape.chance(self.columns(X))
@@ -101,7 +103,7 @@ class FailureRegion:
         The numbers of runs.
     """
 
-    parts: tuple[Part, ...]
+    parts: tuple[CrashRegion, ...]
     background: float
     failed: int
     total: int
@@ -113,12 +115,12 @@ class FailureRegion:
             return None
         rows = np.vstack([given.X, given.schema.array(failed, "failed=")])
         marks = np.arange(len(rows)) >= len(given.X)
-        # A row that crashes again when it is tried again is no further evidence of a region.
+        # Repeats of one row are not independent evidence of a region, so they are merged.
         X, place = np.unique(rows, axis=0, return_inverse=True)
         columns = Columns.of(X, given.schema)
         found = select(columns(X), np.bincount(place, marks) / np.bincount(place))
         parts = tuple(
-            LogisticPart.of(shape, columns, given.schema, rows, marks) for shape in found.shapes
+            LogisticRegion.of(shape, columns, given.schema, rows, marks) for shape in found.shapes
         )
         background = expit(found.log_odds) if parts else marks.mean()
         return FailureRegion(parts, float(background), len(failed), len(rows))

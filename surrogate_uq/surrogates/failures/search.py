@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from ...core.arrays import Array
-from .mixture import Mixture, Shape
+from .noisy_or import NoisyOr, Shape
 
 _MARGIN = 1.2  # in nats; `benchmarks/crashes.py random` measures the false alarms
 _PER_TERM = 1.0  # in nats, for each term after a region's first (Akaike 1974)
@@ -25,16 +25,16 @@ _RIDGE, _NEWTON_STEPS = 0.01, 10  # of a logistic regression, whose classes may 
 Proposals = Callable[[Array, Array], Iterator[tuple[Shape, float]]]
 
 
-def select(Z: Array, crashed: Array) -> Mixture:
+def select(Z: Array, crashed: Array) -> NoisyOr:
     """`Z` is `(columns, rows)`, standardised but for a first column of ones."""
-    # One curve around two boxes beats either box alone, so each number of boxes is a start.
-    starts = _grow(Mixture.fit((), Z, crashed), Z, crashed, [_boxes])
+    # A greedy search would take one curved region for two boxes, so it starts from each box count.
+    starts = _grow(NoisyOr.fit((), Z, crashed), Z, crashed, [_boxes])
     ends = (_grow(start, Z, crashed, [_boxes, _polynomials])[-1] for start in starts)
     return min(ends, key=_length)
 
 
-def _grow(start: Mixture, Z: Array, crashed: Array, kinds: list[Proposals]) -> list[Mixture]:
-    """The start, and each step of adding the best region for as long as that pays."""
+def _grow(start: NoisyOr, Z: Array, crashed: Array, kinds: list[Proposals]) -> list[NoisyOr]:
+    """The start, and each step of adding the best region while that shortens the description."""
     # A region has a rate and a size, and each costs half the log of the count (Schwarz 1978).
     margin, path = _MARGIN + np.log1p(crashed.sum()), [start]
     while len((last := path[-1]).shapes) < _MOST_REGIONS:
@@ -44,7 +44,7 @@ def _grow(start: Mixture, Z: Array, crashed: Array, kinds: list[Proposals]) -> l
         if len(np.unique(crashed[outside])) < 2:
             break
         trials = (
-            Mixture.fit((*last.shapes, shape), Z, crashed, last.cost + cost + margin)
+            NoisyOr.fit((*last.shapes, shape), Z, crashed, last.cost + cost + margin)
             for kind in kinds
             for shape, cost in kind(Z[:, outside], crashed[outside])
         )
@@ -54,7 +54,7 @@ def _grow(start: Mixture, Z: Array, crashed: Array, kinds: list[Proposals]) -> l
     return path
 
 
-def _length(mixture: Mixture) -> float:
+def _length(mixture: NoisyOr) -> float:
     return mixture.loss + mixture.cost
 
 
@@ -76,7 +76,7 @@ def _boxes(Z: Array, crashed: Array) -> Iterator[tuple[Shape, float]]:
         fit += 1e-6 * (values[:, :-1] - values[:, 1:])
         j, k = divmod(int(fit.argmax()), len(size))
         cut = values[j, k : k + 2].mean()
-        # Between two values, as of a label, a soft edge could not be told from the background.
+        # In a column of two values, a soft edge is not identifiable from the background rate.
         soft = len(np.unique(values[j])) > 2
         shrunk += [False, soft]
         slope = (4 if soft else 40) / (
@@ -109,7 +109,7 @@ def _polynomials(Z: Array, crashed: Array) -> Iterator[tuple[Shape, float]]:
             terms = pairs if degree == 2 else pairs[: size + 1]
             cost = log(2 * comb(d, size)) + (len(terms) - 2) * _PER_TERM
             if cost + _MARGIN > -_binomial(crashed.sum(), np.array(len(crashed))):
-                continue  # even a perfect fit would not pay for it
+                continue  # even a perfect fit would gain less than it costs
             design = Z[terms[:, 0]] * Z[terms[:, 1]]
             # Linear discriminant analysis, as a start.
             weights = np.linalg.lstsq(design.T, residual / crashed.var(), rcond=1e-6)[0]

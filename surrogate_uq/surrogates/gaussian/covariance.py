@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...core.arrays import Array
-from ..data.table import Table
-from ..warps import snapped
+from ..data.table import RunTable
+from ..warps import quantised
 from .hyperparameters import Hyperparameters
 from .lapack import fill_factor
 
@@ -38,15 +38,15 @@ def _orthonormal(columns: Array) -> tuple[Array, Array]:
 
 
 class Covariance:
-    """The runs' covariance under some settings, factored. `trend` is `(n, terms)`."""
+    """The runs' covariance under some hyperparameters, factored. `trend` is `(n, terms)`."""
 
-    def __init__(self, settings: Hyperparameters, table: Table, trend: Array) -> None:
-        self.table, self.U = table, settings.bent(snapped(settings.coordinates(table.X)))
-        # On the grid of the search, so that a very smooth fit rounds alike in any units.
-        self.latent, slope = snapped(settings.warp.forward(table.y)), settings.warp.slope(table.y)
+    def __init__(self, settings: Hyperparameters, table: RunTable, trend: Array) -> None:
+        self.table, self.U = table, settings.warped(quantised(settings.coordinates(table.X)))
+        # Quantised as in the search, so that an ill-conditioned fit is the same in any units.
+        self.latent, slope = quantised(settings.warp.forward(table.y)), settings.warp.slope(table.y)
         self.noise = table.noise * slope**2 / settings.variance
         covariance = settings.matrix(self.U, self.U)
-        covariance.flat[:: len(table) + 1] += self.noise + settings.scatter
+        covariance.flat[:: len(table) + 1] += self.noise + settings.nugget
         self.factor, self.jitter = lower_factor(covariance, settings.jitter)
         white = whiten(self.factor, np.column_stack([trend, self.latent]))
         self.Q, self.R = _orthonormal(white[:, :-1])
@@ -63,7 +63,7 @@ class Covariance:
 
     @cached_property
     def root(self) -> Array:
-        """W with P = Wᵀ W."""
+        """W with Wᵀ W = P, the inverse covariance with the trend projected out."""
         inverse = lapack.dtrtri(self.factor, lower=1)[0]
         inverse -= ((inverse.T @ self.Q) @ self.Q.T).T  # in the order that it is stored
         return np.asarray(inverse)
@@ -74,7 +74,7 @@ class Covariance:
         The variance leaves out known noise.
         """
         W, alpha, groups = self.root[:, rows], self.alpha[rows], self.table.groups[rows]
-        variance = 1 / np.maximum(np.einsum("ij,ij->j", W, W), 1e-12 / self.settings.peak)
+        variance = 1 / np.maximum(np.einsum("ij,ij->j", W, W), 1e-12 / self.settings.prior_variance)
         residual = alpha * variance
         numbers, sizes = np.unique(groups, return_counts=True)
         for number in numbers[sizes > 1]:

@@ -23,7 +23,7 @@ class EnvelopedKernel(Kernel):
     @staticmethod
     def around(kernel: Kernel) -> "EnvelopedKernel":
         """A flat envelope, which leaves the kernel as it is."""
-        return EnvelopedKernel(**vars(kernel), growth=np.zeros(len(kernel.rates)))
+        return EnvelopedKernel(**vars(kernel), growth=np.zeros(len(kernel.inverse_lengths)))
 
     @property
     def parameters(self) -> Array:

@@ -8,20 +8,20 @@ from scipy.linalg import qr
 
 from ...core.arrays import Array
 from ...core.parallel import each
-from ..data.table import Table
+from ..data.table import RunTable
 from ..member import Member
 from ..warps import Coordinates, OutputWarp
 from .covariance import Covariance
 from .envelope import EnvelopedKernel
 from .hyperparameters import Hyperparameters
 from .kernels import Kernel
-from .posterior import LinearTrend, Posterior, Trend
+from .posterior import LinearTrend, ProcessPosterior, Trend
 from .tuning.search import maximise
 
 MOST_RUNS = 6000  # the covariance matrix grows with their square, and its factor with their cube
 TUNING_RUNS = 600  # more runs barely move the hyperparameters
-# With so many runs for each hyperparameter, a fold's optimum is the whole table's, slightly moved.
-_AMPLE = 10
+# Runs per effective hyperparameter, from which a fold's search starts at the whole table's optimum.
+_AMPLE_RUNS = 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Specification:
         Start from short length scales and hardly any nugget, since a very smooth kernel may else
         take a fast oscillation for noise.
     shrinkage
-        How much more firmly the priors hold the inputs alike; this serves scarce runs.
+        A factor on the prior precision of differences between the inputs, for scarce runs.
     """
 
     radial: str = "matern52"
@@ -60,28 +60,29 @@ class Specification:
 class Tuned:
     """A maximum of the hyperparameters' posterior.
 
-    `loss` is its negative log density, and `determined` the effective number of hyperparameters.
+    `loss` is its negative log density, and `n_effective` the effective number of parameters.
     """
 
     settings: Hyperparameters
     trend: Trend
     loss: float
-    determined: float
+    n_effective: float
     shrinkage: float = 1.0
 
-    def moved(self, table: Table, steps: int) -> "Tuned":
+    def moved(self, table: RunTable, steps: int) -> "Tuned":
         """A few steps towards the optimum of other runs."""
         return tune(self.settings, self.trend, table, steps, self.shrinkage)
 
 
-def start(model: Specification, table: Table) -> tuple[Hyperparameters, LinearTrend]:
+def start(model: Specification, table: RunTable) -> tuple[Hyperparameters, LinearTrend]:
     """Neutral hyperparameters, and the trend."""
     coordinates = Coordinates.of(table, logs=model.log_inputs)
-    d, rate = len(coordinates.source), 1.0 if model.short_start else 0.5
-    radial = Kernel.radial(model.radial, d, rate)
+    d, inverse_length = len(coordinates.source), 1.0 if model.short_start else 0.5
+    radial = Kernel.radial(model.radial, d, inverse_length)
     kernels: tuple[Kernel, ...] = (EnvelopedKernel.around(radial) if model.envelope else radial,)
     if model.product:
-        kernels = (Kernel.product(model.product, d, rate), replace(kernels[0], amplitude=0.1))
+        product = Kernel.product(model.product, d, inverse_length)
+        kernels = product, replace(kernels[0], amplitude=0.1)
     power = {"plain": None, "log": 0.0, "power": 0.5}[model.output]
     if not OutputWarp.possible(table) or (power and table.noise.any()):
         power = None
@@ -91,7 +92,7 @@ def start(model: Specification, table: Table) -> tuple[Hyperparameters, LinearTr
         OutputWarp.of(table.y, power),
         coordinates.scale * coordinates.logged / 2 if model.warp_inputs else np.empty(0),
         tune_power=bool(power),
-        scatter=(1e-7 if model.short_start else 1e-3) * table.scatter,
+        nugget=(1e-7 if model.short_start else 1e-3) * table.fit_nugget,
     )
     kept = _independent(coordinates(table.X)) if model.linear_trend else np.empty(0, dtype=int)
     return settings, LinearTrend(coordinates, kept)
@@ -105,15 +106,19 @@ def _independent(T: Array) -> Array:
 
 
 def tune(
-    settings: Hyperparameters, trend: Trend, table: Table, steps: int = 32, shrinkage: float = 1.0
+    settings: Hyperparameters,
+    trend: Trend,
+    table: RunTable,
+    steps: int = 32,
+    shrinkage: float = 1.0,
 ) -> Tuned:
     part = table.at_most(TUNING_RUNS)
-    settings, loss, determined = maximise(settings, part, trend.matrix(part.X), steps, shrinkage)
-    return Tuned(settings, trend, loss, determined, shrinkage)
+    settings, loss, n_effective = maximise(settings, part, trend.matrix(part.X), steps, shrinkage)
+    return Tuned(settings, trend, loss, n_effective, shrinkage)
 
 
-def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
-    """Start a kernel that also looks along the fit's active subspace (Constantine 2015).
+def with_ridges(tuned: Tuned, table: RunTable, form: str) -> Hyperparameters:
+    """Starting values with ridges along the fit's active subspace (Constantine 2015).
 
     The `form` "one" adds the steepest direction to the last, radial kernel, and "two" the two along
     which the gradient varies most. "term" adds a rough kernel of its own along the first of those,
@@ -126,20 +131,21 @@ def with_ridges(tuned: Tuned, table: Table, form: str) -> Hyperparameters:
         gradients -= gradients.mean(1, keepdims=True)
     directions = np.linalg.svd(gradients, full_matrices=False).U.T[: 2 if form == "two" else 1]
     *kernels, last = settings.kernels
-    last = replace(last, rates=last.rates / 2)
+    last = replace(last, inverse_lengths=last.inverse_lengths / 2)
     if form == "term":
-        kernels, last = (
-            [*kernels, last],
-            replace(Kernel.radial("matern32", len(U), 0.05), amplitude=0.05),
-        )
+        kernels = [*kernels, last]
+        last = replace(Kernel.radial("matern32", len(U), 0.05), amplitude=0.05)
     kernels.append(replace(last, ridges=0.5 * directions))
     return replace(
-        settings, kernels=tuple(kernels), scatter=max(settings.scatter, 1e-4) * table.scatter
+        settings, kernels=tuple(kernels), nugget=max(settings.nugget, 1e-4) * table.fit_nugget
     )
 
 
 def condition(
-    tuned: Tuned, table: Table, retune: Callable[[int], Tuned] | None = None, n_jobs: int | None = 1
+    tuned: Tuned,
+    table: RunTable,
+    retune: Callable[[int], Tuned] | None = None,
+    n_jobs: int | None = 1,
 ) -> Member:
     """Condition on the runs, and cross-validate.
 
@@ -150,7 +156,7 @@ def condition(
     used = np.arange(len(table)) if len(table) <= MOST_RUNS else table.first_rows(MOST_RUNS // 2)
     settings, groups = tuned.settings, table.n_groups
     state = _covariance(tuned, table.rows(used))
-    posterior, held_out = Posterior.of(state, tuned.trend), []
+    posterior, held_out = ProcessPosterior.of(state, tuned.trend), []
     if retune is None or len(table) > 2 * TUNING_RUNS or groups < 4:
         held_out.append((used, settings.warp, *state.held_out(np.arange(len(used)))))
         others = np.setdiff1d(np.arange(len(table)), used)
@@ -158,7 +164,7 @@ def condition(
             X = table.X[rows]
             held_out.append((rows, settings.warp, posterior.mean(X), posterior.variance(X)))
     else:
-        ample = groups >= _AMPLE * tuned.determined and isinstance(tuned.trend, LinearTrend)
+        ample = groups >= _AMPLE_RUNS * tuned.n_effective and isinstance(tuned.trend, LinearTrend)
         masks = table.fold_masks()
 
         def predict(fold: int) -> tuple[Array, OutputWarp, Array, Array]:
@@ -168,20 +174,20 @@ def condition(
             return rows, own.settings.warp, *_covariance(own, table).held_out(rows)
 
         held_out = each(predict, range(len(masks)), n_jobs)
-    scatter = np.sqrt(settings.scatter * state.settings.variance)
+    nugget_std = np.sqrt(settings.nugget * state.settings.variance)
     words = describe(settings, tuned.trend)
     return Member.calibrated(
-        posterior, settings.warp, table, held_out, "Gaussian process", words, scatter
+        posterior, settings.warp, table, held_out, "Gaussian process", words, nugget_std
     )
 
 
-def fit_process(search: Callable[[Table], Tuned], table: Table, n_jobs: int | None) -> Member:
+def fit_process(search: Callable[[RunTable], Tuned], table: RunTable, n_jobs: int | None) -> Member:
     """The process that `search` finds, validated by searching each training set anew."""
     sets = table.training_sets()
     return condition(search(table), table, lambda fold: search(sets[fold]), n_jobs)
 
 
-def _covariance(tuned: Tuned, table: Table) -> Covariance:
+def _covariance(tuned: Tuned, table: RunTable) -> Covariance:
     return Covariance(tuned.settings, table, tuned.trend.matrix(table.X))
 
 
@@ -190,7 +196,7 @@ def describe(settings: Hyperparameters, trend: Trend) -> str:
     shape = "chaos"
     if isinstance(trend, LinearTrend):
         shape = "linear" if len(trend.kept) else "constant"
-    inputs = "warped inputs" if len(settings.bends) else settings.coordinates.describe()
+    inputs = "warped inputs" if len(settings.input_warps) else settings.coordinates.describe()
     return (
         f"Gaussian process ({kernels} kernel, {shape} trend) of "
         f"{settings.warp.describe()}, on {inputs}"

@@ -1,4 +1,4 @@
-"""What gradients add to a fit of the values, and whether the values bear them out."""
+"""Gradient-enhanced processes, weighted against a fit of the values alone."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Array
 from ..averaging import heaviest_first, mixture, pruned
 from ..blend import Blend, Ranked
-from ..data.table import Table
+from ..data.table import RunTable
 from ..error.draws import Draws
 from ..member import Latent, Member, held_out_moments
 from .enhanced import FAMILY, LEAST_FACTOR, fit_enhanced
@@ -15,7 +15,7 @@ from .fitting import Specification, Tuned, fit_process, start, tune
 from .kernels import Kernel, Prior
 from .posterior import LinearTrend
 
-_INEXACT = 0.03, 0.5  # relative errors of a process that needs correcting, and is worth it
+_INEXACT = 0.03, 0.5  # the range of relative RMSE in which a correction by the values is tried
 _LEAST_WEIGHT = 0.1
 
 
@@ -49,30 +49,30 @@ class Isotropic(Kernel):
     """A radial kernel with nearly one length scale: few residuals cannot set one for each input."""
 
     def priors(self, *, leading: bool) -> list[Prior]:
-        amplitude, rates, ridges = super().priors(leading=leading)
-        return [amplitude, rates._replace(own=0.3), ridges]
+        amplitude, inverse_lengths, ridges = super().priors(leading=leading)
+        return [amplitude, inverse_lengths._replace(own=0.3), ridges]
 
 
-def _corrected(guide: Member, table: Table) -> Member:
-    """It learns from the guide's held-out predictions, which err as those at new points will."""
+def _corrected(guide: Member, table: RunTable) -> Member:
+    """Trained on the guide's held-out predictions, whose errors are like those at new points."""
 
-    def search(runs: Table) -> Tuned:
+    def search(runs: RunTable) -> Tuned:
         settings = start(Specification(), runs)[0]
         settings = replace(settings, kernels=(Isotropic(**vars(settings.kernels[0])),))
         last = np.flatnonzero(settings.coordinates.source == table.X.shape[1])
         return tune(settings, LinearTrend(settings.coordinates, last), runs, 15)
 
-    # The mean of the other runs is lower where a run is high, which would give its value away.
+    # A leave-one-out mean is anticorrelated with the run left out. Undo that, or it would leak y.
     held_out = guide.held_mean + (table.y - guide.held_mean) / len(table)
-    found = fit_process(search, replace(table.with_column(held_out), scatter=True), 1)
+    found = fit_process(search, replace(table.with_column(held_out), fit_nugget=True), 1)
     words = f"{guide.description}, corrected by the values"
     return replace(found, latent=Corrected(guide, found.latent), family=FAMILY, description=words)
 
 
-def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
+def with_gradients(plain: Blend, table: RunTable, gradients: Array) -> Blend:
     """The blend of `plain`, a fit of the values alone, with gradient-enhanced processes.
 
-    Weights fall with the fourth power of the error on unseen runs, so wrong gradients earn none.
+    Weights are ∝ 1 / RMSE⁴ on held-out runs, so wrong gradients get none.
     """
 
     def error(fit: Member | Blend) -> float:
@@ -84,7 +84,7 @@ def with_gradients(plain: Blend, table: Table, gradients: Array) -> Blend:
     fits: list[Blend | Member] = [plain, *members]
     errors = np.array([error(fit) for fit in fits])
     weights = pruned((errors.min() / errors) ** 4, _LEAST_WEIGHT)
-    # The one-standard-error rule: beat the values alone clearly, and lose clearly to no constant.
+    # Gradients must beat the plain fit by one standard error, and be within one of a constant fit.
     margin = 1 / np.sqrt(2 * len(table))
     if not errors[1:].min() < min((1 - margin) * errors[0], 1 + margin):
         weights = np.eye(len(fits))[0]

@@ -9,40 +9,40 @@ import numpy as np
 from ...core.arrays import Array
 from ..warps import Coordinates, OutputWarp
 from .kernels import Kernel, Prior
-from .loops import BEND_MARGIN, JITTER, Belief, fill_bent
+from .loops import JITTER, WARP_MARGIN, JointPrior, fill_warped
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
     """The hyperparameters of a Gaussian process.
 
-    The covariance of the warped output is `variance` · (Σ kernels + scatter · I) + known noise,
-    on coordinates that are each bent by their own amount (`bends`; empty for none).
+    The covariance of the warped output is `variance` · (Σ kernels + nugget · I) + known noise,
+    on coordinates t that are each warped to (exp(a t) - 1) / a, with a in `input_warps`, if any.
     """
 
     coordinates: Coordinates
     kernels: tuple[Kernel, ...]
     warp: OutputWarp
-    bends: Array
+    input_warps: Array
     tune_power: bool = False
-    scatter: float = 0.0
+    nugget: float = 0.0
     variance: float = 1.0
 
     @property
-    def peak(self) -> float:
+    def prior_variance(self) -> float:
         """The kernels' value at distance zero, in the middle of the runs."""
         return sum(kernel.variance for kernel in self.kernels)
 
     @property
     def jitter(self) -> float:
-        return JITTER * self.peak
+        return JITTER * self.prior_variance
 
-    def bent(self, T: Array) -> Array:
+    def warped(self, T: Array) -> Array:
         """Standardised coordinates `(d, n)` as the kernels see them."""
-        if not len(self.bends):
+        if not len(self.input_warps):
             return T
         U = np.empty(T.shape)
-        fill_bent(np.ascontiguousarray(T), self.bends.copy(), BEND_MARGIN, U)
+        fill_warped(np.ascontiguousarray(T), self.input_warps.copy(), WARP_MARGIN, U)
         return U
 
     def diagonal(self, U: Array) -> Array:
@@ -53,11 +53,11 @@ class Hyperparameters:
 
     @property
     def vector(self) -> Array:
-        """Kernels, bends, log scatter, power, log variance; only those that are tuned."""
-        scatter = [np.log(self.scatter)] if self.scatter else []
+        """Kernels, input warps, log nugget, power, log variance; only those that are tuned."""
+        nugget = [np.log(self.nugget)] if self.nugget else []
         power = [self.warp.power or 0.0] * self.tune_power
         kernels = [kernel.parameters for kernel in self.kernels]
-        return np.concatenate([*kernels, self.bends, scatter, power, [np.log(self.variance)]])
+        return np.concatenate([*kernels, self.input_warps, nugget, power, [np.log(self.variance)]])
 
     def with_vector(self, vector: Array) -> "Hyperparameters":
         kernels, start = [], 0
@@ -65,28 +65,28 @@ class Hyperparameters:
             end = start + len(kernel.parameters)
             kernels.append(kernel.with_parameters(vector[start:end]))
             start = end
-        end = start + len(self.bends)
+        end = start + len(self.input_warps)
         return replace(
             self,
             kernels=tuple(kernels),
-            bends=vector[start:end],
-            scatter=np.exp(vector[end]) if self.scatter else 0.0,
+            input_warps=vector[start:end],
+            nugget=np.exp(vector[end]) if self.nugget else 0.0,
             warp=replace(self.warp, power=vector[-2]) if self.tune_power else self.warp,
             variance=np.exp(vector[-1]),
         )
 
-    def prior(self, shrinkage: float = 1.0) -> Belief:
-        """What is known of `vector` before the runs.
+    def prior(self, shrinkage: float = 1.0) -> JointPrior:
+        """The prior of `vector`.
 
         `shrinkage` divides the variance of each input's own length scale, weight, ridge, warp and
         envelope. What the inputs share stays free, as do amplitudes and variances.
         """
         blocks = [b for k, kernel in enumerate(self.kernels) for b in kernel.priors(leading=k == 0)]
-        if len(self.bends):
-            # A logarithm bent by its own scale is the input as given: look between the two.
+        if len(self.input_warps):
+            # For a logged input, a = scale undoes the logarithm: centre the prior halfway to that.
             straight = self.coordinates.scale * self.coordinates.logged
             blocks.append(Prior(straight / 2, np.hypot(straight / 2, 0.15), 0.0, 0.2))
-        if self.scatter:
+        if self.nugget:
             blocks.append(Prior(np.array([-18.0]), 12.0, 0.0, 4.0, -60, 20))
         if self.tune_power:
             blocks.append(Prior(np.array([0.5]), 0.7, 0.0, 0.5))
@@ -99,4 +99,4 @@ class Hyperparameters:
             part = slice(end - size, end)
             precision[part, part] = np.diag(own) - common * np.outer(own, own)
         limits = np.repeat([(b.longest_step, b.low, b.high) for b in blocks], sizes, axis=0)
-        return Belief(np.concatenate([b.mean for b in blocks]), precision, *limits.T.copy())
+        return JointPrior(np.concatenate([b.mean for b in blocks]), precision, *limits.T.copy())

@@ -21,7 +21,7 @@ _NONE = np.empty(0)
 
 
 class Prior(NamedTuple):
-    """A normal law for a block of parameters, part of whose spread they share, and their limits."""
+    """A block of parameters' normal prior, of covariance own² I + shared² 1 1ᵀ, and limits."""
 
     mean: Array
     own: Array | float
@@ -35,24 +35,25 @@ class Prior(NamedTuple):
 class Kernel:
     """One term of a covariance: `amplitude` times a radial or a product kernel.
 
-    The radial kernel is k(|z - z'|) of z = rates · x, extended by the projections `ridges` · x for
-    outputs that vary along oblique directions. The product kernel, which has `weights`, is
-    ∏ (1 + w k(z_i - z_i')) - 1: additive for small weights, and all interactions for large ones.
+    The radial kernel is k(|z - z'|) of z = `inverse_lengths` · x, extended by the projections
+    `ridges` · x for outputs that vary along oblique directions. The product kernel, which has
+    `weights`, is ∏ (1 + w k(z_i - z_i')) - 1: additive for small weights, and all interactions for
+    large ones.
     """
 
     correlation: str
-    rates: Array
+    inverse_lengths: Array
     weights: Array
     ridges: Array
     amplitude: float = 1.0
 
     @staticmethod
-    def radial(correlation: str, d: int, rate: float = 0.5) -> "Kernel":
-        return Kernel(correlation, np.full(d, rate / np.sqrt(d)), _NONE, np.empty((0, d)))
+    def radial(correlation: str, d: int, inverse_length: float = 0.5) -> "Kernel":
+        return Kernel(correlation, np.full(d, inverse_length / np.sqrt(d)), _NONE, np.empty((0, d)))
 
     @staticmethod
-    def product(correlation: str, d: int, rate: float = 0.5) -> "Kernel":
-        return Kernel(correlation, np.full(d, rate), np.full(d, 1 / d), np.empty((0, d)))
+    def product(correlation: str, d: int, inverse_length: float = 0.5) -> "Kernel":
+        return Kernel(correlation, np.full(d, inverse_length), np.full(d, 1 / d), np.empty((0, d)))
 
     @property
     def code(self) -> int:
@@ -60,28 +61,28 @@ class Kernel:
 
     @property
     def parameters(self) -> Array:
-        logs = np.log(np.concatenate([[self.amplitude], self.rates, self.weights]))
+        logs = np.log(np.concatenate([[self.amplitude], self.inverse_lengths, self.weights]))
         return np.concatenate([logs, self.ridges.ravel()])
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        """How many `parameters` are the amplitude, rates, weights, ridges and envelope."""
-        return 1, len(self.rates), len(self.weights), self.ridges.size, 0
+        """How many `parameters` are the amplitude, lengths, weights, ridges and envelope."""
+        return 1, len(self.inverse_lengths), len(self.weights), self.ridges.size, 0
 
     def with_parameters(self, values: Array) -> Self:
-        d, end = len(self.rates), 1 + len(self.rates) + len(self.weights)
+        d, end = len(self.inverse_lengths), 1 + len(self.inverse_lengths) + len(self.weights)
         positive = np.exp(values[:end])
         return replace(
             self,
             amplitude=positive[0],
-            rates=positive[1 : d + 1],
+            inverse_lengths=positive[1 : d + 1],
             weights=positive[d + 1 :],
             ridges=values[end:].reshape(self.ridges.shape),
         )
 
     def priors(self, *, leading: bool) -> list[Prior]:
         """In the order of `parameters`. The leading term's amplitude is the process's own."""
-        d = len(self.rates)
+        d = len(self.inverse_lengths)
         blocks = [Prior(np.zeros(1), 1e-4 if leading else 6.0, 0.0, 2.0, -40, 12)]
         if len(self.weights):
             blocks.append(Prior(np.full(d, -1.0), 1.5, 1.5, 1.0, -40, 12))
@@ -92,15 +93,15 @@ class Kernel:
 
     @property
     def variance(self) -> float:
-        peak = np.expm1(np.log1p(self.weights).sum()) if len(self.weights) else 1.0
-        return float(self.amplitude * peak)
+        prior_variance = np.expm1(np.log1p(self.weights).sum()) if len(self.weights) else 1.0
+        return float(self.amplitude * prior_variance)
 
     def diagonal(self, U: Array) -> Array:
         """Of `matrix(U, U)`."""
         return np.full(U.shape[1], self.variance)
 
     def _scaled(self, U: Array) -> Array:
-        Z = np.multiply(U, self.rates[:, None], order="C")
+        Z = np.multiply(U, self.inverse_lengths[:, None], order="C")
         return np.concatenate([Z, self.ridges @ U]) if len(self.ridges) else Z
 
     def matrix(self, A: Array, B: Array) -> Array:
@@ -126,8 +127,8 @@ class Kernel:
             return np.asarray(np.subtract(*sums.reshape(2, *U.shape)))
         # Only one factor of the product changes.
         whole, rises = self.amplitude + self.matrix(U, U), []
-        for u, rate, weight in zip(U[:, None], self.rates, self.weights):
-            factor = Kernel.radial(self.correlation, 1, rate)
+        for u, inverse_length, weight in zip(U[:, None], self.inverse_lengths, self.weights):
+            factor = Kernel.radial(self.correlation, 1, inverse_length)
             ahead, here, behind = (factor.matrix(u + shift, u) for shift in (step, 0, -step))
             rises.append((whole * (ahead - behind) / (1 / weight + here)) @ alpha)
         return np.array(rises)
@@ -138,10 +139,10 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Nugget(Kernel):
+class PatternNugget(Kernel):
     """Errors among the points of one table, whose covariance is `amplitude` · `pattern`.
 
-    Nuggets stand after all other kernels.
+    These come after all other kernels.
     """
 
     pattern: sparse.csr_array = field(kw_only=True)

@@ -16,14 +16,14 @@ from ..compiling import compiled
 CAUCHY, SQUARED_EXPONENTIAL = -1, 0
 EXPONENTIAL, MATERN32, MATERN52 = 1, 3, 5  # a Matérn kernel's code is twice its smoothness nu
 JITTER = 2e-14  # of the kernel's variance; keeps the Cholesky factor clear of rounding
-BEND_MARGIN = 6.0  # standardised coordinates bend up to here, and go on straight
+WARP_MARGIN = 6.0  # standardised coordinates are warped up to here, and linear beyond
 MOST_EXPONENT = 10.0  # far from the runs an envelope levels off
 BLOCK = 256  # points whose working rows fit the first-level cache
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _TAYLOR = tuple(1 / np.cumprod(np.arange(1.0, 14))[::-1])
 
 
-class Belief(NamedTuple):
+class JointPrior(NamedTuple):
     """The normal prior of `Hyperparameters.vector`, and each entry's longest step and limits."""
 
     mean: Array
@@ -66,7 +66,7 @@ def _decay(s: Array, out: Array) -> None:
 
 
 @compiled(inner=True)
-def _bend(t: float, amount: float) -> float:
+def _box_cox(t: float, amount: float) -> float:
     """(exp(a t) - 1) / a, which is t at a = 0."""
     amount = 1e-100 if abs(amount) < 1e-100 else amount
     p, rounded = _reduced(min(max(amount * t, -150.0), 60.0))
@@ -75,24 +75,24 @@ def _bend(t: float, amount: float) -> float:
 
 
 @compiled()
-def fill_bent(T: Array, amounts: Array, margin: float, out: Array) -> None:
-    """Each row bent by its amount up to ±`margin`, and continued as a straight line."""
+def fill_warped(T: Array, amounts: Array, margin: float, out: Array) -> None:
+    """Each row warped by its amount up to ±`margin`, and continued as a straight line."""
     for c in range(len(out)):
-        amount, row, bent = amounts[c], T[c], out[c]
+        amount, row, warped = amounts[c], T[c], out[c]
         for i in range(len(row)):
             t = min(max(row[i], -margin), margin)
-            u = _bend(t, amount)
-            bent[i] = u + (1 + amount * u) * (row[i] - t)
+            u = _box_cox(t, amount)
+            warped[i] = u + (1 + amount * u) * (row[i] - t)
 
 
 @compiled(inner=True, allocates=False)
-def fill_bend_slopes(T: Array, amounts: Array, margin: float, out: Array) -> None:
-    """The derivative of `fill_bent` in the amounts."""
+def fill_warp_slopes(T: Array, amounts: Array, margin: float, out: Array) -> None:
+    """The derivative of `fill_warped` in the amounts."""
     for c in range(len(out)):
         amount, row, slopes = amounts[c], T[c], out[c]
         for i in range(len(row)):
             t = min(max(row[i], -margin), margin)
-            s, u = amount * t, _bend(t, amount)
+            s, u = amount * t, _box_cox(t, amount)
             grown = t * (1 + amount * u)
             own = t * t * (0.5 + s / 3) if abs(s) < 1e-4 else (grown - u) / amount
             slopes[i] = own + grown * (row[i] - t)

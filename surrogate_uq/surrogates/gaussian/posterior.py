@@ -44,7 +44,7 @@ class LinearTrend:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class ProcessPosterior:
     """The latent mean, variance and error functions. `Q R` is the whitened trend at the runs."""
 
     settings: Hyperparameters
@@ -58,13 +58,15 @@ class Posterior:
     jitter: float
 
     @staticmethod
-    def of(state: Covariance, trend: Trend) -> "Posterior":
+    def of(state: Covariance, trend: Trend) -> "ProcessPosterior":
         beta = whiten(state.R.T, state.along, trans=1)
         factors = state.factor, state.Q, state.R
-        return Posterior(state.settings, trend, state.U, state.alpha, beta, *factors, state.jitter)
+        return ProcessPosterior(
+            state.settings, trend, state.U, state.alpha, beta, *factors, state.jitter
+        )
 
     def mean(self, X: Array) -> Array:
-        U = self.settings.bent(self.settings.coordinates(X))
+        U = self.settings.warped(self.settings.coordinates(X))
         total = self.trend.combine(X, self.beta)
         for kernel in self.settings.kernels:
             total += kernel.sums(self.U, self.alpha, U)
@@ -78,10 +80,10 @@ class Posterior:
         white = whiten_in_place(self.factor, covariances)
         from_trend = whiten_in_place(self.R.T, terms.T.copy()) - self.Q.T @ white
         left = np.maximum(self.settings.diagonal(U) - _squares(white), 0)
-        return mean, white, from_trend, left + self.jitter + self.settings.scatter
+        return mean, white, from_trend, left + self.jitter + self.settings.nugget
 
     def variance(self, X: Array) -> Array:
-        *_, from_trend, left = self._parts(X, self.settings.bent(self.settings.coordinates(X)))
+        *_, from_trend, left = self._parts(X, self.settings.warped(self.settings.coordinates(X)))
         return np.asarray(self.settings.variance * (left + _squares(from_trend)))
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
@@ -92,14 +94,14 @@ class Posterior:
         """The mean, the variance, and posterior paths less their mean, which share most work.
 
         A path is drawn exactly at anchor points spread among the runs, and extended by
-        conditioning. What the anchors leave open is filled by a rough field, so that the variance
-        is exact at every point. Random Fourier features would miss the high frequencies that are
-        the whole error of a very smooth fit.
+        conditioning. The conditional variance that remains comes from a rough random field, so that
+        the variance is exact at every point. Random Fourier features would miss the high
+        frequencies that are the whole error of a very smooth fit.
         """
         settings, anchors = self.settings, self._anchors(rng)
         at_anchors = whiten_in_place(self.factor, settings.matrix(self.U, anchors))
         covariance = settings.matrix(anchors, anchors) - at_anchors.T @ at_anchors
-        factor, _ = lower_factor(covariance, 4 * self.jitter + settings.scatter)
+        factor, _ = lower_factor(covariance, 4 * self.jitter + settings.nugget)
         weights = rng.standard_normal((n, _ANCHORS + len(self.beta)))
         rough = RoughField.draw(n, len(self.U), _ANCHORS + len(self.alpha), rng)
 
@@ -108,7 +110,7 @@ class Posterior:
             # smooth fit is small enough to show it. A path must not depend on a row's neighbours.
             rows, X = len(X), np.concatenate([X, X[:1].repeat(-len(X) % _TILE, axis=0)])
             T = settings.coordinates(X)
-            U = settings.bent(T)
+            U = settings.warped(T)
             mean, white, from_trend, left = self._parts(X, U)
             shared = settings.matrix(anchors, U)
             shared -= at_anchors.T @ white
@@ -123,7 +125,7 @@ class Posterior:
         return paths
 
     def _anchors(self, rng: np.random.Generator) -> Array:
-        """Points like the runs; half with their coordinates mixed, and reaching further out."""
+        """Points like the runs; half with their coordinates mixed, and a quarter further out."""
         d, n = self.U.shape
         rows = np.repeat(rng.integers(n, size=(1, _ANCHORS)), d, axis=0)
         rows[:, ::2] = rng.integers(n, size=(d, _ANCHORS // 2))

@@ -9,13 +9,13 @@ import numpy as np
 from ...core.arrays import Seed, choice
 from ..base import Surrogate
 from ..blend import Blend
-from ..data.table import Table
+from ..data.table import RunTable
 from ..warps import OutputWarp
 from .fitting import MOST_RUNS, TUNING_RUNS, Specification, Tuned, fit_process, start, tune
 from .gradients import with_gradients
 from .kernels import CORRELATIONS
 
-_SCOUTING_RUNS = 80
+_SUBSET_RUNS = 80
 
 
 class GaussianProcessSurrogate(Surrogate):
@@ -26,7 +26,7 @@ class GaussianProcessSurrogate(Surrogate):
     Parameters
     ----------
     inputs : Inputs, optional
-        The laws of the columns that it receives.
+        The distributions of the columns that it receives.
     kernel : str
         "auto", "squared_exponential", "cauchy", "matern52", "matern32" or "exponential".
     trend : "auto", "constant" or "linear"
@@ -88,7 +88,7 @@ class GaussianProcessSurrogate(Surrogate):
         choice("trend", self.trend, ("auto", "constant", "linear"))
         super()._check_size(runs)
 
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
         correlations = ("cauchy", "matern52") if self.kernel == "auto" else (self.kernel,)
         model = Specification(
             correlations[0],
@@ -103,16 +103,16 @@ class GaussianProcessSurrogate(Surrogate):
         return Blend.of(table, [fit_process(search, table, self.n_jobs)])
 
 
-def _search(model: Specification, alternatives: tuple[str, ...], table: Table) -> Tuned:
+def _search(model: Specification, alternatives: tuple[str, ...], table: RunTable) -> Tuned:
     """The most probable hyperparameters, under the model's correlation or an alternative."""
     settings, trend = start(model, table)
-    # A few runs find the neighbourhood of the best settings at a fraction of the cost.
-    scouts = table.at_most(max(_SCOUTING_RUNS, 10 * len(settings.coordinates.source)))
-    best = tune(settings, trend, scouts, steps=25)
-    if len(scouts) < len(table):
+    # A subset of the runs gives good starting values at a fraction of the cost.
+    subset = table.at_most(max(_SUBSET_RUNS, 10 * len(settings.coordinates.source)))
+    best = tune(settings, trend, subset, steps=25)
+    if len(subset) < len(table):
         best = tune(best.settings, trend, table, steps=12)
-    if best.settings.scatter < 1e-6 and not table.noise.any() and _explains_little(best, table):
-        noisy = tune(replace(settings, scatter=1.0 * table.scatter), trend, table, steps=15)
+    if best.settings.nugget < 1e-6 and not table.noise.any() and _explains_little(best, table):
+        noisy = tune(replace(settings, nugget=1.0 * table.fit_nugget), trend, table, steps=15)
         best = min(best, noisy, key=lambda tuned: tuned.loss)
     for correlation in alternatives:
         kernels = (replace(best.settings.kernels[0], correlation=correlation),)
@@ -124,7 +124,7 @@ def _search(model: Specification, alternatives: tuple[str, ...], table: Table) -
     return best
 
 
-def _explains_little(tuned: Tuned, table: Table) -> bool:
-    """Whether the runs are hardly more probable than as independent values."""
+def _explains_little(tuned: Tuned, table: RunTable) -> bool:
+    """Whether the likelihood is hardly above that of white noise, as in a local optimum."""
     freedom = min(len(table), TUNING_RUNS) - len(tuned.trend.matrix(table.X[:1]).T)
     return bool(tuned.loss / max(freedom, 1) > np.log(table.y.std()) - 1)

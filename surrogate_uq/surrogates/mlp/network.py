@@ -12,11 +12,11 @@ from ...core.parallel import check_interrupt
 from ..chaos.expansion import Remainder
 from ..chaos.fitting import limits_for
 from ..chaos.polynomials import Polynomials
-from ..data.table import Table
+from ..data.table import RunTable
 from ..error.calibration import beyond_noise
 from ..error.draws import Draws
 from ..member import Member
-from ..warps import Coordinates, OutputWarp, snapped
+from ..warps import Coordinates, OutputWarp, quantised
 
 _FULL_BATCH_RUNS = 4000
 _PENALTIES = (1.0, 1e-1, 1e-2, 1e-3)
@@ -45,14 +45,14 @@ def _tails(latent: Array) -> Array:
 class Ensemble:
     """The networks' average.
 
-    Its error is their disagreement, a remainder that all share, and a term of size `miss` that
-    grows towards extreme outputs, where every network levels off too early.
+    Its error is their disagreement, a remainder that all share, and a term of size `tail_error`
+    that grows towards extreme outputs, where every network levels off too early.
     """
 
     coordinates: Coordinates
     networks: tuple[Network, ...]
     remainder: Remainder
-    miss: float
+    tail_error: float
 
     def _each(self, X: Array) -> Array:
         T = self.coordinates(X).T
@@ -64,13 +64,15 @@ class Ensemble:
     def variance(self, X: Array) -> Array:
         each = self._each(X)
         tails = _tails(each.mean(0)) ** 2
-        return np.asarray(each.var(0) + self.remainder.variance(X) + self.miss**2 * tails.sum(0))
+        return np.asarray(
+            each.var(0) + self.remainder.variance(X) + self.tail_error**2 * tails.sum(0)
+        )
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
         mix = rng.standard_normal((n, len(self.networks))) / np.sqrt(len(self.networks))
         mix -= mix.mean(1, keepdims=True)
         shared = self.remainder.errors(n, rng)
-        ends = self.miss * rng.standard_normal((n, 2))
+        ends = self.tail_error * rng.standard_normal((n, 2))
 
         def draws(X: Array) -> Array:
             each = self._each(X)
@@ -112,10 +114,10 @@ class Training:
         return Network(tuple(network.coefs_), tuple(network.intercepts_), int(network.n_iter_))
 
 
-def fit_ensemble(table: Table, training: Training, rng: np.random.Generator) -> Member:
+def fit_ensemble(table: RunTable, training: Training, rng: np.random.Generator) -> Member:
     """Train each network without one fold, and judge it on that fold."""
     coordinates, warp = Coordinates.of(table), OutputWarp.of(table.y)
-    T, latent = snapped(coordinates(table.X).T, 28), snapped(warp.forward(table.y), 28)
+    T, latent = quantised(coordinates(table.X).T, 28), quantised(warp.forward(table.y), 28)
     masks = [table.groups % training.members == k for k in range(training.members)]
 
     def train(k: int, penalty: float) -> tuple[Network, float]:
@@ -141,17 +143,17 @@ def fit_ensemble(table: Table, training: Training, rng: np.random.Generator) -> 
     constant = np.zeros((1, table.X.shape[1]), dtype=np.int16)
     limits = limits_for(polynomials, table, 4)
     remainder = Remainder.of(polynomials, constant, limits, table.X, residual, unexplained / 2)
-    # The spread of all networks at a run holds that run's own miss, so it is no forecast of it.
-    claimed = each.var(0).mean() + remainder.variance(table.X)
-    claimed += unexplained * (_tails(held_mean) ** 2).sum(0)
+    # The networks' variance at a run leaks that run's residual, so its mean is used instead.
+    variance = each.var(0).mean() + remainder.variance(table.X)
+    variance += unexplained * (_tails(held_mean) ** 2).sum(0)
     sizes = " x ".join(map(str, training.layers))
     return Member.calibrated(
         Ensemble(coordinates, networks, remainder, np.sqrt(unexplained)),
         warp,
         table,
-        [(np.arange(len(table)), warp, held_mean, claimed)],
+        [(np.arange(len(table)), warp, held_mean, variance)],
         "neural network",
         f"{len(networks)} neural networks ({sizes} units) of "
         f"{warp.describe()}, on {coordinates.describe()}",
-        np.sqrt(max(total - noise, 0)) * table.scatter,
+        np.sqrt(max(total - noise, 0)) * table.fit_nugget,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Seed, count
 from ..base import Surrogate
 from ..blend import Blend
-from ..data.table import Table
+from ..data.table import RunTable
 from .network import Training, fit_ensemble
 
 
@@ -19,7 +19,7 @@ class MLPSurrogate(Surrogate):
     Parameters
     ----------
     inputs : Inputs, optional
-        The laws of the columns that it receives.
+        The distributions of the columns that it receives.
     hidden_layer_sizes : tuple of int
     n_members : int
         The number of networks, and of validation folds.
@@ -85,7 +85,7 @@ class MLPSurrogate(Surrogate):
         latents = (blend.members[0].latent for blend in self.fitted_.blends)
         return max((n.steps for each in latents for n in getattr(each, "networks", ())), default=1)
 
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
         layers = tuple(
             count("hidden_layer_sizes", k) for k in np.atleast_1d(self.hidden_layer_sizes)
         )

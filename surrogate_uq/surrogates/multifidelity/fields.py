@@ -7,13 +7,13 @@ import numpy as np
 from ...core.arrays import Array
 from ..blend import Blend
 from ..constant import is_constant
-from ..data.table import Table
+from ..data.table import RunTable
 from ..reduction import MOST_COMPONENTS, Decoder, principal_components, truncated_decoder
 from .levels import Levels
 
 
 def fit_shared_components(
-    levels: Levels, fit: Callable[[list[Table], bool, list[Blend]], Blend]
+    levels: Levels, fit: Callable[[list[RunTable], bool, list[Blend]], Blend]
 ) -> tuple[list[Blend], Decoder]:
     """Fit modes while they help the finest level; `fit(tables, minor, earlier)` fits one.
 
@@ -31,7 +31,7 @@ def fit_shared_components(
     weighted = [block / (np.linalg.norm(block) or 1.0) for block in blocks]
     coordinates, strengths, modes = principal_components(np.vstack(weighted))
     own = blocks[-1] @ modes.T
-    # A mode that these few fine runs happen to miss may matter at the next one.
+    # Few fine runs may underestimate a mode's variance, so its share over all levels is a floor.
     energy = np.maximum(np.mean(own**2, axis=0), strengths**2 / len(blocks) * own.var(0).sum())
     blends: list[Blend] = []
     error = 0.0
@@ -50,8 +50,8 @@ def fit_shared_components(
     return blends, truncated_decoder(centres[-1], modes[: len(blends)] * scale, dropped, fine.noise)
 
 
-def _outside_span(coordinates: Array, own: Array, fine: Table, kept: int) -> Array:
-    """What each fine run has beyond the mean and the modes that are found without its fold.
+def _outside_span(coordinates: Array, own: Array, fine: RunTable, kept: int) -> Array:
+    """Each fine run's residual from the mean and the modes that are found without its fold.
 
     The fine runs are the last rows of `coordinates`; `own` holds them unweighted.
     """

@@ -1,5 +1,6 @@
 """A table of runs, split by fidelity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..data.given import template_of
 from ..data.grouping import distinct_rows
 from ..data.replicates import Merged, merge
 from ..data.schema import Schema
-from ..data.table import Table
+from ..data.table import RunTable
 
 MOST_LEVELS = 10
 
@@ -57,13 +58,17 @@ class Levels:
 
     labels: list[str]
     merged: list[Merged]
-    templates: list[Table]
-    distinct: Table
+    templates: list[RunTable]
+    distinct: RunTable
     places: list[Array]
 
     @staticmethod
     def of(
-        labels: list[str], merged: list[Merged], schema: Schema, laws: Any, rng: np.random.Generator
+        labels: list[str],
+        merged: list[Merged],
+        schema: Schema,
+        marginals: Any,
+        rng: np.random.Generator,
     ) -> "Levels":
         for label, level in zip(labels, merged):
             if len(level.X) < 2:
@@ -74,18 +79,24 @@ class Levels:
         X = np.vstack([level.X for level in merged])
         places = np.split(distinct_rows(X), np.cumsum([len(level.X) for level in merged])[:-1])
         distinct = template_of(merge(X, np.zeros((len(X), 1)), None), schema, rng)
-        templates = [replace(template_of(level, schema, rng), laws=laws) for level in merged]
+        templates = [
+            replace(template_of(level, schema, rng), marginals=marginals) for level in merged
+        ]
         return Levels(labels, merged, templates, distinct, places)
 
     @property
-    def joined(self) -> Table:
+    def joined(self) -> RunTable:
         """All levels' rows in order. Runs of one row at several levels are held out together."""
         return self.distinct.rows(np.concatenate(self.places))
 
-    def tables(self, values: list[Array], noises: list[Array], column: int | None) -> list[Table]:
+    def tables(
+        self, values: Sequence[Array], noises: Sequence[Array], column: int | None
+    ) -> list[RunTable]:
         """Each level's table of one output (`column`), or of a component of all (None)."""
-        scatter = [m.scatter.any() if column is None else m.scatter[column] for m in self.merged]
+        fit_nugget = [
+            m.fit_nugget.any() if column is None else m.fit_nugget[column] for m in self.merged
+        ]
         return [
-            replace(template, y=np.array(y), noise=np.array(noise), scatter=bool(free))
-            for template, y, noise, free in zip(self.templates, values, noises, scatter)
+            replace(template, y=np.array(y), noise=np.array(noise), fit_nugget=bool(free))
+            for template, y, noise, free in zip(self.templates, values, noises, fit_nugget)
         ]

@@ -9,20 +9,20 @@ import numpy as np
 from ...core.arrays import Array
 from ..blend import Blend
 from ..constant import fit_constant, is_constant
-from ..data.table import Table
+from ..data.table import RunTable
 from ..gaussian.fitting import Specification, Tuned, condition, start, tune
 from ..gaussian.posterior import LinearTrend
 from ..warps import Coordinates, OutputWarp
-from .ladder import Link
+from .cokriging import Link
 
-Fit: TypeAlias = Callable[[Table], Blend]
+TableFit: TypeAlias = Callable[[RunTable], Blend]
 
-_ROOMY = 10  # runs from which a link may also warp its inputs, or bend with the level below
+_FLEXIBLE_RUNS = 10  # from which a link may warp its inputs, or be nonlinear in the level below
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A link with its record on the level's runs, the levels below taken as exact.
+class LinkCandidate:
+    """A link with its held-out predictions of the level's runs, the levels below taken as exact.
 
     `terms` counts the coefficients that it takes from these runs alone.
     """
@@ -33,17 +33,17 @@ class Candidate:
     terms: int = 1
 
     @staticmethod
-    def of(link: Link, g: Array, terms: int = 1) -> "Candidate":
+    def of(link: Link, g: Array, terms: int = 1) -> "LinkCandidate":
         """The level's runs are the last that the link's model was fitted to."""
         mean, std = link.model.held_mean[-len(g) :], link.model.held_std[-len(g) :]
-        return Candidate(link, link.lifted(mean, g), std * link.stretch(g), terms)
+        return LinkCandidate(link, link.to_level(mean, g), std * link.error_factor(g), terms)
 
 
-def alone(table: Table, fit: Fit) -> Candidate:
-    return Candidate.of(Link("alone", fit(table), "its own runs alone"), table.y)
+def alone(table: RunTable, fit: TableFit) -> LinkCandidate:
+    return LinkCandidate.of(Link("alone", fit(table), "its own runs alone"), table.y)
 
 
-def pooled(tables: Sequence[Table], joined: Table, fit: Fit) -> Candidate:
+def pooled(tables: Sequence[RunTable], joined: RunTable, fit: TableFit) -> LinkCandidate:
     """One model of all runs, with the level as an input: the best use of levels that nearly agree.
 
     `joined` holds the rows of `tables` in order, grouped across the levels.
@@ -53,18 +53,18 @@ def pooled(tables: Sequence[Table], joined: Table, fit: Fit) -> Candidate:
         joined.with_column(level),
         y=np.concatenate([table.y for table in tables]),
         noise=np.concatenate([table.noise for table in tables]),
-        scatter=any(table.scatter for table in tables),
+        fit_nugget=any(table.fit_nugget for table in tables),
     )
     link = Link("pooled", fit(table), "one model of all levels", level=len(tables) - 1.0)
-    return Candidate.of(link, tables[-1].y)
+    return LinkCandidate.of(link, tables[-1].y)
 
 
-def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[Candidate]:
+def corrections(table: RunTable, lower: RunTable, g: Array, source: int) -> Iterator[LinkCandidate]:
     """Links to the level `source`, whose runs are `lower` and whose predictions here are `g`."""
     runs, step = table.n_groups, 1e-3 * float(lower.y.std())
 
-    def candidate(form: str, model: Blend, words: str, terms: int = 1) -> Candidate:
-        return Candidate.of(Link(form, model, words, source, step), g, terms)
+    def candidate(form: str, model: Blend, words: str, terms: int = 1) -> LinkCandidate:
+        return LinkCandidate.of(Link(form, model, words, source, step), g, terms)
 
     yield candidate("sum", _process(replace(table, y=table.y - g)), "{} plus a correction")
     if OutputWarp.possible(table) and OutputWarp.possible(lower) and (g * lower.y[0] > 0).all():
@@ -81,15 +81,17 @@ def corrections(table: Table, lower: Table, g: Array, source: int) -> Iterator[C
     if runs >= len(T) + 2 and np.linalg.cond(T) < 1e6:
         tilted, words = LinearTrend(coordinates, np.arange(len(T))), "{} scaled and tilted"
         yield candidate("joint", _process(both, blind, tilted), words, len(T) + 1)
-    if runs >= _ROOMY:  # Perdikaris, Raissi, Damianou, Lawrence and Karniadakis (2017)
+    if runs >= _FLEXIBLE_RUNS:  # Perdikaris, Raissi, Damianou, Lawrence and Karniadakis (2017)
         yield candidate("joint", _process(both, both, scaled), "a function of {}", 3)
 
 
-def _process(table: Table, seen: Table | None = None, trend: LinearTrend | None = None) -> Blend:
+def _process(
+    table: RunTable, seen: RunTable | None = None, trend: LinearTrend | None = None
+) -> Blend:
     """A Gaussian process, smooth or rough, whose kernel takes the columns that vary in `seen`."""
     if is_constant(table.y):
         return fit_constant(table)
-    warped, visible = table.n_groups >= _ROOMY, seen or table
+    warped, visible = table.n_groups >= _FLEXIBLE_RUNS, seen or table
 
     def search(rows: Array | slice) -> Tuned:
         found = []
@@ -100,6 +102,6 @@ def _process(table: Table, seen: Table | None = None, trend: LinearTrend | None 
         return min(found, key=lambda tuned: tuned.loss)
 
     # A fold that leaves no more runs than the trend has terms cannot tune anything.
-    spare = len(table) - np.bincount(table.folds).max() - 1 - (len(trend.kept) if trend else 0)
-    retune = (lambda fold: search(~table.fold_masks()[fold])) if spare >= 2 else None
+    freedom = len(table) - np.bincount(table.folds).max() - 1 - (len(trend.kept) if trend else 0)
+    retune = (lambda fold: search(~table.fold_masks()[fold])) if freedom >= 2 else None
     return Blend.of(table, [condition(search(slice(None)), table, retune)])

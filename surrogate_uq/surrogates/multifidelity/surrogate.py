@@ -16,7 +16,7 @@ from ..compiling import fitting
 from ..constant import fit_constant, is_constant
 from ..data.replicates import Merged
 from ..data.schema import Schema
-from ..data.table import Table
+from ..data.table import RunTable
 from ..data.weights import checked_weights
 from ..failures import FailureRegion
 from ..fitted import Fitted
@@ -24,7 +24,7 @@ from ..gaussian.fitting import MOST_RUNS
 from ..gaussian.surrogate import GaussianProcessSurrogate
 from ..validation import LEAST_RUNS
 from .fields import fit_shared_components
-from .fitting import fit_ladder
+from .fitting import fit_cokriging
 from .levels import Levels, level_numbers
 
 _FAMILIES = {"auto": AutoSurrogate, "gaussian": GaussianProcessSurrogate}
@@ -33,7 +33,7 @@ _FAMILIES = {"auto": AutoSurrogate, "gaussian": GaussianProcessSurrogate}
 class MultiFidelitySurrogate(Surrogate):
     """Predicts the finest of several levels of a simulator, from runs of all of them.
 
-    Each level is predicted from the levels below it (added to, multiplied, scaled, or bent by a
+    Each level is predicted from the levels below it (added to, multiplied, scaled, or mapped by a
     Gaussian process), from its own runs alone, and the finest also from all runs pooled. These are
     blended by their error on unseen runs, so a level that does not help is left out. The designs
     need not be nested. It takes up to 10 levels, and 6,000 distinct runs at each but the coarsest.
@@ -41,7 +41,7 @@ class MultiFidelitySurrogate(Surrogate):
     Parameters
     ----------
     inputs : Inputs, optional
-        The laws of the columns that it receives.
+        The distributions of the columns that it receives.
     family : "auto" or "gaussian"
         What fits a level's own runs: `AutoSurrogate`, or the quicker `GaussianProcessSurrogate`.
     bounds : (low, high), or a dict of these by output, optional
@@ -108,7 +108,7 @@ class MultiFidelitySurrogate(Surrogate):
     def _check_size(self, runs: int) -> None:
         self._family()._check_size(runs)
 
-    def _fit_output(self, table: Table, rng: np.random.Generator, minor: bool) -> Blend:
+    def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
         return self._family()._fit_output(table, rng, minor)
 
     def fit(
@@ -163,7 +163,7 @@ class MultiFidelitySurrogate(Surrogate):
         self._check_size(len(merged[0].X))
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
-        levels = Levels.of(labels, merged, given.schema, given.laws, rng)
+        levels = Levels.of(labels, merged, given.schema, given.marginals, rng)
         with fitting():
             seed = int(rng.integers(2**62))
 
@@ -178,28 +178,29 @@ class MultiFidelitySurrogate(Surrogate):
         self.finest_rows_ = top.X
         return self._adopt(finest, top, levels.distinct, fitted, failures)
 
-    def _fit_ladder(
+    def _fit_cokriging(
         self,
         levels: Levels,
         seed: int,
-        tables: list[Table],
+        tables: list[RunTable],
         minor: bool = False,
         earlier: Sequence[Blend] = (),
     ) -> Blend:
-        def fit_table(family: Surrogate, table: Table) -> Blend:
+        def fit_table(family: Surrogate, table: RunTable) -> Blend:
             if is_constant(table.y):
                 return fit_constant(table)
             return family._fit_output(table, np.random.default_rng(seed), minor)
 
         own, plain = (partial(fit_table, family) for family in (self, GaussianProcessSurrogate()))
-        return fit_ladder(levels, tables, own, plain, earlier)
+        return fit_cokriging(levels, tables, own, plain, earlier)
 
     def _fit_column(self, levels: Levels, seed: int, j: int, minor: bool = False) -> Blend:
         values, noises = zip(*((m.Y[:, j], m.noise[:, j]) for m in levels.merged))
-        return self._fit_ladder(levels, seed, levels.tables(list(values), list(noises), j), minor)
+        return self._fit_cokriging(levels, seed, levels.tables(values, noises, j), minor)
 
     def _fit_levels(self, levels: Levels, seed: int) -> Fitted:
-        fit, fit_column = (partial(f, levels, seed) for f in (self._fit_ladder, self._fit_column))
+        fit = partial(self._fit_cokriging, levels, seed)
+        fit_column = partial(self._fit_column, levels, seed)
         Y, fit_field = levels.merged[-1].Y, partial(fit_shared_components, levels, fit)
         # Too few fine runs cannot compare components with separate models.
         try_column = partial(fit_column, minor=True) if len(Y) >= LEAST_RUNS else None

@@ -9,14 +9,14 @@ from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from ...core.arrays import Array
-from ..data.table import Table
+from ..data.table import RunTable
 from ..warps import Coordinates
 
 _MOST_INPUTS = 10
 _MOST_CURVED = 4  # of the variables, the mean among them
 _WAVES = np.array([2, 3, 4])
 _AMPLITUDES = np.array([1.0, 0.5, 0.3])
-_REACH = 3.5  # standard deviations beyond which a variable has no further effect
+_MOST_SCORE = 3.5  # standard deviations beyond which a variable has no further effect
 
 
 def terms(variables: Array) -> Array:
@@ -24,7 +24,7 @@ def terms(variables: Array) -> Array:
 
     The first variable is the mean, which is in no product.
     """
-    variables = variables.clip(-_REACH, _REACH)
+    variables = variables.clip(-_MOST_SCORE, _MOST_SCORE)
     angles = np.pi * _WAVES[:, None] * ndtr(0.7 * variables[:_MOST_CURVED, None])
     waves = (_AMPLITUDES[:, None] * np.cos(angles)).reshape(-1, variables.shape[1])
     products = [a * b / 2 for a, b in combinations(variables[1:_MOST_CURVED], 2)]
@@ -40,13 +40,13 @@ def term_groups(variables: int) -> Array:
 
 @dataclass(frozen=True)
 class Features:
-    """The `chosen` standardised coordinates of the inputs, the likeliest to matter first."""
+    """The `chosen` standardised coordinates of the inputs, the most relevant first."""
 
     coordinates: Coordinates
     chosen: Array
 
     @staticmethod
-    def of(table: Table) -> "Features":
+    def of(table: RunTable) -> "Features":
         """Ranked by how well each explains the size of the residuals `table.y`."""
         coordinates, size = Coordinates.of(table), rankdata(abs(table.y))
         explained = [

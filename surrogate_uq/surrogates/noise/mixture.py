@@ -1,4 +1,4 @@
-"""A mixture of normal laws on a scale, whose parts move, widen and gain weight with the inputs.
+"""A normal mixture on a transformed scale, whose parameters depend on the inputs.
 
 With φ the terms of the inputs and of the mean m, and T the scale, part k has
 
@@ -16,7 +16,7 @@ from scipy.special import ndtr, softmax
 
 from ...core.arrays import Array
 from .features import terms
-from .scales import Scale, Values
+from .scales import Scale, ValueSet
 
 LOCATION, WIDTH, SKEW, WEIGHT = ROLES = range(4)  # of β, γ, a and α on the coefficients' first axis
 _BISECTIONS = 12
@@ -32,11 +32,11 @@ _NODES = normal_nodes(11)
 
 
 @dataclass(frozen=True)
-class Parts:
-    """The law at some rows. Each array is `(parts, ...)`; `centres` and `widths` are on `scale`."""
+class NormalMixture:
+    """The mixture at some rows. Arrays are `(parts, ...)`; `centres`, `widths` are on `scale`."""
 
     scale: Scale
-    values: Values
+    values: ValueSet
     weights: Array
     centres: Array
     widths: Array
@@ -78,11 +78,11 @@ class Parts:
         mean = (self.weights * (y @ weights)).sum(0)
         return np.asarray((self.weights * ((y - mean[..., None]) ** 2 @ weights)).sum(0))
 
-    def moved(self, change: Array, span: Array) -> "Parts":
+    def moved(self, change: Array, span: Array) -> "NormalMixture":
         """With a mean that is higher by `change`.
 
         The least change that does so tilts the density by 1 + λ (y - mean). It shifts a normal
-        law, but of two distant modes it changes the weights and leaves each where it is.
+        distribution, but of two distant modes it changes the weights and leaves each where it is.
         """
         means, slopes = self.means()
         mean = (self.weights * means).sum(0)
@@ -92,7 +92,7 @@ class Parts:
             weights = weights * (1 + change * (means - mean) / variance).clip(0.05, 4)
             weights /= weights.sum(0)
             mean = (weights * means).sum(0)
-        # The rest is a shift on the scale. At a limit only some of the law can follow it.
+        # The rest is a shift on the scale. Mass on a limit does not move, so `gain` scales it up.
         start, end = (self.scale.forward(self.scale.inside(y, span)) for y in (mean, target))
         step = 1e-3 * self.widths.min(0)
         free = (self.scale.inverse(start + step) - self.scale.inverse(start - step)) / (2 * step)
@@ -101,14 +101,14 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Where a mixture stands: T(m) on its `scale`, standardised by `centre` and `spread`.
+class Parametrisation:
+    """The map from coefficients to a mixture. In φ, T(m) is standardised by `centre`, `spread`.
 
     `span` holds the least and the greatest run, and `unit` is u.
     """
 
     scale: Scale
-    values: Values
+    values: ValueSet
     span: Array
     centre: float
     spread: float
@@ -122,7 +122,7 @@ class Frame:
         """φ, `(terms, rows)`."""
         return terms(np.vstack([(self.base(mean) - self.centre) / self.spread, features]))
 
-    def parts(self, coefficients: Array, features: Array, mean: Array) -> Parts:
+    def parts(self, coefficients: Array, features: Array, mean: Array) -> NormalMixture:
         """For `coefficients` of shape `(roles, parts, ..., terms)`."""
         base, basis = self.base(mean), self.basis(features, mean)
         location, width, skew, weight = coefficients @ basis
@@ -130,21 +130,21 @@ class Frame:
         widest = max(np.ptp(self.scale.forward(self.span)) / 2, 2 * self.unit)
         widths = np.minimum(self.unit * np.exp(width.clip(-12, 6)), widest)
         centres = base + self.unit * location + skew * widths
-        return Parts(self.scale, self.values, softmax(weight, axis=0), centres, widths)
+        return NormalMixture(self.scale, self.values, softmax(weight, axis=0), centres, widths)
 
 
 @dataclass(frozen=True)
-class Mixture:
+class ExpertMixture:
     """The most probable `coefficients` `(roles, parts, terms)`, and their posterior.
 
     It is normal, with the factor `root` `(roles, parts, terms, free)` of its covariance.
     """
 
-    frame: Frame
+    frame: Parametrisation
     coefficients: Array
     root: Array
 
-    def parts(self, features: Array, mean: Array) -> Parts:
+    def parts(self, features: Array, mean: Array) -> NormalMixture:
         return self.frame.parts(self.coefficients, features, mean)
 
     def draws(self, n: int, rng: np.random.Generator) -> Array:

@@ -11,31 +11,31 @@ from ..blend import Blend
 from ..constant import is_constant
 from ..data.given import Given
 from ..data.replicates import Merged
-from .law import NoiseLaw
+from .distribution import NoiseDistribution
 from .residuals import Residuals
 
-_MATERIAL = 0.25  # of the held-out error's variance: less noise cannot be told from that error
-_NEGLIGIBLE = 1e-6  # of the output's variance: less scatter is a fit's nugget
+_MATERIAL = 0.25  # of the held-out MSE: less noise is not identifiable from the fit's error
+_NEGLIGIBLE = 1e-6  # of the output's variance: a smaller nugget is only numerical
 _UNEVEN = 2.0  # a ratio of noise variances that is worth a second fit
-_COUNTLESS = 1e30  # repeats, which a stated noise is worth
-_QUIETEST = 1e-3  # of the mean noise variance: no run counts as more exact
+_STATED_REPEATS = 1e30  # the number of repeats that stands for a stated, exact, noise variance
+_LEAST_VARIANCE = 1e-3  # the least noise variance of a run, over the mean one
 
 
 @dataclass(frozen=True)
 class OutputNoise:
     """One output's noise.
 
-    Where it may be real structure, the fit has counted it as error, and `claimed` is the greatest
-    standard error of a held-out run; else that is 0. Such a law is `known` only once it is asked
-    for, so that a deterministic simulator never waits for it. `repeats` is the number of runs that
-    the law has at each point.
+    Where the noise may be unresolved structure, the fit has counted it as error, and `fit_error` is
+    the greatest standard error of a held-out run; else that is 0. In that case `known` is None and
+    the distribution is learned on demand, so that a deterministic simulator never waits for it.
+    `repeats` is the mean number of runs at each point.
     """
 
     runs: Residuals
     bounds: Array
-    claimed: float
+    fit_error: float
     repeats: float
-    known: NoiseLaw | None
+    known: NoiseDistribution | None
 
     @staticmethod
     def of(given: Given, merged: Merged, j: int, blend: Blend) -> "OutputNoise | None":
@@ -44,60 +44,62 @@ class OutputNoise:
         y, stated = given.Y[:, j], merged.run_noise[:, j]
         if is_constant(y) or (merged.declared and is_constant(stated)):
             return None
-        unknown = merged.scatter[j]
-        misses = np.mean((y - blend.held_mean[merged.source]) ** 2)
-        least = max(_MATERIAL * misses, _NEGLIGIBLE * y.var())
-        if unknown and stated.mean() + blend.scatter**2 < least:
+        unknown = merged.fit_nugget[j]
+        mse = np.mean((y - blend.held_mean[merged.source]) ** 2)
+        least = max(_MATERIAL * mse, _NEGLIGIBLE * y.var())
+        if unknown and stated.mean() + blend.nugget_std**2 < least:
             return None
         runs, repeats = Residuals.of(given, merged, j, blend), len(y) / len(merged.X)
         if merged.declared:
-            law = NoiseLaw.learned(runs.as_stated(np.sqrt(stated)), bounds, normal=True)
-            return OutputNoise(runs, bounds, 0.0, _COUNTLESS, law)
+            distribution = NoiseDistribution.learned(
+                runs.as_stated(np.sqrt(stated)), bounds, normal=True
+            )
+            return OutputNoise(runs, bounds, 0.0, _STATED_REPEATS, distribution)
         if not unknown:
-            return OutputNoise(runs, bounds, 0.0, repeats, NoiseLaw.learned(runs, bounds))
+            return OutputNoise(runs, bounds, 0.0, repeats, NoiseDistribution.learned(runs, bounds))
         return OutputNoise(runs, bounds, float(blend.held_std.max()), repeats, None)
 
     @cached_property
-    def law(self) -> NoiseLaw:
-        return self.known or NoiseLaw.learned(self.runs, self.bounds)
+    def distribution(self) -> NoiseDistribution:
+        return self.known or NoiseDistribution.learned(self.runs, self.bounds)
 
     def run(self, X: Array, mean: Array, z: Array) -> Array:
         """The output of a run at each row, where the fit is `mean`, with the normal score `z`."""
-        return self.law.parts(X, mean).quantile(z)
+        return self.distribution.parts(X, mean).quantile(z)
 
     def drawn(
         self, X: Array, mean: Array, errors: Array, z: Array, rng: np.random.Generator
     ) -> Array:
-        """The same runs under a draw of the law for each of the mean's `errors` `(n, rows)`.
+        """The same runs under one posterior draw for each of the mean's `errors` `(n, rows)`.
 
-        The law's own posterior holds the error that noise causes in the mean. Of the fit's errors
-        it takes only the rest: the share that further repeats would not remove.
+        That posterior already holds the error that noise causes in the mean. So that it is not
+        counted twice, `errors` are scaled to the share that further repeats would not remove.
         """
         error = errors.var(0) + 1e-300
-        if self.claimed:
-            share = 1 - self.claimed**2 / error.clip(self.claimed**2)
+        if self.fit_error:
+            share = 1 - self.fit_error**2 / error.clip(self.fit_error**2)
         else:
-            share = error / (error + self.law.variance(X, mean) / self.repeats)
+            share = error / (error + self.distribution.variance(X, mean) / self.repeats)
         errors = errors * np.sqrt(share)
-        return self.law.drawn(X, mean, errors, z, rng)
+        return self.distribution.drawn(X, mean, errors, z, rng)
 
 
 @dataclass(frozen=True)
 class Noise:
-    """An entry for each output. Those with a law depend on each other by a Gaussian copula."""
+    """An entry for each output. The random ones depend on each other by a Gaussian copula."""
 
     outputs: tuple[OutputNoise | None, ...]
 
     @cached_property
     def random(self) -> dict[int, OutputNoise]:
-        """The outputs that have a law, by their column."""
+        """The outputs that have a noise distribution, by their column."""
         return {j: output for j, output in enumerate(self.outputs) if output}
 
     @cached_property
     def _root(self) -> Array:
         if len(self.random) == 1:
             return np.ones((1, 1))
-        scores = np.array([each.law.scores(each.runs) for each in self.random.values()])
+        scores = np.array([each.distribution.scores(each.runs) for each in self.random.values()])
         sizes, axes = np.linalg.eigh(np.corrcoef(scores))
         return np.asarray(axes * np.sqrt(sizes.clip(0)) @ axes.T)
 
@@ -124,19 +126,20 @@ def with_noise(
 ) -> tuple[Merged, tuple[Blend, ...], Noise | None]:
     """Learn each output's noise, and `refit` its mean with each run weighted by that.
 
-    The weights come from the smooth variance of the law. A few repeats' own variance would bias the
-    mean of a skewed output, whose low values also agree best. If `random`, scatter is noise.
+    The weights come from the smooth variance function. Sample variances of a few repeats would bias
+    the mean of a skewed output, as they correlate with the sample means. If `random`, the fitted
+    nugget counts as noise.
     """
     outputs, final = [], list(blends)
     for j, blend in enumerate(blends):
         noise = OutputNoise.of(given, merged, j, blend)
-        if noise and not merged.declared and (random or not noise.claimed):
-            variance = noise.law.variance(noise.runs.X, noise.runs.fitted)
-            variance = np.maximum(variance / variance.mean(), _QUIETEST)
+        if noise and not merged.declared and (random or not noise.fit_error):
+            variance = noise.distribution.variance(noise.runs.X, noise.runs.fitted)
+            variance = np.maximum(variance / variance.mean(), _LEAST_VARIANCE)
             low, high = np.quantile(variance, [0.02, 0.98])
-            if noise.claimed or high > _UNEVEN * low:
+            if noise.fit_error or high > _UNEVEN * low:
                 pooled = np.mean(merged.run_noise[:, j] * merged.weights)
-                pooled += blend.scatter**2 * bool(noise.claimed)
+                pooled += blend.nugget_std**2 * bool(noise.fit_error)
                 merged = merged.with_variance(j, pooled * variance / merged.weights)
                 final[j] = refit(merged, j)
                 noise = OutputNoise.of(given, merged, j, final[j])

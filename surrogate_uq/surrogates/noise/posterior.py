@@ -2,7 +2,7 @@
 
 Each run counts by the probability of the cell that it was recorded in, so counts, rounded values
 and values on a limit need no rule of their own. The coefficients have normal priors. Each group's
-variance is set by the evidence (MacKay 1992), which leaves out what the runs do not ask for.
+variance is set by the evidence (MacKay 1992), which prunes terms that the runs do not support.
 """
 
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ from scipy.special import log_ndtr
 
 from ...core.arrays import Array
 from .features import term_groups
-from .mixture import LOCATION, ROLES, SKEW, WEIGHT, WIDTH, Frame, Mixture
+from .mixture import LOCATION, ROLES, SKEW, WEIGHT, WIDTH, ExpertMixture, Parametrisation
 from .residuals import Residuals
 
 # Prior standard deviations by role: of a part's constant, and of the effect of all the variables
-# together where the runs show none. The latter is the change with the inputs that draws allow for.
+# together where the runs show none. The latter keeps undetected effects in the draws.
 _CONSTANT = np.array([1.0, 1.0, 1.5, 2.0])
 _UNSEEN = np.array([0.2, 0.25, 0.0, 0.5])
 _NARROW = 1e-3  # a cell of fewer standard deviations is widened to this, and its probability scaled
 _MOST_STEPS = 40
 
 
-class Likelihood:
+class MixtureLikelihood:
     """Of coefficients `(roles, parts + 1, terms)`, whose last part is added to all the others."""
 
-    def __init__(self, frame: Frame, features: Array, runs: Residuals) -> None:
+    def __init__(self, frame: Parametrisation, features: Array, runs: Residuals) -> None:
         self.frame, self.runs, self.variables = frame, runs, len(features) + 1
         base, self.basis = frame.base(runs.mean), frame.basis(features, runs.fitted)
         ends = frame.scale.forward(np.array(frame.values.cells(runs.y)))
@@ -87,24 +87,24 @@ def _with_sum(values: Array, axis: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Peak:
-    """A maximum of the posterior, with the prior `variances` that led to it.
+class LaplaceFit:
+    """A Laplace approximation: the mode, a `root` of the covariance, and the prior `variances`.
 
     `score` is halfway between the log evidence and Akaike's criterion. The first alone rules out
     the richer shapes that a tail needs; the second alone overfits a few hundred runs.
     """
 
-    likelihood: Likelihood
+    likelihood: MixtureLikelihood
     coefficients: Array
     variances: Array
     root: Array
     score: float
 
-    def mixture(self) -> Mixture:
+    def mixture(self) -> ExpertMixture:
         coefficients, root = (
             each[:, :-1] + each[:, -1:] for each in (self.coefficients, self.root)
         )
-        return Mixture(self.likelihood.frame, coefficients, root.astype(np.float32))
+        return ExpertMixture(self.likelihood.frame, coefficients, root.astype(np.float32))
 
 
 def _prior(parts: int, variables: int) -> tuple[Array, Array, Array]:
@@ -120,14 +120,16 @@ def _prior(parts: int, variables: int) -> tuple[Array, Array, Array]:
     return least, first, groups
 
 
-def climb(likelihood: Likelihood, start: Array, shared: Array | None = None) -> Peak:
+def fit_laplace(
+    likelihood: MixtureLikelihood, start: Array, shared: Array | None = None
+) -> LaplaceFit:
     """Newton's method from `start`, and from the `shared` part's prior variances if known."""
     least, first, groups = _prior(start.shape[1] - 1, likelihood.variables)
     free, variances, coefficients = least > 0, first**2, start.copy()
     if shared is not None:
         variances[:, -1] = shared
     groups, floor = np.unique(groups[free], return_inverse=True)[1], least[free] ** 2
-    # A part's own width keeps its first prior. Else it shrinks onto the few runs that it can fit.
+    # A part's own width keeps its first prior. Else it may collapse onto a few runs.
     most = np.full(first.shape, np.inf)
     most[WIDTH, :-1] = variances[WIDTH, :-1]
     variance, used, evidence = variances[free], np.flatnonzero(free), -np.inf
@@ -141,7 +143,7 @@ def climb(likelihood: Likelihood, start: Array, shared: Array | None = None) -> 
         gradient, information = likelihood.derivatives(coefficients)
         curvatures, axes = eigh(information[np.ix_(used, used)] * np.outer(std, std), driver="evd")
         pull = axes.T @ (gradient[used] * std - values / std)
-        # Where the likelihood curves upwards, the step still climbs (Dauphin et al. 2014).
+        # Saddle-free Newton: absolute eigenvalues make every step an ascent (Dauphin et al. 2014).
         move, before = std * (axes @ (pull / (1 + abs(curvatures)))), density(values)
         move /= max(abs(move).max(), 1)
         while not (height := density(values + move)) >= before and abs(move).max() > 1e-6:
@@ -159,4 +161,4 @@ def climb(likelihood: Likelihood, start: Array, shared: Array | None = None) -> 
     root = np.zeros((*start.shape, len(used)))
     root[free], variances[free] = std[:, None] * axes / np.sqrt(precision), variance
     score = (evidence + likelihood(coefficients) - float(np.sum(1 - 1 / precision))) / 2
-    return Peak(likelihood, coefficients, variances, root, score)
+    return LaplaceFit(likelihood, coefficients, variances, root, score)

@@ -8,7 +8,7 @@ from ...core.arrays import Array
 from ..blend import Blend
 from ..data.given import Given
 from ..data.replicates import Merged
-from ..data.table import Table
+from ..data.table import RunTable
 
 _STATED = 5.0  # a stated standard deviation counts like about ten repeats
 
@@ -22,12 +22,12 @@ class Residuals:
     levels
         For each input, its number of categories, or 0.
     fitted
-        The fit's own prediction, which the noise may depend on. A held-out one would not do: its
-        distance from a smooth function gives the run away.
+        The fit's own prediction, which the noise may depend on. A held-out one would leak y, as it
+        is anticorrelated with the run's own noise.
     size
         The standard deviation of y - mean, over that of a new run's noise.
     weight
-        The share of y - mean that tells of the noise, and not of the fit's error.
+        The run's weight in the likelihood: the share of y - mean that is noise, not fit error.
     """
 
     X: Array
@@ -40,13 +40,13 @@ class Residuals:
 
     @staticmethod
     def of(given: Given, merged: Merged, j: int, blend: Blend) -> "Residuals":
-        """For output `j`. The held-out prediction and the mean of the repeats join by variance.
+        """For output `j`. `mean` weighs the held-out prediction and the repeats by precision.
 
         A run with the leverage h on the result has a residual of variance (1 - h) times its noise.
-        Where scatter may be noise or error, the held-out residual counts whole.
+        Where the nugget may be noise or error, the held-out residual is used as it is.
         """
         source, weights = merged.source, merged.weights
-        error = blend.held_std**2 * (not merged.scatter[j])
+        error = blend.held_std**2 * (not merged.fit_nugget[j])
         trust = error / (error + merged.noise[:, j] + 1e-300)
         mean = blend.held_mean + trust * (merged.Y[:, j] - blend.held_mean)
         leverage = trust[source] * weights / np.bincount(source, weights)[source]
@@ -69,10 +69,10 @@ class Residuals:
         )
 
     @property
-    def table(self) -> Table:
+    def table(self) -> RunTable:
         """With the standardised residuals as its output."""
         each, residuals = np.arange(len(self.y)), (self.y - self.mean) / self.size
-        return Table(self.X, residuals, 0 * residuals, True, each, each, self.levels)
+        return RunTable(self.X, residuals, 0 * residuals, True, each, each, self.levels)
 
     def at_most(self, n: int) -> "Residuals":
         """A random `n` of the runs, the same whatever their order."""

@@ -13,7 +13,7 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class Values:
+class ValueSet:
     """From `low` to `high`, which may be infinite; `step` is what it is rounded to, or 0."""
 
     low: float
@@ -22,7 +22,7 @@ class Values:
     whole: bool
 
     @staticmethod
-    def of(y: Array, bounds: Array) -> "Values":
+    def of(y: Array, bounds: Array) -> "ValueSet":
         """Within the stated `bounds`, and within an extreme value on which the runs pile up."""
         values, counts = np.unique(y, return_counts=True)
         whole = bool((values % 1 == 0).all()) and len(values) < len(y)
@@ -36,14 +36,13 @@ class Values:
         if _piled(counts[::-1], values[-1]):
             high = values[-1]
         step = np.diff(values).min() if (counts[1:-1] > 1).any() else 0.0
-        return Values(float(low), float(high), float(step), whole)
+        return ValueSet(float(low), float(high), float(step), whole)
 
     def cells(self, y: Array) -> tuple[Array, Array]:
         """The ends of the range of values that are recorded as each `y`."""
         half = 0.5 if self.whole else np.maximum(self.step / 2, 1e-11 * abs(y))
-        return np.where(y <= self.low, -np.inf, y - half), np.where(
-            y >= self.high, np.inf, y + half
-        )
+        low = np.where(y <= self.low, -np.inf, y - half)
+        return low, np.where(y >= self.high, np.inf, y + half)
 
     def __call__(self, y: Array) -> Array:
         """`y` as it would be recorded."""
@@ -62,7 +61,7 @@ class Scale:
     """A rising transform of v = (y - origin) / unit: "plain", "root", "log" or "logit".
 
     A negative `unit` measures from an upper limit. Past v = 1 the logarithm goes on as a straight
-    line, so that no draw has a tail that runs away from all the runs.
+    line, so that draws have no lognormal tail far beyond the runs.
     """
 
     kind: str
@@ -95,8 +94,8 @@ class Scale:
         return y.clip(span[0] if 0 in poles else -np.inf, span[1] if 1 in poles else np.inf)
 
 
-def scales_of(y: Array, values: Values, noise: float) -> list[Scale]:
-    """The plain scale, and those that stretch a limit near the runs. One sign may be a limit."""
+def scales_of(y: Array, values: ValueSet, noise: float) -> list[Scale]:
+    """The plain scale, and those with a pole at a nearby limit: 0 for an output of one sign."""
     low = max(values.low, 0.0) if y.min() >= 0 else values.low
     high = min(values.high, 0.0) if y.max() <= 0 else values.high
     scales, poles = [Scale("plain", 0.0, noise)], []

@@ -66,7 +66,7 @@ class Additions:
             loads = [size] if plain.matrix is not None or m > _INDEPENDENT else np.diag(size)
             random = learned.random if (learned := surrogate.fitted_.noise) else {}
             for output in random.values():
-                _ = output.law  # learned once, and not by every thread
+                _ = output.distribution  # learned once, and not by every thread
             loads = np.delete(loads, list(random), axis=0)
             terms += [(normal(mean=0, std=1), load) for load in loads if load.any()]
         for law, load in _model_errors(model_error, names):
@@ -134,7 +134,7 @@ class Additions:
             bounds = ends if bounds is None else bounds.copy()
             for j, output in self.learned.random.items():
                 if not self.loads[:, j].any():
-                    values = output.law.mixtures[0].frame.values
+                    values = output.distribution.mixtures[0].frame.values
                     bounds[:, j] = values.low, values.high
         matrix = None if plain.matrix is None else np.vstack([plain.matrix, self.loads])
         return Decoder(plain.offset, matrix, bounds=bounds)
@@ -146,7 +146,7 @@ class Additions:
             found.append(Diagnostic("input_error_left_out", names=["model_error"], subject="this"))
         if self.learned and self.surrogate is not None:
             names = names or self.surrogate.validation_.names
-            if unsure := [names[j] for j, each in self.learned.random.items() if each.claimed]:
+            if unsure := [names[j] for j, each in self.learned.random.items() if each.fit_error]:
                 found.append(Diagnostic("scatter_as_noise", dict.fromkeys(unsure, 0.0)))
         return found
 

@@ -13,12 +13,12 @@ import numpy as np
 from ....core.arrays import Array
 from ...compiling import compiled
 from ..lapack import add, dot, fill_factor, fill_gram, invert, solve_triangular
-from ..loops import BEND_MARGIN, JITTER, MOST_EXPONENT, fill_bend_slopes, fill_bent
+from ..loops import JITTER, MOST_EXPONENT, WARP_MARGIN, fill_warp_slopes, fill_warped
 from . import pairs
 from .pairs import Slopes, Term
 
 
-class Problem(NamedTuple):
+class LikelihoodData(NamedTuple):
     """The runs, and what each entry of `Hyperparameters.vector` stands for.
 
     Attributes
@@ -26,15 +26,15 @@ class Problem(NamedTuple):
     T, trend
         The coordinates and the trend's terms, as rows.
     y, scale
-        The latent values are y / scale, with y first bent where the power is tuned.
+        The latent values are y / scale, with y first Box-Cox transformed where the power is tuned.
     noise
         Their known variance.
     kernels
-        A row for each: its code, and where its amplitude, rates, weights, ridges and growth start
-        and the last of them ends.
-    patterns, nuggets
+        A row for each: its code, and where its amplitude, inverse lengths, weights, ridges and
+        growth start and the last of them ends.
+    patterns, first_pattern
         Fixed matrices, and the place of the first one's log amplitude.
-    bends, scatter, power
+    input_warps, nugget, power
         Their places, or 0 where they are not tuned. The log variance comes last.
     """
 
@@ -45,9 +45,9 @@ class Problem(NamedTuple):
     noise: Array
     kernels: Array
     patterns: Array
-    nuggets: int
-    bends: int
-    scatter: int
+    first_pattern: int
+    input_warps: int
+    nugget: int
     power: int
 
 
@@ -75,7 +75,7 @@ def _exponentials(logs: Array) -> Array:
 
 
 @compiled(inner=True)
-def _term(problem: Problem, state: State, k: int) -> tuple[Term, Array]:
+def _term(problem: LikelihoodData, state: State, k: int) -> tuple[Term, Array]:
     """Kernel k, and 1 at each run where its envelope has not levelled off, else 0."""
     places, vector, (d, n) = problem.kernels[k], state.vector, state.U.shape
     size, free = np.zeros(n), np.empty(n)
@@ -84,10 +84,11 @@ def _term(problem: Problem, state: State, k: int) -> tuple[Term, Array]:
     for i in range(n):
         free[i] = abs(size[i]) < MOST_EXPONENT
         size[i] = exp(vector[places[1]] / 2 + min(max(size[i], -MOST_EXPONENT), MOST_EXPONENT))
-    rates = _exponentials(vector[places[2] : places[3]])
+    inverse_lengths = _exponentials(vector[places[2] : places[3]])
     weights = _exponentials(vector[places[3] : places[4]])
     ridges = vector[places[4] : places[5]].reshape(((places[5] - places[4]) // d, d))
-    return Term(places[0], rates, weights, ridges, size, state.values[k], state.radii[k]), free
+    term = Term(places[0], inverse_lengths, weights, ridges, size, state.values[k], state.radii[k])
+    return term, free
 
 
 @compiled(inner=True, allocates=False)
@@ -97,44 +98,44 @@ def _project_out(basis: Array, row: Array) -> None:
 
 
 @compiled(inner=True)
-def _freedom(problem: Problem) -> int:
+def _freedom(problem: LikelihoodData) -> int:
     return max(len(problem.y) - len(problem.trend), 1)
 
 
 @compiled(finite=False)
-def evaluate(problem: Problem, vector: Array) -> tuple[State, float]:
+def evaluate(problem: LikelihoodData, vector: Array) -> tuple[State, float]:
     """The state, and the negative log likelihood, with that part of the Jacobian that is tuned.
 
     Without known noise the variance has a closed form, which is written into `vector`.
     """
     (d, n), terms, freedom = problem.T.shape, len(problem.trend), _freedom(problem)
     U = problem.T
-    if problem.bends:
+    if problem.input_warps:
         U = np.empty((d, n))
-        fill_bent(problem.T, vector[problem.bends :], BEND_MARGIN, U)
+        fill_warped(problem.T, vector[problem.input_warps :], WARP_MARGIN, U)
     shape = len(problem.kernels), pairs.packed_size(n)
     white = np.zeros((terms + 1, n))
     state = State(vector, U, np.zeros(shape), np.empty(shape), np.empty((n, n)), white)
 
-    covariance, peak = np.zeros((n, n)), 0.0
+    covariance, prior_variance = np.zeros((n, n)), 0.0
     for k in range(len(problem.kernels)):
         term = _term(problem, state, k)[0]
         pairs.fill_term(term, U)
         pairs.add_unpacked(term.values, term.size, covariance)
-        peak += exp(vector[problem.kernels[k, 1]]) * term.values[0]
+        prior_variance += exp(vector[problem.kernels[k, 1]]) * term.values[0]
     for k in range(len(problem.patterns)):
-        add(covariance.ravel(), exp(vector[problem.nuggets + k]), problem.patterns[k].ravel())
-        peak += exp(vector[problem.nuggets + k])
-    scatter, precision = exp(vector[problem.scatter]) if problem.scatter else 0.0, exp(-vector[-1])
+        add(covariance.ravel(), exp(vector[problem.first_pattern + k]), problem.patterns[k].ravel())
+        prior_variance += exp(vector[problem.first_pattern + k])
+    nugget, precision = exp(vector[problem.nugget]) if problem.nugget else 0.0, exp(-vector[-1])
     for i in range(n):
-        covariance[i, i] += scatter + problem.noise[i] * precision
-    if fill_factor(covariance, JITTER * peak, state.factor) < 0:
+        covariance[i, i] += nugget + problem.noise[i] * precision
+    if fill_factor(covariance, JITTER * prior_variance, state.factor) < 0:
         return state, np.inf
 
     loss, y = 0.0, problem.y.reshape((1, n))
     if problem.power:
         y = np.empty((1, n))
-        fill_bent(problem.y.reshape((1, n)), vector[problem.power :], np.inf, y)
+        fill_warped(problem.y.reshape((1, n)), vector[problem.power :], np.inf, y)
         for i in range(n):
             loss -= freedom * vector[problem.power] * problem.y[i] / n
     add(white[:terms].ravel(), 1.0, problem.trend.ravel())
@@ -157,19 +158,19 @@ def evaluate(problem: Problem, vector: Array) -> tuple[State, float]:
 
 
 @compiled(finite=False)
-def derivatives(problem: Problem, state: State) -> tuple[Array, Array]:
+def derivatives(problem: LikelihoodData, state: State) -> tuple[Array, Array]:
     """The gradient of the loss, and the average information's upper triangle.
 
-    A state serves only once.
+    The state is overwritten, and cannot be used again.
     """
     vector, (d, n), terms = state.vector, state.U.shape, len(problem.trend)
     solved, P = state.white.copy(), state.factor.copy()
     solve_triangular(state.factor, solved, True)
     invert(P, solved[:terms])
-    alpha, moved = solved[terms], np.empty((d if problem.bends else 0, n))
-    fill_bend_slopes(problem.T, vector[problem.bends :], BEND_MARGIN, moved)
+    alpha, moved = solved[terms], np.empty((d if problem.input_warps else 0, n))
+    fill_warp_slopes(problem.T, vector[problem.input_warps :], WARP_MARGIN, moved)
     products, traces = np.zeros((len(vector), n)), np.zeros(len(vector))
-    on = Slopes(state.U, moved, problem.bends, alpha, P, products, traces)
+    on = Slopes(state.U, moved, problem.input_warps, alpha, P, products, traces)
 
     for k in range(len(problem.kernels)):
         (term, free), places, K = _term(problem, state, k), problem.kernels[k], np.zeros((n, n))
@@ -181,16 +182,18 @@ def derivatives(problem: Problem, state: State) -> tuple[Array, Array]:
             pairs.add_radial_slopes(term, places[2], on)
     for k in range(len(problem.patterns)):
         K = np.zeros((n, n))
-        add(K.ravel(), exp(vector[problem.nuggets + k]), problem.patterns[k].ravel())
-        pairs.add_size_slopes(K, vector[:0], alpha, problem.nuggets + k, problem.nuggets, on)
-    if problem.scatter:
-        add(products[problem.scatter], exp(vector[problem.scatter]), alpha)
+        add(K.ravel(), exp(vector[problem.first_pattern + k]), problem.patterns[k].ravel())
+        pairs.add_size_slopes(
+            K, vector[:0], alpha, problem.first_pattern + k, problem.first_pattern, on
+        )
+    if problem.nugget:
+        add(products[problem.nugget], exp(vector[problem.nugget]), alpha)
         for i in range(n):
-            traces[problem.scatter] += exp(vector[problem.scatter]) * P[i, i]
+            traces[problem.nugget] += exp(vector[problem.nugget]) * P[i, i]
     if problem.power:
         # A change dy of the latent values acts on the misfit as dK·alpha = -2 dy does.
         change = np.empty((1, n))
-        fill_bend_slopes(problem.y.reshape((1, n)), vector[problem.power :], np.inf, change)
+        fill_warp_slopes(problem.y.reshape((1, n)), vector[problem.power :], np.inf, change)
         add(products[problem.power], -2 / problem.scale, change[0])
         for i in range(n):
             traces[problem.power] -= 2 * _freedom(problem) * problem.y[i] / n

@@ -31,7 +31,7 @@ class Term(NamedTuple):
     """
 
     code: int
-    rates: Array
+    inverse_lengths: Array
     weights: Array
     ridges: Array
     size: Array
@@ -42,13 +42,13 @@ class Term(NamedTuple):
 class Slopes(NamedTuple):
     """What the derivatives are taken with, and where they go.
 
-    `U` has the coordinates as rows, and `moved` their change per unit of bend, or no rows. The
-    bends stand in the vector from `bends` on.
+    `U` has the coordinates as rows, and `moved` their derivatives in the input warps, or no rows.
+    The warps start at `input_warps` in the vector.
     """
 
     U: Array
     moved: Array
-    bends: int
+    input_warps: int
     alpha: Array
     P: Array
     products: Array
@@ -74,7 +74,7 @@ def _scaled(term: Term, U: Array) -> Array:
     (d, n), along = U.shape, _along(term.ridges, U)
     Z = np.zeros((d + len(along), _padded(n)))
     for c in range(len(Z)):
-        add(Z[c, :n], term.rates[c] if c < d else 1.0, U[c] if c < d else along[c - d])
+        add(Z[c, :n], term.inverse_lengths[c] if c < d else 1.0, U[c] if c < d else along[c - d])
     return Z
 
 
@@ -172,7 +172,7 @@ def add_size_slopes(K: Array, growth: Array, free: Array, at: int, last: int, on
     on.traces[at] += dot(sums, ones[0])
     for c in range(used):
         u = on.U[c] if c < d else on.moved[c - d]
-        place, factor = (last - d + c, 1.0) if c < d else (on.bends + c - d, growth[c - d])
+        place, factor = (last - d + c, 1.0) if c < d else (on.input_warps + c - d, growth[c - d])
         for i in range(n):
             on.products[place, i] += factor * (free[i] * u[i] * pulled[0, i] + pulled[1 + c, i])
             on.traces[place] += 2 * factor * free[i] * u[i] * sums[i]
@@ -180,11 +180,11 @@ def add_size_slopes(K: Array, growth: Array, free: Array, at: int, last: int, on
 
 @compiled(inner=True)
 def _mixed(term: Term, V: Array) -> Array:
-    """The rows of V times each squared rate, along each ridge, and times the kernel's metric."""
+    """The rows of V times each squared inverse length, along each ridge, and times the metric."""
     (d, n), along = V.shape, _along(term.ridges, V)
     out = np.zeros((2 * d + len(along), n))
     for c in range(d):
-        add(out[c], term.rates[c] * term.rates[c], V[c])
+        add(out[c], term.inverse_lengths[c] * term.inverse_lengths[c], V[c])
         add(out[d + len(along) + c], 1.0, out[c])
         for r in range(len(along)):
             add(out[d + len(along) + c], term.ridges[r, c], along[r])
@@ -195,17 +195,17 @@ def _mixed(term: Term, V: Array) -> Array:
 
 @compiled(inner=True, allocates=False)
 def _moves(t: int, ridges: int, at: int, on: Slopes) -> tuple[int, int, int]:
-    """For a radial kernel's rate, ridge entry or bend: its z in `_mixed`, its u, and its place."""
+    """For a radial kernel's length, ridge entry or warp: its z in `_mixed`, u, and place."""
     d = len(on.U)
     block, c = t // d, t % d
     if block > ridges:
-        return d + ridges + c, d + c, on.bends + c
+        return d + ridges + c, d + c, on.input_warps + c
     return (d + block - 1 if block else c), c, at + t
 
 
 @compiled(inner=True)
 def add_radial_slopes(term: Term, at: int, on: Slopes) -> None:
-    """For the log rates and the ridges, from `at` on, and the bends. The radii are overwritten.
+    """For the log inverse lengths and ridges, from `at` on, and the warps. Overwrites the radii.
 
     With F twice the derivative in the squared distance, moving coordinate z by u changes K by
     F ∘ (z_a - z_b)(u_a - u_b). Every z is a mix of the rows of U, so each needs only one more
@@ -241,7 +241,7 @@ def add_radial_slopes(term: Term, at: int, on: Slopes) -> None:
 
 @compiled(inner=True, reorder=True)
 def add_product_slopes(term: Term, at: int, on: Slopes) -> None:
-    """For the log rates and the log weights, from `at` on, and the bends."""
+    """For the log inverse lengths and the log weights, from `at` on, and the input warps."""
     (d, n), Z = on.U.shape, _scaled(term, on.U)
     shifts = _scaled(term, on.moved) if len(on.moved) else np.zeros(Z.shape)
     # 1 + K is the product of all factors. The padding counts for nothing, and the diagonal half.
@@ -258,7 +258,7 @@ def add_product_slopes(term: Term, at: int, on: Slopes) -> None:
         fill_correlation(slopes, term.code, values)
         fill_slope(slopes, term.code, values)
         z, u, weight, sums = Z[c], shifts[c], term.weights[c], np.zeros((3, len(alpha)))
-        for_rate, for_weight, for_bend = sums[0], sums[1], sums[2]
+        for_length, for_weight, for_warp = sums[0], sums[1], sums[2]
         t0, t1, t2, end = 0.0, 0.0, 0.0, 0
         for a in range(n):
             row, inverse, value, slope = whole[end:], P[end:], values[end:], slopes[end:]
@@ -269,14 +269,14 @@ def add_product_slopes(term: Term, at: int, on: Slopes) -> None:
                 k0, k1, k2 = pull * gap, rest * value[b], pull * (u[b] - u_a)
                 v0, v1, v2 = v0 + k0 * alpha[b], v1 + k1 * alpha[b], v2 + k2 * alpha[b]
                 t0, t1, t2 = t0 + k0 * inverse[b], t1 + k1 * inverse[b], t2 + k2 * inverse[b]
-                for_rate[b] += k0 * alpha_a
+                for_length[b] += k0 * alpha_a
                 for_weight[b] += k1 * alpha_a
-                for_bend[b] += k2 * alpha_a
-            for_rate[a] += v0
+                for_warp[b] += k2 * alpha_a
+            for_length[a] += v0
             for_weight[a] += v1
-            for_bend[a] += v2
+            for_warp[a] += v2
             end += _padded(a + 1)
         for k in range(3 if len(on.moved) else 2):
-            place = (at + c, at + d + c, on.bends + c)[k]
+            place = (at + c, at + d + c, on.input_warps + c)[k]
             add(on.products[place], weight, sums[k])
             on.traces[place] += 2 * weight * (t0, t1, t2)[k]

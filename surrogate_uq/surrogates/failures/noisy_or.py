@@ -13,10 +13,10 @@ from scipy.special import expit, log_expit
 
 from ...core.arrays import Array
 
-# Each coefficient w costs this times log(1 + w²). So heavy a tail lets an edge be as sharp as the
-# gap between the runs on its two sides, whatever that gap is.
+# The negative log prior of a coefficient w is this times log(1 + w²). Its heavy tail lets an edge
+# be as sharp as the gap between the runs on its two sides allows.
 _SHRINKAGE = 0.25
-_PSEUDO_RUNS = 0.1  # keep the rates off 0 and 1
+_PSEUDO_RUNS = 0.1  # a beta prior, which keeps the rates off 0 and 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Mixture:
+class NoisyOr:
     """The posterior mode. `loss` is its negative log density; `log_odds` is the background's.
 
     `cost` is the negative log prior of the choice of shapes.
@@ -62,7 +62,7 @@ class Mixture:
     cost: float
 
     @staticmethod
-    def fit(shapes: tuple[Shape, ...], Z: Array, crashed: Array, cost: float = 0.0) -> "Mixture":
+    def fit(shapes: tuple[Shape, ...], Z: Array, crashed: Array, cost: float = 0.0) -> "NoisyOr":
         """From the shapes' present weights. `crashed` is each row's share of failed runs."""
         parts = [(shape.design(Z), shape.members, shape.shrunk) for shape in shapes]
         starts = [[-3.0], *(np.r_[shape.log_odds, shape.weights] for shape in shapes)]
@@ -102,4 +102,4 @@ class Mixture:
             replace(shape, log_odds=float(own[0]), weights=own[1:])
             for shape, own in zip(shapes, np.split(found.x, ends)[1:])
         )
-        return Mixture(tuple(fitted), float(found.x[0]), float(found.fun), cost)
+        return NoisyOr(tuple(fitted), float(found.x[0]), float(found.fun), cost)

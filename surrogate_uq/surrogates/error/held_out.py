@@ -1,4 +1,4 @@
-"""What the features of an output's distribution are learned from."""
+"""The runs with their held-out predictions, from which point masses and gaps are inferred."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from ...core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Record:
+class HeldOutRuns:
     """Distinct runs, with their cross-validated predictions and standard errors, all `(n, m)`.
 
     `deterministic` marks the outputs without known noise, and `discrete` says that no input is
@@ -30,7 +30,7 @@ class Record:
         return self.discrete or any(len(np.unique(x)) > len(x) / 2 for x in self.X.T)
 
 
-def levels(Y: Array, stream: int) -> Array:
+def draw_uniforms(Y: Array, stream: int) -> Array:
     """A number in (0, 1) for each of the draws `Y` `(n, rows, m)`; 1/2 for predictions `(rows, m)`.
 
     Multiples of an irrational number spread evenly modulo 1, however many are taken.

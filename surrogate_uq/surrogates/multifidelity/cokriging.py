@@ -1,4 +1,4 @@
-"""One output's fitted levels, each predicted from the inputs and from the levels below it.
+"""Recursive co-kriging: each level is predicted from the inputs and from the levels below it.
 
 The recursion is that of Kennedy and O'Hagan (2000) and Le Gratiet and Garnier (2014).
 """
@@ -27,7 +27,7 @@ class Link:
     source
         -1 for the forms that take no g.
     step
-        A change of g that is small beside its spread.
+        The step in g of the central difference in `slope`.
     """
 
     form: str
@@ -42,22 +42,22 @@ class Link:
             return np.column_stack([X, np.full(len(X), self.level)])
         return np.column_stack([X, g]) if self.form == "joint" else X
 
-    def lifted(self, values: Array, g: Array) -> Array:
+    def to_level(self, values: Array, g: Array) -> Array:
         """The level's values from those of `model`."""
         if self.form == "sum":
             return np.asarray(values + g)
         return np.asarray(values * g) if self.form == "product" else values
 
-    def stretch(self, g: Array) -> Array | float:
+    def error_factor(self, g: Array) -> Array | float:
         """The level's error per unit of the model's."""
         return abs(g) if self.form == "product" else 1.0
 
     def mean(self, X: Array, g: Array) -> Array:
-        return self.lifted(self.model.predict(self.rows(X, g)), g)
+        return self.to_level(self.model.predict(self.rows(X, g)), g)
 
     def std(self, X: Array, g: Array) -> Array:
         """The model's own error, as if g were exact."""
-        return np.asarray(self.model.std(self.rows(X, g)) * self.stretch(g))
+        return np.asarray(self.model.std(self.rows(X, g)) * self.error_factor(g))
 
     def slope(self, X: Array, g: Array) -> Array:
         """The level's error per unit of error in g."""
@@ -77,26 +77,26 @@ class Stage:
     weights: Array
     factor: float
     centre: Array
-    rates: Array
+    inverse_lengths: Array
     points: Array
 
-    def openness(self, X: Array) -> Array:
-        """The share of a lower level's error that remains: none at this level's own runs."""
-        nearest = squared_distances((X - self.centre) * self.rates, self.points).min(1)
+    def inherited_share(self, X: Array) -> Array:
+        """√(1 - exp(-r²)) of a lower level's error remains, r from this level's nearest run."""
+        nearest = squared_distances((X - self.centre) * self.inverse_lengths, self.points).min(1)
         return np.asarray(np.sqrt(-np.expm1(-nearest)))
 
 
 @dataclass(frozen=True)
-class Ladder:
+class CoKriging:
     """The stages, coarsest first. As a latent model it is the last of them."""
 
     stages: tuple[Stage, ...]
 
     def mean(self, X: Array) -> Array:
-        return Ascent(self, X).mean(len(self.stages) - 1)
+        return LevelPredictions(self, X).mean(len(self.stages) - 1)
 
     def variance(self, X: Array) -> Array:
-        return Ascent(self, X).std(len(self.stages) - 1) ** 2
+        return LevelPredictions(self, X).std(len(self.stages) - 1) ** 2
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
         """Each function follows one link of each stage, and inherits the error of its source."""
@@ -109,18 +109,18 @@ class Ladder:
         ]
 
         def draws(X: Array) -> Array:
-            ascent = Ascent(self, X)
+            predictions = LevelPredictions(self, X)
 
             @cache
             def errors(level: int) -> Array:
                 stage, values = self.stages[level], np.empty((n, len(X)))
                 for k, chosen, functions in drawn[level]:
                     link = stage.links[k]
-                    g = ascent.mean(link.source)
-                    values[chosen] = link.lifted(functions(link.rows(X, g)), g)
+                    g = predictions.mean(link.source)
+                    values[chosen] = link.to_level(functions(link.rows(X, g)), g)
                     if link.source >= 0:
-                        values[chosen] += ascent.gain(level, k) * errors(link.source)[chosen]
-                return stage.factor * (values - ascent.mean(level))
+                        values[chosen] += predictions.gain(level, k) * errors(link.source)[chosen]
+                return stage.factor * (values - predictions.mean(level))
 
             found = errors(len(self.stages) - 1)
             errors.cache_clear()  # the recursive closure would keep its arrays until a collection
@@ -129,11 +129,11 @@ class Ladder:
         return draws
 
 
-class Ascent:
-    """A ladder at some rows. Each level is evaluated once, and only if a higher one needs it."""
+class LevelPredictions:
+    """The levels' means and standard errors at some rows, each computed once and on demand."""
 
-    def __init__(self, ladder: Ladder, X: Array) -> None:
-        self.stages, self.X = ladder.stages, X
+    def __init__(self, cokriging: CoKriging, X: Array) -> None:
+        self.stages, self.X = cokriging.stages, X
         self._means: dict[int, Array] = {}
         self._stds: dict[int, Array] = {}
 
@@ -153,7 +153,9 @@ class Ascent:
         """How much of its source's error link `k` passes on."""
         stage = self.stages[level]
         link = stage.links[k]
-        return np.asarray(link.slope(self.X, self.mean(link.source)) * stage.openness(self.X))
+        return np.asarray(
+            link.slope(self.X, self.mean(link.source)) * stage.inherited_share(self.X)
+        )
 
     def std(self, level: int) -> Array:
         if level not in self._stds:
