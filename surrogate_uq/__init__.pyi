@@ -13,7 +13,7 @@ from .analysis.engine.statistics import Statistic as Statistic
 from .analysis.engine.statistics import Std as Std
 from .analysis.pbox.bounds import Bounds as Bounds
 from .analysis.pbox.box import probability_box as probability_box
-from .analysis.propagation.figures import plot_results as plot_results
+from .analysis.propagation.distribution import plot_results as plot_results
 from .analysis.propagation.propagate import propagate as propagate
 from .analysis.propagation.push_forward import PushForward as PushForward
 from .analysis.reliability.failure import failure_probability as failure_probability

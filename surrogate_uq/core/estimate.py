@@ -61,10 +61,12 @@ class Estimate:
 
     def __post_init__(self) -> None:
         own = np.asarray({} if self.diagnostics is None else self.diagnostics, dtype=object)
-        object.__setattr__(self, "diagnostics", np.broadcast_to(own, np.shape(self.value)))
+        shape = np.shape(self.value)
+        object.__setattr__(self, "diagnostics", np.broadcast_to(own, shape) if shape else own)
         for name in _ALL:
-            full = np.broadcast_to(getattr(self, name), np.shape(self.value))
-            object.__setattr__(self, name, _plain(full.copy()))
+            given = getattr(self, name)
+            full = np.broadcast_to(given, shape).astype(float) if shape else float(given)
+            object.__setattr__(self, name, full)
 
     @staticmethod
     def from_ends(
@@ -159,7 +161,7 @@ class Estimate:
     def __getitem__(self, index: Any) -> "Estimate":
         fields = {name: getattr(self, name)[index] for name in _KEPT}
         kept = (*index, slice(None), slice(None)) if isinstance(index, tuple) else index
-        return Estimate(**fields, ends=self._table()[kept])
+        return Estimate(**fields, ends=None if self.ends is None else self.ends[kept])
 
     def __float__(self) -> float:
         return float(np.asarray(self.value).item())
@@ -170,17 +172,27 @@ class Estimate:
 
     def __str__(self) -> str:
         if np.ndim(self.value):
-            return str(self.to_frame())
-        value, low, high = rounded(self.value, self.low, self.high)
-        return f"{value} (95%: {low} to {high})" if low != "nan" else f"{value} (no interval)"
+            return str(marked(self.to_frame(), list(self.diagnostics.flat)))
+        return self._text(*rounded(self.value, self.low, self.high))
 
     def __format__(self, spec: str) -> str:
         if not spec or np.ndim(self.value):
             return super().__format__(spec)
-        return f"{self.value:{spec}} (95%: {self.low:{spec}} to {self.high:{spec}})"
+        return self._text(*(format(x, spec) for x in (self.value, self.low, self.high)))
+
+    def _text(self, value: str, low: str, high: str) -> str:
+        interval = "no interval" if np.isnan(self.low) else f"95%: {low} to {high}"
+        return f"{value} ({interval}{'' if self.trusted else '; not trusted'})"
 
     def __repr__(self) -> str:
-        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in self.fields)})"
+        names = [*self.fields, *["trusted"] * (not self.trusted)]
+        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+def marked(table: pd.DataFrame, warnings: Sequence[Any]) -> pd.DataFrame:
+    """With a column "trusted", if any row has `warnings`."""
+    marks = ["no" if own else "yes" for own in warnings]
+    return table.assign(trusted=marks) if "no" in marks else table
 
 
 def rounded(value: float, low: float, high: float) -> tuple[str, str, str]:

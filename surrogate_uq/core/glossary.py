@@ -1,19 +1,12 @@
 """The units and descriptions of inputs and outputs, and the unit of each figure made from them."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
-
 from .names import with_named_keys
-
-# The labels of statistics that are in the output's own unit.
-_IN_OWN_UNIT = re.compile(
-    r"(mean (above|below) )?(mean|std|median|mode|q[\d.e-]+|[\d.]+% quantile)"
-)
 
 
 @dataclass(frozen=True)
@@ -42,43 +35,29 @@ class Glossary:
     def about(self, name: str) -> str:
         return self.descriptions.get(name, "")
 
-    def unit(self, name: str, statistic: str = "mean") -> str:
-        """The unit of a statistic of `name`; empty for a pure number, and where it is not known."""
+    def unit(self, name: str, power: int = 1) -> str:
+        """The unit of `name` to a power from -1 to 2; empty for 0, and where it is not known."""
         unit = self.units.get(name, "")
-        if unit and statistic == "variance":
-            return f"{_factor(unit)}²"
-        if unit and statistic == "density":
-            return f"1/{_factor(unit)}"
-        return unit if _IN_OWN_UNIT.fullmatch(statistic.partition(",")[0]) else ""
-
-    def unit_in(self, label: str) -> str:
-        """The unit of a name, or of a label such as "mean of" one."""
-        statistic, _, name = label.partition(" of ")
-        return self.unit(label) or self.unit(name, statistic)
-
-    def axis(self, label: str) -> tuple[str, str]:
-        """Such a label with its unit; and a name's description."""
-        return with_unit(label, self.unit_in(label)), self.about(label)
-
-    def by_row(self, rows: pd.Index, output: str = "", statistic: str = "") -> list[str]:
-        """The unit of each row, by its levels "output" and "statistic" or else by those given."""
-        outputs, statistics = (
-            rows.get_level_values(level) if level in rows.names else [given] * len(rows)
-            for level, given in (("output", output), ("statistic", statistic))
-        )
-        return list(map(self.unit, outputs, statistics))
+        factor = unit if unit.isalpha() else f"({unit})"
+        return unit and {-1: f"1/{factor}", 0: "", 1: unit, 2: f"{factor}²"}[power]
 
 
-# That of the result which is being plotted: `draws_on_axes` sets it, and the figure's end reads it.
+# The glossary of the plot being drawn: `plotting_with` sets it, and the axes' labels read it.
 PLOTTED: ContextVar[Glossary] = ContextVar("PLOTTED")
+
+
+@contextmanager
+def plotting_with(holder: Any) -> Iterator[None]:
+    """Plots take units from `holder`'s glossary. An enclosing one, as a report's, outranks it."""
+    token = PLOTTED.set(Glossary.of([PLOTTED.get(None), holder]))
+    try:
+        yield
+    finally:
+        PLOTTED.reset(token)
 
 
 def with_unit(label: str, unit: str) -> str:
     return f"{label} ({unit})" if unit else label
-
-
-def _factor(unit: str) -> str:
-    return unit if unit.isalpha() else f"({unit})"
 
 
 def checked_texts(what: str, given: Any, names: Sequence[str], kind: str) -> dict[str, str]:

@@ -1,8 +1,8 @@
-"""What every result offers: a verdict, a table, a text form and a notebook form."""
+"""What every result offers: a verdict, its figures, a table, a text form and a notebook form."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from html import escape
 from inspect import cleandoc
@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pandas as pd
 
-from .estimate import rounded
-from .glossary import PLOTTED, Glossary
+from .diagnostics import Diagnostic, concerning, merged
+from .estimate import marked, rounded
+from .figure import Figure, frame
+from .glossary import Glossary, plotting_with
 
-LEFT_OUT = "The intervals leave out errors of the simulator itself and of the input laws."
 _MOST_ROWS = 80
 _MOST_DESCRIPTIONS = 12
 _DEPTH = 3  # a result, its parts, and their parts
@@ -36,31 +37,63 @@ def draws_on_axes(plot: Plot) -> Plot:
 
     @wraps(plot)
     def with_units(*arguments: Any, **options: Any) -> Any:
-        token = PLOTTED.set(Glossary.of(arguments[:1]))
-        try:
+        with plotting_with(arguments[0] if arguments else None):
             return plot(*arguments, **options)
-        finally:
-            PLOTTED.reset(token)
 
     return cast(Plot, with_units)
 
 
-def left_out(measured: Sequence[str]) -> str:
-    """`LEFT_OUT`, for a result that carries the error of these `measured` inputs."""
-    return LEFT_OUT.removesuffix(".") + " that were stated, not measured." if measured else LEFT_OUT
+class Limits(str):
+    """The note that says what a result's intervals leave out. A report gives it only once."""
+
+
+def left_out(measured: Sequence[str] = ()) -> Limits:
+    """The usual limits, of a result that carries the error of these `measured` inputs."""
+    which = " that were stated, not measured" if measured else ""
+    return Limits(
+        "The intervals leave out errors of the simulator itself and of the input "
+        f"distributions{which}."
+    )
 
 
 @dataclass(frozen=True)
 class Summary:
     """A result as a reader sees it: a title, a table, and sentences below the table.
 
-    `units` holds each row's unit. Without it, they follow from the rows' output and statistic.
+    `figures` are the table's rows. A table of other numbers gives each row's unit in `units`.
     """
 
     title: str
     table: pd.DataFrame
     notes: Sequence[str] = ()
-    units: Sequence[str] | None = None
+    units: Sequence[str] = ()
+    figures: Sequence[Figure] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", [note for note in self.notes if note])
+
+    @staticmethod
+    def of(title: str, figures: Sequence[Figure], notes: Sequence[str] = ()) -> "Summary":
+        """With the figures' frame. The title names a single output, so the rows do not."""
+        table = frame(figures)
+        if "output" in table.index.names and len(table.index.unique("output")) == 1:
+            table = table.droplevel("output")
+        return Summary(title, table, notes, figures=figures)
+
+    def annotated(self, glossary: Glossary, warnings: Sequence[Diagnostic] = ()) -> pd.DataFrame:
+        """The table with each row's unit and verdict, where there are any.
+
+        A figure has its own verdict. Any other row of an output has that output's `warnings`.
+        """
+        table = self.table.copy()
+        units = [figure.unit(glossary) for figure in self.figures] or list(self.units)
+        if any(units):
+            # The unit ends the columns that it applies to.
+            pure = [k for k, column in enumerate(table) if column in _PURE_COLUMNS]
+            table.insert(min(pure, default=table.shape[1]), "unit", units)
+        if self.figures or table.index.name != "output":
+            return marked(table, [figure.estimate.warnings for figure in self.figures])
+        return marked(table, [concerning(warnings, [name]) for name in table.index])
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -120,7 +153,16 @@ class Result(ABC):
         found = [each for part in parts_of(self) for each in getattr(part, "fits", ())]
         return list({id(fit.surrogate.fitted_): fit.surrogate for fit in found}.values())
 
-    @abstractmethod
+    def figures(self) -> list[Figure]:
+        """Each estimate, with what it is of.
+
+        Returns
+        -------
+        list of Figure
+            Empty for a result whose numbers have no intervals.
+        """
+        return []
+
     def to_frame(self) -> pd.DataFrame:
         """The result's figures as a table.
 
@@ -128,6 +170,7 @@ class Result(ABC):
         -------
         DataFrame
         """
+        return frame(self.figures())
 
     @abstractmethod
     def summary(self) -> Summary:
@@ -142,33 +185,35 @@ class Result(ABC):
     def _readable(self) -> Summary:
         """The summary with its figures rounded, their units beside them and descriptions below."""
         summary, glossary, names = self.summary(), self.glossary, list(getattr(self, "names", ()))
-        table, rows, units = readable(summary.table), summary.table.index, summary.units
-        if units is None:
-            units = glossary.by_row(rows, names[0] if len(names) == 1 else "")
-        if any(units):
-            # The unit ends the columns that it applies to.
-            pure = [k for k, column in enumerate(table) if column in _PURE_COLUMNS]
-            table = table.copy()
-            table.insert(min(pure, default=table.shape[1]), "unit", list(units))
+        table, rows = readable(summary.annotated(glossary, self.warnings)), summary.table.index
         levels = [None if name is None else glossary.label(str(name)) for name in rows.names]
         seen = {*summary.title.replace(",", " ").split(), *names, *rows.names}
         seen.update(*(rows.get_level_values(k) for k in range(rows.nlevels)))
         about = [f"{name}: {text}" for name, text in glossary.descriptions.items() if name in seen]
         notes = [*about * (len(about) <= _MOST_DESCRIPTIONS), *summary.notes]
-        return Summary(summary.title, table.set_axis(rows.set_names(levels)), notes)
+        return replace(summary, table=table.set_axis(rows.set_names(levels)), notes=notes)
+
+    def _warnings_with(self, figures: Sequence[Figure]) -> list[Diagnostic]:
+        """The result's warnings, and those of other kinds that only some of the figures have."""
+        said = {each.kind for each in self.warnings}
+        own = merged(each for figure in figures for each in figure.estimate.warnings)
+        return [*self.warnings, *(each for each in own if each.kind not in said)]
 
     def __repr__(self) -> str:
         summary = self._readable()
         table = summary.table.to_string(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
-        alarms = [f"WARNING: {text}" for text in self.warnings]
-        return "\n".join([summary.title, *alarms, "", table, "", *summary.notes]).rstrip()
+        warnings = [f"WARNING: {text}" for text in self._warnings_with(summary.figures)]
+        return "\n".join([summary.title, *warnings, "", table, "", *summary.notes]).rstrip()
+
+    __str__ = __repr__  # for a result that is an `Estimate` too
 
     def _repr_html_(self) -> str:
         summary = self._readable()
         table = summary.table.to_html(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
-        alarms = "".join(f"<p><b>Warning:</b> {escape(text)}</p>" for text in self.warnings)
+        found = self._warnings_with(summary.figures)
+        warnings = "".join(f"<p><b>Warning:</b> {escape(text)}</p>" for text in found)
         notes = "<br>".join(map(escape, summary.notes))
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(summary.title)}</b></p>{alarms}{table}<p>{notes}</p></div>"
+            f"<p><b>{escape(summary.title)}</b></p>{warnings}{table}<p>{notes}</p></div>"
         )

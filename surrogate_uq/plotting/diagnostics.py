@@ -8,6 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ..core.arrays import choice
+from ..core.figure import Figure
 from .style import (
     BLUE,
     CYCLE,
@@ -19,6 +21,7 @@ from .style import (
     band,
     legend_below,
     panels,
+    quantity,
     series,
     text,
     unwrapped,
@@ -71,36 +74,39 @@ def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any
     return unwrapped(grid)
 
 
-def plot_history(history: pd.DataFrame, counted: str, ax: Any) -> Any:
-    """A panel per output and statistic: value and interval against the column `counted`."""
-    groups = list(history.groupby(["output", "statistic"], sort=False))
-    grid = panels(ax, len(groups))
-    for panel, ((output, statistic), rows) in zip(grid, groups):
-        x, label = (
-            rows[counted],
-            "95% sampling interval" if counted == "samples" else "95% interval",
-        )
+def plot_history(
+    history: pd.DataFrame, figures: Sequence[Figure], statistic: str | None, counted: str, ax: Any
+) -> Any:
+    """A panel per figure, or for those of one `statistic`: its interval against `counted`."""
+    if statistic is not None:
+        choice("statistic", statistic, history["statistic"].unique())
+        figures = [figure for figure in figures if figure.label == statistic]
+    grid, curves = panels(ax, len(figures)), history.groupby(["output", "statistic"])
+    label = "95% sampling interval" if counted == "samples" else "95% interval"
+    for panel, figure in zip(grid, figures):
+        rows = curves.get_group((figure.output, figure.label))
+        x, name = rows[counted], quantity(figure.words, figure.output, figure.power)
         band(panel, x, rows["low"], rows["high"], label)
         panel.plot(x, rows["value"], "o-", color=BLUE, markersize=3.5, label="value")
         scale = "log" if x.max() > 30 * x.min() else "linear"
-        panel.set(xscale=scale, xlabel=counted, ylabel=text(f"{statistic} of {output}"))
+        panel.set(xscale=scale, xlabel=counted, ylabel=name)
     grid[0].legend(frameon=False, fontsize="small")
     return unwrapped(grid)
 
 
-def plot_refinement(history: pd.DataFrame, ax: Any) -> Any:
+def plot_refinement(history: pd.DataFrame, figures: Sequence[Figure], ax: Any) -> Any:
     """A panel for each target; of many, for those that end furthest from their tolerance."""
     last = history.drop_duplicates("target", keep="last")
     ratios = (last["high"] - last["low"]) / last["tolerance"]
     shown = last.loc[ratios.fillna(0).nlargest(_MOST_PANELS).index.sort_values(), "target"]
-    grid = panels(ax, len(shown))
+    grid, named = panels(ax, len(shown)), {figure.row[None]: figure for figure in figures}
     for panel, target in zip(grid, shown):
         own = history[history["target"] == target]
         runs, value, low, high = (own[name].to_numpy() for name in ("runs", "value", "low", "high"))
         tolerance = own["tolerance"].iloc[-1]
         # Early intervals can be far wider than the last, which must stay visible.
-        reach = 10 * max(tolerance, value[-1] - low[-1], high[-1] - value[-1])
-        floor, ceiling = value[-1] - reach, value[-1] + reach
+        span = 10 * max(tolerance, value[-1] - low[-1], high[-1] - value[-1])
+        floor, ceiling = value[-1] - span, value[-1] + span
         low, high = np.where(np.isinf(low), floor, low), np.where(np.isinf(high), ceiling, high)
         band(panel, runs, low, high, "95% interval")
         panel.vlines(runs[-1], low[-1], high[-1], color=BLUE)
@@ -108,10 +114,10 @@ def plot_refinement(history: pd.DataFrame, ax: Any) -> Any:
         for side in (-1, 1):
             label = "tolerance" if side > 0 else None
             panel.axhline(value[-1] + side * tolerance, color=RED, linestyle="--", label=label)
-        if 0 < reach < np.inf:
+        if 0 < span < np.inf:
             bottom, top = panel.get_ylim()
             panel.set_ylim(max(bottom, floor), min(top, ceiling))
-        panel.set(xlabel="runs", ylabel=text(target))
+        panel.set(xlabel="runs", ylabel=quantity(target, named[target].output, named[target].power))
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     grid[0].legend(fontsize="small")
     return unwrapped(grid)

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -58,21 +58,29 @@ def unwrapped(grid: list[Axes]) -> Any:
     Axes get their units. In a figure that `axes` or `panels` made, long labels are fitted.
     """
     for ax in grid:
-        _add_units(ax, PLOTTED.get(Glossary()))
+        _add_units(ax)
     if grid[0].figure.get_gid() == _OURS:
         fit_labels(grid[0].figure)
     return grid[0] if len(grid) == 1 else grid
 
 
-def _add_units(ax: Axes, glossary: Glossary) -> None:
-    """Put the unit on each axis that shows a name, a statistic of one or its density."""
+def unit(name: str, power: int = 1) -> str:
+    """That of an input or output of the result being plotted, to a power."""
+    return PLOTTED.get(Glossary()).unit(name, power)
+
+
+def quantity(words: str, name: str, power: int = 1) -> str:
+    """The label of an axis that shows a statistic of `name`, with its unit."""
+    return text(with_unit(words, unit(name, power)))
+
+
+def _add_units(ax: Axes) -> None:
+    """Put the unit on each axis that shows a name or its density. The artist keeps the name."""
     across, up = (_plain(label) for label in (ax.get_xlabel(), ax.get_ylabel()))
-    units = [glossary.unit_in(across), glossary.unit_in(up)]
-    if up == "density":
-        units[1] = glossary.unit(across, "density")
-    for label, bare, unit in zip((ax.xaxis.label, ax.yaxis.label), (across, up), units):
-        if unit:
-            label.set(text=text(with_unit(bare, unit)), label=bare)
+    units = unit(across), unit(across, -1) if up == "density" else unit(up)
+    for label, bare, own in zip((ax.xaxis.label, ax.yaxis.label), (across, up), units):
+        if own:
+            label.set(text=text(with_unit(bare, own)), label=bare)
 
 
 def band(ax: Axes, x: Any, low: Any, high: Any, label: str | None = None, **style: Any) -> None:
@@ -138,10 +146,10 @@ def _multiplier(ax: Axes) -> str:
     return formatter.get_offset()
 
 
-def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = None) -> None:
+def fit_labels(figure: Any, descriptions: Mapping[str, str] | None = None) -> None:
     """Wrap the labels to their panels, and make the figure as large as its named rows need.
 
-    `describe` gives an axis's label anew, such as with its unit, and a remark to stand below it.
+    An axis that shows a name gets that name's text from `descriptions` below its label.
     """
     grid = [ax for ax in figure.axes if ax.get_subplotspec() is not None]
     if not grid:
@@ -168,8 +176,7 @@ def fit_labels(figure: Any, describe: Callable[[str], tuple[str, str]] | None = 
             if re.search(r"(?<!\\)\$", label.get_text()):  # a formula of our own
                 continue
             most, words = max(int(inches * letters), 12), _plain(label.get_text())
-            # `_add_units` keeps the bare words, so that `describe` may give another unit.
-            words, remark = describe(label.get_label() or words) if describe else (words, "")
+            remark = (descriptions or {}).get(label.get_label() or words, "")
             remark = textwrap.shorten(remark, most, placeholder="…")
             label.set_text("\n".join(wrapped(part, most) for part in (words, remark) if part))
     figure.set_size_inches(width * columns, needed * rows)

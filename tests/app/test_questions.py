@@ -111,7 +111,7 @@ def test_the_report_says_what_rests_on_a_posterior(linear, cli):
     assert "gives probabilities only down to" in cli("analyze study.toml --report r.html").stdout
     opening, sections = Path("r.html").read_text(encoding="utf-8").split("</header>")
     assert "The figures use the posterior" in opening
-    assert re.search(r"Change in the chance that y is above 28.*?>-[\d.]+%<", opening, re.DOTALL)
+    assert re.search(r"Change in the chance that y &gt; 28.*?>-[\d.]+%<", opening, re.DOTALL)
     assert "gives probabilities only down to" in opening
     assert "gives probabilities only down to" in sections
 

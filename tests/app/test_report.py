@@ -68,7 +68,7 @@ def test_a_study_from_the_answer_to_the_record(linear, table, cli):
         "Distribution", "Sensitivity", "Validation", "Support", "Runs to check", "Inputs",
         "To repeat this",
     ]  # fmt: skip
-    assert page.text.index("are assumed") < page.text.index(f"Chance that {name} is above 28")
+    assert page.text.index("are assumed") < page.text.index(f"Chance that {name} > 28")
     assert not {"b", "script", "link"} & set(page.tags) and page.tags.count("img") >= 4
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
     assert "may matter as much" in page.text  # a and b have equal shares
@@ -91,7 +91,7 @@ def model():
         (lambda m: suq.sobol_indices(m, INPUTS, random_state=0), "load depends most on a"),
         (
             lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0),
-            "load is above 13 0.8",
+            "load > 13 0.8",
         ),
         (
             lambda m: suq.probability_box(m, INPUTS, n_aleatory=256, random_state=0),
@@ -146,10 +146,10 @@ def test_each_answer_has_its_own_verdict(folder, axis_labels):
     suq.report(study, "r.html", runs=suq.Runs(X, y), files=folder / "runs.csv")
     page, lines = Page("r.html"), answers()
     assert {question: cells[2] for question, cells in lines.items()} == {
-        "Over 11": "No: 1", "Mean of good": "Yes", "Mean of bad": "No: 1", "Mean of worse": "No: 1"
+        "Over 11": "Yes", "Mean of good": "Yes", "Mean of bad": "No: 1", "Mean of worse": "No: 1"
     }  # fmt: skip
     assert float(lines["Over 11"][0].rstrip("%")) == pytest.approx(31.5, abs=2)
-    assert page.text.count("What to do: Add runs") == 1 and "4 of these 5 answers" in page.text
+    assert page.text.count("What to do: Add runs") == 1 and "3 of these 5 answers" in page.text
     assert (
         page.headings[:3] == ["All", "Bad", "Validation"] and "Validation" not in page.headings[3:]
     )

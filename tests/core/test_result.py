@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surrogate_uq.core.diagnostics import sound
+from surrogate_uq.core.diagnostics import Diagnostic, sound
 from surrogate_uq.core.result import Result, Summary
 from surrogate_uq.core.runs import Runs
 from surrogate_uq.core.warnings import ExtrapolationWarning
@@ -24,14 +24,14 @@ class Example(Result):
 
 
 def test_a_warning_comes_before_the_figures_and_ends_trust():
-    result = Example(("too few runs",))
+    result = Example((Diagnostic("few_runs", runs=3),))
     assert Example().trusted
     assert not result.trusted
-    assert repr(result).index("WARNING: too few runs") < repr(result).index("1.23 ")
+    assert repr(result).index("WARNING: 3 distinct runs") < repr(result).index("1.23 ")
 
 
 def test_names_stay_text_in_a_notebook():
-    page = Example((MARKUP,))._repr_html_()
+    page = Example((Diagnostic("input_fit", subject=MARKUP),))._repr_html_()
     assert MARKUP not in page
     assert page.count("&lt;b onclick=x&gt;") == 4
 

@@ -9,6 +9,8 @@ import pytest
 from sklearn.base import clone
 
 import surrogate_uq as suq
+from surrogate_uq.analysis.engine.statistics import Skewness, Variance
+from surrogate_uq.analysis.engine.statistics.base import Custom
 from surrogate_uq.core.glossary import Glossary
 
 LAWS = {"load": suq.uniform(low=1, high=2), "depth": suq.uniform(low=2, high=3)}
@@ -40,6 +42,11 @@ def labels(drawn):
     return {label.replace("\n", "") for label in found}
 
 
+def mean(sample):
+    """A statistic whose name says nothing of its unit."""
+    return np.mean(sample > 0)
+
+
 def units(result):
     return list(result._readable().table.get("unit", []))
 
@@ -47,18 +54,19 @@ def units(result):
 @pytest.mark.parametrize(
     ("statistic", "unit"),
     [
-        ("mean", "m/s"),
-        ("q05", "m/s"),
-        (suq.Quantile(1e-8).label, "m/s"),
-        (suq.ExpectedShortfall(0.9).label, "m/s"),
-        ("variance", "(m/s)²"),
-        ("density", "1/(m/s)"),
-        ("skewness", ""),
-        (suq.Probability(above=1).label, ""),
+        (suq.Mean(), "m/s"),
+        (suq.Std(), "m/s"),
+        (suq.Quantile(1e-8), "m/s"),
+        (suq.ExpectedShortfall(0.9), "m/s"),
+        (Variance(), "(m/s)²"),
+        (Skewness(), ""),
+        (suq.Probability(above=1), ""),
+        (Custom(mean), ""),
     ],
 )
 def test_a_statistic_has_its_own_unit(statistic, unit):
-    assert Glossary({"v": "m/s"}).unit("v", statistic) == unit
+    figure = statistic.figure("v", suq.Estimate(1, 0, 2, 0, 0))
+    assert figure.unit(Glossary({"v": "m/s"})) == unit
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,13 @@ import numpy as np
 from ...core.arrays import Array, Seed, choice, count
 from ...core.diagnostics import Diagnostic, per_output, sound
 from ...core.estimate import Estimate
+from ...core.result import Limits
 from ...inputs.joint import Inputs
 from ...sampling.weighted import Weighted
 from ..engine.draws import Draws
 from ..engine.input_draws import left_out_error, tamed
 from ..engine.interval import Terms
+from ..engine.notes import shared_notes
 from ..engine.response import Response
 from ..engine.statistics import Statistic
 from ..engine.subsample import Subsample
@@ -25,6 +27,7 @@ from .quadrature import MOST_ORDER, quadrature_rule
 from .result import ApproximateMoments
 from .rule import Rule
 
+_LIMITS = Limits("The figures leave out errors of the simulator and of the input distributions.")
 _MOST_VALUES = 20_000_000  # of the surrogate's draws at once
 
 
@@ -111,7 +114,7 @@ def approximate_moments(
         draws, rule.X, components, np.ones(len(Y)), response.decoder, bool(checked.faults)
     )
     intervals = {} if response.exact else _intervals(rows, rule, mean, std, found)
-    notes = [note for note in (response.describe(), checked.describe()) if note]
+    notes = shared_notes(response, slice(None), checked.describe(), limits=[_LIMITS])
     return ApproximateMoments(
         mean,
         std,

@@ -12,7 +12,7 @@ from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes
 from ..engine.support_check import SupportCheck
 from .rule import Rule
 
@@ -82,7 +82,7 @@ class ApproximateMoments(Result):
         notes = [self.rule.assumption, "The method's own error is not known.", *self.notes]
         title = f"Moments by {self.rule.title}, from {self.n_runs:,} runs"
         units = list(map(self.glossary.unit, self.names))
-        return Summary(title, self.to_frame(), notes + [LEFT_OUT] * bool(self.intervals), units)
+        return Summary(title, self.to_frame(), notes, units)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

@@ -9,13 +9,16 @@ import pandas as pd
 
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
-from ...core.result import Result, Summary, draws_on_axes
+from ...core.figure import Figure, frame
+from ...core.result import Limits, Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
+from ..engine.notes import shared_notes
 from ..engine.response import Response
 from ..engine.support_check import SupportCheck
 from .posterior import Posterior
 
 _PLOTTED = 6
+_LIMITS = Limits("The posterior leaves out errors of the simulator itself.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +62,7 @@ class Calibration(Result):
 
     @property
     def informed(self) -> list[str]:
-        """The inputs that the observations bear on. The others keep their law in `inputs`."""
+        """The inputs that the observations bear on. The others keep their prior in `inputs`."""
         return self.posterior.informed
 
     @property
@@ -91,7 +94,17 @@ class Calibration(Result):
             sampling * (name in self.informed),
             0.0 if self.response.exact else np.nan,
             law.std(),
-        )
+        ).flagged(self.warnings)
+
+    def figures(self) -> list[Figure]:
+        """The `estimate` of each input that is a number."""
+        return [
+            Figure(name, "median", self.estimate(name), f"posterior median of {name}", 1).named(
+                name
+            )
+            for name in self.prior.names
+            if name not in self.prior.categories
+        ]
 
     def to_frame(self) -> pd.DataFrame:
         """For each input that is a number: its estimate, its spread, and the sampler's checks.
@@ -100,21 +113,19 @@ class Calibration(Result):
         -------
         DataFrame
         """
-        rows = {
-            name: (
-                (own := self.estimate(name)).value,
-                own.low,
-                own.high,
-                own.input_error,
-                self.prior[name].std(),
-                int(self.effective_sample_size[name]),
-                self.r_hat[name],
-            )
-            for name in self.prior.names
-            if name not in self.prior.categories
-        }
-        columns = ["value", "low", "high", "std", "prior_std", "effective_samples", "r_hat"]
-        return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+        table = frame(self.figures(), measured=True)
+        names = list(table.index)
+        return table[["value", "low", "high"]].assign(
+            std=table["input_error"],
+            prior_std=[self.prior[name].std() for name in names],
+            effective_samples=self.effective_sample_size[names].astype(int),
+            r_hat=self.r_hat[names],
+        )
+
+    def narrowing(self) -> pd.Series:
+        """Each numeric input's posterior standard deviation over its prior's."""
+        table = self.to_frame()
+        return table["std"] / table["prior_std"]
 
     def summary(self) -> Summary:
         notes = ["Each value is a posterior median, with its credible interval."]
@@ -131,7 +142,7 @@ class Calibration(Result):
             notes.append(self._tails())
         if folded := [name for name in self.prior.measured if name not in self.inputs.measured]:
             notes.append(
-                f"The error of the measured laws of {', '.join(folded)} is in the posterior's "
+                f"The error of the measured inputs {', '.join(folded)} is in the posterior's "
                 "spread, and will not show as input_error."
             )
         errors, noise = self.outputs["surrogate_error"] ** 2, self.outputs["noise"] ** 2
@@ -142,16 +153,14 @@ class Calibration(Result):
                 f"The surrogate causes {share:.0%} of the variance in the likelihood, so further "
                 f"{better} would narrow it most."
             )
-        notes += [self.response.describe(), self.support.describe()]
-        notes.append("The posterior leaves out errors of the simulator itself.")
+        support = self.support.describe()
+        notes += shared_notes(self.response, slice(None), support, noise="", limits=[_LIMITS])
         count = int(self.outputs["observations"].sum())
         title = (
             f"Calibration to {count:,} observation{'s' * (count != 1)}, "
             f"from {self.n_evaluations:,} evaluations"
         )
-        table = self.to_frame()
-        units = list(map(self.glossary.unit, table.index))
-        return Summary(title, table, [note for note in notes if note], units)
+        return Summary(title, self.to_frame(), notes, figures=self.figures())
 
     def _tails(self) -> str:
         if (error := self.posterior.error) is None:
@@ -176,8 +185,8 @@ class Calibration(Result):
         from ...plotting.analyses.calibration import plot_corner
 
         if names is None:
-            table, names = self.to_frame(), self.informed or self.prior.names
-            ratios = (table["std"] / table["prior_std"]).reindex(names).fillna(1)
+            names = self.informed or self.prior.names
+            ratios = self.narrowing().reindex(names).fillna(1)
             names = [name for name in names if name in ratios.nsmallest(_PLOTTED).index]
         names = [names] if isinstance(names, str) else list(names)
         if not names or set(names) - set(self.prior.names):

@@ -10,11 +10,11 @@ from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.columns import output_names, positions
 from ...core.diagnostics import Diagnostic, sound
 from ...core.estimate import Estimate
-from ...core.result import left_out
 from ...inputs.joint import Inputs, as_inputs
 from ..engine.draws import DRAWS
-from ..engine.input_draws import InputDraws, Reweighting, measurement_notes
+from ..engine.input_draws import InputDraws, Reweighting
 from ..engine.interval import Terms
+from ..engine.notes import measurement_note, shared_notes
 from ..engine.response import Response
 from ..engine.statistics import Mean, Variance
 from .allocation import FEW_RUNS, LEAST_RUNS, pilot_weights, split_budget
@@ -114,11 +114,12 @@ def multifidelity_moments(
             earlier = list(centred[used, :, j])
             estimates.append(nested_moments(ys, earlier, weights[:, used, j], centres[top, j]))
     mean, variance = (Estimate.join(list(parts)) for parts in zip(*estimates))
-    notes = [left_out([])]
+    notes = shared_notes(responses[top], slice(None))
     if inputs.measured:
         rows = np.vstack([piloted, X[: sizes[0]]])[:_REWEIGHTED]
         outputs = np.vstack([first, fresh[0]])[:_REWEIGHTED]
-        mean, variance, notes = _with_input_error(mean, variance, inputs, rows, outputs, random)
+        mean, variance, note = _with_input_error(mean, variance, inputs, rows, outputs, random)
+        notes.insert(0, note)
 
     spent = runs * prices
     plain = variance.value * prices[top] / spent.sum()
@@ -131,14 +132,13 @@ def multifidelity_moments(
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))
-    return MultiFidelityMoments(
-        mean, variance, levels, gain, failed_fraction, n_pilot, names, sound(alarms), notes
-    )
+    about = names, sound(alarms), notes, responses[top].glossary
+    return MultiFidelityMoments(mean, variance, levels, gain, failed_fraction, n_pilot, *about)
 
 
 def _with_input_error(
     mean: Estimate, variance: Estimate, inputs: Inputs, X: Array, Y: Array, rng: np.random.Generator
-) -> tuple[Estimate, Estimate, list[str]]:
+) -> tuple[Estimate, Estimate, str]:
     """From the costliest model's runs, weighted by each draw of the measured laws."""
     draws = InputDraws(inputs, DRAWS, int(rng.integers(2**62)), inputs.measured)
     weighting = Reweighting(draws, X, np.ones(len(X)))
@@ -154,8 +154,7 @@ def _with_input_error(
         ).estimate()
         for own, statistic in ((mean, Mean()), (variance, Variance()))
     )
-    notes = measurement_notes(inputs, mean, errors, "a larger budget")
-    return mean, variance, [*notes, left_out(inputs.measured)]
+    return mean, variance, measurement_note(inputs, mean, errors, "a larger budget")
 
 
 def _levels(models: Any, costs: Any) -> tuple[list[str], list[Any], Array]:

@@ -1,7 +1,7 @@
 """What multi-fidelity Monte Carlo gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
+from ...core.figure import Figure
+from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
+from ..engine.statistics import Mean, Variance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +41,7 @@ class MultiFidelityMoments(Result):
     names: Sequence[str]
     warnings: Sequence[Diagnostic] = ()
     notes: Sequence[str] = ()
+    glossary: Glossary = field(default_factory=Glossary)
 
     @property
     def n_runs(self) -> Array:
@@ -49,16 +53,16 @@ class MultiFidelityMoments(Result):
         """What all runs cost together."""
         return float(self.levels["spent"].sum())
 
-    def to_frame(self) -> pd.DataFrame:
-        """One row per statistic and output.
-
-        Returns
-        -------
-        DataFrame (2 m, 5 or 6)
-        """
-        parts = {name: getattr(self, name).to_frame() for name in ("mean", "variance")}
-        named = {name: part.set_axis(list(self.names)) for name, part in parts.items()}
-        return pd.concat(named, names=["statistic", "output"])
+    def figures(self) -> list[Figure]:
+        """Each output's mean, and then each one's variance."""
+        return [
+            replace(
+                statistic.figure(name, found[k] if np.ndim(found.value) else found),
+                levels={"statistic": statistic.label, "output": name},
+            )
+            for statistic, found in ((Mean(), self.mean), (Variance(), self.variance))
+            for k, name in enumerate(self.names)
+        ]
 
     def summary(self) -> Summary:
         runs = [
@@ -72,7 +76,8 @@ class MultiFidelityMoments(Result):
             *self.notes,
         ]
         title = f"Moments of {self.levels['cost'].idxmax()} by multi-fidelity Monte Carlo"
-        return Summary(title, self.to_frame().drop(columns="surrogate_error"), notes)
+        table = self.to_frame().drop(columns="surrogate_error")
+        return Summary(title, table, notes, figures=self.figures())
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

@@ -11,15 +11,19 @@ from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary
-from ...core.result import Result, Summary, draws_on_axes
+from ...core.result import Limits, Result, Summary, draws_on_axes
 from .solution import Solution
 
 _MOST_CURVES = 8
+_LIMITS = Limits(
+    "The errors are numerical: they leave out errors of the equation and of the initial "
+    "distribution."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DensityEvolution(Result):
-    """The law of a state at several times.
+    """The distribution of a state at several times.
 
     Attributes
     ----------
@@ -131,15 +135,14 @@ class DensityEvolution(Result):
         return pd.DataFrame({name: getattr(self, name).ravel() for name in fields}, index=index)
 
     def summary(self) -> Summary:
-        note = (
-            "The errors are numerical: they leave out errors of the equation and of the start law."
-        )
         notes = [
-            f"{name} is in {unit}, and its variance in {self.glossary.unit(name, 'variance')}."
+            f"{name} is in {unit}, and its variance in {self.glossary.unit(name, 2)}."
             for name, unit in self.glossary.units.items()
         ]
         title = f"Density by the {self._solution.method} equation"
-        return Summary(title, self.to_frame(), [*notes, note])
+        return Summary(
+            title, self.to_frame(), [*notes, *self._solution.problem.inputs.inferred, _LIMITS]
+        )
 
     @draws_on_axes
     def plot(self, state: str | int | None = None, *, ax: Any = None) -> Any:

@@ -1,6 +1,5 @@
 """What `difference` gives."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
-from ...core.names import OutputKey, output_position
+from ...core.figure import Figure
 from ...core.result import Result, Summary, draws_on_axes, left_out
-from ..engine.outputs import FEW_OUTPUTS, shown_positions
+from ..engine.notes import shared_notes
+from ..engine.outputs import FEW_OUTPUTS, ByOutput
 from ..engine.response import Response
 from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
@@ -20,7 +20,7 @@ _LISTED = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Difference(Result, Estimate):
+class Difference(Result, ByOutput, Estimate):
     """An `Estimate` of a statistic under `other` less that under `inputs`.
 
     For several outputs it holds arrays, and `result["name"]` or `result[i]` is that of one.
@@ -46,9 +46,6 @@ class Difference(Result, Estimate):
     rare: bool
     columns: range
 
-    def __str__(self) -> str:
-        return repr(self)
-
     @property
     def _slice(self) -> slice:
         return slice(self.columns.start, self.columns.stop)
@@ -60,17 +57,15 @@ class Difference(Result, Estimate):
             return [self.statistic.describe()]
         return self.responses[0].names[self._slice]
 
-    def __iter__(self) -> Iterator["Difference"]:
-        return (self[name] for name in self.names)
+    outputs = names
 
-    def __getitem__(self, output: OutputKey) -> "Difference":
-        k = output_position(self.names, output)
+    def _only(self, k: int) -> "Difference":
         if not np.ndim(self.value):
             return self
         column = self.columns[k]
         return replace(
             self,
-            **vars(super().__getitem__(k)),
+            **vars(Estimate.__getitem__(self, k)),
             before=self.before[k],
             after=self.after[k],
             columns=range(column, column + 1),
@@ -95,37 +90,34 @@ class Difference(Result, Estimate):
             return "Without an interval, the sign of the change is not known."
         return "The interval holds zero, so no change is shown."
 
-    def to_frame(self) -> pd.DataFrame:
-        """The statistic under each set of inputs, and the difference.
-
-        Returns
-        -------
-        DataFrame
-            Three rows, for each output if there are several.
-        """
-        rows = [*SIDES, "difference"]
-        table = Estimate.join([self.before, self.after, self], _by_output).to_frame()
-        if not np.ndim(self.value):
-            return table.set_axis(rows)
-        return table.set_axis(
-            pd.MultiIndex.from_product([self.names, rows], names=["output", None])
-        )
+    def figures(self) -> list[Figure]:
+        """For each output: the statistic under each set of inputs, and the difference."""
+        several = np.ndim(self.value)
+        return [
+            replace(
+                self.statistic.figure(one.names[0], estimate),
+                levels={"output": one.names[0], None: row} if several else {None: row},
+            )
+            for one in self
+            for row, estimate in zip([*SIDES, "difference"], (one.before, one.after, one))
+        ]
 
     def summary(self) -> Summary:
-        names, table = self.names, self.to_frame()
-        if len(names) > FEW_OUTPUTS:
-            table = table.loc[[names[k] for k in shown_positions(len(names))]]
-        subject = names[0] if len(names) == 1 else f"{len(names)} outputs"
-        notes = [self.verdict, self.responses[0].describe(self._slice)]
-        notes += [
+        figures = [
+            replace(figure, levels={"output": figure.output, **figure.levels})
+            for one in self._shown()
+            for figure in one.figures()
+        ]
+        supports = [
             check.describe(f"the {'failures' if self.rare else 'cases'} under `{side}`")
             for side, check in self.supports.items()
         ]
-        notes.append(left_out([name for each in self.responses for name in each.inputs.measured]))
-        what = self.statistic.label + f" of {subject}" * (not self.statistic.joint)
-        title = f"Change in {what}, {self.change}"
-        units = self.glossary.by_row(table.index, names[0], self.statistic.label)
-        return Summary(title, table, list(filter(None, notes)), units)
+        before, after = (each.inputs for each in self.responses)
+        notes = [self.verdict, *(text for text in after.inferred if text not in before.inferred)]
+        limits = [left_out([*before.measured, *after.measured])]
+        notes += shared_notes(self.responses[0], self._slice, *supports, limits=limits)
+        what = self.statistic.label + f" of {self._subject()}" * (not self.statistic.joint)
+        return Summary.of(f"Change in {what}, {self.change}", figures, notes)
 
     @draws_on_axes
     def plot(self, *, labels: tuple[str, str] = SIDES, ax: Any = None) -> Any:
@@ -142,11 +134,6 @@ class Difference(Result, Estimate):
         if len(self.names) > FEW_OUTPUTS:
             return plot_difference_band(self, f"change in {self.statistic.label}", ax)
         grid = style.panels(ax, len(self.names))
-        for name, panel in zip(self.names, grid):
-            one, what = self[name], f"{self.statistic.label} of {name}"
-            plot_difference(one.before, one.after, one, labels, what, panel)
+        for one, panel in zip(self, grid):
+            plot_difference(one.figures(), labels, panel)
         return style.unwrapped(grid)
-
-
-def _by_output(parts: list[Any]) -> Any:
-    return np.stack(parts, axis=np.ndim(parts[0]) % 2)  # an interval's ends take two more axes

@@ -7,12 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
-from ...core.estimate import Estimate
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.joint.density import log_ratios
@@ -173,38 +171,6 @@ def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None
         pairs = zip(inputs.copula.blocks, draw.copula.blocks)
         blocks = [(at, common.get(id(part), drawn)) for (at, part), (_, drawn) in pairs]
         draw.copula = Blocks(len(draw), blocks)
-
-
-def measurement_notes(
-    inputs: Inputs,
-    figures: Estimate,
-    errors: pd.DataFrame,
-    sampling_more: str = "a larger n_samples",
-) -> list[str]:
-    """Whether runs or measurements would narrow the figures more, and of which input.
-
-    `errors` has a row for each figure, and a column for each measured input.
-    """
-    own, surrogate, sampling = (
-        np.ravel(each)
-        for each in (figures.input_error, figures.surrogate_error, figures.sampling_error)
-    )
-    if not (moved := own > 0).any():
-        return inputs.inferred
-    surrogate, sampling = (np.nan_to_num(e[moved] / own[moved]) ** 2 for e in (surrogate, sampling))
-    share = np.mean(1 / (1 + surrogate + sampling))
-    name = ((errors[moved].T / own[moved]) ** 2).sum(axis=1).idxmax()
-    taken = inputs[str(name)].measurements
-    measuring = f"further measurements of {name!r}" + f" ({taken:,} so far)" * bool(taken)
-    if source := inputs[str(name)].source:
-        measuring = f"a larger sample of {name!r} (worth {source[0].size:,.0f} independent rows)"
-    running = "further runs" if np.mean(surrogate > sampling) > 0.5 else sampling_more
-    first, second = (measuring, running) if share > 0.5 else (running, measuring)
-    return [
-        f"Measured inputs: they cause {share:.0%} of the error, so {first} would help more than "
-        f"{second}.",
-        *inputs.inferred,
-    ]
 
 
 def tamed(inputs: Inputs) -> Inputs:

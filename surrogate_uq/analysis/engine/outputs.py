@@ -9,6 +9,7 @@ import numpy as np
 from ...core.diagnostics import Diagnostic, concerning
 from ...core.names import OutputKey, output_position
 from ...surrogates.reduction import SEPARATE_OUTPUTS
+from .response import Response
 from .statistics import Probability, Statistic
 
 S = TypeVar("S", bound=Statistic)
@@ -49,8 +50,41 @@ def shown_positions(m: int) -> list[int]:
     return [int(k) for k in np.linspace(0, m - 1, m if m <= FEW_OUTPUTS else _SHOWN)]
 
 
-class OutputRange:
-    """Base of a dataclass about the model's outputs in `columns`. Indexing selects one."""
+class ByOutput:
+    """Base of a result about several `outputs`. Indexing selects one, and iterating gives each."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def outputs(self) -> list[str]: ...
+
+        def _only(self, k: int) -> Self:
+            """The result for the k-th of its outputs."""
+
+    def __iter__(self) -> Iterator[Self]:
+        return map(self._only, range(len(self.outputs)))
+
+    def __getitem__(self, output: OutputKey) -> Self:
+        return self._only(output_position(self.outputs, output))
+
+    def _require_one(self, what: str) -> None:
+        if len(names := self.outputs) > 1:
+            raise ValueError(
+                f"{what} needs one output. Select it first, as in result[{names[0]!r}]."
+            )
+
+    def _shown(self) -> list[Self]:
+        return [self._only(k) for k in shown_positions(len(self.outputs))]
+
+    def _subject(self) -> str:
+        """The outputs, as a title names them."""
+        if (m := len(self.outputs)) == 1:
+            return self.outputs[0]
+        return f"{m} outputs" + f" ({_SHOWN} shown)" * (m > FEW_OUTPUTS)
+
+
+class OutputRange(ByOutput):
+    """Base of a dataclass about the model's outputs in `columns`."""
 
     columns: range
     warnings: list[Diagnostic]
@@ -58,7 +92,14 @@ class OutputRange:
     if TYPE_CHECKING:
 
         @property
-        def names(self) -> list[str]: ...
+        def response(self) -> Response: ...
+
+    @property
+    def names(self) -> list[str]:
+        """The outputs."""
+        return self.response.names[self._slice]
+
+    outputs = names
 
     @property
     def _slice(self) -> slice:
@@ -67,35 +108,13 @@ class OutputRange:
     def __len__(self) -> int:
         return len(self.columns)
 
-    def __iter__(self) -> Iterator[Self]:
-        return (self[name] for name in self.names)
-
-    def __getitem__(self, output: OutputKey) -> Self:
-        k = output_position(names := self.names, output)
-        column, own = self.columns[k], concerning(self.warnings, [names[k]])
+    def _only(self, k: int) -> Self:
+        column = self.columns[k]
+        own = concerning(self.warnings, [self.response.names[column]])
         one = replace(cast(Any, self), columns=range(column, column + 1), single=True, warnings=own)
         return cast(Self, one)
 
     def _one(self, what: str) -> int:
         """The column of the only output."""
-        if len(self) > 1:
-            raise ValueError(
-                f"{what} needs one output. Select it first, as in result[{self.names[0]!r}]."
-            )
+        self._require_one(what)
         return self.columns[0]
-
-    def _select(self, statistic: S) -> tuple[S, Self]:
-        """The statistic as `selected` gives it, and the result for the outputs that it reads."""
-        if statistic.output is None and isinstance(statistic, Probability) and not statistic.joint:
-            self._one("A threshold")
-        own = self if statistic.output is None else self[statistic.output]
-        return statistic.named(own.names), own
-
-    def _shown(self) -> list[Self]:
-        return [self[self.names[k]] for k in shown_positions(len(self))]
-
-    def _subject(self) -> str:
-        """The outputs, as a title names them."""
-        if len(self) == 1:
-            return self.names[0]
-        return f"{len(self)} outputs" + f" ({_SHOWN} shown)" * (len(self) > FEW_OUTPUTS)

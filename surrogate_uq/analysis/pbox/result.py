@@ -1,7 +1,7 @@
 """A probability box."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,11 +11,14 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, concerning, sound
 from ...core.export import write_csv
-from ...core.names import OutputKey
+from ...core.figure import Figure
 from ...core.parallel import serial_blas
-from ...core.result import Result, Summary, draws_on_axes
+from ...core.result import Limits, Summary, draws_on_axes
 from ...inputs.law import Law
-from ..engine.outputs import FEW_OUTPUTS, OutputRange
+from ..engine.notes import shared_notes
+from ..engine.outputs import FEW_OUTPUTS
+from ..engine.queries import Queries
+from ..engine.response import Response
 from ..engine.statistics import Mean, Probability, Quantile, Statistic
 from ..engine.support_check import SupportCheck
 from .bounds import Bounds, bound
@@ -26,10 +29,14 @@ from .nesting import Nesting
 STANDARD = (Mean(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
 _CURVE_LEVELS = (0.5, 0.02, 0.98, 0.1, 0.25, 0.75, 0.9)  # at which the curves' extremes are sought
 _MOST_THIN_CURVES = 100
+_LIMITS = Limits(
+    "The 95% intervals leave out errors of the simulator itself, of the input distributions and "
+    "ranges, and any narrow peak that the search missed."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProbabilityBox(Result, OutputRange):
+class ProbabilityBox(Queries[Bounds]):
     """What `probability_box` gives. Each statistic is a `Bounds`.
 
     The search for a statistic's extremes runs the model when that statistic is first asked for.
@@ -54,6 +61,7 @@ class ProbabilityBox(Result, OutputRange):
     single: bool
     _bounds: dict[tuple[Statistic, range], Bounds] = field(default_factory=dict)
     _envelopes: dict[int, Array] = field(default_factory=dict)
+    standard = STANDARD
 
     @property
     def n_aleatory(self) -> int:
@@ -61,9 +69,8 @@ class ProbabilityBox(Result, OutputRange):
         return self.nesting.n
 
     @property
-    def names(self) -> list[str]:
-        """The outputs."""
-        return self.nesting.response.names[self._slice]
+    def response(self) -> Response:
+        return self.nesting.response
 
     def _found(self, landscape: Landscape) -> Array:
         return landscape.search() if self.search else self.family.points[:0]
@@ -85,39 +92,16 @@ class ProbabilityBox(Result, OutputRange):
         """The bounds of any statistic: `Mean()`, `Std()`, `Quantile(p)` or `Probability(...)`."""
         if not isinstance(statistic, Statistic):
             raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
-        statistic, own = self._select(statistic)
+        statistic, own = self._single(statistic)
         bounds = own._compute(statistic)
         return bounds[0] if own.single or isinstance(statistic, Probability) else bounds
 
-    def mean(self, *, output: OutputKey | None = None) -> Bounds:
-        return self.estimate(Mean(output=output))
-
-    def median(self, *, output: OutputKey | None = None) -> Bounds:
-        return self.estimate(Quantile(0.5, output=output))
-
-    def quantile(self, p: float | Iterable[float], *, output: OutputKey | None = None) -> Bounds:
-        """At one level, or at several along a new first axis."""
-        if isinstance(p, Iterable):
-            return Bounds.join([self.quantile(float(level), output=output) for level in p])
-        return self.estimate(Quantile(p, output=output))
-
-    def probability(
-        self,
-        *,
-        above: float | None = None,
-        below: float | None = None,
-        where: Callable[[Array], Any] | None = None,
-        output: OutputKey | None = None,
-    ) -> Bounds:
-        """The chance of lying `above` a value, `below` one, between both, or `where` says."""
-        return self.estimate(Probability(above=above, below=below, where=where, output=output))
-
     @property
     def pooled(self) -> Law:
-        """The one law of all samples, with `.cdf(y)` and `.ppf(p)`.
+        """The one distribution of all samples, with `.cdf(y)` and `.ppf(p)`.
 
-        It takes each interval for a uniform law, which it is not: compare with it, but do not
-        decide on it.
+        It takes each interval for a uniform distribution, which it is not: compare with it, but
+        do not decide on it.
         """
         return self.family.pooled(self._one("pooled"), self.n_epistemic)
 
@@ -157,48 +141,31 @@ class ProbabilityBox(Result, OutputRange):
         self._few("to_csv")
         write_csv(self.curves(), path)
 
-    def to_frame(self, statistics: Iterable[Statistic] = STANDARD) -> pd.DataFrame:
-        """A row per output, statistic and bound: by default of the mean and three quantiles."""
-        frames: dict[tuple[str, str, int], pd.DataFrame] = {}
-        for statistic in statistics:
-            own = self if statistic.output is None else self[statistic.output]
-            statistic = statistic.named(own.names)
-            names = [", ".join(own.names)] if statistic.joint else own.names
-            for side, found in zip(("lower", "upper"), own._compute(statistic)):
-                frames[statistic.label, side, len(frames)] = found.to_frame().set_axis(names)
-        table = pd.concat(frames, names=["statistic", "bound", "k", "output"]).droplevel("k")
-        order = pd.Index(self.names).get_indexer(table.index.get_level_values("output"))
-        return table.iloc[order.argsort(kind="stable")].reorder_levels(
-            ["output", "statistic", "bound"]
-        )
+    def _listed(self, statistics: Sequence[Statistic]) -> list[Figure]:
+        return [
+            bound_figure(statistic.figure(name, found[k]), side)
+            for statistic, own in map(self._select, statistics)
+            for side, found in zip(("lower", "upper"), own._compute(statistic))
+            for k, name in enumerate(own._subjects(statistic))
+        ]
 
     def summary(self) -> Summary:
         statistics = STANDARD if self.n_aleatory > 1 else STANDARD[:1]
-        table = pd.concat([one.to_frame(statistics) for one in self._shown()])
-        units = self.glossary.by_row(table.index)
-        what = self._subject()
-        title = (
-            f"Probability box of {what}, from {self.n_epistemic:,} epistemic points of "
-            f"{self.n_aleatory:,} samples"
-        )
+        figures = [figure for one in self._shown() for figure in one.figures(statistics)]
+        what, samples = self._subject(), f"{self.n_aleatory:,} samples"
+        points = f"{self.n_epistemic:,} epistemic points"
+        notes = shared_notes(self.response, self._slice, self.support.describe(), limits=[_LIMITS])
         if not self.nesting.unknowns:
-            title = f"Probability box of {what}, from {self.n_aleatory:,} samples"
-        elif self.n_aleatory == 1:
-            title = f"Range of {what}, from {self.n_epistemic:,} epistemic points"
-            table = table.droplevel("statistic")
+            notes.insert(0, "No intervals: the box is one CDF.")
+            return Summary.of(f"Probability box of {what}, from {samples}", figures, notes)
         unknowns = ", ".join(unknown.name for unknown in self.nesting.unknowns)
         searched = "The extremes were searched for" if self.search else "They were only sampled"
-        notes = [
-            f"Intervals: {unknowns}. {searched}."
-            if unknowns
-            else "No intervals: the box is one CDF.",
-            self.nesting.response.describe(self._slice),
-            self.support.describe(),
-            "The 95% intervals leave out errors of the simulator itself, of the input laws and "
-            "ranges, and any narrow peak that the search missed.",
-        ]
-        table = table.droplevel("output") if len(self) == 1 else table
-        return Summary(title, table, [line for line in notes if line], units)
+        notes.insert(0, f"Intervals: {unknowns}. {searched}.")
+        if self.n_aleatory > 1:
+            title = f"Probability box of {what}, from {points} of {samples}"
+            return Summary.of(title, figures, notes)
+        summary = Summary.of(f"Range of {what}, from {points}", figures, notes)
+        return replace(summary, table=summary.table.droplevel("statistic"))
 
     @draws_on_axes
     def plot(
@@ -239,3 +206,9 @@ class ProbabilityBox(Result, OutputRange):
                 panel,
             )
         return unwrapped(grid)
+
+
+def bound_figure(figure: Figure, side: str) -> Figure:
+    """A statistic's figure as its "lower" or "upper" bound."""
+    words = f"{'least' if side == 'lower' else 'greatest'} {figure.words}"
+    return replace(figure, words=words, levels={**figure.row, "bound": side})

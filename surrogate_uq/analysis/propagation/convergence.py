@@ -2,38 +2,54 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Array, choice
 from ...core.diagnostics import Diagnostic
+from ...core.figure import Figure, frame
 from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
 from ..engine.interval import Terms
 from ..engine.monte_carlo import MonteCarlo
 from ..engine.statistics import Statistic
 
-
-def verdict(sampling: Array, surrogate: Array, spread: Array, measured: Any = 0.0) -> Array:
-    """For each statistic, in plain words, what would narrow its interval."""
-    negligible = np.hypot(sampling, surrogate) <= 1e-10 * spread
-    choices = [negligible, np.isnan(surrogate), surrogate > 2 * sampling, sampling > 2 * surrogate]
-    words = ["nothing", "unknown", "more simulator runs", "more samples"]
-    found = np.select(choices, words, "both more runs and more samples")
-    others = np.maximum(np.hypot(sampling, surrogate), 1e-10 * spread)
-    found = np.where(measured > others / 2, np.char.add(found, ", and more measurements"), found)
-    return np.where(measured > 2 * others, "more measurements", found)
+_REMEDIES = {
+    "surrogate_error": "more simulator runs",
+    "sampling_error": "more samples",
+    "input_error": "more measurements",
+}
+_ROUNDING = 1e-10  # of an output's largest figure
 
 
-def verdict_table(table: pd.DataFrame) -> pd.DataFrame:
-    """The errors of a result's `to_frame`, and what each statistic is `narrowed_by`."""
-    spread = table["value"].abs().groupby(level="output", sort=False).transform("max")
-    errors = table.filter(like="_error")
-    sampling, surrogate, *measured = errors.to_numpy().T
-    return errors.assign(narrowed_by=verdict(sampling, surrogate, spread.to_numpy(), *measured))
+def limiting_errors(figures: Sequence[Figure]) -> pd.DataFrame:
+    """For each figure, which of its errors matter: those of at least half the largest."""
+    table = frame(figures, measured=True)
+    size = table["value"].abs().groupby(level="output", sort=False).transform("max")
+    errors = table[list(_REMEDIES)]
+    return errors.gt(_ROUNDING * size, axis=0) & errors.ge(errors.max(axis=1) / 2, axis=0)
+
+
+def verdict(figures: Sequence[Figure]) -> str:
+    """One sentence on what would narrow the intervals of most figures."""
+    if any(np.isnan(figure.estimate.surrogate_error) for figure in figures):
+        return "Convergence: the surrogate's error is unknown, so only the sampling error is shown."
+    limiting = limiting_errors(figures)
+    runs, samples, _ = limiting.sum()
+    if (limiting["input_error"] & (limiting.sum(axis=1) == 1)).mean() > 0.5:
+        return "Convergence: the measured inputs' error dominates."
+    if not runs and not samples:
+        return "Convergence: both errors are negligible."
+    if samples > 2 * runs:
+        remedy = "sampling error dominates; more samples (n_samples=)"
+    elif runs > 2 * samples:
+        remedy = "the surrogate's error dominates; more simulator runs"
+    else:
+        remedy = "both more simulator runs and more samples (n_samples=)"
+    return f"Convergence: {remedy} would narrow the intervals."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,18 +60,32 @@ class Convergence(Result):
     ----------
     history : DataFrame
         Value, interval and sampling error at each sample count, without the surrogate's error.
-    table : DataFrame
-        For each statistic: its errors, the observed `rate` r in error ~ samples^-r (0.5 for random
-        samples, up to 1 or more for Sobol points), and what it is `narrowed_by`.
-    heavy_tails : list of str
-        The outputs whose mean or variance does not settle.
     """
 
     history: pd.DataFrame
-    table: pd.DataFrame
-    heavy_tails: list[str]
+    final: list[Figure]
     warnings: list[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """For each statistic: its errors, what it is `narrowed_by`, and the observed `rate`.
+
+        That is r in error ~ samples^-r: 0.5 for random samples, up to 1 or more for Sobol points.
+        """
+        errors = frame(self.final).filter(like="_error")
+        remedies = limiting_errors(self.final).rename(columns=_REMEDIES)
+        words = [" and ".join(row.index[row]) or "nothing" for _, row in remedies.iterrows()]
+        curves = self.history.groupby(["output", "statistic"])
+        return errors.assign(
+            narrowed_by=np.where(errors["surrogate_error"].isna(), "unknown", words),
+            rate=[observed_rate(curves.get_group(row)) for row in errors.index],
+        )
+
+    @property
+    def heavy_tails(self) -> list[str]:
+        """The outputs whose mean or variance does not settle."""
+        return [name for each in self.warnings for name in each.outputs]
 
     @property
     def rate(self) -> pd.Series:
@@ -63,13 +93,13 @@ class Convergence(Result):
 
     @property
     def verdict(self) -> str:
-        return verdict_text(self.table["narrowed_by"].to_numpy())
+        return verdict(self.final)
 
     def to_frame(self) -> pd.DataFrame:
         return self.history
 
     def summary(self) -> Summary:
-        return Summary(self.verdict, self.table)
+        return Summary(self.verdict, self.table, figures=self.final)
 
     @draws_on_axes
     def plot(self, statistic: str | None = None, *, ax: Any = None) -> Any:
@@ -78,33 +108,7 @@ class Convergence(Result):
 
         if statistic is None:
             return plot_error_decay(self.history, self.table, ax)
-        choice("statistic", statistic, self.history["statistic"].unique())
-        return plot_history(self.history[self.history["statistic"] == statistic], "samples", ax)
-
-
-def verdict_text(words: Array) -> str:
-    """One sentence from the verdicts of several statistics."""
-    runs, samples = (sum(key in word for word in words) for key in ("runs", "samples"))
-    if "unknown" in words:
-        return "Convergence: the surrogate's error is unknown, so only the sampling error is shown."
-    if np.mean(words == "more measurements") > 0.5:
-        return "Convergence: the measured inputs' error dominates."
-    if not runs and not samples:
-        return "Convergence: both errors are negligible."
-    if samples > 2 * runs:
-        return (
-            "Convergence: sampling error dominates; more samples (n_samples=) "
-            "would narrow the intervals."
-        )
-    if runs > 2 * samples:
-        return (
-            "Convergence: the surrogate's error dominates; more simulator runs "
-            "would narrow the intervals."
-        )
-    return (
-        "Convergence: both more simulator runs and more samples "
-        "(n_samples=) would narrow the intervals."
-    )
+        return plot_history(self.history, self.final, statistic, "samples", ax)
 
 
 def history(
@@ -123,7 +127,7 @@ def history(
             found = Terms(value, error, None, None, half_widths, statistic.limits).estimate()
             frames[name, statistic.label, rows.n] = found.to_frame().assign(samples=rows.n)
     table = pd.concat(frames, names=["output", "statistic", "n", "row"])
-    return table.droplevel(["n", "row"]).drop(columns="surrogate_error")
+    return table.droplevel(["n", "row"]).drop(columns="surrogate_error").reset_index()
 
 
 def observed_rate(history: pd.DataFrame) -> float:

@@ -1,27 +1,23 @@
-"""The distribution of a model's outputs."""
+"""What `propagate` gives: the statistics of a model's outputs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Array, Seed, count, generator, unmasked
+from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, concerning, sound
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.names import OutputKey
 from ...core.progress import working
-from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...core.result import Limits, Summary, draws_on_axes
 from ...inputs.joint import Inputs
-from ...inputs.law import Law
-from ...inputs.tabulated import sample_law
-from ...sampling.density import Density
 from ..engine.estimator import Estimator
-from ..engine.input_draws import measurement_notes
-from ..engine.outputs import OutputRange
+from ..engine.notes import measurement_note, shared_notes
 from ..engine.response import Response
 from ..engine.statistics import (
     Kurtosis,
@@ -37,12 +33,15 @@ from ..engine.statistics import (
 )
 from ..engine.support_check import SupportCheck
 from ..reliability.causes import Causes
-from . import convergence, figures
+from . import convergence
 from .conditional import conditioned
-from .notes import model_error_notes, noise_note
+from .distribution import Distribution
 
 STANDARD = (Mean(), Std(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
-_LEVELS = ["output", "statistic"]
+_BEYOND_STATED = Limits(
+    "The intervals leave out errors of the stated input distributions, and of the simulator beyond "
+    "those stated."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +61,7 @@ class ProbabilityEstimate(Estimate):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PushForward(Result, OutputRange, figures.Figures):
+class PushForward(Distribution):
     """What `propagate` gives. Each statistic is an `Estimate`.
 
     `result["name"]` or `result[i]` is the result for one output.
@@ -83,11 +82,7 @@ class PushForward(Result, OutputRange, figures.Figures):
     single: bool
     causes: Causes | None = None
     _estimates: dict[tuple[Statistic, range], Estimate] = field(default_factory=dict)
-
-    @property
-    def names(self) -> list[str]:
-        """The outputs."""
-        return self.response.names[self._slice]
+    standard = STANDARD
 
     @property
     def n_samples(self) -> int:
@@ -137,7 +132,7 @@ class PushForward(Result, OutputRange, figures.Figures):
                 f"This result is already given {self.causes.event}. State both conditions in one "
                 "call on the original result, with where= if need be."
             )
-        event, about = self._select(
+        event, about = self._single(
             Probability(above=above, below=below, where=where, output=output)
         )
         estimator, causes = conditioned(self.estimator, event, about._slice, n_samples)
@@ -164,9 +159,6 @@ class PushForward(Result, OutputRange, figures.Figures):
         """Such as " given y > 3", to follow an output's name; empty if there is no event."""
         return "" if self.causes is None else f" given {self.causes.event}"
 
-    def _shaped(self, values: Array) -> Any:
-        return values[..., 0][()] if self.single else values
-
     def _compute(self, statistics: Sequence[Statistic]) -> list[Estimate]:
         """Arrays over the outputs. Each chunk of outputs is sorted once for all statistics."""
         missing = [s for s in dict.fromkeys(statistics) if (s, self.columns) not in self._estimates]
@@ -178,7 +170,7 @@ class PushForward(Result, OutputRange, figures.Figures):
 
     def estimate(self, statistic: Statistic | Callable[[Array], float]) -> Estimate:
         """Any statistic: `Mean()`, `Quantile(p)` and the like, or a function of a 1-D sample."""
-        statistic, own = self._select(as_statistic(statistic))
+        statistic, own = self._single(as_statistic(statistic))
         (found,) = own._compute([statistic])
         if not isinstance(statistic, Probability):
             return found[0] if own.single else found
@@ -191,9 +183,6 @@ class PushForward(Result, OutputRange, figures.Figures):
             runs=len(marks),
             representative=self.estimator.support.representative,
         )
-
-    def mean(self, *, output: OutputKey | None = None) -> Estimate:
-        return self.estimate(Mean(output=output))
 
     def std(self, *, output: OutputKey | None = None) -> Estimate:
         return self.estimate(Std(output=output))
@@ -208,29 +197,8 @@ class PushForward(Result, OutputRange, figures.Figures):
         """The excess kurtosis."""
         return self.estimate(Kurtosis(output=output))
 
-    def median(self, *, output: OutputKey | None = None) -> Estimate:
-        return self.estimate(Quantile(0.5, output=output))
-
     def mode(self, *, output: OutputKey | None = None) -> Estimate:
         return self.estimate(Mode(output=output))
-
-    def quantile(self, p: float | Iterable[float], *, output: OutputKey | None = None) -> Estimate:
-        """At one level, or at several along a new first axis."""
-        if isinstance(p, Iterable):
-            return Estimate.join([self.quantile(float(level), output=output) for level in p])
-        return self.estimate(Quantile(p, output=output))
-
-    def probability(
-        self,
-        *,
-        above: float | None = None,
-        below: float | None = None,
-        where: Callable[[Array], Any] | None = None,
-        output: OutputKey | None = None,
-    ) -> ProbabilityEstimate:
-        """The chance of lying `above` a value, `below` one, between, or `where` a test holds."""
-        event = Probability(above=above, below=below, where=where, output=output)
-        return self.estimate(event)  # type: ignore[return-value]
 
     @cached_property
     def nominal(self) -> Any:
@@ -254,46 +222,6 @@ class PushForward(Result, OutputRange, figures.Figures):
         stated, bound = added.variance[self._slice], added.bound[self._slice]
         return self._shaped((stated + bound**2) / np.maximum(whole + bound**2, 1e-300))
 
-    def _each_output(self) -> Iterable[tuple[Array, Array]]:
-        """Each output's values and weights."""
-        whole = self.estimator.whole
-        for sample in (whole.outputs(chunk).sample for chunk in whole.chunks(self._slice)):
-            yield from zip(sample.values, np.broadcast_to(sample.weights, sample.values.shape))
-
-    @cached_property
-    def _densities(self) -> list[Density]:
-        return [Density.of(values, weights) for values, weights in self._each_output()]
-
-    def pdf(self, y: Any) -> Any:
-        """The density at `y`. It is zero beyond the range of the samples."""
-        return self._shaped(
-            np.stack([density(np.asarray(unmasked(y))) for density in self._densities], axis=-1)
-        )
-
-    def cdf(self, y: Any) -> Any:
-        """The probability of outputs at or below `y`. For its interval use `probability`."""
-        shares = []
-        for values, weights in self._each_output():
-            order = np.argsort(values)
-            steps = np.r_[0, np.cumsum(weights[order])]
-            shares.append((steps / steps[-1])[np.searchsorted(values[order], y, side="right")])
-        return self._shaped(np.stack([np.where(np.isnan(y), np.nan, s) for s in shares], axis=-1))
-
-    def sample(self, n: int, *, random_state: Seed = None) -> Array:
-        """`n` joint draws of all outputs, from the kept samples in which none of them failed."""
-        rng, n, whole = generator(random_state), count("n", n), self.estimator.whole
-        rows, decoder = whole.sample.components, whole.subsample.decoder
-        good = np.flatnonzero(
-            np.isfinite(rows[:, self._slice] if decoder.matrix is None else rows).all(1)
-        )
-        chosen = rows[rng.choice(good, n, replace=n > len(good))]
-        return np.asarray(self._shaped(decoder(chosen, self._slice)))
-
-    def distribution(self) -> Law:
-        """The output's distribution, which can be an input of another study."""
-        self._one("distribution()")
-        return sample_law(*next(iter(self._each_output())))
-
     @cached_property
     def support(self) -> SupportCheck:
         """How far the inputs leave the runs, and how much of each statistic rests on that."""
@@ -304,8 +232,7 @@ class PushForward(Result, OutputRange, figures.Figures):
 
     def extrapolated(self, statistic: Statistic) -> Any:
         """The share of a statistic that rests on samples outside the support."""
-        own, shares = self if statistic.output is None else self[statistic.output], []
-        statistic = statistic.named(own.names)
+        (statistic, own), shares = self._select(statistic), []
         for chunk in self.estimator.chunks(statistic, own._slice):
             rows = self.estimator.choose(statistic, chunk)[0].subsample
             shares.append(rows.share(statistic, chunk, rows.coverage.outside))
@@ -316,16 +243,8 @@ class PushForward(Result, OutputRange, figures.Figures):
         """Each statistic against the number of samples, and what would narrow its interval."""
         shown = {one.names[0]: one._slice for one in self._shown()}
         history = convergence.history(self.estimator.whole, shown, STANDARD)
-        table = self._verdicts()
-        rates = [convergence.observed_rate(history[history.index == key]) for key in table.index]
         heavy = [each for each in self.warnings if each.kind == "heavy_tails"]
-        names = [name for each in heavy for name in each.outputs]
-        return convergence.Convergence(
-            history.reset_index(), table.assign(rate=rates), names, heavy, self.glossary
-        )
-
-    def _verdicts(self) -> pd.DataFrame:
-        return convergence.verdict_table(pd.concat([one.to_frame() for one in self._shown()]))
+        return convergence.Convergence(history, self._shown_figures(), heavy, self.glossary)
 
     @working("Input errors")
     def input_errors(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
@@ -334,63 +253,54 @@ class PushForward(Result, OutputRange, figures.Figures):
         The rows are those of `to_frame`. Measuring the input with the largest helps most.
         """
         first, rows = self.estimator.plain(self.estimator.least), {}
-        for one, statistic in self._figures(statistics):
-            rows[", ".join(one.names), statistic.label] = first.input_errors(statistic, one._slice)
-        return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=_LEVELS))
+        for statistic, own in map(self._select, statistics):
+            for name, one in zip(own._subjects(statistic), [own] if statistic.joint else own):
+                rows[name, statistic.label] = first.input_errors(statistic, one._slice)
+        index = self.to_frame(statistics).index
+        return pd.DataFrame([rows[row] for row in index], index)
 
-    def _figures(
-        self, statistics: Sequence[Statistic]
-    ) -> Iterable[tuple["PushForward", Statistic]]:
-        """Output by output, each statistic that concerns it. A `where=` is one of them all."""
-        for k, one in enumerate(self):
-            for statistic in statistics:
-                own = self if statistic.output is None else self[statistic.output]
-                if statistic.joint and k == 0:
-                    yield own, statistic.named(own.names)
-                elif not statistic.joint and one.columns[0] in own.columns:
-                    yield one, statistic.named(one.names)
+    def _listed(self, statistics: Sequence[Statistic]) -> list[Figure]:
+        chosen = list(map(self._select, statistics))
+        self._compute([s for s, own in chosen if own is self and not s.joint])  # in one pass
+        return [
+            statistic.figure(name, found[k])
+            for statistic, own in chosen
+            for found in own._compute([statistic])
+            for k, name in enumerate(own._subjects(statistic))
+        ]
 
-    @working("Input errors")  # one clock for all the outputs
-    def _measurement_notes(self) -> list[str]:
+    def _shown_figures(self) -> list[Figure]:
+        return [figure for one in self._shown() for figure in one.figures()]
+
+    @working("Input errors")  # one progress bar for all the outputs
+    def _measurement_note(self, figures: list[Figure]) -> str:
         if not (inputs := self.response.inputs).measured:
-            return []
-        shown = self._shown()
-        found = Estimate.join([e for one in shown for e in one._compute(STANDARD)], np.concatenate)
-        return measurement_notes(inputs, found, pd.concat([one.input_errors() for one in shown]))
+            return ""
+        errors = pd.concat([one.input_errors() for one in self._shown()])
+        return measurement_note(inputs, Estimate.join([f.estimate for f in figures]), errors)
 
-    def to_frame(self, statistics: Sequence[Statistic] = STANDARD) -> pd.DataFrame:
-        """A row per output and statistic: by default mean, std, and the 5, 50 and 95% quantiles."""
-        if any(s.joint or s.output is not None for s in statistics):
-            figures = list(self._figures(statistics))
-            estimates = Estimate.join([one._compute([s])[0][0] for one, s in figures])
-            rows = [(", ".join(one.names), s.label) for one, s in figures]
-        else:
-            estimates = Estimate.join(
-                self._compute(statistics), lambda parts: np.stack(parts, axis=1)
-            )
-            rows = list(product(self.names, [s.label for s in statistics]))
-        table = estimates.to_frame().set_index(pd.MultiIndex.from_tuples(rows, names=_LEVELS))
-        measured = self.response.inputs.measured  # the column is then there for all outputs
-        return table.assign(input_error=np.ravel(estimates.input_error)) if measured else table
+    def _model_error_notes(self) -> list[str]:
+        added = self.response.additions
+        if not (added.variance + added.bound)[self._slice].any():
+            return []
+        note = "Model error: included as stated"
+        if self.causes is None:  # the share is that of the unconditional variance
+            most = "up to " * (len(self) > 1)
+            note += f"; it makes {most}{np.max(self.model_error_share):.1%} of the variance"
+        return [f"{note}.", _BEYOND_STATED]
 
     def notes(self) -> list[str]:
         """The sentences below the table of figures."""
-        response, checked = self.response, self.estimator.support
-        lines = [response.describe(self._slice), checked.describe()]
-        if self.causes is not None:
-            lines = [*self.causes.summary().notes, lines[0], checked.describe("these cases")]
-        lines.append(convergence.verdict_text(self._verdicts()["narrowed_by"].to_numpy()))
-        lines += self._measurement_notes()
-        lines.append(noise_note(response, self._slice))
-        if (response.additions.variance + response.additions.bound)[self._slice].any():
-            lines += model_error_notes(self.model_error_share, conditional=self.causes is not None)
-        else:
-            lines.append(left_out(self.response.inputs.measured))
-        return [line for line in lines if line]
+        return list(self.summary().notes)
 
     def summary(self) -> Summary:
-        table, own = pd.concat([one.to_frame() for one in self._shown()]), self.estimator
+        figures, own = self._shown_figures(), self.estimator
         source = f"{'up to ' * (own.least < own.n)}{own.n:,} {own.method} samples"
-        source = source if self.causes is None else f"{self.n_samples:,} such cases"
+        notes, support = [], own.support.describe()
+        if self.causes is not None:
+            source = f"{own.n:,} such cases"
+            notes, support = self.causes.notes(), own.support.describe("these cases")
+        notes += [convergence.verdict(figures), self._measurement_note(figures)]
+        notes += shared_notes(self.response, self._slice, support, limits=self._model_error_notes())
         title = f"Distribution of {self._subject()}{self.condition}, from {source}"
-        return Summary(title, table.droplevel("output") if len(self) == 1 else table, self.notes())
+        return Summary.of(title, figures, notes)

@@ -11,9 +11,11 @@ from scipy.stats import ks_2samp
 from ...core.arrays import Array, count
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
 from ...inputs.joint.sampled import sampled_inputs
+from ..engine.notes import shared_notes
 from ..engine.response import Response
 
 FEWEST_ROWS = 100
@@ -90,9 +92,17 @@ class Causes(Result):
         ]
         return f"The inputs that differ most, with their medians: {', '.join(listed) or 'none'}."
 
+    def notes(self) -> list[str]:
+        """The event's probability, and the inputs that differ most."""
+        return [f"The event's probability is {self.chance.plain()}.", self.describe()]
+
+    def figures(self) -> list[Figure]:
+        """The event's probability."""
+        words = f"chance that {self.event}"
+        return [Figure(self.event, "probability", self.chance, words, probability=True)]
+
     def summary(self) -> Summary:
-        notes = [f"The event's probability is {Estimate.__str__(self.chance)}.", self.describe()]
-        table = self.to_frame()
+        table, notes = self.to_frame(), [*self.notes(), *shared_notes(self.response, slice(None))]
         units = list(map(self.glossary.unit, table.index))
         return Summary(f"The inputs given {self.event}", table, notes, units)
 
@@ -111,4 +121,4 @@ class Causes(Result):
         if names.empty:
             raise ValueError("No input varies, so there is nothing to plot.")
         usual, given = (inputs.to_frame(X)[names] for X in (self._usual, self.X))
-        return plot_given_inputs(usual, given, self.event, inputs.units, ax)
+        return plot_given_inputs(usual, given, self.event, ax)

@@ -10,13 +10,14 @@ import pandas as pd
 from ...core.arrays import Array, Seed
 from ...core.diagnostics import sound
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.names import OutputKey
-from ...core.result import Result, Summary, left_out
+from ...core.result import Result, Summary
 from ...sampling.mixture import Mixture
 from ...sampling.search import WIDE, cross_entropy
 from ..engine.biasing import given_source, mixture_source
 from ..engine.estimator import SAMPLES, SUBSAMPLE, Estimator, checked_size
-from ..engine.input_draws import measurement_notes
+from ..engine.notes import measurement_note, outside_note, shared_notes
 from ..engine.outputs import output_column
 from ..engine.response import Response
 from ..engine.sample import draw_sample
@@ -32,7 +33,7 @@ class ImportanceMean(Result, Estimate):
     ----------
     effective_sample_size : float
         Of the terms `|weight × output|`, as Owen (2013, section 9.3) advises: the weights alone are
-        uneven under every good biasing law for a rare event.
+        uneven under every good biasing distribution for a rare event.
     support : SupportCheck
         The inputs, weighted by what they add to the mean, against the support of the runs.
     """
@@ -45,16 +46,15 @@ class ImportanceMean(Result, Estimate):
     terms: Array
     response: Response
 
-    def __str__(self) -> str:
-        return repr(self)
-
-    def to_frame(self) -> pd.DataFrame:
-        return Estimate.to_frame(self).set_axis([f"mean of {self.name}"])
+    def figures(self) -> list[Figure]:
+        """The mean."""
+        figure = Mean().figure(self.name, self)
+        return [figure.named(figure.words)]
 
     def summary(self) -> Summary:
         notes = [f"Effective sample size: {self.effective_sample_size:,.0f}.", *self.notes]
         title = f"Mean by importance sampling, from {self.n_samples:,} samples"
-        return Summary(title, self.to_frame(), notes, [self.glossary.unit(self.name)])
+        return Summary.of(title, self.figures(), notes)
 
     def plot(self, *, ax: Any = None) -> Any:
         """The share of the mean that its largest terms carry, for a part of the sample."""
@@ -82,8 +82,8 @@ def importance_mean(
     model, inputs, support, runs, n_jobs
         As in `propagate`.
     biasing : Inputs or dict, optional
-        The law to draw from; a dict need name only the inputs that change. By default it is a
-        mixture built by cross-entropy.
+        The distribution to draw from; a dict need name only the inputs that change. By default it
+        is a mixture built by cross-entropy.
     output : str or int, optional
         One of several outputs.
     n_samples : int, optional
@@ -129,15 +129,16 @@ def importance_mean(
     estimate, rows = found.terms(Mean(), columns).estimate()[0], found.subsample
     terms = rows.weights * rows.read(Mean(), columns).centred[0]
     errors = pd.DataFrame([found.input_errors(Mean(), columns)])
-    notes = [*measurement_notes(response.inputs, estimate, errors), response.describe(columns)]
+    checked = check_support(response, rows.X, abs(terms) if terms.any() else rows.weights)
+    notes = shared_notes(response, columns, outside_note(checked, "the mean's terms"))
     sound(estimate.warnings)
     return ImportanceMean(
         **vars(estimate),
         name=response.names[column],
         n_samples=n,
         effective_sample_size=float(own.effective_size(Mean())[0]),
-        support=check_support(response, rows.X, abs(terms) if terms.any() else rows.weights),
-        notes=[*notes, left_out(response.inputs.measured)],
+        support=checked,
+        notes=[measurement_note(response.inputs, estimate, errors), *notes],
         terms=terms,
         response=response,
     )

@@ -10,12 +10,13 @@ from scipy.special import ndtri
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...core.figure import Figure
+from ...core.result import Result, Summary, draws_on_axes
 from ...sampling.resampling import equally_likely
 from ..engine.importance import KEPT_ROWS
-from ..engine.input_draws import measurement_notes
 from ..engine.limit_state import LimitState, Margin
 from ..engine.monte_carlo import MonteCarlo
+from ..engine.notes import measurement_note, outside_note, shared_notes
 from ..engine.response import Response
 from ..engine.sample import Sample
 from ..engine.statistics import Probability
@@ -44,7 +45,7 @@ class FailureProbability(Result, Estimate):
     effective_sample_size : float
         How many equally weighted failures say as much as those sampled.
     support : SupportCheck
-        The failures, not the inputs' whole law, against the support of the runs.
+        The failures, not the inputs' whole distribution, against the support of the runs.
     failures, weights : array (k, d) and (k,)
         A weighted sample of the inputs given failure.
     """
@@ -56,9 +57,6 @@ class FailureProbability(Result, Estimate):
     event: Probability
     columns: slice
     found: MonteCarlo
-
-    def __str__(self) -> str:
-        return repr(self)
 
     @cached_property
     def _failures(self) -> Sample:
@@ -83,8 +81,7 @@ class FailureProbability(Result, Estimate):
         index = -ndtri(self.value)
         slope = np.sqrt(2 * np.pi) * np.exp(index**2 / 2) if np.isfinite(index) else np.nan
         errors = slope * np.array([self.sampling_error, self.surrogate_error, self.input_error])
-        # The slope holds only near the value; an error of many times the value would run far past
-        # the interval.
+        # The delta method fails for errors above the value, so cap them at the interval's width.
         errors = np.fmin(errors, ndtri(self.high) - ndtri(self.low))
         errors[2] = errors[2] if self.input_error else 0.0
         ends = -ndtri(self._table()[..., ::-1])
@@ -150,48 +147,35 @@ class FailureProbability(Result, Estimate):
             shares = points.shares @ (scores**2 / (scores**2).sum(1, keepdims=True))
             return pd.Series(shares / shares.sum(), inputs.names, name="importance")
 
-    def to_frame(self) -> pd.DataFrame:
-        """The probability and the reliability index.
+    def figures(self) -> list[Figure]:
+        """The probability and the reliability index."""
+        chance = self.event.figure(", ".join(self.response.names[self.columns]), self)
+        label = "reliability index"
+        index = Figure(chance.output, label, self.reliability_index, label)
+        return [figure.named(figure.label) for figure in (chance, index)]
 
-        Returns
-        -------
-        DataFrame (2, 5 or 6)
-        """
-        table = Estimate.join([self, self.reliability_index]).to_frame()
-        return table.set_axis([self.event.label, "reliability index"])
+    def _region_notes(self) -> list[str]:
+        if not self.value:
+            return ["No failure was seen; the upper bound is what the sample rules out."]
+        notes, names = [], self.importance.dropna().nlargest(6).index
+        for (share, distance), row in list(self.failure_points.iterrows())[:4]:
+            values = ", ".join(
+                f"{name} = {row[name]:{'' if name in self.response.inputs.categories else '.4g'}}"
+                for name in names
+            )
+            notes.append(
+                f"Failure region with {share:.0%} of the probability, at distance "
+                f"{distance:.2f}: {values or 'the medians themselves fail'}."
+            )
+        return [*notes, f"Effective sample size: {self.effective_sample_size:,.0f}."]
 
     def summary(self) -> Summary:
-        response, notes = self.response, []
-        if not self.value:
-            notes.append("No failure was seen; the upper bound is what the sample rules out.")
-        else:
-            names = self.importance.dropna().nlargest(6).index
-            for (share, distance), row in list(self.failure_points.iterrows())[:4]:
-                values = ", ".join(
-                    f"{name} = {row[name]:{'' if name in response.inputs.categories else '.4g'}}"
-                    for name in names
-                )
-                notes.append(
-                    f"Failure region with {share:.0%} of the probability, at distance "
-                    f"{distance:.2f}: {values or 'the medians themselves fail'}."
-                )
-            notes.append(f"Effective sample size: {self.effective_sample_size:,.0f}.")
-            if not self.support.by_input.empty:
-                share = self.support.fraction_outside
-                notes.append(f"Support: {share:.0%} of the failures lie outside the runs.")
-        title = (
-            f"Failure probability by {_METHODS[self.method]}, "
-            f"from {self.n_evaluations:,} evaluations"
-        )
-        notes += measurement_notes(response.inputs, self, self.input_errors().to_frame().T)
-        own = self.columns if response.surrogate else slice(None)
-        if any(np.atleast_1d(fit.surrogate.noise_std_)[own].any() for fit in response.fits):
-            notes.append(
-                "Noise: left out, so this is the probability that the mean of a run fails. For a "
-                "single run, use propagate with include_noise=True."
-            )
-        notes += [response.describe(self.columns), left_out(response.inputs.measured)]
-        return Summary(title, self.to_frame(), notes)
+        response = self.response
+        support = outside_note(self.support, "the failures") if self.value else ""
+        measured = measurement_note(response.inputs, self, self.input_errors().to_frame().T)
+        notes = [*self._region_notes(), measured, *shared_notes(response, self.columns, support)]
+        source = f"{_METHODS[self.method]}, from {self.n_evaluations:,} evaluations"
+        return Summary.of(f"Failure probability by {source}", self.figures(), notes)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

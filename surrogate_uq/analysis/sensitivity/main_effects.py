@@ -1,17 +1,17 @@
 """The mean of the outputs as one input moves and the others keep their law."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.glossary import Glossary
 from ...core.labels import array_values
-from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...core.result import Result, Summary, draws_on_axes
 from ..engine.estimator import Estimator
 from ..engine.response import Response
 from ..engine.statistics import Mean
@@ -29,7 +29,7 @@ class MainEffect(Result):
     Attributes
     ----------
     x : array (points,)
-        Values of the input, over the middle 99% of its law; for a category, the labels.
+        Values of the input, over the middle 99% of its distribution; for a category, the labels.
     mean : Estimate of arrays (points,)
     """
 
@@ -39,18 +39,18 @@ class MainEffect(Result):
     mean: Estimate
     warnings: list[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
-    measured: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row per value of the input."""
-        return self.mean.to_frame().set_index(pd.Index(self.x, name=self.input))
+    def figures(self) -> list[Figure]:
+        """One for each value of the input."""
+        points = [{self.input: value} for value in self.x]
+        return [
+            replace(Mean().figure(self.output, self.mean[k]), at=point, levels=point)
+            for k, point in enumerate(points)
+        ]
 
     def summary(self) -> Summary:
-        title, units = (
-            f"Mean of {self.output} given {self.input}",
-            [self.glossary.unit(self.output)],
-        )
-        return Summary(title, self.to_frame(), [left_out(self.measured)], units * len(self.x))
+        return Summary.of(f"Mean of {self.output} given {self.input}", self.figures(), self.notes)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

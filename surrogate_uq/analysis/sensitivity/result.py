@@ -1,18 +1,17 @@
 """What Sobol indices and Shapley effects have in common as results."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
-from ...core.names import OutputKey, output_position
-from ...core.result import Result, Summary, draws_on_axes, left_out
-from ..engine.outputs import FEW_OUTPUTS
+from ...core.figure import Figure
+from ...core.result import Result, Summary, draws_on_axes
+from ..engine.notes import shared_notes
+from ..engine.outputs import FEW_OUTPUTS, ByOutput
 from ..engine.support_check import SupportCheck
 from .shares import Shares
 
@@ -20,7 +19,7 @@ ALL_OUTPUTS = "all outputs"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity(Result):
+class Sensitivity(Result, ByOutput):
     """Shares of variance. `result["name"]` or `result[i]` is the result for one output.
 
     Attributes
@@ -33,12 +32,13 @@ class Sensitivity(Result):
     names: list[str]
     column: int | None  # of `shares.estimate`; None for every output
     title: ClassVar[str]
+    ranking: ClassVar[str]  # the index that `ranked` goes by, in words
 
     @abstractmethod
     def _kinds(self) -> dict[str, Estimate]:
         """The indices that each input has, by name."""
 
-    def _figures(self, which: Any) -> Estimate:
+    def _indices(self, which: Any) -> Estimate:
         estimate = self.shares.estimate
         return estimate[:-1, which] if self.column is None else estimate[self.column][which]
 
@@ -48,14 +48,8 @@ class Sensitivity(Result):
         names = self.shares.names
         return list(names) if self.column is None else [[*names, ALL_OUTPUTS][self.column]]
 
-    def __iter__(self) -> Iterator[Self]:
-        return (self[name] for name in self.outputs)
-
-    def __getitem__(self, output: OutputKey) -> Self:
-        column = output_position(self.outputs, output)
-        if self.column is not None:
-            return self
-        return replace(self, column=column)
+    def _only(self, k: int) -> Self:
+        return replace(self, column=k) if self.column is None else self
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -98,20 +92,22 @@ class Sensitivity(Result):
         """Where the values come from: "coefficients" of a chaos, or "sampling"."""
         return "coefficients" if self.shares.from_coefficients else "sampling"
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row per output, kind of index and input.
+    def figures(self) -> list[Figure]:
+        """One for each output, kind of index and input. Its `label` is the input."""
+        found = []
+        for output, one in zip(self.outputs, self):
+            for kind, shares in one._kinds().items():
+                for k, name in enumerate(self.names):
+                    words = f"share of {name} in the variance of {output}"
+                    levels = {"output": output, "index": kind, "input": name}
+                    found.append(Figure(output, name, shares[k], words, levels=levels))
+        return found
 
-        Returns
-        -------
-        DataFrame (outputs * kinds * inputs, 5)
-        """
-        kinds = self._kinds()
-        index = pd.MultiIndex.from_product(
-            [self.outputs, list(kinds), self.names], names=["output", "index", "input"]
-        )
-        axis = 1 if self.column is None else 0
-        joined = Estimate.join(list(kinds.values()), lambda parts: np.stack(parts, axis=axis))
-        return joined.to_frame().set_index(index)
+    def ranked(self) -> list[Figure]:
+        """One output's total indices or Shapley effects, the largest first."""
+        self._require_one("ranked()")
+        last = self.figures()[-len(self.names) :]
+        return sorted(last, key=lambda figure: -figure.estimate.value)
 
     def _notes(self) -> list[str]:
         return []
@@ -119,24 +115,22 @@ class Sensitivity(Result):
     def summary(self) -> Summary:
         m, undefined = len(self.outputs), self.undefined
         shown = self.aggregated if m > FEW_OUTPUTS else self
-        table, what = shown.to_frame(), self.outputs[0] if m == 1 else f"{m} outputs"
+        what = self.outputs[0] if m == 1 else f"{m} outputs"
         source = f"{self.n_samples:,} samples"
         source = "the chaos's coefficients" if self.shares.from_coefficients else source
         event = self.shares.event
-        model = self.shares.response.describe(event.columns if event else self._columns)
-        limits = left_out(self.shares.response.inputs.measured)
-        notes = [*shown._notes(), model, self.support.describe(), limits]
+        columns = event.columns if event else self._columns
+        notes = shown._notes() + shared_notes(
+            self.shares.response, columns, self.support.describe()
+        )
         if event:
             notes.insert(0, f"The event has probability {self.probability}.")
         if undefined:
             more = f" and {len(undefined) - 6} more" if len(undefined) > 6 else ""
             why = "no variance" if np.isfinite(self.shares.variance).all() else "no known variance"
             notes.insert(0, f"Undefined for {', '.join(undefined[:6])}{more}: {why} to share.")
-        return Summary(
-            f"{self.title} of {what}{'' if shown is self else ', aggregated'}, from {source}",
-            table.droplevel("output") if len(shown.outputs) == 1 else table,
-            list(filter(None, notes)),
-        )
+        title = f"{self.title} of {what}{'' if shown is self else ', aggregated'}, from {source}"
+        return Summary.of(title, shown.figures(), notes)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

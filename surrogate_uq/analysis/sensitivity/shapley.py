@@ -25,12 +25,12 @@ _LARGEST_ATOM = 0.05
 class ShapleyEffects(Sensitivity):
     """What `shapley_effects` gives."""
 
-    title = "Shapley effects"
+    title = ranking = "Shapley effects"
 
     @property
     def effects(self) -> Estimate:
         """`(d,)` or `(m, d)`: each input's share of the variance."""
-        return self._figures(slice(None))
+        return self._indices(slice(None))
 
     def _kinds(self) -> dict[str, Estimate]:
         return {"Shapley": self.effects}

@@ -11,6 +11,7 @@ from ...core.diagnostics import sound
 from ...core.estimate import Estimate
 from ...core.result import draws_on_axes
 from ...inputs.joint import Inputs
+from ..engine.notes import shared_notes
 from ..engine.response import Response
 from .factors import Factors, Groups
 from .focus import event_of
@@ -29,17 +30,17 @@ class SobolIndices(Sensitivity):
     """What `sobol_indices` gives. Each kind of index is an `Estimate` of arrays."""
 
     second_order: bool
-    title = "Sobol indices"
+    title, ranking = "Sobol indices", "total Sobol indices"
 
     @property
     def first(self) -> Estimate:
         """`(d,)` or `(m, d)`: the share of variance that each input explains alone."""
-        return self._figures(slice(len(self.names)))
+        return self._indices(slice(len(self.names)))
 
     @property
     def total(self) -> Estimate:
         """`(d,)` or `(m, d)`: the share that each input has a part in."""
-        return self._figures(slice(len(self.names), 2 * len(self.names)))
+        return self._indices(slice(len(self.names), 2 * len(self.names)))
 
     @property
     def second(self) -> Estimate:
@@ -50,8 +51,8 @@ class SobolIndices(Sensitivity):
         i, j = np.triu_indices(d, 1)
         places = np.full((d, d), -1)
         places[i, j] = places[j, i] = np.arange(len(i))
-        pairs, axis = self._figures(slice(2 * d, None)), 1 if self.column is None else 0
-        own = self._figures(slice(1))
+        pairs, axis = self._indices(slice(2 * d, None)), 1 if self.column is None else 0
+        own = self._indices(slice(1))
         blank = replace(Estimate(*[np.nan * own.value] * 5), diagnostics=own.diagnostics)
         return Estimate.join(
             [pairs, blank], lambda parts: np.concatenate(parts, axis).take(places, axis)
@@ -77,14 +78,13 @@ class SobolIndices(Sensitivity):
                 "For an event's probability against one input, use "
                 f"sweep(model, inputs, Probability(...), over={name!r})."
             )
-        if len(self.outputs) > 1 or self.column == -1:
-            raise ValueError(
-                "A main effect needs one output. Select it first, as in "
-                f"result[{response.names[0]!r}]."
-            )
+        if self.column == -1:
+            raise ValueError("A main effect needs one output, and not their aggregate.")
+        self._require_one("A main effect")
         x, mean = conditional_means(response, self.shares.support, name, self.column or 0)
-        about = response.glossary, tuple(response.inputs.measured)
-        return MainEffect(name, self.outputs[0], x, mean, self.warnings, *about)
+        notes = shared_notes(response, self._columns, self.support.describe())
+        mean = mean.flagged(self.warnings)
+        return MainEffect(name, self.outputs[0], x, mean, self.warnings, response.glossary, notes)
 
     @draws_on_axes
     def plot_main_effects(self, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:

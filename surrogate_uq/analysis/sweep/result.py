@@ -1,22 +1,23 @@
 """What `sweep` gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...core.arrays import Array, unmasked
 from ...core.diagnostics import Diagnostic, concerning, merged, sound
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
+from ..engine.notes import shared_notes
 from ..engine.outputs import OutputRange
+from ..engine.response import Response
 from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.variables import Variable
-from ..propagation.notes import noise_note
 from .curve import Curve
 from .inversion import Solution, Trace, check_level, not_one_crossing
 
@@ -43,9 +44,8 @@ class Sweep(Result, OutputRange):
     single: bool
 
     @property
-    def names(self) -> list[str]:
-        """The outputs."""
-        return self.curve.response.names[self._slice]
+    def response(self) -> Response:
+        return self.curve.response
 
     @property
     def over(self) -> str:
@@ -76,10 +76,10 @@ class Sweep(Result, OutputRange):
         """Of its one figure among the curve's."""
         return 0 if self._event else self._one(what) - int(self.curve.columns.start)
 
-    def __getitem__(self, output: str | float) -> "Sweep":
+    def _only(self, k: int) -> "Sweep":
         if self._event and len(self) > 1:
             raise ValueError("This probability joins all outputs; give sweep an output= for one.")
-        return super().__getitem__(output)
+        return super()._only(k)
 
     def at(self, value: Any) -> Estimate:
         """The statistic with the input at a value. It is computed there, not interpolated.
@@ -178,32 +178,33 @@ class Sweep(Result, OutputRange):
     def _panels(self) -> list["Sweep"]:
         return [self] if self._event else self._shown()
 
-    def to_frame(self) -> pd.DataFrame:
-        """The curve and its band.
-
-        Returns
-        -------
-        DataFrame
-            A row for each of `values`, and for each output if there are several.
-        """
-        index = pd.Index(self.values, name=self.over)
-        if not (self.single or self._event):
-            index = pd.MultiIndex.from_product([index, self.names], names=[self.over, "output"])
-        return self.estimate.to_frame().set_axis(index)
+    def figures(self) -> list[Figure]:
+        """One for each of `values`, and for each output if there are several."""
+        statistic, over, found = self.curve.statistic, self.over, []
+        several = not (self.single or self._event)
+        names = self.names if several else [", ".join(self.names)]
+        for value in self.values:
+            estimate = self._at(value)
+            warnings = located(self.curve, np.array([value]))
+            for k, name in enumerate(names):
+                own = concerning(warnings, [name] if several else self._subjects)
+                point = replace(estimate[k] if several else estimate, diagnostics=None).flagged(own)
+                levels = {over: value, "output": name} if several else {over: value}
+                found.append(
+                    replace(statistic.figure(name, point), at={over: value}, levels=levels)
+                )
+        return found
 
     def summary(self) -> Summary:
-        title = f"{self.question} against {self.over}"
-        notes = [self.curve.response.describe(self._slice), self.support.describe()]
-        notes.append(noise_note(self.curve.response, self._slice))
-        notes.append(left_out(self.curve.held_at(self.values[0]).inputs.measured))
-        table = self.to_frame()
-        if table.index.nlevels > 1:
-            table = pd.concat(
-                {one.names[0]: one.to_frame() for one in self._shown()}, names=["output"]
-            )
-        table = table.rename(index=lambda x: x if isinstance(x, str) else f"{x:.6g}")
-        units = self.glossary.by_row(table.index, self.names[0], self.curve.statistic.label)
-        return Summary(title, table, list(filter(None, notes)), units)
+        figures = [
+            replace(f, levels={"output": f.output, self.over: f"{f.at[self.over]:.6g}"})
+            for one in self._panels()
+            for f in one.figures()
+        ]
+        held = self.curve.held_at(self.values[0])
+        limits = [left_out(held.inputs.measured)]  # the swept input's own error is not in the band
+        notes = shared_notes(self.response, self._slice, self.support.describe(), limits=limits)
+        return Summary.of(f"{self.question} against {self.over}", figures, notes)
 
     @draws_on_axes
     def plot(
@@ -244,7 +245,7 @@ class Sweep(Result, OutputRange):
             x = x if discrete else np.union1d(x, np.linspace(x[0], x[-1], _DRAWN))
             band = trace.estimate
             lines = [trace.between(each, x) for each in (band.value, band.low, band.high)]
-            names = self.over, one.question
+            names = self.over, statistic.figure(one.names[0], band)
             plot_sweep(x, lines, names, level, places, panel, log=log, label=label, dots=discrete)
         return style.unwrapped(grid)
 

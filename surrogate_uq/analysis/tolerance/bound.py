@@ -1,4 +1,4 @@
-"""Wilks' tolerance bounds: order statistics of random runs, with no surrogate and no law."""
+"""Wilks' tolerance bounds: order statistics of random runs, free of any distribution."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from ...core.arrays import Array, choice
 from ...core.columns import names_of_outputs
 from ...core.diagnostics import Diagnostic, per_output, sound
 from ...core.frames import as_table
-from ...core.result import Result, Summary, draws_on_axes
+from ...core.result import Limits, Result, Summary, draws_on_axes
 from ...core.runs import Runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ToleranceBound(Result):
-    """Bounds that hold at least `content` of the output's law, with at least `confidence`.
+    """Bounds that hold at least `content` of the outcomes, with at least `confidence`.
 
     Attributes
     ----------
@@ -83,10 +83,10 @@ class ToleranceBound(Result):
             f"outcomes lie {where.get(self.side, 'between the bounds')}"
             + (f", {scope}." if len(self.names) > 1 else ".")
         )
-        assumed = (
+        assumed = Limits(
             "This needs independent random runs, not a Latin hypercube or Sobol design. It leaves "
-            "out errors of the simulator itself and of the input laws. Where those were learned "
-            "from measurements, a quantile from propagate includes their error."
+            "out errors of the simulator itself and of the input distributions. Where those were "
+            "learned from measurements, a quantile from propagate includes their error."
         )
         # A bound is quoted in full: rounding could move it to the unsafe side.
         table = self.to_frame().astype(str)
@@ -109,7 +109,7 @@ def tolerance_bound(
     side: str = "upper",
     joint: bool = False,
 ) -> ToleranceBound:
-    """Wilks' bound on `content` of an output's law, from independent random runs.
+    """Wilks' bound on `content` of an output's distribution, from independent random runs.
 
     The bound is the least extreme run that still gives the confidence. With too few runs, the
     error says how many are needed: 59 for the defaults.
@@ -140,8 +140,8 @@ def tolerance_bound(
     values, names, single = _outputs(y)
     n, failed = len(values), ~np.isfinite(values)
 
-    # n runs cut the law into n + 1 blocks of exchangeable mass. Without r of them, the rest holds
-    # `content` with probability P(Binomial(n, 1 - content) >= r). Each bound gives up `order`.
+    # n runs cut the distribution into n + 1 blocks of exchangeable mass. Without r blocks, the rest
+    # holds `content` with probability P(Binomial(n, 1 - content) >= r). Each bound drops `order`.
     bounds = (2 if side == "both" else 1) * (len(names) if joint else 1)
     reached = binom.sf(bounds * np.arange(1, n // bounds + 1) - 1, n, 1 - content)
     order = int(np.count_nonzero(reached >= confidence))
@@ -157,10 +157,12 @@ def tolerance_bound(
     if side != "lower":
         upper = np.sort(np.where(failed, np.inf, values), axis=0)[n - order]
 
-    alarms = []
+    diagnostics = []
     if failed.any():
-        alarms.append(Diagnostic("failed_beyond_bound", failed=failed.any(axis=1).sum(), runs=n))
-        alarms += per_output("no_finite_bound", names, failed.sum(axis=0) >= order)
+        diagnostics.append(
+            Diagnostic("failed_beyond_bound", failed=failed.any(axis=1).sum(), runs=n)
+        )
+        diagnostics += per_output("no_finite_bound", names, failed.sum(axis=0) >= order)
     return ToleranceBound(
         lower=float(lower[0]) if single else lower,
         upper=float(upper[0]) if single else upper,
@@ -173,7 +175,7 @@ def tolerance_bound(
         joint=joint,
         names=names,
         y=values,
-        warnings=sound(alarms),
+        warnings=sound(diagnostics),
     )
 
 

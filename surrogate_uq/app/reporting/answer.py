@@ -1,6 +1,6 @@
 """The lines that open a report: what was asked, the figure, and its interval."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any
@@ -9,23 +9,28 @@ import numpy as np
 
 from ...analysis.calibration.result import Calibration
 from ...analysis.difference.result import Difference
-from ...analysis.engine.statistics import Probability
+from ...analysis.engine.statistics import Mean
 from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
 from ...analysis.reliability.causes import Causes
 from ...analysis.reliability.failure import FailureProbability
+from ...analysis.sensitivity.main_effects import MainEffect
 from ...analysis.sensitivity.result import Sensitivity
 from ...analysis.sweep.result import Sweep
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate, rounded
+from ...core.figure import Figure
 from ...core.glossary import Glossary
 from ...core.result import Result
-from ..study.findings import Findings, is_field, shown_outputs, tail_figures
+from ..study.findings import Findings, is_field, json_key, shown_outputs, tails
+from ..study.questions.alternatives import Alternative, reworded
+from ..study.questions.sweeps import Sizing
 from .blocks import Cell, Grid
 
-_MOST_LINES = 6  # of a result whose figures are known only as a table
+MOST_LINES = 6  # of a result with many figures of equal rank
 _MOST_READ = 4  # rows of a table without intervals
 _MOST_RIVALS = 2
+_LEAST_PERCENT = 1e-3  # a smaller probability is written as a number
 _BEYOND = 0.1  # so far past the runs' outputs, as a share of their range, is worth a remark
 
 
@@ -38,82 +43,46 @@ class Answer:
     warnings: Sequence[Diagnostic]
     remarks: Sequence[str] = ()
 
+    @staticmethod
+    def of(figure: Figure, glossary: Glossary, *remarks: str) -> "Answer":
+        estimate, text = figure.estimate, figure.question(glossary)
+        if isinstance(estimate, ProbabilityEstimate) and estimate.representative:
+            remarks += (f"It occurs in {estimate.runs_passed} of the {estimate.runs} runs.",)
+        question = Cell(text[:1].upper() + text[1:], glossary.about(figure.output))
+        percent = figure.probability and estimate.high >= _LEAST_PERCENT
+        value = Cell.estimate(estimate, figure.unit(glossary), percent)
+        return Answer(question, value, estimate.warnings, remarks)
 
-def figure(estimate: Any, unit: str = "") -> Cell:
-    text, interval = Cell.estimate(estimate.value, estimate.low, estimate.high)
-    return Cell(f"{text} {unit}".rstrip(), interval)
-
-
-def chance(estimate: Any) -> Cell:
-    return Cell.estimate(estimate.value, estimate.low, estimate.high, estimate.high >= 1e-3)
-
-
-def share(estimate: Estimate) -> Cell:
-    """A share of the variance, to the percent."""
-    value, low, high = (100 * x for x in (estimate.value, estimate.low, estimate.high))
-    return Cell(f"{value:z.0f}%", "not known" if np.isnan(low) else f"{low:z.0f} to {high:z.0f}%")
+    def noting(self, remark: str) -> "Answer":
+        return replace(self, remarks=[*self.remarks, remark])
 
 
-def ranked(part: Any) -> list[tuple[str, Estimate]]:
-    """One output's inputs by their total index or Shapley effect, the largest first."""
-    shares = part.total if hasattr(part, "total") else part.effects
-    return [(part.names[k], shares[k]) for k in np.argsort(-shares.value, kind="stable")]
+def of_estimate(question: str, estimate: Estimate) -> Answer:
+    """A figure that the user read off a result, and named."""
+    figure = Figure("", "", estimate, "", probability=isinstance(estimate, ProbabilityEstimate))
+    return replace(Answer.of(figure, Glossary()), question=Cell(question))
 
 
 def _brief(estimate: Estimate) -> str:
     return rounded(estimate.value, estimate.low, estimate.high)[0]
 
 
-def _event(name: str, threshold: Mapping[str, float], glossary: Glossary) -> str:
-    limits = " and ".join(f"{limit:.10g}" for limit in threshold.values())
-    side = "between" if len(threshold) == 2 else next(iter(threshold))
-    return f"that {name} is {side} {limits} {glossary.unit(name)}".rstrip()
-
-
-def _chance_of(event: Any, name: str, glossary: Glossary) -> str:
-    limits = {side: x for side in ("above", "below") if (x := getattr(event, side)) is not None}
-    return (
-        f"Chance {_event(name, limits, glossary)}" if limits else f"Chance that {event.describe()}"
-    )
-
-
-def _rivals(inputs: list[tuple[str, Estimate]]) -> str:
-    """The inputs that the intervals cannot tell from the leading one."""
-    tied = [name for name, estimate in inputs[1:] if estimate.high >= inputs[0][1].low]
-    more = f" and {len(tied) - _MOST_RIVALS} more" * (len(tied) > _MOST_RIVALS)
-    return f"{', '.join(tied[:_MOST_RIVALS])}{more} may matter as much" if tied else ""
-
-
 @singledispatch
 def answers(result: Result, glossary: Glossary) -> list[Answer]:
-    """Of any result: the first rows of its table, as estimates if they are, or else read aloud."""
+    """Of any result: its first figures, or else the first rows of its table in words."""
+    if figures := result.figures():
+        *lines, last = (Answer.of(figure, glossary) for figure in figures[:MOST_LINES])
+        more = len(figures) - MOST_LINES
+        return [*lines, last.noting(f"Its section has {more} more rows.") if more > 0 else last]
     summary = result.summary()
-    table = summary.table.head(_MOST_LINES)
-    if table.index.name and table.index.dtype.kind == "f":  # a curve, given by its two ends
-        table = summary.table.iloc[[0, -1]].rename(
-            lambda x: f"{summary.table.index.name} = {x:.6g}"
-        )
-    more = len(summary.table) - len(table)
-    rest = [f"Its section has {more} more rows."] * (more > 0)
-    if not {"value", "low", "high"} <= set(table.columns):
-        grid = Grid.of(table, "", glossary)
-        rows = [
-            f"{_row_name(label, glossary).text}: "
-            + ", ".join(f"{a.text} {b.text}" for a, b in [*zip(grid.head, row)][grid.labels :][:2])
-            for label, row in zip(table.index, grid.rows)
-        ]
-        remarks = [*summary.notes[:1], *rows * (len(rows) <= _MOST_READ)]
-        return [Answer(Cell(summary.title), Cell(""), result.warnings, remarks)]
-    lines = [
-        Answer(_row_name(row.Index, glossary), figure(row), result.warnings)
-        for row in table[["value", "low", "high"]].itertuples()
+    grid = Grid.of(summary.table, "", glossary)
+    rows = [
+        f"{', '.join(name.text for name in row[: grid.labels] if name.text)}: "
+        + ", ".join(f"{a.text} {b.text}" for a, b in [*zip(grid.head, row)][grid.labels :][:2])
+        for row in grid.rows
     ]
-    return [*lines[:-1], *(replace(line, remarks=rest) for line in lines[-1:])]
-
-
-def _row_name(label: Any, glossary: Glossary) -> Cell:
-    parts = label if isinstance(label, tuple) else (label,)
-    return Cell(", ".join(glossary.axis(Cell.of(part).text)[0] for part in parts))
+    remarks = [*summary.notes[:1], *rows * (len(rows) <= _MOST_READ)]
+    return [Answer(Cell(summary.title), Cell(""), result.warnings, remarks)]
 
 
 @answers.register
@@ -124,14 +93,11 @@ def _distribution(result: PushForward, glossary: Glossary) -> list[Answer]:
 
 @answers.register
 def _causes(result: Causes, glossary: Glossary) -> list[Answer]:
-    question = Cell(f"Chance that {result.event}")
-    return [Answer(question, chance(result.chance), result.warnings, [result.describe()])]
+    return [Answer.of(figure, glossary, result.describe()) for figure in result.figures()]
 
 
 def _mean(one: PushForward, glossary: Glossary) -> Answer:
-    (name,) = one.names
     low, high = (one.quantile(level) for level in (0.05, 0.95))
-    question = Cell(f"Mean of {name}{one.condition}", glossary.about(name))
     bulk = f"9 {'such ' * bool(one.causes)}cases in 10 lie between {_brief(low)} and {_brief(high)}"
     if (surrogate := one.response.surrogate) is not None:
         if np.atleast_1d(surrogate.noise_std_)[one.columns[0]]:
@@ -139,189 +105,153 @@ def _mean(one: PushForward, glossary: Glossary) -> Answer:
         seen = surrogate.validation_.actual[:, one.columns[0]]
         if max(seen.min() - low.value, high.value - seen.max()) > _BEYOND * np.ptp(seen) > 0:
             bulk += f", but all runs between {seen.min():.4g} and {seen.max():.4g}"
-    return Answer(
-        question, figure(mean := one.mean(), glossary.unit(name)), mean.warnings, [f"{bulk}."]
-    )
+    (mean,) = one.figures([Mean()])
+    return Answer.of(replace(mean, words=mean.words + one.condition), glossary, f"{bulk}.")
 
 
 @answers.register
 def _box(result: ProbabilityBox, glossary: Glossary) -> list[Answer]:
-    return [a for name in shown_outputs(result.names) for a in _means(result[name], glossary)]
-
-
-def _means(one: ProbabilityBox, glossary: Glossary) -> list[Answer]:
-    (name,) = one.names
-    return [
-        Answer(
-            Cell(f"{word} mean of {name}", about), figure(end, glossary.unit(name)), one.warnings
-        )
-        for word, about, end in zip(("Least", "Greatest"), (glossary.about(name), ""), one.mean())
-    ]
+    shown = shown_outputs(result.names)
+    return [Answer.of(f, glossary) for name in shown for f in result[name].figures([Mean()])]
 
 
 @answers.register
 def _sensitivity(result: Sensitivity, glossary: Glossary) -> list[Answer]:
+    """Each output's leading input; of many outputs, the inputs that lead most often."""
     names = result.outputs
     parts = [result.aggregated] if is_field(names) else [result[n] for n in shown_outputs(names)]
-    if len(parts) <= _MOST_LINES:
+    if len(parts) <= MOST_LINES:
         return [_driver(part, glossary) for part in parts]
-    led: dict[str, list[Sensitivity]] = {}
-    for part in parts:
-        if not part.undefined:
-            led.setdefault(ranked(part)[0][0], []).append(part)
+    led: dict[str, list[Figure]] = {}
+    for first in (part.ranked()[0] for part in parts if not part.undefined):
+        led.setdefault(first.label, []).append(first)
     lines = []
-    for leader in sorted(led, key=lambda name: -len(led[name]))[:_MOST_LINES]:
-        most = max(led[leader], key=lambda part: ranked(part)[0][1].value)
+    for leader in sorted(led, key=lambda name: -len(led[name]))[:MOST_LINES]:
+        most = max(led[leader], key=lambda figure: figure.estimate.value)
         question = f"{leader} leads for {len(led[leader])} of {len(parts)} outputs"
         lines.append(
             Answer(
                 Cell(question, glossary.about(leader)),
-                share(ranked(most)[0][1]),
-                [warning for part in led[leader] for warning in part.warnings],
-                [f"Its largest share of a variance, that of {most.outputs[0]}."],
+                Cell.share(most.estimate),
+                [warning for figure in led[leader] for warning in figure.estimate.warnings],
+                [f"Its largest share of a variance, that of {most.output}."],
             )
         )
     return lines
 
 
 def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
-    (name,), inputs = part.outputs, ranked(part)
-    leader, estimate = inputs[0]
-    if np.isnan(estimate.value):
-        return Answer(Cell(f"What drives {name}"), Cell("undefined"), part.warnings)
-    subject = name if part.probability is None else f"Whether {name}"
+    first = (ranked := part.ranked())[0]
+    if np.isnan(first.estimate.value):
+        return Answer(Cell(f"What drives {first.output}"), Cell("undefined"), part.warnings)
+    subject = first.output if part.probability is None else f"Whether {first.output}"
     subject = "The outputs' summed variance" if part.column == -1 else subject
-    about = glossary.about(leader)
-    question = Cell(f"{subject} depends most on {leader}", about and f"{leader}: {about}")
-    remark = "; ".join(filter(None, ["Its share of the variance", _rivals(inputs)]))
-    remarks = [f"{remark}."]
-    if part.probability is not None:
-        remarks.append("The event's chance is {} ({}).".format(*chance(part.probability)))
-    return Answer(question, share(estimate), part.warnings, remarks)
+    about = glossary.about(first.label)
+    question = Cell(f"{subject} depends most on {first.label}", about and f"{first.label}: {about}")
+    remarks = [f"Its share of the variance{_rivals(ranked)}."]
+    if (chance := part.probability) is not None:
+        cell = Cell.estimate(chance, percent=chance.high >= _LEAST_PERCENT)
+        remarks.append(f"The event's chance is {cell.text} ({cell.aside}).")
+    return Answer(question, Cell.share(first.estimate), first.estimate.warnings, remarks)
+
+
+def _rivals(ranked: list[Figure]) -> str:
+    """A clause on the inputs that the intervals cannot tell from the leading one."""
+    tied = [each.label for each in ranked[1:] if each.estimate.high >= ranked[0].estimate.low]
+    more = f" and {len(tied) - _MOST_RIVALS} more" * (len(tied) > _MOST_RIVALS)
+    return f"; {', '.join(tied[:_MOST_RIVALS])}{more} may matter as much" if tied else ""
 
 
 @answers.register
 def _failure(result: FailureProbability, glossary: Glossary) -> list[Answer]:
-    names = result.response.names[result.columns]
-    about = glossary.about(names[0]) if len(names) == 1 else ""
-    question = Cell(_chance_of(result.event, ", ".join(names[:3]), glossary), about)
     index = f"Reliability index {_brief(result.reliability_index)}."
-    return [Answer(question, chance(result), result.warnings, [index] * bool(result.value))]
+    return [Answer.of(result.figures()[0], glossary, *[index] * bool(result.value))]
 
 
 @answers.register
-def _sweep(result: Sweep, glossary: Glossary) -> list[Answer]:
+def _curves(result: Sweep | MainEffect, glossary: Glossary) -> list[Answer]:
     """Each curve at its two ends, and at a peak or trough between them."""
-    statistic, lines = result.curve.statistic, []
-    joint = isinstance(statistic, Probability)
-    for one in [result] if joint else [result[name] for name in shown_outputs(result.names)]:
-        name, curve = ", ".join(one.names[:3]), one.estimate
-        places = {0, len(one.values) - 1, int(curve.value.argmin()), int(curve.value.argmax())}
-        for k in sorted(places):
-            where = f"at {one.over} = {one.values[k]:.6g} {glossary.unit(one.over)}".rstrip()
-            if joint:
-                what, found = _chance_of(statistic, name, glossary), chance(curve[k])
-            else:
-                what = f"{statistic.label[0].upper()}{statistic.label[1:]} of {name}"
-                found = figure(curve[k], glossary.unit(name, statistic.label))
-            lines.append(Answer(Cell(f"{what}, {where}"), found, curve[k].warnings))
+    curves: dict[str, list[Figure]] = {}
+    for figure in result.figures():
+        curves.setdefault(figure.output, []).append(figure)
+    lines = []
+    for curve in (curves[name] for name in shown_outputs(list(curves))):
+        values = np.array([point.estimate.value for point in curve])
+        places = {0, len(curve) - 1, int(values.argmin()), int(values.argmax())}
+        lines += [Answer.of(curve[k], glossary) for k in sorted(places)]
     return lines
 
 
 @answers.register
+def _solution(result: Sizing, glossary: Glossary) -> list[Answer]:
+    if result.level is None:
+        return answers(result.curve, glossary)
+    over = result.curve.over
+    question = Cell(result.question, glossary.about(over))
+    if result.solution is None:
+        return [Answer(question, Cell("not found"), result.warnings)]
+    found = Cell.estimate(result.solution, glossary.unit(over))
+    return [Answer(question, found, result.at_solution)]
+
+
+@answers.register
 def _difference(result: Difference, glossary: Glossary) -> list[Answer]:
-    return [of_change(result[name], glossary) for name in shown_outputs(result.names)]
+    return [_change(result[name], glossary) for name in shown_outputs(result.names)]
 
 
-def of_change(one: Difference, glossary: Glossary, label: str | None = None) -> Answer:
-    """One output's change. `label` words a statistic that is not a probability."""
-    (name,), statistic = one.names, one.statistic
-    if isinstance(statistic, Probability):
-        what = _chance_of(statistic, name, glossary).replace("Chance", "chance", 1)
-        percent = min(one.before.high, one.after.high) >= 1e-3
-        found, *sides = (
-            Cell.estimate(e.value, e.low, e.high, percent) for e in (one, one.before, one.after)
-        )
-    else:
-        what, unit = f"{label or statistic.label} of {name}", glossary.unit(name, statistic.label)
-        found, *sides = (figure(e, unit) for e in (one, one.before, one.after))
-    remarks = [f"From {sides[0].text} to {sides[1].text}.", one.verdict]
-    return Answer(Cell(f"Change in the {what}", one.change), found, one.warnings, remarks)
+def _change(one: Difference, glossary: Glossary) -> Answer:
+    figure = one.figures()[-1]
+    percent = figure.probability and min(one.before.high, one.after.high) >= _LEAST_PERCENT
+    before, after, change = (
+        Cell.estimate(each, figure.unit(glossary), percent) for each in (one.before, one.after, one)
+    )
+    question = Cell(f"Change in the {figure.question(glossary)}", one.change)
+    remarks = [f"From {before.text} to {after.text}.", one.verdict]
+    return Answer(question, change, one.warnings, remarks)
+
+
+def leading_changes(result: Alternative) -> list[Any]:
+    """The first few of its `Difference`s: those that were asked for, and then the means."""
+    shown = (figure for figure in result.asked if figure.output in result.shown)
+    return [f.estimate for f in sorted(shown, key=lambda f: f.key == ("mean",))[:MOST_LINES]]
+
+
+@answers.register
+def _alternative(result: Alternative, glossary: Glossary) -> list[Answer]:
+    return [
+        replace(_change(one, glossary), warnings=[reworded(w, result.label) for w in one.warnings])
+        for one in leading_changes(result)
+    ]
 
 
 @answers.register
 def _calibration(result: Calibration, glossary: Glossary) -> list[Answer]:
     """The inputs that the observations narrowed most."""
-    table = result.to_frame().filter(result.informed, axis=0)
-    ratios = (table["std"] / table["prior_std"]).nsmallest(_MOST_LINES)
-    lines = [
-        Answer(
-            Cell(f"Posterior median of {name}", glossary.about(name)),
-            figure(result.estimate(name), glossary.unit(name)),
-            result.warnings,
-            [f"A credible interval. Its spread is {ratio:.2g} times the prior's."],
-        )
-        for name, ratio in ratios.items()
-    ]
+    figures = {figure.output: figure for figure in result.figures()}
+    ratios = result.narrowing().filter(result.informed).nsmallest(MOST_LINES)
+    remark = "A credible interval. Its spread is {:.2g} times the prior's."
+    lines = [Answer.of(figures[k], glossary, remark.format(ratio)) for k, ratio in ratios.items()]
     summary = result.summary()
     return lines or [Answer(Cell(summary.title), Cell(""), result.warnings, summary.notes[1:2])]
-
-
-def of_estimate(question: str, estimate: Estimate) -> Answer:
-    """A figure that was read off a result."""
-    found = chance(estimate) if isinstance(estimate, ProbabilityEstimate) else figure(estimate)
-    return Answer(Cell(question), found, estimate.warnings)
 
 
 @answers.register
 def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
     """The chances and tails that the study asks for, then each output's size and leading input."""
-    chances, sizes, shown = [], [], findings.shown
-    tails = {
-        name: [key for _, key, _ in tail_figures(findings.fit.outputs[name])] for name in shown
-    }
-    for found in findings.figures:
-        if any(found.key[: len(key)] == key for key in tails.get(found.output, ())):
-            what, comma, side = found.label.partition(", ")
-            question = f"{what[0].upper()}{what[1:]} of {found.output}{comma}{side}"
-            chances.append(
-                Answer(
-                    Cell(question, glossary.about(found.output)),
-                    figure(found.estimate, glossary.unit(found.output)),
-                    found.estimate.warnings,
-                )
-            )
-        if found.output in shown and found.key[0] == "probability":
-            event = _event(found.output, findings.fit.outputs[found.output].threshold, glossary)
-            word = {"lower": "Least chance", "upper": "Greatest chance"}.get(
-                found.key[-1], "Chance"
-            )
-            runs = found.estimate
-            chances.append(
-                Answer(
-                    Cell(f"{word} {event}", glossary.about(found.output)),
-                    chance(found.estimate),
-                    found.estimate.warnings,
-                    [f"So it was in {runs.runs_passed} of the {runs.runs} runs."]
-                    if isinstance(runs, ProbabilityEstimate) and runs.representative
-                    else [],
-                )
-            )
+    shown, lines = findings.shown, []
+    asked = {name: [*map(json_key, tails(findings.fit.outputs[name]))] for name in shown}
+    for figure in findings.summary().figures:
+        keys = asked.get(figure.output, ())
+        if figure.probability or any(figure.key[: len(key)] == key for key in keys):
+            lines.append(Answer.of(figure, glossary))
+    shares = findings.further.get("Sensitivity")
     for name in shown:
-        one = findings.main[name]
-        own = [_mean(one, glossary)] if isinstance(one, PushForward) else _means(one, glossary)
-        if findings.drivers(name):
-            part = findings.further["Sensitivity"][name]
-            if len(shown) > 1 and set(part.warnings) <= set(one.warnings):  # one line will do
-                own = [replace(own[0], remarks=[*own[0].remarks, _led_by(ranked(part))])]
-            else:
-                own.append(_driver(part, glossary))
-        sizes += own
-    assumed = findings.study.assumed
-    return [replace(line, warnings=[*assumed, *line.warnings]) for line in (*chances, *sizes)]
-
-
-def _led_by(inputs: list[tuple[str, Estimate]]) -> str:
-    name, estimate = inputs[0]
-    words = [f"Depends most on {name} ({share(estimate).text})", _rivals(inputs)]
-    return f"{'; '.join(filter(None, words))}."
+        lines += answers(one := findings.main[name], glossary)
+        if not (shares and (ranked := findings.drivers(part := shares[name]))):
+            continue
+        if len(shown) > 1 and set(part.warnings) <= set(one.warnings):  # one line will do
+            leader = f"{ranked[0].label} ({Cell.share(ranked[0].estimate).text})"
+            lines[-1] = lines[-1].noting(f"Depends most on {leader}{_rivals(ranked)}.")
+        else:
+            lines.append(_driver(part, glossary))
+    return lines

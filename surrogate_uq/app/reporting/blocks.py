@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...core.estimate import rounded
-from ...core.glossary import Glossary
+from ...core.estimate import Estimate, rounded
+from ...core.glossary import Glossary, plotting_with
 from ...core.result import readable
 
 MOST_ROWS = 200
@@ -31,13 +31,24 @@ class Cell(NamedTuple):
         return value if isinstance(value, Cell) else Cell(str(value))
 
     @staticmethod
-    def estimate(value: float, low: float, high: float, percent: bool = False) -> "Cell":
+    def estimate(estimate: Estimate, unit: str = "", percent: bool = False) -> "Cell":
         """A figure above its interval."""
-        if np.isnan(value):
+        if np.isnan(estimate.value):
             return Cell("–")
         scale, sign = (100, "%") if percent else (1, "")
-        value_, low_, high_ = rounded(scale * value, scale * low, scale * high)
-        return Cell(value_ + sign, "not known" if np.isnan(low) else f"{low_} to {high_}{sign}")
+        value, low, high = rounded(
+            *(scale * x for x in (estimate.value, estimate.low, estimate.high))
+        )
+        interval = "not known" if np.isnan(estimate.low) else f"{low} to {high}{sign}"
+        return Cell(f"{value}{sign} {unit}".rstrip(), interval)
+
+    @staticmethod
+    def share(estimate: Estimate) -> "Cell":
+        """A share of the variance, to the percent."""
+        value, low, high = (100 * x for x in (estimate.value, estimate.low, estimate.high))
+        return Cell(
+            f"{value:z.0f}%", "not known" if np.isnan(low) else f"{low:z.0f} to {high:z.0f}%"
+        )
 
 
 @dataclass(frozen=True)
@@ -61,11 +72,13 @@ class Grid:
         most: int = MOST_ROWS,
     ) -> "Grid":
         """Names get their units from `glossary`. With `numbers`, text too is set as figures."""
+        known = glossary or Glossary()
 
         def named(name: Any) -> Cell:
-            if glossary is None or not isinstance(name, str):
+            """A table with a column of units needs none beside its rows' names."""
+            if not isinstance(name, str):
                 return Cell.of(name)
-            return Cell(*glossary.axis(name))
+            return Cell(name if "unit" in frame else known.label(name), known.about(name))
 
         frame = frame.drop(columns=[c for c in _ERRORS if c in frame and (frame[c] == 0).all()])
         shown = readable(frame.head(most)) if len(frame) else frame
@@ -81,7 +94,7 @@ class Grid:
             rows.append([*names, *map(Cell.of, cells)])
             before = labels
         numeric = [numbers or pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
-        titles = [Cell(named(_HEADINGS.get(name, name)).text) for name in head]
+        titles = [Cell(known.label(str(_HEADINGS.get(name, name)))) for name in head]
         return Grid(caption, titles, rows, depth, [False] * depth + numeric, len(frame) - len(rows))
 
 
@@ -107,7 +120,8 @@ class Picture:
 
         from ...plotting.style import FULL_WIDTH, fit_labels
 
-        with plt.ioff(), plt.rc_context({"font.size": 9} if size == "small" else {}):
+        font = {"font.size": 9} if size == "small" else {}
+        with plt.ioff(), plt.rc_context(font), plotting_with(glossary):
             figure = np.ravel(draw())[0].figure
             try:
                 width, height = figure.get_size_inches()
@@ -116,7 +130,7 @@ class Picture:
                 else:
                     width, height = _INCHES[size]
                 figure.set_size_inches(width, height)
-                fit_labels(figure, glossary.axis)
+                fit_labels(figure, glossary.descriptions)
                 buffer = io.BytesIO()
                 figure.savefig(buffer, format="png", dpi=_DPI, facecolor="white")
             finally:

@@ -1,7 +1,6 @@
 """`report`: the parts of a page, and their order."""
 
 import os
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -12,24 +11,24 @@ import jinja2
 import numpy as np
 
 from ...analysis.calibration.result import Calibration
+from ...analysis.reliability.result import FailureProbability
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.export import replacing
 from ...core.glossary import Glossary
 from ...core.progress import progress
-from ...core.result import LEFT_OUT, Result
+from ...core.result import Limits, Result, left_out
 from ...core.runs import Runs
 from ..study.findings import Findings, shown_outputs
 from ..study.keys.section import near_match
 from ..study.questions.calibration import calibration_note
-from . import questions, record, sections  # noqa: F401  (questions registers its own)
+from . import record, sections
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
 from .provenance import Provenance, distinct
 from .verdict import numbered
 
 _MARK = b'<meta name="generator" content="surrogate_uq'
-_LIMIT = re.compile("leaves? out errors of")
 _SEVERAL_LIMITS = "Each section says what its intervals leave out, such as errors of the simulator."
 FilePath = str | os.PathLike[str]
 
@@ -92,12 +91,12 @@ def report(
     )
     with replacing(Path(path).expanduser()) as scratch:
         own = [part.section(glossary) for part in progress(parts, "Reporting")]
-        limits = {note for section in own for note in section.sentences if _LIMIT.search(note)}
+        limits = {note for section in own for note in section.sentences if isinstance(note, Limits)}
         page = environment.get_template("page.html").render(
             title=title
             or (results[0][1].summary().title if len(results) == 1 else "Uncertainty study"),
             **_opening(parts, own, figures, glossary),
-            left_out=next(iter(limits), LEFT_OUT) if len(limits) <= 1 else _SEVERAL_LIMITS,
+            left_out=next(iter(limits), left_out()) if len(limits) <= 1 else _SEVERAL_LIMITS,
             sections=[
                 *own,
                 *_checks(parts, runs, glossary),
@@ -157,7 +156,7 @@ def _parts(heading: str | None, result: Result) -> Iterator[_Part]:
         return
     yield _Part(heading, result, replace(Provenance.of(result.main), runs=result.fit.runs), result)
     for name, further in result.further.items():
-        answered = name == "Sensitivity" or any(f.estimate is further for f in result.figures)
+        answered = name == "Sensitivity" or isinstance(further, FailureProbability)
         yield _Part(name, further, Provenance.of(further), result, answered)
 
 

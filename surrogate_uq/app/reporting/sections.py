@@ -16,14 +16,15 @@ from ...analysis.pbox.result import ProbabilityBox
 from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.causes import Causes
 from ...analysis.sensitivity.result import Sensitivity
-from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.glossary import Glossary
-from ...core.result import Result
+from ...core.result import Result, Summary
 from ...core.runs import Runs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ...surrogates.validation import LEAST_Q2
 from ..study.findings import Findings, is_field, shown_outputs
-from .answer import ranked, share
+from ..study.questions.alternatives import Alternative
+from .answer import leading_changes
 from .blocks import Cell, Grid, Picture, Section
 
 _FEW = 4  # outputs that get pictures and tables in full
@@ -35,6 +36,11 @@ _MOST_INPUTS = 6  # whose values stand beside a run: the most relevant
 _FOLDER = re.compile(r"(?<= \(see ).*[/\\](?=run-\d+-\w+\))")  # a reviewer needs no local path
 
 
+def _grid(summary: Summary, glossary: Glossary, warnings: Any = (), caption: str = "") -> Grid:
+    """Its table, with each row's unit and verdict."""
+    return Grid.of(summary.annotated(glossary, warnings), caption, glossary)
+
+
 @singledispatch
 def section(result: Result, glossary: Glossary) -> Section:
     """Any result, by its summary and its plot."""
@@ -43,7 +49,7 @@ def section(result: Result, glossary: Glossary) -> Section:
     if isinstance(result, SupportCheck) and result.by_input.empty:
         draw = None
     pictures = [Picture.of(draw, summary.title, glossary)] if draw else []
-    grid = Grid.of(summary.table, "", glossary)
+    grid = _grid(summary, glossary, result.warnings)
     heading = re.split(", from |: ", summary.title)[0]
     sentences = [f"{summary.title.rstrip('.')}.", *summary.notes]
     return Section(heading[0].upper() + heading[1:], sentences, [grid] * bool(grid.rows), pictures)
@@ -64,14 +70,26 @@ def _difference(result: Difference, glossary: Glossary) -> Section:
     return replace(own, grids=[*own.grids, *[changed] * bool(changed.rows)])
 
 
+@section.register
+def _alternative(result: Alternative, glossary: Glossary) -> Section:
+    labels = "as stated", result.label
+    pictures = [
+        Picture.of(partial(one.plot, labels=labels), f"Change in the {figure.words}", glossary)
+        for one in leading_changes(result)
+        for figure in one.figures()[-1:]
+    ]
+    return replace(section.dispatch(Result)(result, glossary), pictures=pictures)
+
+
 @section.register(PushForward)
 @section.register(ProbabilityBox)
 def _outputs(result: Any, glossary: Glossary) -> Section:
-    shown = shown_outputs(result.names)
-    table = result.summary().table
-    if len(result) > 1:
-        table = pd.concat([result[name].to_frame() for name in shown])
-    own = _distributions(result, result.summary(), table, shown, {}, glossary)
+    shown, summary = shown_outputs(result.names), result.summary()
+    if len(result) > 1:  # the report shows more outputs than the text does
+        summary = Summary.of(
+            "", [f for name in shown for f in result[name].figures()], summary.notes
+        )
+    own = _distributions(result, summary, shown, {}, glossary)
     if (causes := getattr(result, "causes", None)) is None:
         return own
     behind = section(causes, glossary)
@@ -96,28 +114,24 @@ def _causes(result: Causes, glossary: Glossary) -> Section:
 @section.register
 def _study(findings: Findings, glossary: Glossary) -> Section:
     thresholds = {name: output.threshold for name, output in findings.fit.outputs.items()}
-    summary, shown = findings.summary(), findings.shown
-    return _distributions(findings.main, summary, summary.table, shown, thresholds, glossary)
+    return _distributions(findings.main, findings.summary(), findings.shown, thresholds, glossary)
 
 
 def _distributions(
     result: Any,
-    summary: Any,
-    table: pd.DataFrame,
+    summary: Summary,
     shown: list[str],
     thresholds: Mapping[str, Mapping[str, float]],
     glossary: Glossary,
 ) -> Section:
-    """The statistics in `table`, and pictures that lead with the outputs that have a threshold."""
+    """The summary's figures, and pictures that lead with the outputs that have a threshold."""
     few, sampled = len(shown) <= _FEW, isinstance(result, PushForward)
-    caption = glossary.label(shown[0]) if len(result) == 1 else ""
     if few:
-        grids, folded = [Grid.of(table, caption, glossary)], []
+        grids, folded = [_grid(summary, glossary, caption=shown[0] * (len(result) == 1))], []
     else:
-        grids = [
-            Grid.of(_by_output(table), "Each figure above its 95% interval", glossary, numbers=True)
-        ]
-        folded = [Grid.of(table, "With the standard errors", glossary)]
+        caption = "Each figure above its 95% interval"
+        grids = [Grid.of(_by_output(summary.figures), caption, glossary, numbers=True)]
+        folded = [_grid(summary, glossary, caption="With the standard errors")]
     pictures = []
     if sampled and is_field(result.names):
         pictures.append(Picture.of(result.plot_band, "Median and 5 to 95% band", glossary))
@@ -152,11 +166,14 @@ def _distributions(
     )
 
 
-def _by_output(table: pd.DataFrame) -> pd.DataFrame:
+def _by_output(figures: Sequence[Figure]) -> pd.DataFrame:
     """A row per output, and a column for each statistic that all of them have."""
     rows: dict[str, dict[str, Cell]] = {}
-    for (output, *statistic), *figures in table[["value", "low", "high"]].itertuples():
-        rows.setdefault(output, {})[", ".join(statistic)] = Cell.estimate(*figures)
+    for figure in figures:
+        output, *statistic = figure.row.values()
+        value, interval = Cell.estimate(figure.estimate)
+        mark = "" if figure.estimate.trusted else ", not trusted"
+        rows.setdefault(output, {})[", ".join(statistic)] = Cell(value, interval + mark)
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="output")).dropna(axis=1)
 
 
@@ -176,7 +193,7 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
     """Each output's leading inputs; then bars for each of a few outputs, or one map of them all."""
     summary, names = result.summary(), result.outputs
     parts = [result[name] for name in shown_outputs(names)]
-    orders = {part.outputs[0]: ranked(part) for part in parts}
+    orders = {part.outputs[0]: part.ranked() for part in parts}
     meaning = (
         f"{summary.title.replace(', aggregated', '')}. Each figure is a share of the variance. "
     ) + (
@@ -184,7 +201,7 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
         if hasattr(result, "total")
         else "Shapley effects sum to 1."
     )
-    cells = [[_named_share(*pair) for pair in order[:_LEADING]] for order in orders.values()]
+    cells = [[*map(_named_share, order[:_LEADING])] for order in orders.values()]
     leading = pd.DataFrame(cells, pd.Index(orders, name="output"))
     leading = leading.rename(columns=dict(enumerate(("largest", "second", "third"))))
     if is_field(names) or len(parts) == 1:
@@ -194,23 +211,30 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
     else:
         from ...plotting.overview import plot_share_map
 
-        shares = pd.DataFrame({n: {k: e.value for k, e in order} for n, order in orders.items()})
+        shares = pd.DataFrame(
+            {n: {f.label: f.estimate.value for f in order} for n, order in orders.items()}
+        )
         if max(map(len, orders)) > _UPRIGHT_LETTERS:
             shares.columns = range(1, len(orders) + 1)
             leading.insert(0, "column", shares.columns)
             meaning += " The table gives each output's column in the picture."
         draw = partial(plot_share_map, shares.iloc[:, :_MOST_PICTURES], None)
         pictures = [Picture.of(draw, "Shares of the variance, by output", glossary, "wide")]
-    kind = "total index" if hasattr(result, "total") else "Shapley effect"
-    grid = Grid.of(leading, f"The leading inputs, by {kind} with its 95% interval")
-    whole = Grid.of(summary.table, summary.title)
+    grid = Grid.of(leading, f"The leading inputs, by {result.ranking} with 95% intervals")
+    whole = _grid(summary, Glossary(), caption=summary.title)
     return Section(
         "Sensitivity", [meaning, *summary.notes], [grid], pictures, [whole], pictures_first=True
     )
 
 
-def _named_share(name: str, estimate: Estimate) -> Cell:
-    return Cell("–") if np.isnan(estimate.value) else Cell(name, "{} ({})".format(*share(estimate)))
+def _named_share(figure: Figure) -> Cell:
+    value, interval = Cell.share(figure.estimate)
+    mark = "" if figure.estimate.trusted else ", not trusted"
+    return (
+        Cell("–")
+        if np.isnan(figure.estimate.value)
+        else Cell(figure.label, f"{value} ({interval}{mark})")
+    )
 
 
 def _worst_first(checked: Any) -> list[str]:

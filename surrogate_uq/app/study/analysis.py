@@ -1,25 +1,26 @@
 """The analyses that a study file calls for."""
 
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...analysis.engine.statistics import Probability
-from ...analysis.pbox.bounds import Bounds
+from ...analysis.engine.statistics import Mean, Probability, Quantile, Statistic, Std
 from ...analysis.pbox.box import probability_box
-from ...analysis.pbox.result import ProbabilityBox
+from ...analysis.pbox.result import ProbabilityBox, bound_figure
 from ...analysis.propagation.propagate import propagate
 from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.failure import failure_probability
 from ...analysis.sensitivity.shapley import shapley_effects
 from ...analysis.sensitivity.sobol import sobol_indices
 from ...core.diagnostics import merged
+from ...core.figure import Figure
 from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
 from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..tables.notes import listing
 from .file import Study
-from .findings import Figure, Findings, quantile_names, shown_among, steady_outputs, tail_figures
+from .findings import Findings, shown_among, steady_outputs, study_figure, tails
 from .fitting import Fit, fit_runs, outputs_of
 from .gathering import gather
 from .holding import held
@@ -120,22 +121,27 @@ class _Analysis:
         model, inputs = self.fit.model, self.inputs
         return analysis(model, inputs, random_state=self.study.seed, **stated, **options)
 
+    def _statistics(
+        self, result: Any, *moments: Statistic
+    ) -> Iterator[list[tuple[Statistic, Any]]]:
+        """For each output, its statistics with their estimates or bounds."""
+        # What all outputs share is found together, which matters for a field.
+        usual = {each: result.estimate(each) for each in (*moments, *map(Quantile, LEVELS))}
+        for j, (name, output) in enumerate(self.fit.outputs.items()):
+            quantiles = map(Quantile, sorted({*LEVELS, *output.quantiles}))
+            yield [
+                (each, usual[each][j] if each in usual else result[name].estimate(each))
+                for each in dict.fromkeys([*moments, *quantiles, *tails(output)])
+            ]
+
     def distribution(self) -> PushForward:
         errors = self.study.model_error(self.fit.outputs)
         result: PushForward = self._call(
             propagate, "n_samples", "method", "include_noise", model_error=errors
         )
-        # What all outputs share is found together, which matters for a field.
-        mean, std = result.mean(), result.std()
-        usual = {level: result.quantile(level) for level in LEVELS}
-        for j, (name, output) in enumerate(self.fit.outputs.items()):
-            self.figures.append(Figure(name, "mean", ("mean",), mean[j]))
-            self.figures.append(Figure(name, "std", ("std",), std[j]))
-            for level in sorted({*LEVELS, *output.quantiles}):
-                found = usual[level][j] if level in usual else result[name].quantile(level)
-                self.figures.append(Figure(name, *quantile_names(level), found))
-            for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
-                self.figures.append(Figure(name, label, key, result[name].estimate(statistic)))
+        statistics = self._statistics(result, Mean(), Std())
+        for (name, output), found in zip(self.fit.outputs.items(), statistics):
+            self.figures += [study_figure(name, *pair) for pair in found]
             if output.threshold:
                 self._probability(name, output, result[name])
         return result
@@ -150,20 +156,13 @@ class _Analysis:
         box: ProbabilityBox = self._call(
             probability_box, "n_epistemic", n_aleatory=settings.n_samples
         )
-        mean, usual = box.mean(), {level: box.quantile(level) for level in LEVELS}
-        for j, (name, output) in enumerate(self.fit.outputs.items()):
-            found: list[tuple[str, tuple[str, ...], Bounds]] = [("mean", ("mean",), mean[j])]
-            for level in sorted({*LEVELS, *output.quantiles}):
-                bounds = usual[level][j] if level in usual else box[name].quantile(level)
-                found.append((*quantile_names(level), bounds))
-            for label, key, statistic in tail_figures(output)[len(set(output.quantiles)) :]:
-                found.append((label, key, box[name].estimate(statistic)))
+        for (name, output), found in zip(self.fit.outputs.items(), self._statistics(box, Mean())):
             if output.threshold:
                 event = Probability(above=output.above, below=output.below)
-                found.append((event.label, ("probability",), box[name].estimate(event)))
+                found.append((event, box[name].estimate(event)))
             self.figures += [
-                Figure(name, f"{label}, {side}", (*key, side), end)
-                for label, key, bounds in found
+                bound_figure(study_figure(name, statistic, end), side).part(side, side)
+                for statistic, bounds in found
                 for side, end in zip(("lower", "upper"), bounds)
             ]
         if swept := [s.over for s in self.study.document.sweep if s.over in self.inputs.epistemic]:
@@ -193,7 +192,7 @@ class _Analysis:
                 f"{event.label} of {name}: it occurs in {chance.runs_passed} of {chance.runs} runs."
             )
         facts = {**output.threshold, "method": method, "runs_passed": chance.runs_passed}
-        self.figures.append(Figure(name, event.label, ("probability",), chance, facts))
+        self.figures.append(study_figure(name, event, chance, **facts))
 
     @property
     def _few_thresholds(self) -> bool:
@@ -202,7 +201,7 @@ class _Analysis:
     def sensitivity(self) -> None:
         if not self.study.document.analysis.sensitivity:
             return
-        if result := self._shares("Sensitivity", list(self.fit.outputs), ("sensitivity",)):
+        if result := self._shares("Sensitivity", ("sensitivity",)):
             self.further["Sensitivity"] = result
             if self.study.document.analysis.at and (steady := steady_outputs(self.figures)):
                 self.notes.append(
@@ -221,7 +220,7 @@ class _Analysis:
             heading, key = f"What drives {event}", ("failures", "sensitivity")
             if output.model_error or settings.include_noise:
                 self.notes.append(f"{heading}: not found, since it holds noise or model_error.")
-            elif result := self._shares(heading, [name], key, output=name, **output.threshold):
+            elif result := self._shares(heading, key, output=name, **output.threshold):
                 self.add(heading, result)
             if isinstance(main, PushForward):
                 self._given(main, name, f"The cases behind {event}")
@@ -238,13 +237,14 @@ class _Analysis:
         self.add(heading, found)
         table = found.causes.to_frame().set_axis(["usual", "given", "distance"], axis=1)
         facts, means = {"inputs": table.to_dict("index")}, found.mean()
-        self.indices.append(Figure(name, "probability", ("failures",), found.causes.chance, facts))
+        (chance,) = found.causes.figures()
+        self.indices.append(replace(chance, output=name, key=("failures",), facts=facts))
         self.indices += [
-            Figure(name, "mean", ("failures", "means", other), means[j])
+            replace(Mean().figure(name, means[j]), key=("failures", "means", other))
             for j, other in enumerate(self.fit.outputs)
         ]
 
-    def _shares(self, what: str, outputs: list[str], key: tuple[str, ...], **event: Any) -> Any:
+    def _shares(self, what: str, key: tuple[str, ...], **event: Any) -> Any:
         """Sobol indices or Shapley effects; or else None, and a note of the reason."""
         inputs = self.inputs
         if len(self.study.document.inputs) < 2:
@@ -262,14 +262,12 @@ class _Analysis:
         except ValueError as error:  # such as a correlated count; the statistics still stand
             self.notes.append(f"{what}: not found. {error}")
             return None
-        kinds = (
-            {"first": "first", "total": "total"} if inputs.independent else {"shapley": "effects"}
-        )
-        found = {kind: getattr(result, attribute) for kind, attribute in kinds.items()}
         self.indices += [
-            Figure(output, kind, (*key, kind, name), shares[k] if event else shares[j, k])
-            for j, output in enumerate(outputs)
-            for kind, shares in found.items()
-            for k, name in enumerate(result.names)
+            replace(
+                figure,
+                output=event.get("output", figure.output),
+                key=(*key, figure.row["index"].lower(), figure.label),
+            )
+            for figure in result.figures()
         ]
         return result

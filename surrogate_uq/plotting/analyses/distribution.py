@@ -9,7 +9,21 @@ from matplotlib.axes import Axes
 from scipy.stats import norm
 
 from ...core.arrays import Array
-from ..style import BLUE, CYCLE, DARK, GREY, ORANGE, RED, axes, band, panels, text, unwrapped
+from ..style import (
+    BLUE,
+    CYCLE,
+    DARK,
+    GREY,
+    ORANGE,
+    RED,
+    axes,
+    band,
+    panels,
+    quantity,
+    text,
+    unit,
+    unwrapped,
+)
 
 _DASHES = ("-", "--", "-.", ":")
 _MOST_LABELS = 3
@@ -23,11 +37,11 @@ def _curve(ax: Axes, x: Array, y: Array, label: str | None, **style: Any) -> Any
     return style["color"]
 
 
-def finish(ax: Axes, name: str, threshold: float | None) -> None:
+def finish(ax: Axes, name: str, threshold: float | None, condition: str) -> None:
     """Mark the threshold, name the output and add the legend."""
     if threshold is not None:
         ax.axvline(threshold, color=RED, ls="-.", lw=1.2, label=f"threshold {threshold:g}")
-    ax.set_xlabel(text(name))
+    ax.set_xlabel(quantity(name, name) + text(condition) if condition else text(name))
     ax.locator_params(axis="x", nbins=6)
     ax.legend(framealpha=0.9, edgecolor="none", fontsize="small")  # the marks may cross it
 
@@ -95,14 +109,15 @@ def plot_joint(points: Array, names: Sequence[str], ax: Axes | None) -> Any:
     return unwrapped([ax])
 
 
-def plot_band(x: Array, table: Array, names: tuple[str, str], ax: Axes | None) -> Any:
+def plot_band(x: Array, table: Array, across: str, outputs: Sequence[str], ax: Axes | None) -> Any:
     """`table[i, q]` holds value, low and high of the 5, 50 and 95% quantile at `x[i]`."""
     ax = axes(ax)
     band(ax, x, table[:, 0, 0], table[:, 2, 0], "5 to 95%")
     for q, label in enumerate(("95% intervals of these", None, None)):
         band(ax, x, table[:, q, 1], table[:, q, 2], label, color=ORANGE, alpha=0.55)
     ax.plot(x, table[:, 1, 0], color=BLUE, label="median")
-    ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
+    one_unit = len(set(map(unit, outputs))) == 1
+    ax.set(xlabel=text(across), ylabel=quantity("output", outputs[0]) if one_unit else "output")
     ax.legend(frameon=False, fontsize="small")
     return unwrapped([ax])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ..style import BLUE, CYCLE, DARK, band, panels, text, unwrapped, wrapped
+from ..style import BLUE, CYCLE, DARK, band, panels, quantity, text, unwrapped, wrapped
 
 _MOST_BARS = 15
 _SHORT_NAME = 26  # letters; panels with longer names each need a row of the figure
@@ -87,7 +87,7 @@ def plot_main_effects(curves: Mapping[str, tuple[Array, Estimate]], output: str,
         else:
             panel.plot(x, mean.value, color=BLUE)
             band(panel, x, mean.low, mean.high)
-        panel.set(xlabel=text(name), ylabel=f"mean of {text(output)}")
+        panel.set(xlabel=text(name), ylabel=quantity(f"mean of {output}", output))
     lows, highs = zip(*(panel.get_ylim() for panel in grid))
     for panel in grid:
         panel.set_ylim(min(lows), max(highs))

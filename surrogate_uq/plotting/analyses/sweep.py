@@ -7,7 +7,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from ..style import CYCLE, RED, band, text
+from ...core.figure import Figure
+from ..style import CYCLE, RED, band, quantity, text
 
 _DECADES = 8  # that a logarithmic axis shows, unless a level lies lower
 
@@ -15,7 +16,7 @@ _DECADES = 8  # that a logarithmic axis shows, unless a level lies lower
 def plot_sweep(
     x: Array,
     lines: Sequence[Array],
-    names: tuple[str, str],
+    names: tuple[str, Figure],
     level: float | None,
     crossings: Sequence[Estimate],
     ax: Any,
@@ -24,8 +25,8 @@ def plot_sweep(
     label: str | None,
     dots: bool,
 ) -> None:
-    """`lines` are the curve and its band's edges; `names` those of the input and the statistic."""
-    value, low, high = lines
+    """`lines` are the curve and its band's edges; `names` give the input and the statistic."""
+    (value, low, high), (over, figure) = lines, names
     colour = CYCLE[sum(line.get_gid() == "curve" for line in ax.lines) % len(CYCLE)]
     name = "estimate" if label is None else text(label)
     ax.plot(x, value, color=colour, marker="o" if dots else None, label=name, gid="curve")
@@ -36,12 +37,12 @@ def plot_sweep(
     for each in crossings:
         ends = np.clip([each.low, each.high], x[0], x[-1])
         ax.plot(ends, [level, level], color=RED, linewidth=3, solid_capstyle="butt")
-        ax.plot(each.value, level, "o", color=RED, markersize=4, label=text(f"{names[0]} = {each}"))
+        ax.plot(each.value, level, "o", color=RED, markersize=4, label=text(f"{over} = {each}"))
     if log:
         ax.set_yscale("log")
         top = np.nanmax([value, high])
         floor = min(top * 10.0**-_DECADES, (level or np.inf) / 30)
         if 0 < floor < np.inf and ax.get_ylim()[0] < floor:
             ax.set_ylim(floor, 2 * max(top, level or 0))
-    ax.set(xlabel=text(names[0]), ylabel=text(names[1]))
+    ax.set(xlabel=text(over), ylabel=quantity(figure.words, figure.output, figure.power))
     ax.legend(fontsize="small")

@@ -1,21 +1,21 @@
 """A difference between two sets of inputs, and the inputs behind an event."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.estimate import Estimate
-from ..style import BLUE, DARK, GREY, RED, axes, band, panels, text, unwrapped
+from ...core.figure import Figure
+from ..style import BLUE, DARK, GREY, RED, axes, band, panels, quantity, text, unwrapped
 
 _BINS = 40
 
 
-def plot_difference(
-    before: Estimate, after: Estimate, change: Estimate, labels: Sequence[str], name: str, ax: Any
-) -> None:
+def plot_difference(figures: Sequence[Figure], labels: Sequence[str], ax: Any) -> None:
     """The difference starts from the first figure, so that all three intervals share a scale."""
+    (before, after, change), first = (figure.estimate for figure in figures), figures[0]
     rows = [(before, 0.0, GREY), (after, 0.0, BLUE), (change, before.value, RED)]
     for k, (each, start, colour) in enumerate(rows):
         ax.plot([start + each.low, start + each.high], [-k, -k], color=colour, linewidth=3)
@@ -23,10 +23,10 @@ def plot_difference(
     ax.plot([before.value, after.value], [-2, -2], color=RED, linewidth=0.8)
     ax.axvline(before.value, color=DARK, linestyle=":", linewidth=1)
     ax.set_yticks([0, -1, -2], [*map(text, labels), "difference"])
-    ax.set(xlabel=text(name), ylim=(-2.6, 0.6))
+    ax.set(xlabel=quantity(first.words, first.output, first.power), ylim=(-2.6, 0.6))
     ax.locator_params(axis="x", nbins=5)
     top = ax.secondary_xaxis("top", (lambda x: x - before.value, lambda x: x + before.value))
-    top.set_xlabel(f"difference: {Estimate.__str__(change)}", color=RED, fontsize="small")
+    top.set_xlabel(f"difference: {change.plain()}", color=RED, fontsize="small")
     top.locator_params(axis="x", nbins=5)
     top.tick_params(colors=RED)
 
@@ -42,9 +42,7 @@ def plot_difference_band(change: Estimate, name: str, ax: Any) -> Any:
     return unwrapped([ax])
 
 
-def plot_given_inputs(
-    usual: pd.DataFrame, given: pd.DataFrame, condition: str, units: Mapping[str, str], ax: Any
-) -> Any:
+def plot_given_inputs(usual: pd.DataFrame, given: pd.DataFrame, condition: str, ax: Any) -> Any:
     """A panel for each column: its distribution as it usually is, and given the event."""
     grid = panels(ax, usual.shape[1])
     series = ((usual, GREY, "all cases"), (given, RED, text(f"given {condition}")))
@@ -61,7 +59,7 @@ def plot_given_inputs(
             for rows, colour, label in series:
                 panel.hist(rows[name], edges, density=True, color=colour, alpha=0.6, label=label)
             panel.locator_params(axis="x", nbins=5)
-        panel.set(xlabel=text(f"{name} ({units[name]})" if name in units else name), yticks=[])
+        panel.set(xlabel=text(name), yticks=[])
         panel.spines["left"].set_visible(False)
     grid[0].set_ymargin(0.3)
     grid[0].legend(fontsize="small", frameon=False, loc="upper left")

@@ -156,13 +156,13 @@ def compare_designs(
 
     with muted():
         rows = each(row, [(method, n) for method in methods for n in sizes], n_jobs, "Comparing")
-    alarms = [
+    diagnostics = [
         Diagnostic("case_failed", subject=f"{r[0]!r} with {r[1]} runs", error=r[-1])
         for r in rows
         if r[-1]
     ]
     table = pd.DataFrame(rows, columns=["method", "runs", *_ERRORS, "failure"])
-    return DesignComparison(table, len(seeds), sound(alarms))
+    return DesignComparison(table, len(seeds), sound(diagnostics))
 
 
 def _finite(Y: Array) -> Array:

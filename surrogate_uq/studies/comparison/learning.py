@@ -11,16 +11,17 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ...analysis.propagation.propagate import propagate
-from ...core.arrays import Array, Seed, choice, count, generator
+from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import check_row_order, in_output_order
 from ...core.diagnostics import Diagnostic, sound
+from ...core.figure import Figure, frame
 from ...core.glossary import Glossary
 from ...core.parallel import each
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes
+from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
 from ...surrogates.multifidelity.levels import level_numbers
 from ...surrogates.validation import LEAST_RUNS
-from .runs import RunTable, checked_statistics, declared, estimates, muted
+from .runs import RunTable, checked_statistics, declared, muted, shown_figures
 
 _KEYS = ["output", "statistic"]
 _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
@@ -42,6 +43,8 @@ class LearningCurve(Result):
 
     history: pd.DataFrame
     table: pd.DataFrame
+    final: list[Figure]
+    notes: list[str]
     warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
 
@@ -58,6 +61,10 @@ class LearningCurve(Result):
             for (output, statistic), words in zip(self.table.index, self.table["verdict"])
         )
 
+    def figures(self) -> list[Figure]:
+        """Those from all runs."""
+        return self.final
+
     def to_frame(self) -> pd.DataFrame:
         """The `history`.
 
@@ -71,7 +78,7 @@ class LearningCurve(Result):
         runs = self.history["runs"]
         title = f"Learning curve from {runs.min()} to {runs.max()} runs"
         table = self.table[["value", "low", "high", "rate"]]
-        return Summary(title, table, [*self.verdict.splitlines(), LEFT_OUT])
+        return Summary(title, table, [*self.verdict.splitlines(), *self.notes], (), self.final)
 
     @draws_on_axes
     def plot(self, statistic: str | None = None, *, ax: Any = None) -> Any:
@@ -85,10 +92,7 @@ class LearningCurve(Result):
         from ...plotting.diagnostics import plot_history
 
         shown = self.history[self.history["repeat"] == 0]
-        if statistic is None:
-            return plot_history(shown, "runs", ax)
-        choice("statistic", statistic, shown["statistic"].unique())
-        return plot_history(shown[shown["statistic"] == statistic], "runs", ax)
+        return plot_history(shown, self.final, statistic, "runs", ax)
 
 
 def learning_curve(
@@ -159,7 +163,7 @@ def learning_curve(
         order = finest[np.argsort(places, kind="stable")]
         cases += [(repeat, order[:n]) for n in counts[:-1]]
 
-    def trial(case: tuple[int, Array]) -> tuple[pd.DataFrame, list[Diagnostic]]:
+    def trial(case: tuple[int, Array]) -> tuple[list[Figure], list[Diagnostic]]:
         rows = np.sort(np.r_[lower, case[1]])
         options: dict[str, Any] = {} if failed is None else {"failed": failed}
         if fidelity is not None:
@@ -172,17 +176,25 @@ def learning_curve(
         fitted.fit(*runs, **options)
         # One seed for all: the same samples, so that only the runs differ.
         result = propagate(fitted, inputs, n_samples=n_samples, runs=runs, random_state=seed)
-        return estimates(result, chosen).assign(runs=len(case[1]), repeat=case[0]), result.warnings
+        return shown_figures(result, chosen), result.warnings
 
     with muted():
-        frames, fit_alarms = zip(*each(trial, cases, n_jobs, "Refitting"))
+        figures, diagnostics = zip(*each(trial, cases, n_jobs, "Refitting"))
+    frames = [
+        frame(own).reset_index().assign(runs=len(rows), repeat=repeat)
+        for own, (repeat, rows) in zip(figures, cases)
+    ]
     history = pd.concat(frames).sort_values(["repeat", "runs"], kind="stable", ignore_index=True)
     history = history[["runs", "repeat", *history.columns[:-2]]]
     curves = {key: rows for key, rows in history.groupby(_KEYS, sort=False)}  # noqa: C416
     index = pd.MultiIndex.from_tuples(list(curves), names=_KEYS)
     verdicts = pd.DataFrame([outlook(rows) for rows in curves.values()], index)
-    alarms = [*fit_alarms[0], *drifts(curves)]
-    return LearningCurve(history, verdicts, sound(alarms), declared(model, table.names))
+    notes, warnings = (
+        [*inputs.inferred, left_out(inputs.measured)],
+        [*diagnostics[0], *drifts(curves)],
+    )
+    glossary = declared(model, table.names)
+    return LearningCurve(history, verdicts, figures[0], notes, sound(warnings), glossary)
 
 
 def _check_model(model: Any, fidelity: Any) -> None:
@@ -214,16 +226,16 @@ def outlook(rows: pd.DataFrame) -> dict[str, Any]:
         rate = -line.slope
         least = rate - stats.t.ppf(0.9, len(usable) - 2) * line.stderr
     # The surrogate's variance at which the total standard error is halved.
-    room = (own**2 + sampling**2) / 4 - sampling**2
+    allowed = (own**2 + sampling**2) / 4 - sampling**2
     if not np.isfinite(last["high"] - last["low"]):
         words = "it has no finite interval, and more runs would not give it one"
     elif own + sampling == 0:
         words = "the interval has no width, so more runs would change nothing"
-    elif room <= 0:
+    elif allowed <= 0:
         words = "more runs alone would not halve the interval; it needs more samples (n_samples=)"
     elif not least > 0:
         words = "the interval does not clearly narrow as runs are added"
-    elif (growth := np.log(own**2 / room) / (2 * rate)) > np.log(_FURTHEST):
+    elif (growth := np.log(own**2 / allowed) / (2 * rate)) > np.log(_FURTHEST):
         words = f"halving the interval would take over {_FURTHEST} times the {n} runs"
     else:
         needed = max(float(f"{n * np.exp(growth):.2g}"), n + 1.0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from warnings import catch_warnings
 
@@ -14,6 +14,7 @@ from ...analysis.engine.statistics import Mean, Quantile, Statistic, Std
 from ...analysis.propagation.push_forward import PushForward
 from ...core.arrays import Array
 from ...core.columns import names_of_outputs
+from ...core.figure import Figure
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
@@ -69,24 +70,14 @@ def checked_statistics(statistics: Any) -> tuple[Statistic, ...]:
     return chosen
 
 
-def estimates(result: PushForward, statistics: Sequence[Statistic]) -> pd.DataFrame:
-    """A row per output and statistic; of a field, five outputs that are spread along it."""
-    m, frames = len(result), []
-    for j in shown_positions(m):
-        for statistic in statistics:
-            joint, name = statistic.joint, result.names[j]  # a test of all outputs at once
-            if statistic.output is not None and result[statistic.output].names != [name]:
-                continue
-            if not (joint and j) or statistic.output is not None:
-                frame = (
-                    (result[name] if statistic.output is None and not joint else result)
-                    .estimate(statistic)
-                    .to_frame()
-                )
-                frame.insert(0, "statistic", statistic.label)
-                frame.insert(0, "output", "all" if joint and m > 1 else result.names[j])
-                frames.append(frame)
-    return pd.concat(frames, ignore_index=True)
+def shown_figures(result: PushForward, statistics: Sequence[Statistic]) -> list[Figure]:
+    """Of a field, those of five outputs that are spread along it. A `where=` is of "all"."""
+    shown = {result.names[k] for k in shown_positions(len(result))}
+    return [
+        figure if figure.output in shown else replace(figure, output="all")
+        for figure in result.figures(statistics)
+        if figure.output in shown or figure.output not in result.names
+    ]
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """Any regressors, ranked on the same folds."""
 
 import inspect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from time import perf_counter
 from typing import Any
@@ -19,13 +19,14 @@ from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import in_output_order
 from ...core.diagnostics import Diagnostic, sound
 from ...core.estimate import Z95
+from ...core.figure import Figure, frame
 from ...core.glossary import Glossary, with_unit
 from ...core.parallel import each
-from ...core.result import LEFT_OUT, Result, Summary, draws_on_axes, readable
+from ...core.result import Result, Summary, draws_on_axes, left_out, readable
 from ...inputs.joint import as_inputs
 from ...surrogates.constant import is_constant
 from ...surrogates.validation import LEAST_Q2
-from .runs import RunTable, checked_statistics, declared, estimates, muted, reason
+from .runs import RunTable, checked_statistics, declared, muted, reason, shown_figures
 
 _FIGURES = ["error", "error_spread", "rmse", "q2", "coverage", "fit_time", "predict_time"]
 _MOST_PANELS = 5
@@ -42,13 +43,11 @@ class SurrogateComparison(Result):
         and `error_spread` its standard error over the folds. `coverage` is the share of runs inside
         the 95% prediction interval, for candidates that give one. `fit_time` is in seconds a fold,
         `predict_time` in seconds a row. `failure` says why a candidate has no figures.
-    statistics : DataFrame
-        With `inputs`: each candidate's estimates and their intervals, after a fit to all runs.
     folds : list of (train, test)
     """
 
     table: pd.DataFrame
-    statistics: pd.DataFrame
+    by_candidate: dict[str, list[Figure]]
     folds: list[tuple[Array, Array]]
     warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
@@ -60,15 +59,29 @@ class SurrogateComparison(Result):
             raise ValueError(f"Every candidate failed: {self.table['failure'].to_dict()}")
         return str(self.table.index[0])
 
-    def _by_statistic(self) -> dict[str, pd.DataFrame]:
-        if self.statistics.empty:
-            return {}
-        several = self.statistics["output"].nunique() > 1
-        groups = self.statistics.set_index("candidate").groupby(["output", "statistic"], sort=False)
-        return {f"{name} of {output}" if several else name: rows for (output, name), rows in groups}
+    def figures(self) -> list[Figure]:
+        """With `inputs`: each candidate's estimates, after a fit to all runs."""
+        return [
+            replace(
+                figure, words=f"{figure.words} by {name}", levels={"candidate": name, **figure.row}
+            )
+            for name, figures in self.by_candidate.items()
+            for figure in figures
+        ]
 
-    def _with_unit(self, label: str, rows: pd.DataFrame) -> str:
-        return with_unit(label, self.glossary.unit(*rows[["output", "statistic"]].iloc[0]))
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """A row for each of `figures()`."""
+        return frame(self.figures()).reset_index() if self.by_candidate else pd.DataFrame()
+
+    def _by_statistic(self, units: bool = True) -> dict[str, pd.DataFrame]:
+        """Under each statistic's heading, a row for each candidate."""
+        several, found = len({figure.output for figure in self.figures()}) > 1, defaultdict(list)
+        for figure in self.figures():
+            label = figure.label + f" of {figure.output}" * several
+            heading = with_unit(label, figure.unit(self.glossary) * units)
+            found[heading].append(figure.named(str(figure.row["candidate"])))
+        return {heading: frame(figures) for heading, figures in found.items()}
 
     def to_frame(self) -> pd.DataFrame:
         """A row per candidate: `table`, and the value of each statistic.
@@ -77,7 +90,7 @@ class SurrogateComparison(Result):
         -------
         DataFrame (candidates, 8 + statistics)
         """
-        values = {label: rows["value"] for label, rows in self._by_statistic().items()}
+        values = {label: rows["value"] for label, rows in self._by_statistic(False).items()}
         return self.table.assign(**values)
 
     def summary(self) -> Summary:
@@ -85,11 +98,11 @@ class SurrogateComparison(Result):
         for label, rows in list(self._by_statistic().items())[:_MOST_PANELS]:
             words = readable(rows[["value", "low", "high"]]).itertuples(index=False)
             cells = pd.Series([f"{v} ({low} to {high})" for v, low, high in words], rows.index)
-            shown = shown.assign(**{self._with_unit(label, rows): cells})
+            shown = shown.assign(**{label: cells})
         notes = [
             "error is the miss on unseen runs over the output's std. Times are in seconds: a fit, "
             "and one predicted row.",
-            *[LEFT_OUT] * (not self.statistics.empty),
+            *[left_out()] * bool(self.by_candidate),
         ]
         return Summary(f"Surrogates on the same {len(self.folds)} folds, best first", shown, notes)
 
@@ -98,8 +111,7 @@ class SurrogateComparison(Result):
         """Each candidate's error, and a panel for each statistic. A single `ax` takes the error."""
         from ...plotting.comparison import plot_candidates
 
-        first = list(self._by_statistic().items())[:_MOST_PANELS]
-        shown = {self._with_unit(label, rows): rows for label, rows in first}
+        shown = dict(list(self._by_statistic().items())[:_MOST_PANELS])
         return plot_candidates(self.table, {} if hasattr(ax, "plot") else shown, ax)
 
 
@@ -153,35 +165,32 @@ def compare_surrogates(
         inputs = as_inputs(inputs)
         inputs.require_aleatory("compare_surrogates")
     elif statistics is not None:
-        raise ValueError("statistics= needs inputs=, the law that they are taken under.")
+        raise ValueError("statistics= needs inputs=, the distribution that they are taken under.")
     table, rng = RunTable.of(X, y, inputs, "compare_surrogates"), generator(random_state)
     folds, seed = _folds(cv, table, rng), int(rng.integers(2**31))
 
-    def trial(name: str) -> tuple[dict[str, Any], pd.DataFrame | None, list[Diagnostic]]:
+    def trial(name: str) -> tuple[dict[str, Any], list[Figure], list[Diagnostic]]:
         row: dict[str, Any] = {"failure": ""}
         try:
             row |= _cross_validated(named[name], table, folds)
             if inputs is None:
-                return row, None, []
+                return row, [], []
             model = clone(named[name], safe=False)
             model.fit(table.X, table.y)
             result = propagate(model, inputs, runs=(table.X, table.y), random_state=seed)
-            return row, estimates(result, chosen), result.warnings
+            return row, shown_figures(result, chosen), result.warnings
         except Exception as error:
-            return row | {"failure": reason(error)}, None, []
+            return row | {"failure": reason(error)}, [], []
 
     with muted():
         rows, found, warnings = zip(*each(trial, named, n_jobs, "Comparing"))
     index = pd.Index(list(named), name="candidate")
     ranked = pd.DataFrame(list(rows), index, [*_FIGURES, "failure"])
     ranked = ranked.sort_values("error", kind="stable")
-    parts = {name: part for name, part in zip(named, found) if part is not None}
-    figures = pd.DataFrame()
-    if parts:
-        figures = pd.concat(parts, names=["candidate"]).reset_index(0).reset_index(drop=True)
-    alarms = _alarms(ranked, dict(zip(named, warnings)))
+    figures = {name: own for name, own in zip(named, found) if own}
+    diagnostics = _diagnostics(ranked, dict(zip(named, warnings)))
     glossary = Glossary.of(declared(model, table.names) for model in named.values())
-    return SurrogateComparison(ranked, figures, folds, sound(alarms), glossary)
+    return SurrogateComparison(ranked, figures, folds, sound(diagnostics), glossary)
 
 
 def _named(candidates: Any) -> dict[str, Any]:
@@ -254,12 +263,14 @@ def _cross_validated(
     }
 
 
-def _alarms(ranked: pd.DataFrame, warnings: Mapping[str, list[Diagnostic]]) -> list[Diagnostic]:
+def _diagnostics(
+    ranked: pd.DataFrame, warnings: Mapping[str, list[Diagnostic]]
+) -> list[Diagnostic]:
     failures = ranked["failure"][ranked["failure"] != ""]
-    alarms = [
+    diagnostics = [
         Diagnostic("case_failed", subject=repr(name), error=why) for name, why in failures.items()
     ]
     best, q2 = ranked.index[0], ranked["q2"].iloc[0]
     if q2 < LEAST_Q2:
-        alarms.append(Diagnostic("all_poor", name=best, q2=q2, limit=LEAST_Q2))
-    return alarms + [each.at("For the best,", repr(best)) for each in warnings[best]]
+        diagnostics.append(Diagnostic("all_poor", name=best, q2=q2, limit=LEAST_Q2))
+    return diagnostics + [each.at("For the best,", repr(best)) for each in warnings[best]]

@@ -1,18 +1,16 @@
 """`refine`: buy runs until a figure is known well enough."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...analysis.engine.outputs import output_column
-from ...analysis.engine.response import Response
+from ...analysis.engine.notes import shared_notes
 from ...analysis.engine.statistics import Probability
 from ...core.arrays import Seed, count, generator
 from ...core.diagnostics import Diagnostic, sound
-from ...core.glossary import Glossary, of_outputs
+from ...core.glossary import of_outputs
 from ...core.progress import progress
 from ...inputs.joint import as_inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
@@ -23,7 +21,7 @@ from .reading import Reading
 from .result import Refinement, history_of
 from .stopping import unseen_share, with_unseen, without_guess
 from .study import Study, Verdict, alarms_of
-from .targets import Goal, check_inputs, goals_of
+from .targets import check_inputs, goals_of
 
 MOST_BATCH = 1000
 
@@ -108,6 +106,7 @@ def refine(
     readings, response = verdict.readings, verdict.reader.response
     short = [] if verdict.converged else [_shortfall(verdict, len(campaign), most)]
     found = [[*short, *alarms_of(each, verdict.settled)] for each in readings]
+    declared = of_outputs(study.template.units, study.template.descriptions, campaign.names)
     return Refinement(
         {
             each.goal.label: replace(each.estimate, diagnostics=None).flagged(
@@ -121,26 +120,11 @@ def refine(
         history_of(steps, campaign.names),
         campaign.made,
         max(unseen_share(each, campaign.sites) for each in readings),
-        _describe(response, readings),
+        [*_compressions(readings), *shared_notes(response, slice(None))],
         sound(each for own in found for each in own),
-        inputs.measured,
-        _glossary(study, goals, campaign.names),
+        goals,
+        inputs.glossary | declared,
     )
-
-
-def _glossary(study: Study, goals: Sequence[Goal], outputs: list[str]) -> Glossary:
-    """With the unit of each target, under its label."""
-    own = of_outputs(study.template.units, study.template.descriptions, outputs)
-    known, units = study.campaign.inputs.glossary | own, {}
-    for goal in goals:
-        if goal.crossing:
-            units[goal.label] = known.unit(goal.crossing.over.rpartition(".")[0]) or known.unit(
-                goal.crossing.over
-            )
-        elif goal.output is not None or len(outputs) == 1:
-            name = outputs[output_column(outputs, goal.output, goal.label)]
-            units[goal.label] = known.unit(name, goal.statistic.label)
-    return known | Glossary({label: unit for label, unit in units.items() if unit})
 
 
 def batch_of(name: str, n: Any) -> int:
@@ -176,14 +160,13 @@ def _advance(
     return verdict, [*steps, (len(campaign), verdict.readings)]
 
 
-def _describe(plain: Response, readings: list[Reading]) -> str:
-    others = [
-        f" {each.goal.label} is read from a fit to the output compressed about the threshold, "
+def _compressions(readings: list[Reading]) -> list[str]:
+    return [
+        f"{each.goal.label} is read from a fit to the output compressed about the threshold, "
         f"with Q² {q2_text(each.response.fits[0].surrogate.validation_.q2)}."
         for each in readings
         if each.compressed
     ]
-    return "".join([plain.describe(), *others])
 
 
 def _shortfall(verdict: Verdict, runs: int, most: int) -> Diagnostic:

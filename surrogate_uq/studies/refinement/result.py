@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...analysis.engine.outputs import output_column
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.glossary import Glossary
-from ...core.result import Result, Summary, draws_on_axes, left_out
+from ...core.result import Result, Summary, draws_on_axes
 from ...core.runs import Runs
 from ...surrogates.base import Surrogate
 from .reading import Reading
+from .targets import Goal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +38,6 @@ class Refinement(Result):
         How many times this call ran the simulator.
     unseen_share : float
         Of the simple boundaries near enough to matter, the share that no run lies behind.
-    measured : list of str
-        The inputs that are known only from measurements.
     """
 
     estimates: dict[str, Estimate]
@@ -46,9 +47,9 @@ class Refinement(Result):
     history: pd.DataFrame
     new_runs: int
     unseen_share: float
-    model: str
+    notes: list[str]
     warnings: list[Diagnostic]
-    measured: Sequence[str] = ()
+    goals: Sequence[Goal]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
@@ -59,6 +60,11 @@ class Refinement(Result):
             return each[0]
         flat = [one if np.ndim(one.value) else Estimate.join([one]) for one in each]
         return Estimate.join(flat, np.concatenate)
+
+    def figures(self) -> list[Figure]:
+        """Each target's; of a target for several outputs, each output's."""
+        outputs = list(self.runs.y.columns)
+        return [f for g in self.goals for f in _figures(g, self.estimates[g.label], outputs)]
 
     def to_frame(self) -> pd.DataFrame:
         """The final figures and their tolerances.
@@ -78,15 +84,30 @@ class Refinement(Result):
             "enough to matter; a region that gives no sign at any run is not in the interval."
         )
         title += f", of which {failed} failed" * bool(failed)
-        table, notes = self.to_frame(), [self.model, seen, left_out(self.measured)]
-        return Summary(title, table, notes, list(map(self.glossary.unit_in, table.index)))
+        return Summary(title, self.to_frame(), [seen, *self.notes], figures=self.figures())
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:
         """Each interval closing on its tolerance as runs are added."""
         from ...plotting.diagnostics import plot_refinement
 
-        return plot_refinement(self.history, ax)
+        return plot_refinement(self.history, self.figures(), ax)
+
+
+def _figures(goal: Goal, estimate: Estimate, outputs: list[str]) -> list[Figure]:
+    """Each in a row under the target's name in the `history`."""
+    statistic = goal.statistic
+    if np.ndim(estimate.value):
+        each = [statistic.figure(name, estimate[k]) for k, name in enumerate(outputs)]
+        return [figure.named(f"{goal.label} of {figure.output}") for figure in each]
+    if goal.crossing:
+        name = goal.crossing.over  # an input, or a parameter of one such as "R.mean"
+        figure = Figure(name.rpartition(".")[0] or name, goal.label, estimate, goal.label, 1)
+    elif statistic.joint:
+        figure = statistic.named(outputs).figure(", ".join(outputs), estimate)
+    else:
+        figure = statistic.figure(outputs[output_column(outputs, goal.output, "")], estimate)
+    return [figure.named(goal.label)]
 
 
 def history_of(steps: Sequence[tuple[int, list[Reading]]], outputs: list[str]) -> pd.DataFrame:
@@ -94,8 +115,7 @@ def history_of(steps: Sequence[tuple[int, list[Reading]]], outputs: list[str]) -
     for runs, readings in steps:
         for reading in readings:
             goal, estimate = reading.goal, reading.estimate
-            several = np.ndim(estimate.value)
-            labels = [f"{goal.label} of {name}" for name in outputs] if several else goal.label
+            labels = [figure.row[None] for figure in _figures(goal, estimate, outputs)]
             frame = estimate.to_frame().assign(tolerance=goal.tolerance(estimate).ravel())
             frame.insert(0, "target", labels)
             frame.insert(0, "runs", runs)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.estimate import Estimate
+from ....core.figure import Figure
 from ....core.names import OutputKey
 from ....sampling.half_widths import HalfWidths, student_half_widths
 from ....sampling.weighted import Weighted
@@ -29,6 +30,7 @@ class Statistic(ABC):
     limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     moment: ClassVar[int] = 0  # the order of the highest moment that it needs
     location: ClassVar[bool] = False  # whether it lies among the output's values
+    power: ClassVar[int] = 0  # its unit is the output's to this power
 
     def __call__(self, result: Any) -> Estimate:
         return result.estimate(self)
@@ -36,6 +38,15 @@ class Statistic(ABC):
     @property
     def label(self) -> str:
         return type(self).__name__.lower()
+
+    @property
+    def title(self) -> str:
+        """Its name in a sentence."""
+        return self.label
+
+    def figure(self, output: str, estimate: Estimate) -> Figure:
+        """Its estimate for one output, as a result lists it."""
+        return Figure(output, self.label, estimate, f"{self.title} of {output}", self.power)
 
     @property
     def tail_probability(self) -> float:

@@ -16,7 +16,7 @@ from .base import Statistic
 class Mean(Statistic):
     """The expected value."""
 
-    moment, location, quick = 1, True, True
+    moment, power, location, quick = 1, 1, True, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.mean
@@ -29,7 +29,7 @@ class Mean(Statistic):
 class Std(Statistic):
     """The standard deviation."""
 
-    limits, moment, quick = (0.0, np.inf), 2, True
+    limits, moment, power, quick = (0.0, np.inf), 2, 1, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.std
@@ -43,7 +43,7 @@ class Std(Statistic):
 class Variance(Statistic):
     """The variance."""
 
-    limits, moment, quick = (0.0, np.inf), 2, True
+    limits, moment, power, quick = (0.0, np.inf), 2, 2, True
 
     def value(self, sample: Weighted) -> Array:
         return sample.variance
@@ -96,7 +96,7 @@ class Kurtosis(Skewness):
 class Mode(Statistic):
     """The likeliest value."""
 
-    location = True
+    power, location = 1, True
 
     def value(self, sample: Weighted) -> Array:
         weights = np.broadcast_to(sample.weights, sample.values.shape)

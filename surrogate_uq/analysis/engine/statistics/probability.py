@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ....core.arrays import Array, unmasked
+from ....core.estimate import Estimate
+from ....core.figure import Figure
 from ....sampling.half_widths import HalfWidths, binomial_half_widths, student_half_widths
 from ....sampling.weighted import Weighted
 from .base import Statistic
@@ -80,6 +82,10 @@ class Probability(Statistic):
         return (
             "" if self.above is None else f"{self.above:.10g} < "
         ) + f"{name} < {self.below:.10g}"
+
+    def figure(self, output: str, estimate: Estimate) -> Figure:
+        words = f"chance that {(self if self.joint else self.named([output])).describe()}"
+        return Figure(output, self.label, estimate, words, 0, True, threshold=not self.joint)
 
     @property
     def joint(self) -> bool:

@@ -25,7 +25,7 @@ class Quantile(Statistic):
     """
 
     p: float
-    location, quick = True, True
+    power, location, quick = 1, True, True
 
     def __post_init__(self) -> None:
         if not 0 < self.p < 1:
@@ -34,6 +34,10 @@ class Quantile(Statistic):
     @property
     def label(self) -> str:
         return "median" if self.p == 0.5 else f"q{100 * self.p:02.10g}"
+
+    @property
+    def title(self) -> str:
+        return "median" if self.p == 0.5 else f"{100 * self.p:.10g}% quantile"
 
     @property
     def tail_probability(self) -> float:
@@ -107,7 +111,7 @@ class ExpectedShortfall(Statistic):
 
     p: float
     tail: str | None = field(default=None, kw_only=True)
-    location, quick = True, True
+    power, location, quick = 1, True, True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.p, Real) and 0 < self.p < 1):

@@ -1,18 +1,17 @@
 """[alternatives]: what other laws of some inputs do to the study's figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-import pandas as pd
 
 from ....analysis.difference.difference import difference
 from ....analysis.difference.result import Difference
 from ....analysis.engine.statistics import Mean, Probability
 from ....core.diagnostics import Diagnostic, merged
+from ....core.figure import Figure, nested
 from ....core.result import Result, Summary
 from ....inputs.joint import Inputs
 from ..file import Study
-from ..findings import Figure, figure_frame, nested, tail_figures
+from ..findings import study_figure, tails
 from ..fitting import Fit
 from ..holding import held, needs_laws, released
 
@@ -21,38 +20,32 @@ _SIDES = {"as stated": "before", "alternative": "after", "change": "change"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alternative(Result):
-    """The estimate of each of the `figures` is a `Difference`; `shown` are the outputs to list."""
+    """Each figure `asked` has a `Difference` as its estimate; `shown` are the outputs to list."""
 
     changes: list[Difference]
     label: str
-    figures: list[Figure]
+    asked: list[Figure]
     shown: list[str]
     warnings: list[Diagnostic]
 
-    def _sides(self, figures: list[Figure]) -> list[Figure]:
+    def figures(self) -> list[Figure]:
+        """Each as stated, under the alternative, and its change."""
         return [
-            Figure(
-                f.output, f"{f.label}, {word}", (*f.key, key), vars(f.estimate).get(key, f.estimate)
+            replace(figure, estimate=vars(figure.estimate).get(key, figure.estimate)).part(
+                word, key
             )
-            for f in figures
+            for figure in self.asked
             for word, key in _SIDES.items()
         ]
 
-    @property
-    def listed(self) -> list[Figure]:
-        return [figure for figure in self.figures if figure.output in self.shown]
-
-    def to_frame(self) -> pd.DataFrame:
-        return figure_frame(self._sides(self.figures))
-
     def summary(self) -> Summary:
-        first, table = self.changes[0], figure_frame(self._sides(self.listed))
+        first, shown = self.changes[0], [f for f in self.figures() if f.output in self.shown]
         laws = [f"{name}: {b} in place of {a}." for name, a, b in first.changes.itertuples()]
-        return Summary(f"What if {self.label}: {first.change}", table, laws[:12])
+        return Summary.of(f"What if {self.label}: {first.change}", shown, laws[:12])
 
     def record(self) -> dict[str, Any]:
         """For the JSON."""
-        return nested(self._sides(self.figures))
+        return nested(self.figures())
 
 
 def both_sides(study: Study, label: str, posterior: Inputs) -> tuple[Inputs, Inputs]:
@@ -79,15 +72,14 @@ def alternative(
     options = study.document.analysis.stated("support")
     options["random_state"] = study.seed
     for name, output in fit.outputs.items():
-        asked = [("mean", ("mean",), Mean()), *tail_figures(output)]
+        asked = [Mean(), *tails(output)]
         if output.threshold and name in shown:
-            event = Probability(above=output.above, below=output.below)
-            asked.append((event.label, ("probability",), event))
-        for text, key, statistic in asked:
+            asked.append(Probability(above=output.above, below=output.below))
+        for statistic in asked:
             own = name if isinstance(statistic, Probability) else None  # else, all in one call
-            if (key, own) not in found:
-                found[key, own] = difference(fit.model, *sides, statistic, output=own, **options)
-            figures.append(Figure(name, text, key, found[key, own][name]))
+            if (key := (statistic, own)) not in found:
+                found[key] = difference(fit.model, *sides, statistic, output=own, **options)
+            figures.append(study_figure(name, statistic, found[key][name]))
     warnings = merged(reworded(own, label) for each in found.values() for own in each.warnings)
     return Alternative([*found.values()], label, figures, shown, warnings)
 

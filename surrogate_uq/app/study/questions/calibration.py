@@ -6,12 +6,12 @@ from typing import Any
 from ....analysis.calibration.calibrate import calibrate
 from ....analysis.calibration.observations import Observations
 from ....analysis.calibration.result import Calibration
+from ....core.figure import record
 from ....inputs.joint import Inputs
 from ...tables import read_table
 from ...tables.names import Names
 from ...tables.notes import listing
 from ..file import Study
-from ..findings import figure_record
 from ..holding import described, held, released
 from ..keys.schema import NoiseColumn
 from ..keys.section import near_match
@@ -118,6 +118,6 @@ def calibration_record(study: Study, found: Calibration) -> dict[str, Any]:
                 "probabilities": dict(zip(labels, map(float, vars(law)["probabilities"])))
             }
         else:
-            inputs[name] = figure_record(found.estimate(name), errors=False) | {"std": law.std()}
+            inputs[name] = record(found.estimate(name), errors=False) | {"std": law.std()}
     observed = found.outputs.to_dict("index")
     return {"inputs": inputs, "informed": found.informed, "outputs": observed}

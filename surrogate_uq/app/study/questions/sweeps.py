@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
-
 from ....analysis.engine.statistics import (
     ExpectedShortfall,
     Mean,
@@ -19,11 +17,11 @@ from ....analysis.sweep.result import NoSingleCrossingError, Sweep
 from ....analysis.sweep.sweep import sweep
 from ....core.diagnostics import Diagnostic, merged
 from ....core.estimate import Estimate
+from ....core.figure import Figure, record
 from ....core.result import Result, Summary, draws_on_axes
 from ....inputs.joint import Inputs
 from ...tables.notes import listing
 from ..file import Study
-from ..findings import figure_record
 from ..holding import held, needs_laws, released
 from ..keys import schema
 from ..keys.section import near_match
@@ -47,11 +45,10 @@ class Sizing(Result):
 
     @property
     def question(self) -> str:
-        what = f"{self.curve.curve.statistic.label} of {self.curve.names[0]}"
-        return f"{self.curve.over} at which {what} is {self.level:.10g}"
+        return f"{self.curve.over} at which {self.curve.question} is {self.level:.10g}"
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.curve.to_frame()
+    def figures(self) -> list[Figure]:
+        return self.curve.figures()
 
     def summary(self) -> Summary:
         whole = self.curve.summary()
@@ -73,8 +70,8 @@ class Sizing(Result):
     def record(self) -> dict[str, Any]:
         """For the JSON."""
         curve, found = self.curve, self.curve.estimate
-        points = [{"at": float(x), **figure_record(found[k])} for k, x in enumerate(curve.values)]
-        solution = None if self.solution is None else figure_record(self.solution)
+        points = [{"at": float(x), **record(found[k])} for k, x in enumerate(curve.values)]
+        solution = None if self.solution is None else record(self.solution)
         solved = {} if self.level is None else {"level": self.level, "solution": solution}
         label = curve.curve.statistic.label
         return {
