@@ -151,8 +151,8 @@ def init(
     for note in runs.notes:
         click.echo(note.replace("inputs=", "--inputs").replace("missing=", "--missing"))
     click.echo(
-        f"Wrote {output} for {len(runs)} runs. Its laws are assumed: put in the real ones, then "
-        f"use `surrogate-uq analyze {output}`."
+        f"Wrote {output} for {len(runs)} runs. Its distributions are assumed: put in the real "
+        f"ones, then use `surrogate-uq analyze {output}`."
     )
 
 
@@ -317,9 +317,10 @@ def predict(
     study = _read(path) if path.suffix.casefold() == ".toml" else None
     writable(output, force, [path, table, *(study.files if study else ())])
     with redirect_stdout(sys.stderr):
-        model = fit_study(study, accept_changed).model if study else load(path)
+        fit = fit_study(study, accept_changed) if study else None
+        model, quantities = (fit.model, fit.quantities) if fit else (load(path), None)
     with advice_as_options():
-        rows = predictions(model, table, **_stated(options))
+        rows = predictions(model, quantities, table, **_stated(options))
     _write_rows(rows, output)
 
 

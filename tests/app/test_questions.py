@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from surrogate_uq.app.study.analysis import distinct_warnings
-
 RUNS = "[runs]"
 SWEEP = '[[sweep]]\nover = "a"\nlevel = 1e-3\n'
 RANGE = {'{ law = "normal", mean = 10, std = 1 }': '{ interval = [8, 13], unit = "mm" }'}
@@ -153,9 +151,9 @@ def test_values_that_give_no_law_stand_for_themselves_with_a_warning(values, lin
         (adding(SWEEP + 'output = "z"'), "no output 'z'"),
         (adding('[[sweep]]\nover = "a"\nlevel = 2'), "[sweep] number 1"),
         (adding(SWEEP) | {"above = 28": ""}, "needs above or below"),
-        (adding(SWEEP) | {"above = 28": "above = 28, model_error = 1"}, "cannot take model_error"),
+        (adding(SWEEP) | {"[analysis]": '[analysis]\noutside = "clip"'}, "cannot take outside"),
         (adding("[alternatives.x]\nc = 1"), "[alternatives] x: no input 'c'"),
-        (adding('[alternatives.x]\na = { categories = ["p"] }'), "a law of numbers"),
+        (adding('[alternatives.x]\na = { categories = ["p"] }'), "a distribution of numbers"),
         (RANGE | adding("[alternatives.x]\nb = 1"), "at = { a = ... }"),
         (RANGE | adding('[alternatives.x]\na = { value = 1, unit = "m" }'), "state 'a' in mm"),
         (adding("[calibration]\nobservations = { z = 1 }\nnoise = 1"), "no output 'z'"),
@@ -189,9 +187,3 @@ def test_a_calibration_may_take_each_observation_as_a_noisy_run(linear, analysed
     # The variance of a falls from 1 by cov(a, y)² / (var(y) + 2²).
     spread = analysed()["calibration"]["inputs"]["a"]["std"]
     assert spread == pytest.approx(np.sqrt(1 - 4 / 12), abs=0.03)
-
-
-def test_warnings_that_differ_in_a_percentage_alone_are_given_once():
-    texts = ["61% of y1 lies far ('p' is 88.5%)", "60% of y1 lies far ('p' is 87%)"]
-    other = "61% of y2 lies far ('p' is 88.5%)"
-    assert distinct_warnings([*texts, other]) == [texts[0], other]

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import surrogate_uq as suq
-from surrogate_uq.app.study.keys.laws import Fixed
+from surrogate_uq.app.study.keys.distributions import Fixed
 
 UNIT = suq.uniform(low=0, high=1)
 

@@ -35,6 +35,8 @@ def difference(
     n_samples: int | None = None,
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
+    include_noise: bool = False,
+    model_error: Any = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Difference:
@@ -45,7 +47,7 @@ def difference(
 
     Parameters
     ----------
-    model, support, runs, n_jobs
+    model, support, runs, include_noise, model_error, n_jobs
         As in `propagate`. The model must be cheap.
     inputs, other : Inputs
         With the same names, as from `inputs | {name: law}`.
@@ -75,7 +77,9 @@ def difference(
     for each in given:
         each.require_aleatory("difference")
     inputs, other = aligned(*given)
-    first = Response(model, inputs, random_state, support=support, runs=runs, n_jobs=n_jobs)
+    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
+    options |= {"include_noise": include_noise, "model_error": model_error}
+    first = Response(model, inputs, random_state, **options)
     first.require_repeatable("difference")
     statistic, columns = selected(first.names, statistic, output)
     second = first.under(other)

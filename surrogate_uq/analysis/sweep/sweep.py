@@ -34,6 +34,7 @@ def sweep(
     support: Mapping[str, tuple[float, float]] | None = None,
     runs: Any = None,
     include_noise: bool = False,
+    model_error: Any = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Sweep:
@@ -41,7 +42,7 @@ def sweep(
 
     Parameters
     ----------
-    model, support, runs, n_jobs
+    model, support, runs, model_error, n_jobs
         As in `propagate`. The model must be cheap: for a simulator, use `refine` with a `Crossing`.
     inputs : Inputs
     statistic
@@ -82,7 +83,8 @@ def sweep(
     else:
         low, high = range_of(variable)
     options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
-    response = Response(model, inputs, random_state, include_noise=include_noise, **options)
+    options |= {"include_noise": include_noise, "model_error": model_error}
+    response = Response(model, inputs, random_state, **options)
     statistic, columns = selected(response.names, statistic, output)
     n = checked_size(statistic, n_samples, _SAMPLES, response)
     curve = Curve(response, statistic, variable, columns, n)

@@ -89,7 +89,7 @@ def _outputs(result: Any, glossary: Glossary) -> Section:
         summary = Summary.of(
             "", [f for name in shown for f in result[name].figures()], summary.notes
         )
-    own = _distributions(result, summary, shown, {}, glossary)
+    own = _distributions(result, summary, shown, {}, glossary, result)
     if (causes := getattr(result, "causes", None)) is None:
         return own
     behind = section(causes, glossary)
@@ -114,7 +114,9 @@ def _causes(result: Causes, glossary: Glossary) -> Section:
 @section.register
 def _study(findings: Findings, glossary: Glossary) -> Section:
     thresholds = {name: output.threshold for name, output in findings.fit.outputs.items()}
-    return _distributions(findings.main, findings.summary(), findings.shown, thresholds, glossary)
+    main, summary = findings.main, findings.summary()
+    curve = replace(main, columns=range(len(findings.fit.quantities.simulated)))
+    return _distributions(main, summary, findings.shown, thresholds, glossary, curve)
 
 
 def _distributions(
@@ -123,18 +125,23 @@ def _distributions(
     shown: list[str],
     thresholds: Mapping[str, Mapping[str, float]],
     glossary: Glossary,
+    curve: Any,
 ) -> Section:
-    """The summary's figures, and pictures that lead with the outputs that have a threshold."""
+    """The summary's figures, and pictures that lead with the outputs that have a threshold.
+
+    `curve` is the result without derived outputs, which lie on no curve.
+    """
     few, sampled = len(shown) <= _FEW, isinstance(result, PushForward)
     if few:
         grids, folded = [_grid(summary, glossary, caption=shown[0] * (len(result) == 1))], []
     else:
         caption = "Each figure above its 95% interval"
-        grids = [Grid.of(_by_output(summary.figures), caption, glossary, numbers=True)]
+        own = [figure for figure in summary.figures if figure.output in result.names]
+        grids = [Grid.of(_by_output(own), caption, glossary, numbers=True)]
         folded = [_grid(summary, glossary, caption="With the standard errors")]
     pictures = []
-    if sampled and is_field(result.names):
-        pictures.append(Picture.of(result.plot_band, "Median and 5 to 95% band", glossary))
+    if sampled and is_field(curve.names):
+        pictures.append(Picture.of(curve.plot_band, "Median and 5 to 95% band", glossary))
     for name in sorted(shown, key=lambda name: not thresholds.get(name))[:_MOST_PICTURES]:
         one, limits = result[name], thresholds.get(name, {})
         if sampled:

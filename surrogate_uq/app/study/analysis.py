@@ -1,19 +1,21 @@
 """The analyses that a study file calls for."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from ...analysis.engine.outputs import selected
 from ...analysis.engine.statistics import Mean, Probability, Quantile, Statistic, Std
+from ...analysis.engine.variables import variable
 from ...analysis.pbox.box import probability_box
-from ...analysis.pbox.result import ProbabilityBox, bound_figure
+from ...analysis.pbox.result import bound_figure
 from ...analysis.propagation.propagate import propagate
-from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.failure import failure_probability
 from ...analysis.sensitivity.shapley import shapley_effects
 from ...analysis.sensitivity.sobol import sobol_indices
-from ...core.diagnostics import merged
+from ...core.diagnostics import concerning, merged
 from ...core.figure import Figure
 from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
@@ -21,13 +23,13 @@ from ...surrogates.reduction import SEPARATE_OUTPUTS
 from ..tables.notes import listing
 from .file import Study
 from .findings import Findings, shown_among, steady_outputs, study_figure, tails
-from .fitting import Fit, fit_runs, outputs_of
+from .fitting import Fit, fit_runs, quantities_of
 from .gathering import gather
 from .holding import held
-from .keys.schema import Output
+from .quantities import Quantities
 from .questions.alternatives import alternative, both_sides
 from .questions.calibration import calibration_note, calibration_record, calibrator
-from .questions.sweeps import Planned, planned_sweeps
+from .questions.sweeps import planned_sweeps
 
 LEVELS = (0.05, 0.5, 0.95)
 
@@ -35,63 +37,54 @@ LEVELS = (0.05, 0.5, 0.95)
 def analyze(study: Study, accept_changed: bool = False) -> Findings:
     """Fit the study's runs, and give the figures that it asks for."""
     runs = gather(study, accept_changed)
-    outputs, at = outputs_of(study, runs), study.document.analysis.at
     # Every mistake in the file is found before the fit, which may take minutes.
-    with study.about("[analysis] at"):
-        held(study.inputs, at)
-    calibrated, sweeps = calibrator(study, list(outputs)), planned_sweeps(study, outputs)
+    quantities = quantities_of(study, runs)
+    _check_settings(study, quantities)
+    calibrated, sweeps = calibrator(quantities), planned_sweeps(quantities)
     for label in study.alternatives:
         both_sides(study, label, study.inputs)
-    _refuse_additions(study, outputs, sweeps)
-    if study.document.analysis.failures and not any(o.threshold for o in outputs.values()):
-        raise ValueError(f"{study.path}: [analysis] failures needs above or below under [outputs].")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TrustWarning)  # each is in its result's `.warnings`
-        fit = fit_runs(study, runs)
+        fit = fit_runs(quantities, runs)
         calibration, posterior = calibrated(fit.model)
-        work = _Analysis(study, fit, held(posterior, at))
+        work = _Analysis(study, fit, held(posterior, study.document.analysis.at))
         if calibration is not None:
             work.add("Calibration", calibration)
             work.records["calibration"] = calibration_record(study, calibration)
             work.notes.append(calibration_note(study, calibration))
-        main = work.box() if work.inputs.epistemic else work.distribution()
-        work.sensitivity()
-        work.failures(main)
+        main = work.main()
         for plan in sweeps:
-            sizing = plan.answer(fit.model, posterior)
+            sizing = plan.answer(fit, posterior)
             work.add(sizing.summary().title, sizing)
             work.records.setdefault("sweeps", []).append(sizing.record())
         for label in study.alternatives:
-            other = alternative(study, label, fit, posterior, shown_among(outputs))
+            other = alternative(study, label, fit, posterior)
             work.add(f"What if: {label}", other)
             work.records.setdefault("alternatives", {})[label] = other.record()
+        notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
     results = (*filter(None, [calibration]), main, *work.further.values())
     estimates = (figure.estimate for figure in work.figures)
-    alarms = merged([*study.assumed, *(w for r in (*results, *estimates) for w in r.warnings)])
-    notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
-    found = work.figures, work.indices, work.further, notes, alarms, work.printed, work.records
+    raised = merged([*study.assumed, *(w for r in (*results, *estimates) for w in r.warnings)])
+    found = work.figures, work.indices, work.further, notes, raised, work.printed, work.records
     return Findings(study, fit, main, *found)
 
 
-def _refuse_additions(study: Study, outputs: dict[str, Output], sweeps: list[Planned]) -> None:
-    """A sweep or an alternative must not quietly leave out what the main figures hold."""
-    settings, calibration = study.document.analysis, study.document.calibration
-    moved = [f'outside = "{settings.outside}"'] * (settings.outside != "use")
-    errors = ["model_error"] * any(output.model_error for output in outputs.values())
-    swept = ["model_error"] * any(outputs[plan.output].model_error for plan in sweeps)
-    for place, asked, keys in (
-        ("[sweep]", sweeps, moved + swept),
-        (
-            "[alternatives]",
-            study.alternatives,
-            moved + errors + ["include_noise"] * settings.include_noise,
-        ),
-        ("[calibration]", calibration, errors),
-    ):
-        if asked and keys:
+def _check_settings(study: Study, quantities: Quantities) -> None:
+    settings = study.document.analysis
+    with study.about("[analysis] at"):
+        intervals = held(study.inputs, settings.at).epistemic
+    with study.about("[analysis]"):
+        if settings.failures and not quantities.events:
+            raise ValueError("failures needs above or below under [outputs], or [events].")
+        if settings.outside != "use" and (study.document.sweep or study.alternatives):
             raise ValueError(
-                f"{study.path}: {place} cannot take {keys[0]} into account. Remove it, or ask in a "
-                "study file of its own."
+                f'sweeps and alternatives cannot take outside = "{settings.outside}" into account. '
+                "Remove it, or ask for them in a study file of their own."
+            )
+        if intervals and (settings.include_noise or study.model_error(quantities.outputs)):
+            raise ValueError(
+                "include_noise and model_error need a distribution for every input, but "
+                f"{intervals} are intervals."
             )
 
 
@@ -109,132 +102,127 @@ class _Analysis:
     printed: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.settings, self.events = self.study.document.analysis, self.fit.quantities.events
+
     def add(self, heading: str, result: Any) -> None:
         """A result for the text as well as the report."""
         heading += f" ({len(self.further) + 1})" * (heading in self.further)
         self.further[heading] = result
         self.printed.append(heading)
 
-    def _call(self, analysis: Any, *keys: str, **options: Any) -> Any:
-        """`keys` are those under [analysis] that it takes, beside the ones that all take."""
-        stated = self.study.document.analysis.stated("outside", "support", *keys)
-        model, inputs = self.fit.model, self.inputs
-        return analysis(model, inputs, random_state=self.study.seed, **stated, **options)
+    def _call(self, analysis: Any, names: Any, *keys: str, **options: Any) -> Any:
+        """For the outputs `names`. It gets these `keys` of [analysis], and those that all take."""
+        options |= self.settings.stated("outside", "support", *keys)
+        return analysis(
+            self.fit.giving(names), self.inputs, random_state=self.study.seed, **options
+        )
 
-    def _statistics(
-        self, result: Any, *moments: Statistic
-    ) -> Iterator[list[tuple[Statistic, Any]]]:
-        """For each output, its statistics with their estimates or bounds."""
-        # What all outputs share is found together, which matters for a field.
-        usual = {each: result.estimate(each) for each in (*moments, *map(Quantile, LEVELS))}
-        for j, (name, output) in enumerate(self.fit.outputs.items()):
+    def _of_outputs(self, result: Any) -> Any:
+        """Without the events' margins, which follow the outputs."""
+        names = list(self.fit.outputs)
+        own = concerning(result.warnings, names)
+        return replace(result, columns=range(len(names)), warnings=own)
+
+    def main(self) -> Any:
+        """The outputs' distribution or probability box, and all that is read from it."""
+        outputs, moments = self.fit.outputs, [Mean(), Std()]
+        if self.inputs.epistemic:
+            size, moments = {"n_aleatory": self.settings.n_samples}, [Mean()]
+            whole = self._call(probability_box, outputs | self.events, "n_epistemic", **size)
+            self._note_swept_intervals()
+        else:
+            keys, errors = ("n_samples", "method", "include_noise"), self.fit.model_error(outputs)
+            whole = self._call(propagate, outputs | self.events, *keys, model_error=errors)
+        for name, expression in self.study.document.events.items():
+            self.notes.append(f"{name} is the event {expression.text}.")
+            self._probability(whole, name, {"expression": expression.text})
+        main = self._of_outputs(whole)
+        # What all outputs share is found in one call, which matters for a field.
+        usual = {each: main.estimate(each) for each in (*moments, *map(Quantile, LEVELS))}
+        for j, (name, output) in enumerate(outputs.items()):
             quantiles = map(Quantile, sorted({*LEVELS, *output.quantiles}))
-            yield [
-                (each, usual[each][j] if each in usual else result[name].estimate(each))
-                for each in dict.fromkeys([*moments, *quantiles, *tails(output)])
-            ]
+            for each in dict.fromkeys([*moments, *quantiles, *tails(output)]):
+                found = usual[each][j] if each in usual else main[name].estimate(each)
+                self._record(name, each, found)
+            if name in self.events:
+                self._probability(whole, name, output.threshold)
+        self._sensitivity()
+        for name in shown_among(self.fit.quantities) if self.settings.failures else ():
+            if name in self.events:
+                self._failures(whole, name, self.events[name])
+        return main
 
-    def distribution(self) -> PushForward:
-        errors = self.study.model_error(self.fit.outputs)
-        result: PushForward = self._call(
-            propagate, "n_samples", "method", "include_noise", model_error=errors
-        )
-        statistics = self._statistics(result, Mean(), Std())
-        for (name, output), found in zip(self.fit.outputs.items(), statistics):
-            self.figures += [study_figure(name, *pair) for pair in found]
-            if output.threshold:
-                self._probability(name, output, result[name])
-        return result
-
-    def box(self) -> ProbabilityBox:
-        settings = self.study.document.analysis
-        if settings.include_noise or self.study.model_error(self.fit.outputs):
-            raise ValueError(
-                f"{self.study.path}: include_noise and model_error need a law for every input, but "
-                f"{self.inputs.epistemic} are intervals."
-            )
-        box: ProbabilityBox = self._call(
-            probability_box, "n_epistemic", n_aleatory=settings.n_samples
-        )
-        for (name, output), found in zip(self.fit.outputs.items(), self._statistics(box, Mean())):
-            if output.threshold:
-                event = Probability(above=output.above, below=output.below)
-                found.append((event, box[name].estimate(event)))
-            self.figures += [
-                bound_figure(study_figure(name, statistic, end), side).part(side, side)
-                for statistic, bounds in found
-                for side, end in zip(("lower", "upper"), bounds)
-            ]
-        if swept := [s.over for s in self.study.document.sweep if s.over in self.inputs.epistemic]:
+    def _note_swept_intervals(self) -> None:
+        swept = [variable(self.study.inputs, each.over) for each in self.study.document.sweep]
+        for name in [x.name for x in swept if self.inputs.laws[x.column].epistemic][:1]:
             self.notes.append(
-                f"These bounds span all values of {swept[0]}. For the figures at one, state "
-                f"at = {{ {swept[0]} = ... }} under [analysis]."
+                f"These bounds span all values of {name}. For the figures at one, state "
+                f"at = {{ {name} = ... }} under [analysis]."
             )
-        return box
 
-    def _probability(self, name: str, output: Output, result: PushForward) -> None:
-        event = Probability(above=output.above, below=output.below)
-        estimator = result.estimator
-        estimator.searching = self._few_thresholds  # not along a whole field
-        chance, method = result.probability(above=output.above, below=output.below), "sampling"
-        estimator.searching = True
-        if self._few_thresholds and estimator.is_rare(event, result._slice):
-            method = "importance"
-            if (
-                not (output.model_error or self.study.document.analysis.include_noise)
-                and chance.value < 0.5
-            ):
-                rare = self._call(failure_probability, "n_samples", output=name, **output.threshold)
-                self.further[f"Rare event: {event.label} of {name}"] = rare
-            self.notes.append(f"{event.label} of {name} is rare, and got importance sampling.")
-        if self._few_thresholds and chance.representative:
-            self.notes.append(
-                f"{event.label} of {name}: it occurs in {chance.runs_passed} of {chance.runs} runs."
-            )
-        facts = {**output.threshold, "method": method, "runs_passed": chance.runs_passed}
-        self.figures.append(study_figure(name, event, chance, **facts))
-
-    @property
-    def _few_thresholds(self) -> bool:
-        return sum(bool(o.threshold) for o in self.fit.outputs.values()) <= SEPARATE_OUTPUTS
-
-    def sensitivity(self) -> None:
-        if not self.study.document.analysis.sensitivity:
+    def _record(self, name: str, statistic: Statistic, found: Any, **facts: Any) -> None:
+        """An estimate is one figure, and the bounds of a probability box are two."""
+        if not self.inputs.epistemic:
+            self.figures.append(study_figure(name, statistic, found, **facts))
             return
-        if result := self._shares("Sensitivity", ("sensitivity",)):
+        for side, end in zip(("lower", "upper"), found):
+            figure = bound_figure(study_figure(name, statistic, end), side)
+            self.figures.append(figure.part(side, side))
+
+    def _probability(self, whole: Any, name: str, facts: dict[str, Any]) -> None:
+        event = self.events[name]
+        if self.inputs.epistemic:
+            return self._record(name, event, whole.estimate(event))
+        # Thresholds all along a field would each cost a search for their rare events.
+        few = len(self.events) - len(self.study.document.events) <= SEPARATE_OUTPUTS or event.joint
+        if not few:
+            whole = replace(whole, estimator=replace(whole.estimator, searching=False))
+        chance = whole.estimate(event)
+        if chance.runs is None and not np.isnan(marks := event.marks(self.fit.seen(name))).any():
+            seen = {"runs_passed": int(marks.sum()), "runs": len(marks)}
+            chance = replace(chance, **seen, representative=whole.estimator.support.representative)
+        subject = name if event.joint else f"{event.label} of {name}"
+        if rare := few and _is_rare(whole, event):
+            self.notes.append(f"{subject} is rare, and got importance sampling.")
+        if few and chance.representative:
+            self.notes.append(
+                f"{subject}: it occurs in {chance.runs_passed} of {chance.runs} runs."
+            )
+        how = {"method": "importance" if rare else "sampling", "runs_passed": chance.runs_passed}
+        self._record(name, event, chance, **facts, **how)
+
+    def _sensitivity(self) -> None:
+        if not self.settings.sensitivity:
+            return
+        if result := self._shares("Sensitivity", list(self.fit.outputs), ("sensitivity",)):
             self.further["Sensitivity"] = result
-            if self.study.document.analysis.at and (steady := steady_outputs(self.figures)):
+            if self.settings.at and (steady := steady_outputs(self.figures)):
                 self.notes.append(
                     f"Sensitivity: the spread of {listing(steady)} is less than the surrogate's "
                     "error, so its shares mean nothing."
                 )
 
-    def failures(self, main: Any) -> None:
-        """For each threshold: what drives the event, and what inputs and outputs are like in it."""
-        settings = self.study.document.analysis
-        for name in shown_among(self.fit.outputs) if settings.failures else ():
-            output = self.fit.outputs[name]
-            if not output.threshold:
-                continue
-            event = f"{Probability(above=output.above, below=output.below).label} of {name}"
-            heading, key = f"What drives {event}", ("failures", "sensitivity")
-            if output.model_error or settings.include_noise:
-                self.notes.append(f"{heading}: not found, since it holds noise or model_error.")
-            elif result := self._shares(heading, key, output=name, **output.threshold):
-                self.add(heading, result)
-            if isinstance(main, PushForward):
-                self._given(main, name, f"The cases behind {event}")
-
-    def _given(self, main: PushForward, name: str, heading: str) -> None:
-        limits: dict[str, Any] = self.fit.outputs[name].threshold
-        try:
-            found = main.given(output=name, **limits)
-        except ValueError as error:  # too few samples reach it; its probability still stands
-            reason = str(error).partition(" Give a larger")[0]
-            self.notes.append(f"{heading}: not found. {reason}")
+    def _failures(self, whole: Any, name: str, event: Probability) -> None:
+        """What drives an event, its design points if it is rare, and the cases that lie in it."""
+        asked = {key: getattr(event, key) for key in ("above", "below", "where", "output")}
+        subject, key = event.label + f" of {name}" * (not event.joint), ("failures", "sensitivity")
+        drivers, cases = f"What drives {subject}", f"The cases behind {subject}"
+        if added := self.settings.include_noise or self.fit.model_error([name]):
+            self.notes.append(f"{drivers}: not found, since it holds noise or model_error.")
+        elif result := self._shares(drivers, [name], key, **asked):
+            self.add(drivers, result)
+        if self.inputs.epistemic:
             return
-        assert found.causes is not None
-        self.add(heading, found)
+        if not added and _is_rare(whole, event) and whole.estimate(event).value < 0.5:
+            rare = self._call(failure_probability, [name], "n_samples", **asked)
+            self.further[f"Rare event: {subject}"] = rare
+        try:
+            found = self._of_outputs(whole.given(**asked))
+        except ValueError as error:  # too few samples reach it; its probability still stands
+            self.notes.append(f"{cases}: not found. {str(error).partition(' Give a larger')[0]}")
+            return
+        self.add(cases, found)
         table = found.causes.to_frame().set_axis(["usual", "given", "distance"], axis=1)
         facts, means = {"inputs": table.to_dict("index")}, found.mean()
         (chance,) = found.causes.figures()
@@ -244,21 +232,20 @@ class _Analysis:
             for j, other in enumerate(self.fit.outputs)
         ]
 
-    def _shares(self, what: str, key: tuple[str, ...], **event: Any) -> Any:
+    def _shares(self, what: str, outputs: list[str], key: tuple[str, ...], **event: Any) -> Any:
         """Sobol indices or Shapley effects; or else None, and a note of the reason."""
-        inputs = self.inputs
         if len(self.study.document.inputs) < 2:
             return None
-        groups = {name: field.names for name, field in self.study.fields.items()}
-        if inputs.epistemic:
+        if self.inputs.epistemic:
             self.notes.append(f"{what}: not found, since intervals have no variance to share.")
             return None
-        if self.study.document.analysis.outside == "redraw":
+        if self.settings.outside == "redraw":
             self.notes.append(f'{what}: not found, since "redraw" ties the inputs together.')
             return None
-        method = sobol_indices if inputs.independent else shapley_effects
+        method = sobol_indices if self.inputs.independent else shapley_effects
+        groups = {name: field.names for name, field in self.study.fields.items()}
         try:
-            result = self._call(method, groups=groups or None, **event)
+            result = self._call(method, outputs, groups=groups or None, **event)
         except ValueError as error:  # such as a correlated count; the statistics still stand
             self.notes.append(f"{what}: not found. {error}")
             return None
@@ -271,3 +258,8 @@ class _Analysis:
             for figure in result.figures()
         ]
         return result
+
+
+def _is_rare(result: Any, event: Probability) -> bool:
+    """Whether the result's estimator gives the event importance sampling."""
+    return bool(result.estimator.is_rare(*selected(result.names, event)))

@@ -22,7 +22,7 @@ from ...inputs.random_field import RandomField
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines
-from .keys.laws import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
+from .keys.distributions import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
 from .keys.schema import Document, Output
 from .keys.section import explain
 
@@ -107,11 +107,22 @@ class Study:
     @cached_property
     def inputs(self) -> Inputs:
         """In the file's order, with a field's modes in its place."""
-        entries = self.document.inputs
+        return self._joint(self.document.inputs)
+
+    @cached_property
+    def simulated(self) -> Inputs:
+        """Those that the simulator takes and the runs hold."""
+        entries = {name: each for name, each in self.document.inputs.items() if each.simulated}
+        return self.inputs if len(entries) == len(self.document.inputs) else self._joint(entries)
+
+    def _joint(self, entries: Mapping[str, Stated]) -> Inputs:
         laws, tables = self._laws(entries, "[inputs]")
         linked, own = self.document.correlation, [(k, v) for k, v in entries.items() if k in laws]
-        pairs = {(a, b): value for a, row in linked.pairs.items() for b, value in row.items()}
-        options = linked.stated("copula", "degrees_of_freedom")
+        pairs = {(a, b): x for a, row in linked.pairs.items() for b, x in row.items()}
+        pairs = {pair: x for pair, x in pairs.items() if set(pair) <= entries.keys()}
+        options = (
+            {} if linked.pairs and not pairs else linked.stated("copula", "degrees_of_freedom")
+        )
         with self.about("[correlation]" if pairs or options else "[inputs]"):
             inputs = Inputs(
                 laws,
@@ -120,10 +131,10 @@ class Study:
                 descriptions={name: each.description for name, each in own if each.description},
                 **options,
             )
-        for name, field in self.fields.items():
+        for name in entries.keys() & self.fields:
             unit = entries[name].unit
             about = (entries[name].description or name) + f" ({unit})" * bool(unit)
-            modes = enumerate(field.names, 1)
+            modes = enumerate(self.fields[name].names, 1)
             inputs.descriptions |= {mode: f"mode {k} of {about}" for k, mode in modes}
         return reduce(or_, tables, inputs)
 
@@ -166,7 +177,7 @@ class Study:
 
     def with_fields(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, given each field as an array in place of its modes."""
-        if not (fields := self.fields):
+        if not (fields := {k: f for k, f in self.fields.items() if f.names[0] in self.simulated}):
             return function
         modes = sorted(mode for field in fields.values() for mode in field.names)
 
@@ -257,10 +268,14 @@ class Study:
 
     @property
     def outputs(self) -> dict[str, Output]:
-        """By name or pattern. Only `design` can do without any."""
-        if not self.document.outputs:
-            raise ValueError(f"{self.path}: name the outputs under [outputs], as in stress = {{}}.")
-        return self.document.outputs
+        """The simulator's, by name or pattern. Only `design` can do without any."""
+        computed = self.document.derived | self.document.events
+        if not (own := {k: o for k, o in self.document.outputs.items() if k not in computed}):
+            raise ValueError(
+                f"{self.path}: name the outputs under [outputs], as in stress = {{}}."
+                + " Those that expressions read belong there too." * bool(computed)
+            )
+        return own
 
     def outputs_among(self, columns: list[str]) -> dict[str, Output]:
         """The settings of each column that is an output. A name outranks a pattern."""

@@ -21,6 +21,7 @@ from .file import Study
 from .fitting import Fit
 from .holding import described
 from .keys.schema import Output
+from .quantities import Quantities
 
 _MOST_DRIVERS = 6
 _MOST_NAMED = 100
@@ -39,12 +40,12 @@ def shown_outputs(names: list[str]) -> list[str]:
     return names[:_MOST_NAMED]
 
 
-def shown_among(outputs: dict[str, Output]) -> list[str]:
-    """The outputs that a summary gives; of a field, those with a threshold as well."""
-    chosen = set(shown_outputs(list(outputs)))
-    limited = [name for name, output in outputs.items() if output.threshold]
+def shown_among(quantities: Quantities) -> list[str]:
+    """The events and outputs that a summary gives; of a field, those with a threshold as well."""
+    chosen = {*shown_outputs(list(quantities.simulated)), *quantities.expressions}
+    limited = [name for name in quantities.simulated if name in quantities.events]
     chosen |= set(limited if len(limited) <= SEPARATE_OUTPUTS else ())
-    return [name for name in outputs if name in chosen]
+    return [name for name in quantities.names if name in chosen]
 
 
 def tails(output: Output) -> list[Statistic]:
@@ -64,7 +65,8 @@ def json_key(statistic: Statistic) -> tuple[str, ...]:
 def study_figure(name: str, statistic: Statistic, estimate: Estimate, **facts: Any) -> Figure:
     """With its label in a study's table, and its place in the JSON."""
     figure = statistic.figure(name, estimate)
-    return replace(figure, label=statistic.title, key=json_key(statistic), facts=facts)
+    label = "probability" if statistic.joint else statistic.title  # an expression may be long
+    return replace(figure, label=label, key=json_key(statistic), facts=facts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +90,7 @@ class Findings(Result):
 
     @property
     def shown(self) -> list[str]:
-        return shown_among(self.fit.outputs)
+        return [name for name in shown_among(self.fit.quantities) if name in self.fit.outputs]
 
     @property
     def premises(self) -> list[Diagnostic]:
@@ -152,7 +154,8 @@ class Findings(Result):
             what += f" at {described(at, self.study.inputs.units)}"
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
-        return Summary.of(title, [f for f in self.statistics if f.output in shown], self.notes)
+        listed = shown_among(self.fit.quantities)
+        return Summary.of(title, [f for f in self.statistics if f.output in listed], self.notes)
 
     def to_json(self) -> str:
         """Strict JSON: a figure that is not finite is null."""

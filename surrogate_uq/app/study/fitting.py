@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from ..tables.notes import listing
 from .file import Study
 from .gathering import gather
 from .keys.schema import NoiseColumn, Output
+from .quantities import Quantities
 from .simulator import noise_columns
 
 KINDS = {
@@ -32,27 +34,47 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Fit:
-    """`model` was fitted to `runs`; `outputs` holds the settings of each of its outputs."""
+    """The surrogate `model`, which was fitted to `runs`."""
 
     model: Any
     runs: Runs
-    outputs: dict[str, Output]
+    quantities: Quantities
+
+    @property
+    def outputs(self) -> dict[str, Output]:
+        return self.quantities.outputs
+
+    def giving(self, names: Collection[str]) -> Any:
+        return self.quantities.model(self.model, names)
+
+    def model_error(self, names: Collection[str]) -> Any:
+        own = {name: self.outputs[name] for name in names if name in self.outputs}
+        return self.quantities.study.model_error(own)
+
+    def seen(self, name: str) -> Array:
+        """An output or an event's margin in the runs, `(runs, 1)`; NaN where they do not tell."""
+        inputs, checked = self.quantities.study.inputs, self.model.validation_
+        X, known = np.full((len(checked.actual), len(inputs)), np.nan), self.model.schema_.names
+        rows = self.runs.X.loc[checked.rows, known]
+        X[:, [*map(inputs.names.index, known)]] = self.quantities.study.simulated.to_array(rows)
+        return self.quantities.evaluate(X, checked.actual, {})[name][:, None]
 
 
 def fit_study(study: Study, accept_changed: bool = False) -> Fit:
-    return fit_runs(study, gather(study, accept_changed))
+    runs = gather(study, accept_changed)
+    return fit_runs(quantities_of(study, runs), runs)
 
 
-def outputs_of(study: Study, runs: Runs) -> dict[str, Output]:
+def quantities_of(study: Study, runs: Runs) -> Quantities:
     spreads = set(noise_columns(study)) - set(study.outputs)
-    return study.outputs_among([name for name in runs.y if name not in spreads])
+    return Quantities(study, [name for name in runs.y if name not in spreads])
 
 
-def fit_runs(study: Study, runs: Runs) -> Fit:
-    outputs = outputs_of(study, runs)
+def fit_runs(quantities: Quantities, runs: Runs) -> Fit:
+    study, outputs = quantities.study, quantities.simulated
     model, noise = unfitted(study, outputs), _noise(study, runs, outputs)
     options: dict[str, Any] = {
-        "failed": runs.failed[study.inputs.names],
+        "failed": runs.failed[study.simulated.names],
         "gradients": runs.gradients,
     }
     if noise is not None:
@@ -64,7 +86,7 @@ def fit_runs(study: Study, runs: Runs) -> Fit:
             options["sample_weight"] = _weights(runs.X[study.weight])
     if study.fidelity:
         with study.about("[runs] fidelity"):
-            options["fidelity"] = levels = _levels(study, runs)
+            options["fidelity"] = levels = levels_of(study, runs)
         counts = ", ".join(
             f"{name}: {n} runs" for name, n in levels.value_counts(sort=False).items()
         )
@@ -74,12 +96,12 @@ def fit_runs(study: Study, runs: Runs) -> Fit:
         print(f"Fitting {len(outputs)} output(s) to {len(runs)} runs ...", file=sys.stderr)
     with study.about("fitting the runs"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GradientWarning)
-        warnings.filterwarnings("ignore", "The highest fidelity")  # `_levels` has seen to that
-        model.fit(runs.X[study.inputs.names], runs.y, **options)
+        warnings.filterwarnings("ignore", "The highest fidelity")  # `levels_of` checks the order
+        model.fit(runs.X[study.simulated.names], runs.y, **options)
     for warning in caught:
         warnings.warn(warning.message, stacklevel=2)
     notes = [str(warning.message) for warning in caught if warning.category is GradientWarning]
-    return Fit(model, replace(runs, notes=(*notes, *runs.notes)), outputs)
+    return Fit(model, replace(runs, notes=(*notes, *runs.notes)), quantities)
 
 
 def _weights(column: pd.Series) -> Array:
@@ -91,7 +113,7 @@ def _weights(column: pd.Series) -> Array:
     return column.fillna(1.0).to_numpy()
 
 
-def _levels(study: Study, runs: Runs) -> pd.Series:
+def levels_of(study: Study, runs: Runs) -> pd.Series:
     """Each run's level, in order from the coarsest. The simulator's own runs are of the finest."""
     assert study.document.runs is not None
     column, order = runs.X[study.fidelity], study.document.runs.levels
@@ -115,7 +137,7 @@ def _levels(study: Study, runs: Runs) -> pd.Series:
 def unfitted(study: Study, outputs: dict[str, Output]) -> Any:
     """The surrogate that [surrogate] describes, with the bounds of these outputs."""
     settings = study.document.surrogate
-    model = KINDS[settings.kind](study.inputs, random_state=study.seed)
+    model = KINDS[settings.kind](study.simulated, random_state=study.seed)
     options = settings.stated(*settings.model_fields_set - {"kind"})
     if study.fidelity:
         family = {"auto": "auto", "gaussian_process": "gaussian"}.get(settings.kind)
@@ -124,7 +146,7 @@ def unfitted(study: Study, outputs: dict[str, Output]) -> Any:
                 f"{study.path}: with a fidelity column, [surrogate] takes only noise, and kind = "
                 '"auto" or "gaussian_process".'
             )
-        model = MultiFidelitySurrogate(study.inputs, family=family, random_state=study.seed)
+        model = MultiFidelitySurrogate(study.simulated, family=family, random_state=study.seed)
     for key in sorted(options.keys() - model.get_params().keys()):
         owner = next(kind for kind, family in KINDS.items() if key in family().get_params())
         raise ValueError(f'{study.path}: [surrogate] {key} applies only to kind = "{owner}".')

@@ -36,11 +36,11 @@ def table_runs(study: Study) -> Runs:
         runs = read_runs(
             table,
             [*study.outputs, *noise_columns(study)],
-            [*study.inputs.names, *fidelity, *filter(None, [settings.weight])],
+            [*study.simulated.names, *fidelity, *filter(None, [settings.weight])],
             gradients=_gradients(study.outputs),
             outputs_path=second[0] if second else None,
             output_names=settings.output_names,
-            categorical=[*study.inputs.categories, *fidelity * labelled],
+            categorical=[*study.simulated.categories, *fidelity * labelled],
             **settings.format,
         )
     return replace(runs, notes=tuple(f"{table.name}: {note}" for note in runs.notes))
@@ -61,7 +61,9 @@ def store_runs(study: Study, accept_changed: bool = False) -> Runs:
         simulator = None
     if accept_changed:
         notes.append(f"The runs in {study.store.name} were taken despite any change of simulator.")
-    runs = stored_runs(study.store, simulator, inputs=study.inputs, accept_changed=accept_changed)
+    runs = stored_runs(
+        study.store, simulator, inputs=study.simulated, accept_changed=accept_changed
+    )
     return replace(named(study, runs), notes=(*runs.notes, *notes))
 
 
@@ -116,7 +118,7 @@ def _with_gradients(study: Study, runs: Runs) -> Runs:
     if not len(runs) or not _gradients(study.outputs):
         return runs
     outputs = study.outputs_among(list(runs.y))
-    inputs = [name for name in study.inputs.names if name not in study.inputs.categories]
+    inputs = [name for name in study.simulated.names if name not in study.simulated.categories]
     with study.about("gradients among the simulator's outputs"):
         found = gradient_columns(Names(list(runs.y)), _gradients(outputs), list(outputs), inputs)
     frame = runs.y.iloc[:, list(found.values())]

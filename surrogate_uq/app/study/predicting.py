@@ -7,24 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import Array
 from ...core.diagnostics import sound
 from ...core.estimate import Z95
 from ...core.warnings import ExtrapolationWarning, FailedRunsWarning
 from ..tables import read_table
 from ..tables.notes import listing
+from .quantities import Quantities
+
+_DRAWS = 400
 
 
-def predictions(model: Any, path: Path, **format: Any) -> pd.DataFrame:
+def predictions(model: Any, quantities: Quantities | None, path: Path, **format: Any) -> Any:
     """Each row's inputs, each output with its 95% interval, and whether the runs cover the row."""
     schema, names = model.schema_, model.validation_.names
-    X = read_table(path, schema.names, categorical=list(schema.categories), **format)
-    for name, labels in schema.categories.items():  # a table holds every label as text
+    inputs = quantities.study.inputs if quantities else schema
+    X = read_table(path, inputs.names, categorical=list(inputs.categories), **format)
+    for name, labels in inputs.categories.items():  # a table holds every label as text
         X[name] = X[name].astype(object).replace({str(label): label for label in labels})
     for row, column in np.argwhere(X.isna().to_numpy())[:1]:
         raise ValueError(f"{path}: line {X.index[row]} has no value for {X.columns[column]!r}.")
-    rows = schema.array(X, str(path))
-    mean, std = (np.reshape(part, (len(X), -1)) for part in model.predict(X, return_std=True))
-    values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1).reshape(len(X), -1)
+    rows = schema.array(own := X[schema.names], str(path))
+    mean, std = (np.reshape(part, (len(X), -1)) for part in model.predict(own, return_std=True))
+    values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1)
+    if quantities and quantities.expressions:
+        names = [*names, *quantities.expressions]
+        values = np.hstack([values, _of_expressions(model, quantities, X, mean)])
     columns = [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
     outside = pd.Series(model.support_.excess(rows) > 0, X.index, name="outside_support")
     sound(model.validation_.warnings)
@@ -37,4 +45,21 @@ def predictions(model: Any, path: Path, **format: Any) -> pd.DataFrame:
         text = f"The simulator is expected to fail on line(s) {listing(X.index[failing].tolist())}."
         warnings.warn(text, FailedRunsWarning, stacklevel=2)
         outside |= failing
-    return pd.concat([X, pd.DataFrame(values, X.index, columns), outside], axis=1)
+    return pd.concat(
+        [X, pd.DataFrame(values.reshape(len(X), -1), X.index, columns), outside], axis=1
+    )
+
+
+def _of_expressions(model: Any, quantities: Quantities, X: pd.DataFrame, mean: Array) -> Array:
+    """`(rows, expressions, 3)`: each value, and its central 95% over draws. An event is 1 or 0."""
+    study, rows = quantities.study, quantities.study.inputs.to_array(X)
+
+    def evaluated(Y: Array) -> Array:
+        found = quantities.evaluate(rows, Y.reshape(len(X), -1), {})
+        found |= {name: np.heaviside(found[name], 0) for name in study.document.events}
+        return np.transpose([found[name] for name in quantities.expressions])
+
+    draws = model.sample_functions(_DRAWS, random_state=study.seed)(X[study.simulated.names])
+    low, high = np.quantile([*map(evaluated, draws)], [0.025, 0.975], axis=0, method="nearest")
+    value = evaluated(mean)
+    return np.stack([value, np.minimum(low, value), np.maximum(high, value)], axis=-1)

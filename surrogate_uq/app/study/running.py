@@ -43,7 +43,7 @@ def new_rows(study: Study, n: int, earlier: pd.DataFrame | None) -> pd.DataFrame
     settings = study.document.design
     with study.about("[design]"):
         return design(
-            study.inputs,
+            study.simulated,
             n,
             method=settings.method,
             widen=settings.widen,
@@ -55,7 +55,7 @@ def new_rows(study: Study, n: int, earlier: pd.DataFrame | None) -> pd.DataFrame
 
 def rows_of(study: Study, runs: Runs) -> pd.DataFrame:
     """The inputs of all runs, failed ones included."""
-    return pd.concat([runs.X, runs.failed])[study.inputs.names]
+    return pd.concat([runs.X, runs.failed])[study.simulated.names]
 
 
 def rows_so_far(study: Study, accept_changed: bool = False) -> pd.DataFrame | None:
@@ -69,9 +69,9 @@ def rows_so_far(study: Study, accept_changed: bool = False) -> pd.DataFrame | No
 
 def as_written(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """Rows as a simulator gets them: counts have no decimal point."""
-    layout = layout_of(study.inputs)
-    values = [layout.values(row) for row in study.inputs.to_array(rows)]
-    return pd.DataFrame(values, rows.index, study.inputs.names)
+    layout = layout_of(study.simulated)
+    values = [layout.values(row) for row in study.simulated.to_array(rows)]
+    return pd.DataFrame(values, rows.index, study.simulated.names)
 
 
 def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, int]:
@@ -89,7 +89,7 @@ def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, 
     if wanted > len(rows):
         rows = _stacked(rows, new_rows(study, wanted - len(rows), _stacked(tabled, rows)))
     with placed(study, placement) as options:
-        runs = run(simulator, rows[:wanted], study.inputs, **options)
+        runs = run(simulator, rows[:wanted], study.simulated, **options)
     if len(runs) + len(runs.failed) < wanted:  # a server did not answer
         raise ConnectionError(runs.notes[-1])
     return named(study, runs), sum(done[:wanted])
@@ -107,8 +107,10 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
     design change, since a mistyped law is a usual reason to stop.
     """
     assert study.store is not None
-    path, layout = study.store.resolve(), layout_of(study.inputs)
-    basis = repr((study.inputs, study.inputs.nominal.round(12), study.document.design, study.seed))
+    path, layout = study.store.resolve(), layout_of(study.simulated)
+    basis = repr(
+        (study.simulated, study.simulated.nominal.round(12), study.document.design, study.seed)
+    )
     with opened(path, write=True) as file:
         foreign = compare(file, Simulator(simulator, layout, path), placement.accept_changed)
         changed = file.header.get(_PLAN, basis) != basis
@@ -121,7 +123,7 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
         kept = file.everything()
         rows = pd.DataFrame([values for values, _ in kept], columns=file.header["inputs"])
     done = [bool(o and o.stands(placement.retry_failed)) for _, o in kept]
-    return rows[study.inputs.names], done
+    return rows[study.simulated.names], done
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`refine`: buy runs until a figure is known well enough."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,7 @@ def refine(
     runs: Any = None,
     output: str | int | None = None,
     surrogate: Surrogate | None = None,
+    derived: Callable[[Surrogate], Any] | None = None,
     store: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     timeout: float | None = None,
@@ -67,6 +69,9 @@ def refine(
         Which of several outputs the target is about; by default each of them.
     surrogate : optional
         An unfitted surrogate of this package, in place of `AutoSurrogate`.
+    derived : callable, optional
+        Takes each fitted surrogate, and gives a function of rows that calls it. A target may then
+        name an output of that function, which returns a DataFrame.
     store, n_jobs, timeout, retries, accept_changed
         As in `run`. A call that was killed goes on from its store.
     random_state : int, optional
@@ -97,7 +102,8 @@ def refine(
     if not campaign.space.varying:
         raise ValueError("Every input is a constant, so there is nothing to refine.")
     seed = int(generator(random_state).integers(2**62))
-    study = Study(campaign, goals, AutoSurrogate() if surrogate is None else surrogate, seed)
+    template = AutoSurrogate() if surrogate is None else surrogate
+    study = Study(campaign, goals, template, seed, derived)
     with campaign.keeping_runs():
         campaign.resume(runs, most)
         study.begin(most, batch)

@@ -7,6 +7,7 @@ a fit near it. So a probability may be read from a fit to asinh((y - threshold) 
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,13 +56,13 @@ class Readers:
             warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
             return model.fit(self.runs.X, y, failed=self.runs.failed)
 
-    def _reader(self, model: Surrogate, event: Probability | None = None) -> Reader:
+    def reader(self, model: Any, event: Probability | None = None) -> Reader:
         return Reader(model, Response(model, self.inputs, np.random.default_rng(0)), event)
 
     @cached_property
     def plain(self) -> Reader:
         y = self.runs.y
-        return self._reader(self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 else y))
+        return self.reader(self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 else y))
 
     def of(self, goal: Goal) -> Reader:
         """The plain fit, unless a compressed one predicts unseen runs clearly better."""
@@ -80,7 +81,7 @@ class Readers:
         if exact or (scale := self._scale(margin)) is None:
             return self.plain
         model, loss = self._compressed(self.template, margin, scale)
-        return self._reader(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
+        return self.reader(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
 
     def _compressed(
         self, template: Surrogate, margin: pd.Series, scale: float

@@ -1,6 +1,8 @@
 """When a refinement is done, and what it runs next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +52,16 @@ class Study:
     goals: list[Goal]
     template: Surrogate
     seed: int
+    derived: Callable[[Surrogate], Any] | None = None
+
+    def is_derived(self, goal: Goal) -> bool:
+        named = self.derived is not None and isinstance(goal.output, str)
+        return named and goal.output not in self.campaign.names
+
+    def _reader(self, fits: Readers, goal: Goal) -> Reader:
+        if self.derived and self.is_derived(goal):
+            return fits.reader(self.derived(fits.plain.model))
+        return fits.of(goal)
 
     def _rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, len(self.campaign), purpose])
@@ -91,7 +103,8 @@ class Study:
 
     def _check(self) -> None:
         for goal in self.goals:
-            goal.check(self.campaign.names)
+            if not self.is_derived(goal):
+                goal.check(self.campaign.names)
 
     def fits(self, n: int | None = None) -> Readers:
         """Of the first `n` runs, by default all."""
@@ -101,7 +114,7 @@ class Study:
     def judge(self, *, last: bool) -> Verdict:
         """Fit, read the goals, and decide whether the study is done."""
         fits, rng, sites = self.fits(), self._rng(2), self.campaign.sites
-        reader, pairs = fits.plain, [(fits.of(goal), goal) for goal in self.goals]
+        reader, pairs = fits.plain, [(self._reader(fits, goal), goal) for goal in self.goals]
         readings = [own.read(goal, rng) for own, goal in pairs]
         if self._young():  # so few runs cannot show that a level is crossed nowhere, or twice
             readings = [
@@ -141,7 +154,9 @@ class Study:
         if (~self.campaign.sites.failed[:n]).sum() < LEAST_RUNS:
             return False
         earlier, rng = self.fits(n), self._rng(3)
-        return all(steady(r, earlier.of(r.goal).read(r.goal, rng).estimate) for r in readings)
+        return all(
+            steady(r, self._reader(earlier, r.goal).read(r.goal, rng).estimate) for r in readings
+        )
 
     def _young(self) -> bool:
         campaign = self.campaign

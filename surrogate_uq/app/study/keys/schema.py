@@ -2,17 +2,45 @@
 
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
 
-from .laws import Data, Input, Mesh, Pair, Samples, TableFormat
+from ..expressions.expression import Expression
+from .distributions import Data, Input, Mesh, Pair, Range, Samples, TableFormat
 from .section import Section, near_match
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
 Spread: TypeAlias = Annotated[float, Field(ge=0)]
 Level: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Count: TypeAlias = Annotated[int, Field(ge=1)]
-Settings: TypeAlias = dict[str, float | str]
 Files: TypeAlias = str | list[str] | dict[str, str]
+
+
+def _dotted(given: Any) -> Any:
+    """TOML reads `R.mean = 1` as a table within a table."""
+    if not isinstance(given, dict):
+        return given
+    tables = {name: own for name, own in given.items() if isinstance(own, dict)}
+    inner = {f"{name}.{key}": x for name, own in tables.items() for key, x in own.items()}
+    return {name: x for name, x in given.items() if name not in tables} | inner
+
+
+def _expression(given: Any) -> Expression:
+    if not isinstance(given, str):
+        raise ValueError(
+            f"expected an expression in quotes, got {given!r:.80}. Its settings go under [outputs]."
+        )
+    return Expression.parse(given)
+
+
+Settings: TypeAlias = Annotated[dict[str, float | str], BeforeValidator(_dotted)]
+Expressions: TypeAlias = dict[str, Annotated[Expression, PlainValidator(_expression)]]
 
 
 def _whole(value: float) -> int:
@@ -224,6 +252,8 @@ class Document(Section):
     inputs: Annotated[dict[str, Input], Field(min_length=1)]
     correlation: Correlation = Correlation()
     outputs: dict[str, Output] = Field(default_factory=dict)
+    derived: Expressions = Field(default_factory=dict)
+    events: Expressions = Field(default_factory=dict)
     runs: RunsTable | None = None
     simulator: Simulator | None = None
     design: Design = Design()
@@ -250,21 +280,38 @@ class Document(Section):
                     f"[correlation]: {name!r} is a field or comes from a table, and so has its own "
                     "dependence. Remove the pair."
                 )
-        for place, names in (
-            ("[correlation]", linked),
-            ("[analysis] support", self.analysis.support or ()),
-            ("[analysis] at", self.analysis.at),
-            ("[calibration] at", self.calibration.at if self.calibration else ()),
-            *((f"[alternatives] {label}", laws) for label, laws in self.alternatives.items()),
-            ("[sweep] over", [each.over for each in self.sweep]),
+        variables = [*self.inputs]
+        for name, stated in self.inputs.items():
+            variables += [f"{name}.{key}" for key, value in stated if isinstance(value, Range)]
+        for place, names, known in (
+            ("[correlation]", linked, self.inputs),
+            ("[analysis] support", self.analysis.support or (), self.inputs),
+            ("[analysis] at", self.analysis.at, variables),
+            ("[calibration] at", self.calibration.at if self.calibration else (), variables),
+            *(
+                (f"[alternatives] {key}", own, self.inputs)
+                for key, own in self.alternatives.items()
+            ),
+            ("[sweep] over", [each.over for each in self.sweep], variables),
         ):
             for name in names:
-                if name not in self.inputs:
-                    raise ValueError(f"{place}: no input {name!r}. {near_match(name, self.inputs)}")
-        for name in self.outputs:
+                if name not in known:
+                    raise ValueError(f"{place}: no input {name!r}. {near_match(name, known)}")
+        for name in self.outputs | self.derived | self.events:
             if name in self.inputs:
                 raise ValueError(f"{name!r} cannot be both an input and an output.")
         for key, column in self.runs.stated("fidelity", "weight").items() if self.runs else ():
             if column in self.inputs or column in self.outputs:
                 raise ValueError(f"[runs] {key}: {column!r} must not be an input or an output.")
+        return self
+
+    @model_validator(mode="after")
+    def _expressions_agree(self) -> Self:
+        for name in self.derived.keys() & self.events.keys():
+            raise ValueError(f"{name!r} stands under both [derived] and [events].")
+        for name, output in self.outputs.items():
+            idle = output.model_fields_set - {"description"} if name in self.events else set()
+            idle |= output.stated("noise", "gradients").keys() if name in self.derived else set()
+            if idle:
+                raise ValueError(f"[outputs] {name}: {min(idle)} does not apply to its expression.")
         return self

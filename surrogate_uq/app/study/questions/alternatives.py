@@ -1,19 +1,19 @@
-"""[alternatives]: what other laws of some inputs do to the study's figures."""
+"""[alternatives]: what other distributions of some inputs do to the study's figures."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ....analysis.difference.difference import difference
 from ....analysis.difference.result import Difference
-from ....analysis.engine.statistics import Mean, Probability
+from ....analysis.engine.statistics import Mean, Statistic
 from ....core.diagnostics import Diagnostic, merged
 from ....core.figure import Figure, nested
 from ....core.result import Result, Summary
 from ....inputs.joint import Inputs
 from ..file import Study
-from ..findings import study_figure, tails
+from ..findings import shown_among, study_figure, tails
 from ..fitting import Fit
-from ..holding import held, needs_laws, released
+from ..holding import held, inputs_for, released
 
 _SIDES = {"as stated": "before", "alternative": "after", "change": "change"}
 
@@ -40,8 +40,8 @@ class Alternative(Result):
 
     def summary(self) -> Summary:
         first, shown = self.changes[0], [f for f in self.figures() if f.output in self.shown]
-        laws = [f"{name}: {b} in place of {a}." for name, a, b in first.changes.itertuples()]
-        return Summary.of(f"What if {self.label}: {first.change}", shown, laws[:12])
+        notes = [f"{name}: {b} in place of {a}." for name, a, b in first.changes.itertuples()]
+        return Summary.of(f"What if {self.label}: {first.change}", shown, notes[:12])
 
     def record(self) -> dict[str, Any]:
         """For the JSON."""
@@ -50,36 +50,36 @@ class Alternative(Result):
 
 def both_sides(study: Study, label: str, posterior: Inputs) -> tuple[Inputs, Inputs]:
     """The inputs of the analysis, and those of the alternative."""
-    laws, at = study.alternatives[label], study.document.analysis.at
-    inputs = held(posterior, at)
+    changed, at = study.alternatives[label], study.document.analysis.at
     with study.about(f"[alternatives] {label}"):
-        if inputs.epistemic:
-            raise ValueError(needs_laws(inputs.epistemic))
-        for name in laws:
-            known, given = (each.categories.get(name, ()) for each in (study.inputs, laws))
+        for name in changed:
+            known, given = (each.categories.get(name, ()) for each in (study.inputs, changed))
             if bool(known) != bool(given) or not set(given) <= set(known):
-                kind = f"categories among {list(known)}" if known else "a law of numbers"
-                raise ValueError(f"expected {kind} for {name!r}, got {laws[name]!r}.")
-        others = {name: value for name, value in at.items() if name not in laws}
-        return inputs, held(released(posterior, study.inputs, laws), others) | laws
+                kind = f"categories among {list(known)}" if known else "a distribution of numbers"
+                raise ValueError(f"expected {kind} for {name!r}, got {changed[name]!r}.")
+        others = {name: value for name, value in at.items() if name not in changed}
+        after = held(released(posterior, study.inputs, changed), others) | changed
+        return inputs_for(study, posterior), after
 
 
-def alternative(
-    study: Study, label: str, fit: Fit, posterior: Inputs, shown: list[str]
-) -> Alternative:
-    """The change in each output's mean, and in the figures that [outputs] asks for."""
-    sides, found, figures = both_sides(study, label, posterior), {}, []
-    options = study.document.analysis.stated("support")
+def alternative(study: Study, label: str, fit: Fit, posterior: Inputs) -> Alternative:
+    """The change in each output's mean, in the figures that [outputs] asks for, and in events."""
+    sides, shown = both_sides(study, label, posterior), shown_among(fit.quantities)
+    options = study.document.analysis.stated("support", "include_noise")
     options["random_state"] = study.seed
-    for name, output in fit.outputs.items():
-        asked = [Mean(), *tails(output)]
-        if output.threshold and name in shown:
-            asked.append(Probability(above=output.above, below=output.below))
+    found: dict[Statistic, Difference] = {}
+    figures, events = [], fit.quantities.events
+    for name in fit.quantities.names:
+        asked = [Mean(), *tails(fit.outputs[name])] if name in fit.outputs else []
+        if name in shown and name in events:
+            asked.append(events[name])
         for statistic in asked:
-            own = name if isinstance(statistic, Probability) else None  # else, all in one call
-            if (key := (statistic, own)) not in found:
-                found[key] = difference(fit.model, *sides, statistic, output=own, **options)
-            figures.append(study_figure(name, statistic, found[key][name]))
+            if statistic not in found:  # one call serves all outputs, but for a probability
+                names = list(fit.outputs) if statistic.output is None else [name]
+                options["model_error"] = fit.model_error(names)
+                found[statistic] = difference(fit.giving(names), *sides, statistic, **options)
+            change = found[statistic][name] if statistic.output is None else found[statistic]
+            figures.append(study_figure(name, statistic, change))
     warnings = merged(reworded(own, label) for each in found.values() for own in each.warnings)
     return Alternative([*found.values()], label, figures, shown, warnings)
 

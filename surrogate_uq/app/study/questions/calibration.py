@@ -13,17 +13,19 @@ from ...tables.names import Names
 from ...tables.notes import listing
 from ..file import Study
 from ..holding import described, held, released
-from ..keys.schema import NoiseColumn
+from ..keys.schema import NoiseColumn, Output
 from ..keys.section import near_match
+from ..quantities import Quantities
 
 Calibrator = Callable[[Any], tuple[Calibration | None, Inputs]]
 
 
-def calibrator(study: Study, outputs: list[str]) -> Calibrator:
+def calibrator(quantities: Quantities) -> Calibrator:
     """A function from the surrogate to its calibration, if any, and the inputs that then hold.
 
     The observations are read and checked here, so that a mistake does not wait for the fit.
     """
+    study, outputs = quantities.study, quantities.outputs
     inputs, settings = study.inputs, study.document.calibration
     if settings is None:
         return lambda model: (None, inputs)
@@ -35,24 +37,32 @@ def calibrator(study: Study, outputs: list[str]) -> Calibrator:
     with study.about("[calibration]"):
         if prior.epistemic:
             raise ValueError(
-                f"the prior needs a law for {listing(prior.epistemic)}, or the value that it had "
-                f"in the test, as at = {{ {prior.epistemic[0]} = ... }}."
+                f"the prior needs a distribution for {listing(prior.epistemic)}, or the value "
+                f"that it had in the test, as at = {{ {prior.epistemic[0]} = ... }}."
             )
         values, noise = _measured(study, outputs)
-        Observations.of(values, noise, outputs)
+        Observations.of(values, noise, list(outputs))
+        if any(outputs[name].model_error for name in values):
+            raise ValueError("it cannot take model_error of an observed output into account.")
+        if settings.include_noise and not quantities.direct(values):
+            raise ValueError(
+                "include_noise needs the noise of a run, which is known only for the simulator's "
+                "own outputs and inputs. Observe those, or add its variance to noise."
+            )
+    set_in_test = [name for name in inputs if prior[name] is not inputs[name]]
     options = study.document.analysis.stated("support")
     options |= settings.stated("n_samples", "include_noise")
     options |= {"observations": values, "noise": noise, "random_state": study.seed}
 
     def calibrated(model: Any) -> tuple[Calibration, Inputs]:
         with study.about("[calibration]"):
-            found = calibrate(model, prior, **options)
-        return found, released(found.inputs, inputs, settings.at)
+            found = calibrate(quantities.model(model, values), prior, **options)
+        return found, released(found.inputs, inputs, set_in_test)
 
     return calibrated
 
 
-def _measured(study: Study, outputs: list[str]) -> tuple[dict[str, Any], Any]:
+def _measured(study: Study, outputs: dict[str, Output]) -> tuple[dict[str, Any], Any]:
     """The observations and their noise, by output."""
     settings = study.document.calibration
     assert settings is not None
@@ -64,7 +74,7 @@ def _measured(study: Study, outputs: list[str]) -> tuple[dict[str, Any], Any]:
     spreads = {name: n for name, n in (noise or {}).items() if isinstance(n, NoiseColumn)}
     if isinstance(given, str):
         path, values = study.locate(given), {}
-        for name in noise or _present(path, outputs, settings.format):
+        for name in noise or _present(path, list(outputs), settings.format):
             spread = spreads.get(name)
             table = settings.columns_of(path, [name, *([spread.column] if spread else [])])
             values[name] = table.iloc[:, 0].to_numpy()
@@ -75,7 +85,7 @@ def _measured(study: Study, outputs: list[str]) -> tuple[dict[str, Any], Any]:
         raise ValueError("columns and the readers' options need a file as observations.")
     else:
         values = dict(given)
-    if noise is None and len({study.outputs_among(outputs)[name].unit for name in values}) > 1:
+    if noise is None and len({outputs[name].unit for name in values}) > 1:
         raise ValueError(
             f"{listing(list(values))} differ in unit, so one noise cannot serve them all. Give "
             f"noise = {{ {next(iter(values))} = ..., ... }}."

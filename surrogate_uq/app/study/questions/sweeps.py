@@ -6,7 +6,6 @@ from typing import Any
 from ....analysis.engine.statistics import (
     ExpectedShortfall,
     Mean,
-    Probability,
     Quantile,
     Statistic,
     Std,
@@ -22,9 +21,11 @@ from ....core.result import Result, Summary, draws_on_axes
 from ....inputs.joint import Inputs
 from ...tables.notes import listing
 from ..file import Study
-from ..holding import held, needs_laws, released
+from ..fitting import Fit
+from ..holding import inputs_for
 from ..keys import schema
 from ..keys.section import near_match
+from ..quantities import Quantities
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,23 +94,17 @@ class Planned:
     output: str
     statistic: Statistic
 
-    def inputs(self, posterior: Inputs) -> Inputs:
-        """The swept input has its stated range, and the others are as in the analysis."""
-        inputs, at = self.study.inputs, self.study.document.analysis.at
-        over = inputs.names[variable(inputs, self.stated.over).column]
-        free = released(posterior, self.study.inputs, [over])
-        return held(free, {name: value for name, value in at.items() if name != over})
-
-    def answer(self, model: Any, posterior: Inputs) -> Sizing:
+    def answer(self, fit: Fit, posterior: Inputs) -> Sizing:
         stated, settings = self.stated, self.study.document.analysis
         with self.study.about(self.place):
             curve = sweep(
-                model,
-                self.inputs(posterior),
+                fit.giving([self.output]),
+                inputs_for(self.study, posterior, [stated.over]),
                 self.statistic,
                 over=stated.over,
                 values=stated.values,
                 output=self.output,
+                model_error=fit.model_error([self.output]),
                 random_state=self.study.seed,
                 **settings.stated("support", "include_noise"),
             )
@@ -125,53 +120,51 @@ class Planned:
         return Sizing(curve, stated.level, solution, solution.warnings)
 
 
-def planned_sweeps(study: Study, outputs: dict[str, schema.Output]) -> list[Planned]:
-    plans = []
+def planned_sweeps(quantities: Quantities) -> list[Planned]:
+    study, plans = quantities.study, []
     for number, stated in enumerate(study.document.sweep, 1):
         with study.about(place := f"[sweep] number {number}"):
-            name = _output(stated, outputs)
-            plan = Planned(study, place, stated, name, _statistic(stated, name, outputs[name]))
+            name = _output(stated, quantities)
+            plan = Planned(study, place, stated, name, _statistic(stated, name, quantities))
             _check(plan)
         plans.append(plan)
     return plans
 
 
-def _output(stated: schema.Sweep, outputs: dict[str, schema.Output]) -> str:
-    """By default the only output, or the only one with a threshold."""
-    if stated.output is not None:
-        if stated.output not in outputs:
-            raise ValueError(f"no output {stated.output!r}. {near_match(stated.output, outputs)}")
-        return stated.output
-    limited = [name for name, output in outputs.items() if output.threshold]
-    names = limited if limited and stated.statistic in (None, "probability") else list(outputs)
-    if len(names) > 1:
+def _output(stated: schema.Sweep, quantities: Quantities) -> str:
+    """By default the only output, or the only event or output with a threshold."""
+    names = list(quantities.outputs)
+    if stated.statistic in (None, "probability"):
+        names = list(quantities.events) or names
+    if stated.output is None and len(names) > 1:
         raise ValueError(f'choose one of {listing(names)} with output = "...".')
-    return names[0]
+    if stated.output not in (None, *(known := quantities.names)):
+        raise ValueError(f"no output {stated.output!r}. {near_match(str(stated.output), known)}")
+    return stated.output or names[0]
 
 
-def _statistic(stated: schema.Sweep, name: str, output: schema.Output) -> Statistic:
+def _statistic(stated: schema.Sweep, name: str, quantities: Quantities) -> Statistic:
+    if stated.statistic in (None, "probability"):
+        if name not in quantities.events:
+            raise ValueError(
+                f"a probability needs above or below for {name!r} under [outputs]. For another "
+                'figure, state statistic = "mean", "std", "quantile" or "shortfall".'
+            )
+        return quantities.events[name]
+    if name not in quantities.outputs:
+        raise ValueError(f"{name!r} is an event, and has only a probability.")
     if stated.p is not None:
         return (Quantile if stated.statistic == "quantile" else ExpectedShortfall)(stated.p)
-    if stated.statistic in ("mean", "std"):
-        return Mean() if stated.statistic == "mean" else Std()
-    if not output.threshold:
-        raise ValueError(
-            f"a probability needs above or below for {name!r} under [outputs]. For another figure, "
-            'state statistic = "mean", "std", "quantile" or "shortfall".'
-        )
-    return Probability(above=output.above, below=output.below)
+    return Mean() if stated.statistic == "mean" else Std()
 
 
 def _check(plan: Planned) -> None:
     study, over = plan.study, plan.stated.over
     if over in study.inputs.categories or over in study.fields:
         raise ValueError(f"{over!r} lies on no axis. Compare labels under [alternatives].")
-    inputs = plan.inputs(study.inputs)
-    swept = variable(inputs, over)
+    swept = variable(inputs := inputs_for(study, study.inputs, [over]), over)
     if swept.parameter is None and inputs.dependent[swept.column]:
         raise ValueError(f"{over!r} depends on other inputs, so it cannot be set alone.")
-    if others := [name for name in inputs.epistemic if name != inputs.names[swept.column]]:
-        raise ValueError(needs_laws(others))
     low, high = swept.law.support()
     if plan.stated.values is None and low == high:
         raise ValueError(f"{over!r} has one value only. State it as {{ interval = [low, high] }}.")

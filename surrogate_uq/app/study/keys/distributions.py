@@ -65,9 +65,13 @@ class TableFormat(Section):
 
 
 class Stated(Section):
-    """An input as the file states it. `assumed` marks it as a guess."""
+    """An input as the file states it. `assumed` marks it as a guess.
+
+    One that is not `simulated` is in no run, and serves only expressions.
+    """
 
     assumed: bool = False
+    simulated: bool = True
     unit: str | None = None
     description: str | None = None
 
