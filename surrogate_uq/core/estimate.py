@@ -189,6 +189,22 @@ class Estimate:
         return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ProbabilityEstimate(Estimate):
+    """An `Estimate` that also says in how many of the `runs` themselves the event occurs.
+
+    Its text says so only if they are `representative` of the inputs.
+    """
+
+    runs_passed: int | None = None
+    runs: int | None = None
+    representative: bool = False
+
+    def __str__(self) -> str:
+        seen = f"; it occurs in {self.runs_passed} of the {self.runs} runs"
+        return super().__str__() + seen * self.representative
+
+
 def marked(table: pd.DataFrame, warnings: Sequence[Any]) -> pd.DataFrame:
     """With a column "trusted", if any row has `warnings`."""
     marks = ["no" if own else "yes" for own in warnings]

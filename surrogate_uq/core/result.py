@@ -18,7 +18,7 @@ from .glossary import Glossary, plotting_with
 _MOST_ROWS = 80
 _MOST_DESCRIPTIONS = 12
 _DEPTH = 3  # a result, its parts, and their parts
-_PURE_COLUMNS = ("coverage", "effective_samples", "below", "rate", "distance")
+_PURE_COLUMNS = ("coverage", "effective_samples", "below", "rate", "distance", "failed runs")
 _AXES = """
 ax : Axes or list of Axes, optional
     Where to draw, one for each panel; by default a new figure.
@@ -60,13 +60,12 @@ def left_out(measured: Sequence[str] = ()) -> Limits:
 class Summary:
     """A result as a reader sees it: a title, a table, and sentences below the table.
 
-    `figures` are the table's rows. A table of other numbers gives each row's unit in `units`.
+    `figures` are the table's rows, where those are estimates.
     """
 
     title: str
     table: pd.DataFrame
     notes: Sequence[str] = ()
-    units: Sequence[str] = ()
     figures: Sequence[Figure] = ()
 
     def __post_init__(self) -> None:
@@ -83,17 +82,20 @@ class Summary:
     def annotated(self, glossary: Glossary, warnings: Sequence[Diagnostic] = ()) -> pd.DataFrame:
         """The table with each row's unit and verdict, where there are any.
 
-        A figure has its own verdict. Any other row of an output has that output's `warnings`.
+        A figure has its own. A row that is named after an input or an output has that one's unit,
+        and an output's row is judged by those of the `warnings` that concern it.
         """
-        table = self.table.copy()
-        units = [figure.unit(glossary) for figure in self.figures] or list(self.units)
+        table, names = self.table.copy(), self.table.index
+        units = [figure.unit(glossary) for figure in self.figures]
+        own = [figure.estimate.warnings for figure in self.figures]
+        if not self.figures and names.name in ("input", "output"):
+            units = list(map(glossary.unit, names))
+            own = [concerning(warnings, [name]) for name in names if names.name == "output"]
         if any(units):
             # The unit ends the columns that it applies to.
             pure = [k for k, column in enumerate(table) if column in _PURE_COLUMNS]
             table.insert(min(pure, default=table.shape[1]), "unit", units)
-        if self.figures or table.index.name != "output":
-            return marked(table, [figure.estimate.warnings for figure in self.figures])
-        return marked(table, [concerning(warnings, [name]) for name in table.index])
+        return marked(table, own)
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ too, and `least` and `most` are the extremes of those.
 
 from .warnings import ExtrapolationWarning, FailedRunsWarning, PoorSurrogateWarning, TrustWarning
 
-_ADD_RUNS = "Add runs there with refine or suggest."
+_ADD_RUNS = "Add runs there with `refine` or `suggest`."
 _MEND = "Find out why it fails there and mend it, or narrow the inputs to where it works."
 _CHECK_STUDY = "Check the units, the noise, the priors and the simulator."
 
@@ -32,7 +32,7 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         TrustWarning,
         "The runs cannot show {effects}. The intervals allow for such effects of about the "
         "output's own size.",
-        "Add the runs that suggest gives.",
+        "Add the runs that `suggest` gives.",
     ),
     "crash_region": (
         FailedRunsWarning,

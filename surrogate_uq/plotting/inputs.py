@@ -11,7 +11,6 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from ..core.arrays import Array
-from ..core.glossary import with_unit
 from .style import BLUE, CYCLE, DARK, ORANGE, axes, band, panels, text, unwrapped
 
 _TAIL = 0.002  # the probability left off each side of a panel
@@ -20,10 +19,8 @@ _MOST_BINS = 30
 _MOST_PAIRS = 10
 
 
-def plot_inputs(
-    laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any, units: Mapping[str, str]
-) -> Any:
-    """A panel for each law, with the range `bounds[name]` shaded where it is given."""
+def plot_inputs(laws: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any) -> Any:
+    """A panel for each input, with the range `bounds[name]` shaded where it is given."""
     if unknown := [name for name in bounds if name not in laws]:
         raise ValueError(f"support names {unknown}, but the inputs are {list(laws)}.")
     grid = panels(ax, len(laws), columns=3 if len(laws) <= 12 else 5)
@@ -31,7 +28,7 @@ def plot_inputs(
     for each, (name, law) in zip(grid, laws.items()):
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=law.discrete))
         _draw(each, law)
-        each.set_xlabel(_label(name, units))
+        each.set_xlabel(text(name))
         each.set_ylim(bottom=0)
         if name in shaded:
             left, right = each.get_xlim()
@@ -40,10 +37,6 @@ def plot_inputs(
         if name in shaded[:1]:
             each.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
     return unwrapped(grid)
-
-
-def _label(name: str, units: Mapping[str, str]) -> str:
-    return text(with_unit(name, units.get(name, "")))
 
 
 def _draw(ax: Axes, law: Any) -> None:
@@ -63,7 +56,7 @@ def _draw(ax: Axes, law: Any) -> None:
         ax.set_ylabel("density, extreme cases")
     elif law.epistemic:
         ax.plot([low, high], [0.5, 0.5], "|-", color=BLUE, linewidth=2, markersize=18)
-        ax.set(ylim=(0, 1), yticks=[], ylabel="interval, no law")
+        ax.set(ylim=(0, 1), yticks=[], ylabel="interval")
     elif law.discrete or law.mixed:
         _masses(ax, law)
     else:
@@ -72,7 +65,7 @@ def _draw(ax: Axes, law: Any) -> None:
 
 
 def _view(law: Any) -> tuple[float, float]:
-    """The bulk of the law, reaching to an end of its range where that is near."""
+    """The bulk of a distribution, reaching to an end of its range where that is near."""
     low, high = law.ppf(np.array([_TAIL, 1 - _TAIL]))
     least, most = law.support()
     near = 0.1 * (high - low)
@@ -149,10 +142,9 @@ def plot_fit(
     data: Mapping[str, Array],
     pairs: list[tuple[str, str]],
     drawn: pd.DataFrame,
-    units: Mapping[str, str],
     ax: Any = None,
 ) -> Any:
-    """Each law and plausible others against the `data`, then its `pairs` over `drawn` rows."""
+    """Each fit and plausible others against the `data`, then the `pairs` over `drawn` rows."""
     strength = drawn.corr("spearman").abs()
     pairs = sorted(pairs, key=lambda pair: -strength.loc[pair])[:_MOST_PAIRS]
     grid = panels(ax, len(laws) + len(pairs), columns=3 if len(laws) <= 6 else 5)
@@ -163,14 +155,14 @@ def plot_fit(
         band(each, x, low, high, label="95% interval")
         each.plot(x, law.cdf(x), color=BLUE, label="fit")
         each.ecdf(values, color=DARK, linewidth=1, label="data")
-        each.set(xlabel=_label(name, units), ylabel="cumulative probability")
+        each.set(xlabel=text(name), ylabel="cumulative probability")
     for each, (a, b) in zip(grid[len(laws) :], pairs):
         each.scatter(drawn[a], drawn[b], 4, BLUE, alpha=0.25, linewidths=0, rasterized=True)
         size = float(np.clip(1000 / len(data[a]), 1.5, 14))
         each.scatter(data[a], data[b], size, DARK, linewidths=0, rasterized=size < 2)
         views = (np.r_[drawn[c].quantile([_TAIL, 1 - _TAIL]), data[c]] for c in (a, b))
         across, up = ((v.min() - np.ptp(v) / 20, v.max() + np.ptp(v) / 20) for v in views)
-        each.set(xlabel=_label(a, units), ylabel=_label(b, units), xlim=across, ylim=up)
+        each.set(xlabel=text(a), ylabel=text(b), xlim=across, ylim=up)
     for each in grid:
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     grid[0].legend(frameon=False, fontsize="small")

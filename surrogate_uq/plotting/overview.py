@@ -13,7 +13,7 @@ _LEAST_SHARE = 0.05  # a smaller one gets no number
 
 
 def plot_share_map(shares: pd.DataFrame, ax: Axes | None) -> Any:
-    """Shares of variance, a row per input and a column per output; the weightiest inputs on top."""
+    """Shares of variance, a row per input and a column per output; the leading inputs on top."""
     shown = shares.loc[shares.mean(axis=1).fillna(0).nlargest(_MOST_INPUTS).index]
     names = [text(name) for name in shown.columns]
     if ax is None:

@@ -12,7 +12,7 @@ from ..core.diagnostics import Diagnostic, per_output
 from ..core.estimate import Z95
 from ..core.glossary import Glossary
 from ..core.names import OutputKey, output_position
-from ..core.result import Result, Summary
+from ..core.result import Result, Summary, draws_on_axes
 from .constant import is_constant
 from .reduction import SEPARATE_OUTPUTS
 
@@ -105,13 +105,17 @@ class Validation(Result):
         figures = {name: np.atleast_1d(getattr(self, name)) for name in ("q2", "rmse", "coverage")}
         return pd.DataFrame(figures, index=pd.Index(self.names, name="output"))
 
+    def noise_notes(self) -> list[str]:
+        """A sentence for each output whose noise was learned."""
+        return [f"Noise of {name}: {text}." for name, text in self.noise_laws.items()]
+
     def summary(self) -> Summary:
         table = self.to_frame().assign(q2=[q2_text(value) for value in np.atleast_1d(self.q2)])
         note = "coverage is the share of runs inside their 95% prediction interval."
-        laws = [f"Noise of {name}: {law}." for name, law in self.noise_laws.items()]
         title = f"Validation on {len(self.actual)} unseen runs"
-        return Summary(title, table, [note, *laws], list(map(self.glossary.unit, self.names)))
+        return Summary(title, table, [note, *self.noise_notes()])
 
+    @draws_on_axes
     def plot(self, output: OutputKey | None = None, *, ax: Any = None) -> Any:
         """Predicted against actual, with 95% bars: one output, or a panel for each of a few."""
         from ..plotting.validation import plot_validation
@@ -122,9 +126,9 @@ class Validation(Result):
             chosen = np.array([output_position(self.names, output)])
         bars = Z95 * np.sqrt(self.std[:, chosen] ** 2 + self.noise[:, chosen])
         titles = [f"{self.names[j]}: Q² = {q2_text(1 - self._unexplained[j])}" for j in chosen]
-        units = [self.glossary.unit(self.names[j]) for j in chosen]
+        names = [self.names[j] for j in chosen]
         actual, predicted = self.actual[:, chosen], self.predicted[:, chosen]
-        return plot_validation(actual, predicted, bars, titles, units, ax)
+        return plot_validation(actual, predicted, bars, titles, names, ax)
 
 
 def q2_text(q2: Any) -> str:

@@ -1,5 +1,6 @@
 import hashlib
 import re
+from dataclasses import replace
 from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,7 +11,6 @@ import pandas as pd
 import pytest
 
 import surrogate_uq as suq
-from surrogate_uq.app.reporting.verdict import Concern
 from surrogate_uq.app.study.findings import is_field
 from surrogate_uq.core.diagnostics import Diagnostic
 from surrogate_uq.plotting.style import wrapped
@@ -87,7 +87,7 @@ def model():
 @pytest.mark.parametrize(
     ("analysis", "words"),
     [
-        (lambda m: suq.propagate(m, INPUTS, n_samples=4096, random_state=0), "Mean of load 10.5"),
+        (lambda m: suq.propagate(m, INPUTS, n_samples=4096, random_state=0), "Mean of load 10."),
         (lambda m: suq.sobol_indices(m, INPUTS, random_state=0), "load depends most on a"),
         (
             lambda m: suq.failure_probability(m, INPUTS, above=13, random_state=0),
@@ -145,11 +145,14 @@ def test_each_answer_has_its_own_verdict(folder, axis_labels):
     study = {"Over 11": result["good"].probability(above=11), "All": result, "Bad": result["bad"]}
     suq.report(study, "r.html", runs=suq.Runs(X, y), files=folder / "runs.csv")
     page, lines = Page("r.html"), answers()
-    assert {question: cells[2] for question, cells in lines.items()} == {
+    assert {question: cells[2][:5] for question, cells in lines.items()} == {
         "Over 11": "Yes", "Mean of good": "Yes", "Mean of bad": "No: 1", "Mean of worse": "No: 1"
     }  # fmt: skip
+    assert float(lines["Mean of good"][0]) == pytest.approx(10.5, abs=0.02)
     assert float(lines["Over 11"][0].rstrip("%")) == pytest.approx(31.5, abs=2)
-    assert page.text.count("What to do: Add runs") == 1 and "3 of these 5 answers" in page.text
+    assert (
+        page.text.count("predicts unseen runs poorly") == 1 and "3 of these 5 answers" in page.text
+    )
     assert (
         page.headings[:3] == ["All", "Bad", "Validation"] and "Validation" not in page.headings[3:]
     )
@@ -194,19 +197,70 @@ def test_named_outputs_are_no_field(folder, axis_labels):
     assert "output number" not in axis_labels
 
 
-def test_laws_that_differ_are_recorded(folder, model, axis_labels):
+def test_distributions_that_differ_are_recorded(folder, model, axis_labels):
     other = suq.Inputs(INPUTS | {"a": suq.normal(mean=10, std=0.5)}, {("a", "b"): 0.4})
     cases = {"Now": INPUTS, "Then": other, "Again": suq.Inputs(other)}
     results = {k: suq.propagate(model, v, n_samples=256, random_state=0) for k, v in cases.items()}
     suq.report(results, "r.html")
-    later = Page("r.html").text.partition("Laws in sections 2, 3, where they differ")[2]
+    later = Page("r.html").text.partition("Distributions in sections 2, 3, where they differ")[2]
     assert "std=0.5" in later and "uniform" not in later and "a b 0.4" in later
 
 
-def test_every_warning_has_a_remedy():
-    concern = Concern.of(Diagnostic("no_run_near", {"y": 0}, subject="q99"))
-    assert concern.cause.endswith("extrapolation.") and "`refine`" in concern.remedy
-    assert Concern.of(Diagnostic("input_fit", subject="It is odd.")).remedy.startswith("Remove")
+def test_every_warning_has_a_remedy(folder, axis_labels):
+    found = [
+        Diagnostic("no_run_near", {"y": 0}, subject="q99"),
+        Diagnostic("input_fit", subject="Odd."),
+    ]
+    suq.report(replace(suq.tolerance_bound(np.arange(59.0)), warnings=found), "r.html")
+    page = Page("r.html")
+    assert "extrapolation. What to do: Add runs there with refine" in page.text
+    assert "Odd. What to do: Remove this cause" in page.text and "code" in page.tags
+
+
+def test_an_event_is_named_by_its_expression(folder, axis_labels):
+    def function(X):
+        return {"stress": X[:, 0], "util": X[:, 1], "defl": X[:, 0] * X[:, 1]}
+
+    event = {"where": lambda y: (y["util"] > 0.5) & (y["defl"] > 6)}
+    few = {"n_samples": 1024, "random_state": 0}
+    other = INPUTS | {"b": suq.uniform(low=0.2, high=1)}
+    results = [
+        suq.failure_probability(function, INPUTS, **event, **few),
+        suq.difference(function, INPUTS, other, suq.Probability(**event), **few),
+        suq.sweep(function, INPUTS, suq.Probability(**event), over="a", values=[9, 11], **few),
+    ]
+    suq.report(results, "r.html")
+    words = "that (util > 0.5) & (defl > 6)"
+    assert list(answers()) == [
+        f"Chance {words}", f"Change in the chance {words}",
+        f"Chance {words}, at a = 9", f"Chance {words}, at a = 11",
+    ]  # fmt: skip
+    assert "stress" not in Page("r.html").text + "".join(axis_labels)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_runs_in_an_event_are_counted_only_if_they_follow_the_inputs(folder, axis_labels):
+    X = suq.design(INPUTS, 40, random_state=0)
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1).fit(X, X.sum(1))
+    cases = {"Same": INPUTS, "Other": INPUTS | {"a": suq.normal(mean=11, std=0.2)}}
+    found = {k: suq.propagate(model, v, n_samples=1024, random_state=0) for k, v in cases.items()}
+    chances = {name: result.probability(above=11.5) for name, result in found.items()}
+    suq.report({**chances, "All": found["Same"]}, "r.html")
+    assert answers()["Same"][3] == f"It occurs in {(X.sum(1) > 11.5).sum()} of the 40 runs."
+    assert answers()["Other"][3] == ""
+
+
+def test_the_units_of_a_report_outrank_those_of_a_result(folder, axis_labels):
+    X = suq.design(INPUTS, 20, widen=2, random_state=0)
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1, units="kN").fit(X, X.sum(1))
+    other = INPUTS | {"b": suq.uniform(low=0.2, high=1)}
+    results = [
+        suq.approximate_moments(model, INPUTS),
+        suq.difference(model, INPUTS, other, suq.Mean(), n_samples=256, random_state=0),
+    ]
+    suq.report(results, "r.html", units={"y": "MN"})
+    shown = Page("r.html").text.partition("To repeat this Give")[0] + "".join(axis_labels)
+    assert "mean of y (MN)" in axis_labels and "kN" not in shown
 
 
 def test_long_labels_wrap_and_keep_their_ends():

@@ -81,8 +81,7 @@ class ApproximateMoments(Result):
     def summary(self) -> Summary:
         notes = [self.rule.assumption, "The method's own error is not known.", *self.notes]
         title = f"Moments by {self.rule.title}, from {self.n_runs:,} runs"
-        units = list(map(self.glossary.unit, self.names))
-        return Summary(title, self.to_frame(), notes, units)
+        return Summary(title, self.to_frame(), notes)
 
     @draws_on_axes
     def plot(self, *, ax: Any = None) -> Any:

@@ -127,8 +127,9 @@ class Calibration(Result):
         table = self.to_frame()
         return table["std"] / table["prior_std"]
 
-    def summary(self) -> Summary:
-        notes = ["Each value is a posterior median, with its credible interval."]
+    def notes(self) -> list[str]:
+        """What its table does not show: the categories, and the inputs that were not informed."""
+        notes = []
         for name in self.prior.categories:
             law: Any = self.inputs[name]
             shares = (f"{label} {p:.1%}" for label, p in zip(law.labels, law.probabilities))
@@ -138,6 +139,10 @@ class Calibration(Result):
             notes.append(
                 f"The observations say nothing of {', '.join(kept)}, left as in the prior."
             )
+        return notes
+
+    def summary(self) -> Summary:
+        notes = ["Each value is a posterior median, with its credible interval.", *self.notes()]
         if self.informed:
             notes.append(self._tails())
         if folded := [name for name in self.prior.measured if name not in self.inputs.measured]:

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import pandas as pd
 
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.figure import Figure, frame
 from ...core.names import OutputKey
 from ...core.result import Result
@@ -14,11 +15,13 @@ from .outputs import OutputRange, S
 from .statistics import Mean, Probability, Quantile, Statistic
 
 Answer = TypeVar("Answer")  # an `Estimate`, or `Bounds`
+Chance = TypeVar("Chance")  # the same, of a probability
 
 
-class Queries(Result, OutputRange, Generic[Answer]):
+class Queries(Result, OutputRange, Generic[Answer, Chance]):
     """Base of a result that computes a statistic when it is first asked for."""
 
+    warnings: list[Diagnostic]
     standard: ClassVar[Sequence[Statistic]]
 
     @abstractmethod
@@ -55,7 +58,7 @@ class Queries(Result, OutputRange, Generic[Answer]):
         if not isinstance(p, Iterable):
             return self.estimate(Quantile(p, output=output))
         parts: list[Any] = [self.quantile(float(level), output=output) for level in p]
-        return parts[0].join(parts)  # type: ignore[no-any-return]
+        return parts[0].join(parts)
 
     def probability(
         self,
@@ -64,9 +67,10 @@ class Queries(Result, OutputRange, Generic[Answer]):
         below: float | None = None,
         where: Callable[[Array], Any] | None = None,
         output: OutputKey | None = None,
-    ) -> Answer:
+    ) -> Chance:
         """The chance of lying `above` a value, `below` one, between, or `where` a test holds."""
-        return self.estimate(Probability(above=above, below=below, where=where, output=output))
+        event = Probability(above=above, below=below, where=where, output=output)
+        return cast(Chance, self.estimate(event))
 
     def figures(self, statistics: Iterable[Statistic] | None = None) -> list[Figure]:
         """Output by output, each statistic; by default those that the result prints."""

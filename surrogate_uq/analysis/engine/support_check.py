@@ -113,12 +113,8 @@ class SupportCheck(Result):
                 f"{name} {share:.0%}" for name, share in self.shares.max(axis=1).items()
             )
             notes.append(f"Resting on samples outside the support: {listed}.")
-        return Summary(
-            self.describe() or "Support: no runs or bounds were given.",
-            self.by_input,
-            notes,
-            list(map(self.glossary.unit, self.by_input.index)),
-        )
+        title = self.describe() or "Support: no runs or bounds were given."
+        return Summary(title, self.by_input, notes)
 
     def plot(self, *, ax: Any = None) -> Any:
         """The probability below and above the runs' range, for each input."""

@@ -36,7 +36,7 @@ _LIMITS = Limits(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProbabilityBox(Queries[Bounds]):
+class ProbabilityBox(Queries[Bounds, Bounds]):
     """What `probability_box` gives. Each statistic is a `Bounds`.
 
     The search for a statistic's extremes runs the model when that statistic is first asked for.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.arrays import Array, Seed, choice, count, generator, unmasked
-from ...core.estimate import Estimate
+from ...core.estimate import Estimate, ProbabilityEstimate
 from ...core.names import OutputKey
 from ...core.result import draws_on_axes
 from ...inputs.law import Law
@@ -21,7 +21,7 @@ from ..engine.statistics import Mean, Probability, Quantile, Std
 _BAND = (Quantile(0.05), Quantile(0.5), Quantile(0.95))
 
 
-class Distribution(Queries[Estimate]):
+class Distribution(Queries[Estimate, ProbabilityEstimate]):
     """The part of a `PushForward` that reads the whole sample, and no single statistic."""
 
     estimator: Estimator

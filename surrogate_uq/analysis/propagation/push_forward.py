@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, concerning, sound
-from ...core.estimate import Estimate
+from ...core.estimate import Estimate, ProbabilityEstimate
 from ...core.figure import Figure
 from ...core.names import OutputKey
 from ...core.progress import working
@@ -42,22 +42,6 @@ _BEYOND_STATED = Limits(
     "The intervals leave out errors of the stated input distributions, and of the simulator beyond "
     "those stated."
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ProbabilityEstimate(Estimate):
-    """An `Estimate` that also says in how many of the `runs` themselves the event occurs.
-
-    Its text says so only if they are `representative` of the inputs.
-    """
-
-    runs_passed: int | None = None
-    runs: int | None = None
-    representative: bool = False
-
-    def __str__(self) -> str:
-        seen = f"; it occurs in {self.runs_passed} of the {self.runs} runs"
-        return super().__str__() + seen * self.representative
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +89,7 @@ class PushForward(Distribution):
         """The result for one event alone, such as the failures.
 
         The model is run on new samples, by importance sampling if the event is rare. Each draw of
-        the surrogate has its own event, so the intervals hold the error in where it lies.
+        the surrogate has its own event, so the intervals include the error of its boundary.
 
         Parameters
         ----------

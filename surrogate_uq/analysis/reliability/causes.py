@@ -102,9 +102,8 @@ class Causes(Result):
         return [Figure(self.event, "probability", self.chance, words, probability=True)]
 
     def summary(self) -> Summary:
-        table, notes = self.to_frame(), [*self.notes(), *shared_notes(self.response, slice(None))]
-        units = list(map(self.glossary.unit, table.index))
-        return Summary(f"The inputs given {self.event}", table, notes, units)
+        notes = [*self.notes(), *shared_notes(self.response, slice(None))]
+        return Summary(f"The inputs given {self.event}", self.to_frame(), notes)
 
     @draws_on_axes
     def plot(self, *, most: int = 6, ax: Any = None) -> Any:

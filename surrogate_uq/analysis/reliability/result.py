@@ -126,7 +126,7 @@ class FailureProbability(Result, Estimate):
 
     @property
     def failure_points(self) -> pd.DataFrame:
-        """The most likely inputs of each failure region, the weightiest first.
+        """The most likely inputs of each failure region, the most probable first.
 
         The index holds each region's `share` of the probability, and the point's `distance` from
         the medians in normal scores, which is Hasofer and Lind's index.

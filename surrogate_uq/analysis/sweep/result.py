@@ -73,7 +73,7 @@ class Sweep(Result, OutputRange):
         return found[self._position("at")] if self._event or self.single else found
 
     def _position(self, what: str) -> int:
-        """Of its one figure among the curve's."""
+        """The position of its only figure among the curve's."""
         return 0 if self._event else self._one(what) - int(self.curve.columns.start)
 
     def _only(self, k: int) -> "Sweep":
@@ -270,7 +270,7 @@ def check_counts(variable: Variable, values: Array) -> None:
 
 
 def located(curve: Curve, values: Array) -> list[Diagnostic]:
-    """The diagnostics at sorted values. One of the model itself holds at all, and names none."""
+    """The diagnostics at sorted values, each with its place unless it is of the model itself."""
     everywhere = {each.key for each in curve.held_at(values[0]).diagnostics}
     return merged(
         each if each.key in everywhere else each.at(f"At {curve.over} =", f"{value:.4g}")
@@ -280,7 +280,7 @@ def located(curve: Curve, values: Array) -> list[Diagnostic]:
 
 
 def curve_diagnostics(curve: Curve, values: Array) -> list[Diagnostic]:
-    """What speaks against a whole curve. Its least probabilities count if outputs are lost."""
+    """Those of a whole curve, without its smallest probabilities unless outputs are NaN there."""
     if isinstance(curve.statistic, Probability):
         points = [curve.at(value).estimate[0] for value in values]
         tails = np.array([min(point.value, 1 - point.value) for point in points])

@@ -11,14 +11,14 @@ from ...analysis.calibration.result import Calibration
 from ...analysis.difference.result import Difference
 from ...analysis.engine.statistics import Mean
 from ...analysis.pbox.result import ProbabilityBox
-from ...analysis.propagation.push_forward import ProbabilityEstimate, PushForward
+from ...analysis.propagation.push_forward import PushForward
 from ...analysis.reliability.causes import Causes
 from ...analysis.reliability.failure import FailureProbability
 from ...analysis.sensitivity.main_effects import MainEffect
 from ...analysis.sensitivity.result import Sensitivity
 from ...analysis.sweep.result import Sweep
 from ...core.diagnostics import Diagnostic
-from ...core.estimate import Estimate, rounded
+from ...core.estimate import Estimate, ProbabilityEstimate, rounded
 from ...core.figure import Figure
 from ...core.glossary import Glossary
 from ...core.result import Result
@@ -231,8 +231,9 @@ def _calibration(result: Calibration, glossary: Glossary) -> list[Answer]:
     ratios = result.narrowing().filter(result.informed).nsmallest(MOST_LINES)
     remark = "A credible interval. Its spread is {:.2g} times the prior's."
     lines = [Answer.of(figures[k], glossary, remark.format(ratio)) for k, ratio in ratios.items()]
-    summary = result.summary()
-    return lines or [Answer(Cell(summary.title), Cell(""), result.warnings, summary.notes[1:2])]
+    return lines or [
+        Answer(Cell(result.summary().title), Cell(""), result.warnings, result.notes())
+    ]
 
 
 @answers.register

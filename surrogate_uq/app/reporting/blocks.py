@@ -120,7 +120,7 @@ class Picture:
 
         from ...plotting.style import FULL_WIDTH, fit_labels
 
-        font = {"font.size": 9} if size == "small" else {}
+        font: Any = {"font.size": 9} if size == "small" else {}
         with plt.ioff(), plt.rc_context(font), plotting_with(glossary):
             figure = np.ravel(draw())[0].figure
             try:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...analysis.calibration.result import Calibration
 from ...analysis.reliability.result import FailureProbability
-from ...core.diagnostics import Diagnostic
+from ...core.diagnostics import Diagnostic, merged
 from ...core.estimate import Estimate
 from ...core.export import replacing
 from ...core.glossary import Glossary
@@ -26,7 +26,6 @@ from . import record, sections
 from .answer import Answer, answers, of_estimate
 from .blocks import Section
 from .provenance import Provenance, distinct
-from .verdict import numbered
 
 _MARK = b'<meta name="generator" content="surrogate_uq'
 _SEVERAL_LIMITS = "Each section says what its intervals leave out, such as errors of the simulator."
@@ -200,9 +199,8 @@ def _opening(
             found.append((place, section.heading, lines))
     if figures:
         found.insert(0, (0, "", [of_estimate(*pair) for pair in figures.items()]))
-    concerns, numbers = numbered(
-        [*warnings, *(w for *_, lines in found for a in lines for w in a.warnings)]
-    )
+    concerns = merged([*warnings, *(w for *_, lines in found for a in lines for w in a.warnings)])
+    numbers = {each.key: number for number, each in enumerate(concerns, 1)}
     groups = [
         (
             place,
@@ -232,7 +230,7 @@ def _checks(parts: list[_Part], runs: Runs | None, glossary: Glossary) -> Iterat
     """Those of each surrogate once, however many results rest on it."""
     models = list(distinct(model for part in parts for model in part.behind.surrogates))
     for k, model in enumerate(models, 1):
-        users = [p.behind for p in parts if any(model is each for each in p.behind.surrogates)]
+        users = [part.behind for part in parts if part.behind.rests_on(model)]
         known = next((user.runs for user in users if user.runs is not None), runs)
         shown = shown_outputs(model.validation_.names)
         found = [sections.validation(model, glossary)]

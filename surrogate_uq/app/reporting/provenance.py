@@ -48,6 +48,10 @@ class Provenance:
             names if responses or surrogates else [],
         )
 
+    def rests_on(self, model: Surrogate) -> bool:
+        """Whether on this surrogate or a copy of it, which each analysis takes."""
+        return any(each.fitted_ is model.fitted_ for each in self.surrogates)
+
 
 def distinct(items: Any) -> Iterator[Any]:
     """Each object once, in order. A surrogate's copies share its fit."""
@@ -56,6 +60,6 @@ def distinct(items: Any) -> Iterator[Any]:
 
 def _seed(response: Response) -> int | None:
     sequence: Any = response.seed
-    # A response gets the first generator that the analysis spawns; any other has a history.
+    # Only the first child of a seed can be made again from the seed's entropy alone.
     first = sequence and sequence.spawn_key == (0,)
     return int(sequence.entropy) if first and np.ndim(sequence.entropy) == 0 else None

@@ -26,7 +26,7 @@ def inputs(
     ranges: Mapping[str, tuple[float, float]],
     glossary: Glossary,
 ) -> Section:
-    """The first laws beside the `ranges` of the runs, and then where those of others differ.
+    """The first distributions beside the `ranges` of the runs, and then where others differ.
 
     `used` holds each joint distribution with the number of the section that rests on it.
     """
@@ -44,12 +44,12 @@ def inputs(
         listed = f"section{'s' * (len(set(places)) > 1)} {', '.join(dict.fromkeys(places))}"
         where = f" in {listed}" * (len(cases) > 1) + ", where they differ" * (key is not first)
         own = {name: law for name, law in laws if key is first or (name, law) not in first[0]}
-        table = pd.DataFrame({"law": own}).rename_axis("input")
+        table = pd.DataFrame({"distribution": own}).rename_axis("input")
         if key is first and ranges:
             spans = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in ranges.items()}
             table["in the runs"] = ["" if n in joint.categories else spans.get(n, "") for n in own]
         if own:
-            grids.append(Grid.of(table, f"Laws{where}", glossary, most=MOST_INPUTS))
+            grids.append(Grid.of(table, f"Distributions{where}", glossary, most=MOST_INPUTS))
         if first[1] and not copula:
             sentences.append(f"In {listed} the inputs are taken as independent.")
         elif copula if key is first else key[1:] != first[1:]:

@@ -86,9 +86,8 @@ def _alternative(result: Alternative, glossary: Glossary) -> Section:
 def _outputs(result: Any, glossary: Glossary) -> Section:
     shown, summary = shown_outputs(result.names), result.summary()
     if len(result) > 1:  # the report shows more outputs than the text does
-        summary = Summary.of(
-            "", [f for name in shown for f in result[name].figures()], summary.notes
-        )
+        figures = [figure for name in shown for figure in result[name].figures()]
+        summary = Summary.of(summary.title, figures, summary.notes)
     own = _distributions(result, summary, shown, {}, glossary, result)
     if (causes := getattr(result, "causes", None)) is None:
         return own
@@ -106,9 +105,7 @@ def _causes(result: Causes, glossary: Glossary) -> Section:
     summary = result.summary()
     caption = f"{summary.title}; a distance of 0 is no change, and 1 no overlap"
     pictures = [Picture.of(result.plot, summary.title, glossary, "wide")]
-    return Section(
-        summary.title, summary.notes, [Grid.of(summary.table, caption, glossary)], pictures
-    )
+    return Section(summary.title, summary.notes, [_grid(summary, glossary, (), caption)], pictures)
 
 
 @section.register
@@ -177,11 +174,15 @@ def _by_output(figures: Sequence[Figure]) -> pd.DataFrame:
     """A row per output, and a column for each statistic that all of them have."""
     rows: dict[str, dict[str, Cell]] = {}
     for figure in figures:
-        output, *statistic = figure.row.values()
-        value, interval = Cell.estimate(figure.estimate)
-        mark = "" if figure.estimate.trusted else ", not trusted"
-        rows.setdefault(output, {})[", ".join(statistic)] = Cell(value, interval + mark)
+        output, *statistic = map(str, figure.row.values())
+        cell = Cell.estimate(figure.estimate)
+        rows.setdefault(output, {})[", ".join(statistic)] = _judged(cell, figure)
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="output")).dropna(axis=1)
+
+
+def _judged(cell: Cell, figure: Figure) -> Cell:
+    """For a table with many figures in a row, and so no column of verdicts."""
+    return cell if figure.estimate.trusted else Cell(cell.text, f"{cell.aside}, not trusted")
 
 
 def _marked(draw: Any, limits: list[float], legend: bool) -> Any:
@@ -235,13 +236,9 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
 
 
 def _named_share(figure: Figure) -> Cell:
-    value, interval = Cell.share(figure.estimate)
-    mark = "" if figure.estimate.trusted else ", not trusted"
-    return (
-        Cell("–")
-        if np.isnan(figure.estimate.value)
-        else Cell(figure.label, f"{value} ({interval}{mark})")
-    )
+    if np.isnan(figure.estimate.value):
+        return Cell("–")
+    return _judged(Cell(figure.label, "{} ({})".format(*Cell.share(figure.estimate))), figure)
 
 
 def _worst_first(checked: Any) -> list[str]:
@@ -268,17 +265,11 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
     grid = Grid.of(table, caption, glossary, numbers=True, most=most)
     size = "half" if len(worst) <= _FEW else "small"
     pictures = [
-        Picture.of(
-            partial(replace(checked, glossary=glossary).plot, name),
-            f"Predicted against actual {name}",
-            glossary,
-            size,
-        )
+        Picture.of(partial(checked.plot, name), f"Predicted against actual {name}", glossary, size)
         for name in worst[:6]
     ]
-    # The first note says what coverage is.
     lines = [f"Fitted: {line}" for line in surrogate.description_.splitlines()]
-    lines += checked.summary().notes[1:]
+    lines += checked.noise_notes()
     if len(lines) <= 2 * _FEW:
         return Section("Validation", [meaning, *lines], [grid], pictures)
     listing = ("What was fitted", "\n".join(lines))

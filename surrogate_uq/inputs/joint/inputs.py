@@ -488,7 +488,7 @@ class Inputs(JointDistribution):
         if bounds is not None and not isinstance(bounds, Mapping):
             X = self.to_array(bounds)
             bounds = dict(zip(self.names, zip(X.min(0), X.max(0))))
-        return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax, self.units)
+        return plot_inputs(dict(zip(self.names, self.laws)), bounds or {}, ax)
 
     @draws_on_axes
     def plot_fit(self, *, ax: Any = None) -> Any:
@@ -509,7 +509,7 @@ class Inputs(JointDistribution):
         rng = np.random.default_rng(0)
         laws = {name: [self[name], *self[name].plausible(200, rng)] for name in values}
         drawn = pd.DataFrame(self.from_unit(rng.random((3000, len(self)))), columns=self.names)
-        return plot_fit(laws, values, pairs, drawn, self.units, ax)
+        return plot_fit(laws, values, pairs, drawn, ax)
 
     def __repr__(self) -> str:
         if self.copula is None:

@@ -78,7 +78,7 @@ class LearningCurve(Result):
         runs = self.history["runs"]
         title = f"Learning curve from {runs.min()} to {runs.max()} runs"
         table = self.table[["value", "low", "high", "rate"]]
-        return Summary(title, table, [*self.verdict.splitlines(), *self.notes], (), self.final)
+        return Summary(title, table, [*self.verdict.splitlines(), *self.notes], self.final)
 
     @draws_on_axes
     def plot(self, statistic: str | None = None, *, ax: Any = None) -> Any:

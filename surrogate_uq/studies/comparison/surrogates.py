@@ -50,6 +50,7 @@ class SurrogateComparison(Result):
     by_candidate: dict[str, list[Figure]]
     folds: list[tuple[Array, Array]]
     warnings: Sequence[Diagnostic]
+    notes: Sequence[str] = ()
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
@@ -102,7 +103,7 @@ class SurrogateComparison(Result):
         notes = [
             "error is the miss on unseen runs over the output's std. Times are in seconds: a fit, "
             "and one predicted row.",
-            *[left_out()] * bool(self.by_candidate),
+            *self.notes,
         ]
         return Summary(f"Surrogates on the same {len(self.folds)} folds, best first", shown, notes)
 
@@ -190,7 +191,8 @@ def compare_surrogates(
     figures = {name: own for name, own in zip(named, found) if own}
     diagnostics = _diagnostics(ranked, dict(zip(named, warnings)))
     glossary = Glossary.of(declared(model, table.names) for model in named.values())
-    return SurrogateComparison(ranked, figures, folds, sound(diagnostics), glossary)
+    notes = [*inputs.inferred, left_out(inputs.measured)] if figures else []
+    return SurrogateComparison(ranked, figures, folds, sound(diagnostics), notes, glossary)
 
 
 def _named(candidates: Any) -> dict[str, Any]:
