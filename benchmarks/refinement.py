@@ -18,7 +18,7 @@ import surrogate_uq as suq
 from surrogate_uq.studies.refinement.campaign import Campaign
 from surrogate_uq.studies.refinement.exploration.probes import probing_runs
 from surrogate_uq.studies.refinement.sites import Sites
-from surrogate_uq.studies.refinement.study import Study, first_size
+from surrogate_uq.studies.refinement.study import AdaptiveStudy, first_size
 from surrogate_uq.studies.refinement.targets import goals_of
 
 TARGETS = (suq.Mean(), suq.Std(), suq.Quantile(0.99))
@@ -32,21 +32,21 @@ def by_sobol(problem, seed):
     campaign, n = Campaign(problem.function, inputs, None), first_size(inputs, len(inputs))
     while len(found) < len(TARGETS):
         campaign.run(X[len(campaign) : n])
-        study = Study(campaign, [], suq.AutoSurrogate(), seed)
-        reader, rng = study.fits().plain, np.random.default_rng([seed, n])
+        study = AdaptiveStudy(campaign, [], suq.AutoSurrogate(), seed)
+        estimator, rng = study.fits().plain, np.random.default_rng([seed, n])
         for goal in goals_of([t for t in TARGETS if t not in found], None, RTOL):
-            if reader.read(goal, rng).open_ratio <= 1.1 or n == MOST:
-                reading = reader.read_closely(goal, rng)
-                if n == MOST or (reading.ratio <= 1 and study.settled([reading])):
-                    found[goal.statistic] = n, reading.estimate, searched(reading, campaign, X)
+            if estimator.evaluate(goal, rng).reducible_ratio <= 1.1 or n == MOST:
+                target = estimator.evaluate_precisely(goal, rng)
+                if n == MOST or (target.ratio <= 1 and study.settled([target])):
+                    found[goal.statistic] = n, target.estimate, searched(target, campaign, X)
         n = min(n + max(int(0.06 * n), 1), MOST)
     return [found[target] for target in TARGETS]
 
 
-def searched(reading, campaign, X):
-    """How many of the rows `X` it takes until no probe is owed."""
+def searched(target, campaign, X):
+    """How many of the rows `X` it takes until no exploration run is pending."""
     for n in range(len(campaign), MOST, 4):
-        if not len(probing_runs([reading], Sites(campaign.space, X[:n], np.zeros(n, dtype=bool)))):
+        if not len(probing_runs([target], Sites(campaign.space, X[:n], np.zeros(n, dtype=bool)))):
             return n
     return MOST
 

@@ -10,13 +10,13 @@ import surrogate_uq as suq
 from surrogate_uq.analysis.engine.response import Response
 from surrogate_uq.designs.space import Space
 from surrogate_uq.simulation.ledger import Ledger, SimulatorError
-from surrogate_uq.studies.refinement.exploration.covering import Search
-from surrogate_uq.studies.refinement.exploration.hiding import HidingPlaces
+from surrogate_uq.studies.refinement.exploration.candidates import CandidateLimitStates
+from surrogate_uq.studies.refinement.exploration.covering import RegionSearch
+from surrogate_uq.studies.refinement.exploration.isolated import bisecting_runs
 from surrogate_uq.studies.refinement.exploration.probes import probing_runs
-from surrogate_uq.studies.refinement.exploration.strays import following_runs
-from surrogate_uq.studies.refinement.reading import Reading
 from surrogate_uq.studies.refinement.sites import Sites
 from surrogate_uq.studies.refinement.stopping import steady
+from surrogate_uq.studies.refinement.target_estimate import TargetEstimate
 from surrogate_uq.studies.refinement.targets import goals_of
 
 INPUTS = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
@@ -149,10 +149,12 @@ def test_probes_beside_a_crash_are_tried_one_at_a_time():
     X = np.array([[0, 0], [1, 1], [-1, 1], [0, -1.0]])
     response = Response(curved, INPUTS, np.random.default_rng(0))
     (goal,) = goals_of(suq.Mean(), None, 0.05)
-    reading = Reading(goal, response, suq.Estimate(3, 2, 4, 0, 0.5), X, np.ones(4), 0, 3.0, [])
+    target = TargetEstimate(
+        goal, response, suq.Estimate(3, 2, 4, 0, 0.5), X, np.ones(4), 0, 3.0, []
+    )
     clear, crashed = (Sites(Space(INPUTS), X, X[:, 1] < edge) for edge in (-9, -0.5))
-    assert crashed.beside_crash(probing_runs([reading], clear)).sum() > 1
-    assert crashed.beside_crash(probing_runs([reading], crashed)).sum() == 1
+    assert crashed.beside_crash(probing_runs([target], clear)).sum() > 1
+    assert crashed.beside_crash(probing_runs([target], crashed)).sum() == 1
 
 
 def test_no_failure_is_never_a_converged_zero():
@@ -277,7 +279,7 @@ def test_bounds_are_those_of_the_output_and_not_of_its_compressed_margin():
     assert result.surrogate.predict(INPUTS.sample(500, random_state=0)).min() >= -2
 
 
-def test_a_stray_failure_is_followed_inwards():
+def test_an_isolated_failure_is_followed_inwards():
     inputs = suq.Inputs({f"x{i}": stats.norm() for i in range(4)})
     X = np.vstack([suq.design(inputs, 30, random_state=0), [[0, 4, 4, 0]]])
     sites = Sites(Space(inputs), X, np.zeros(len(X), dtype=bool))
@@ -286,11 +288,13 @@ def test_a_stray_failure_is_followed_inwards():
         return np.minimum(3 - X[:, 0], 5 * (np.linalg.norm(X - [0, 4, 4, 0], axis=1) - 0.5))
 
     response = Response(island, inputs, np.random.default_rng(0))
-    estimate, landmarks = suq.Estimate(1e-3, 1e-3, 1e-3, 0, 0), [np.array([3.3, 0, 0, 0])]
-    reading = Reading(None, response, estimate, X, X[:, 0], 0, 3.7, [], landmarks, margin=island)
-    (row,) = following_runs(reading, sites)
+    estimate, centres = suq.Estimate(1e-3, 1e-3, 1e-3, 0, 0), [np.array([3.3, 0, 0, 0])]
+    target = TargetEstimate(
+        None, response, estimate, X, X[:, 0], 0, 3.7, [], centres, margin=island
+    )
+    (row,) = bisecting_runs(target, sites)
     assert 3 < np.linalg.norm(row) < 5 and row[1] > 2 < row[2]
-    assert not len(following_runs(reading, Sites(Space(inputs), X[:-1], sites.failed[:-1])))
+    assert not len(bisecting_runs(target, Sites(Space(inputs), X[:-1], sites.failed[:-1])))
 
 
 ANGLES = np.linspace(0.8, 2 * np.pi - 0.8, 16)
@@ -299,29 +303,33 @@ EDGE = np.array([[3, 1.1], [3, -1.1]])
 
 
 def sure_of_a_plane(X):
-    """The reading of a fit that is certain that failure is a > 3, and its runs."""
+    """The estimate of a fit that is certain that failure is a > 3, and its runs."""
 
     def margin(X):
         return 3 - X[:, 0]
 
     response = Response(margin, INPUTS, np.random.default_rng(0))
-    estimate, landmarks = suq.Estimate(*[ndtr(-3)] * 3, 0, 0), [np.array([3.3, 0])]
+    estimate, centres = suq.Estimate(*[ndtr(-3)] * 3, 0, 0), [np.array([3.3, 0])]
     (goal,) = goals_of(FAILS, None)
-    reading = Reading(goal, response, estimate, X, X[:, 0], 0, 3.6, [], landmarks, margin=margin)
-    return reading, Sites(Space(INPUTS), X, np.zeros(len(X), dtype=bool))
+    target = TargetEstimate(
+        goal, response, estimate, X, X[:, 0], 0, 3.6, [], centres, margin=margin
+    )
+    return target, Sites(Space(INPUTS), X, np.zeros(len(X), dtype=bool))
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])
-def test_hiding_places_are_as_likely_as_the_frontier(d):
-    places = HidingPlaces.beyond(2.5, d)
+def test_candidate_limit_states_have_the_probability_asked_for(d):
+    candidates = CandidateLimitStates.beyond(2.5, d)
     z = stats.norm.ppf(stats.qmc.Sobol(d, rng=0).random_base2(13).clip(1e-9)) * 1.5
     weights = 1.5**d * np.exp((1 / 1.5**2 - 1) * (z**2).sum(1) / 2)
-    assert np.mean(weights @ (places.depths(z) > 0)) / len(z) == pytest.approx(ndtr(-2.5), rel=0.15)
+    assert np.mean(weights @ (candidates.depths(z) > 0)) / len(z) == pytest.approx(
+        ndtr(-2.5), rel=0.15
+    )
 
 
 def test_no_curved_region_of_weight_hides_between_the_probes():
-    reading, sites = sure_of_a_plane(suq.design(INPUTS, 8, random_state=0))
-    X = np.vstack([sites.X, probing_runs([reading], sites)])
+    target, sites = sure_of_a_plane(suq.design(INPUTS, 8, random_state=0))
+    X = np.vstack([sites.X, probing_runs([target], sites)])
     assert len(X) < 24
     for angle in np.linspace(0.9, 2 * np.pi - 0.9, 100):
         along, across = (X @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).T
@@ -329,33 +337,33 @@ def test_no_curved_region_of_weight_hides_between_the_probes():
 
 
 def test_a_run_inside_a_region_does_not_vouch_for_its_edge():
-    reading, sites = sure_of_a_plane(np.vstack([RING, EDGE, [[3.4, 0]]]))
-    np.testing.assert_allclose(probing_runs([reading], sites), [[3, 0]], atol=0.02)
-    assert not len(probing_runs([reading], sites.adding(np.array([[2.95, 0.5]]))))
+    target, sites = sure_of_a_plane(np.vstack([RING, EDGE, [[3.4, 0]]]))
+    np.testing.assert_allclose(probing_runs([target], sites), [[3, 0]], atol=0.02)
+    assert not len(probing_runs([target], sites.adding(np.array([[2.95, 0.5]]))))
 
 
-def test_no_room_is_left_beyond_the_last_value_of_a_count():
+def test_no_unseen_probability_is_left_beyond_the_last_value_of_a_count():
     inputs = suq.Inputs({"a": stats.randint(0, 3), "b": stats.randint(0, 2)})
     X = np.indices((3, 2)).reshape(2, -1).T.astype(float)
-    search = Search(sure_of_a_plane(X)[0], Sites(Space(inputs), X, np.zeros(6, dtype=bool)))
-    assert search.room() == search.unseen_share() == len(search.runs()) == 0
+    search = RegionSearch(sure_of_a_plane(X)[0], Sites(Space(inputs), X, np.zeros(6, dtype=bool)))
+    assert search.unseen_probability() == search.unseen_share() == len(search.runs()) == 0
 
 
 def test_a_run_that_fails_rules_out_nothing_before_it():
-    reading, sites = sure_of_a_plane(np.vstack([RING[2:-2], [[3, 0], [4.5, 3], [4.5, -3]]]))
-    search = Search(reading, sites)
+    target, sites = sure_of_a_plane(np.vstack([RING[2:-2], [[3, 0], [4.5, 3], [4.5, -3]]]))
+    search = RegionSearch(target, sites)
     rows = search.runs()
     assert (rows[:, 0] <= 3).all() and rows[:, 1].min() < -2 < 2 < rows[:, 1].max()
-    after = Search(reading, sites.adding(rows))
+    after = RegionSearch(target, sites.adding(rows))
     assert search.unseen_share() > 0.05 and after.unseen_share() < 2 * 0.015  # a gap on each side
-    assert search.room() > 2 * ndtr(-3.6) > 2 * after.room()
+    assert search.unseen_probability() > 2 * ndtr(-3.6) > 2 * after.unseen_probability()
 
 
 @pytest.mark.parametrize("earlier, settled", [(0.005, True), (0.04, True), (1.0, False)])
 def test_a_lucky_last_interval_does_not_end_a_study(earlier, settled):
     (goal,), now = goals_of(suq.Mean(), None, 0.05), suq.Estimate(1, 0.98, 1.02, 0, 0.01)
-    reading = Reading(goal, None, now, None, None, 0, 2.0, [])
-    assert steady(reading, suq.Estimate(1, 0, 2, 0, earlier)) == settled
+    target = TargetEstimate(goal, None, now, None, None, 0, 2.0, [])
+    assert steady(target, suq.Estimate(1, 0, 2, 0, earlier)) == settled
 
 
 def test_a_large_suggestion_is_whole_and_distinct():

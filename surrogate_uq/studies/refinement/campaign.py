@@ -56,7 +56,7 @@ class Campaign:
 
     @contextmanager
     def keeping_runs(self) -> Iterator[None]:
-        """Where no store has the runs, an error or an interrupt carries them out."""
+        """Without a store, attach the runs to any error or interrupt, so that none is lost."""
         try:
             yield
         except BaseException as error:
@@ -73,11 +73,11 @@ class Campaign:
                 check_scale(self.X, self.inputs)
         if self.store is None or not self.store.is_file() or not self.store.stat().st_size:
             return
-        if not len(self._stored()):  # runs that all failed tell of the set-up; try them again
+        if not len(self._stored()):  # if all runs failed the set-up was probably wrong; retry them
             self.options["retry_failed"] = True
             return
-        room = most - len(self) - len(self._stored().to_frame())
-        if len(pending := self._pending()[: max(room, 0)]):
+        budget = most - len(self) - len(self._stored().to_frame())
+        if len(pending := self._pending()[: max(budget, 0)]):
             self._run(pending)
         self._add(self._stored(), once=True)
 
@@ -104,7 +104,7 @@ class Campaign:
             )
 
     def run(self, X: Array) -> None:
-        """Make the runs. Those that stay pending are left out: they tell nothing of their rows."""
+        """Make the runs. Those that stay pending are left out, and do not count as crashes."""
         try:
             runs = self._run(X)
         except BaseException as error:

@@ -21,8 +21,8 @@ from ...designs.space import Space
 from ...inputs.joint import Inputs
 from .sites import Sites
 
-_NEAR = 0.1  # of the range: a run this near to the crossing shows what the simulator does there
-_SUREST = 0.999  # beyond this, plain samples of the opposite event are too few to place runs by
+_NEAR = 0.1  # of the range: runs this near to the crossing count in the search for regions
+_HIGHEST = 0.999  # beyond this, plain samples of the opposite event are too few to place runs by
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Crossing:
                 f"got {self.statistic!r}."
             )
         level = check_level(self.statistic, self.level)
-        if isinstance(self.statistic, Probability) and level > _SUREST:
+        if isinstance(self.statistic, Probability) and level > _HIGHEST:
             raise ValueError(
-                f"Crossing takes a probability of at most {_SUREST}, got {level:.10g}. Give the "
+                f"Crossing takes a probability of at most {_HIGHEST}, got {level:.10g}. Give the "
                 f"Probability of the opposite event, failure, with level={1 - level:.6g}."
             )
 
@@ -85,7 +85,7 @@ class Crossing:
 
 
 @dataclass(frozen=True)
-class Place:
+class Root:
     """Where a surrogate's curve meets the level, or else comes nearest to it.
 
     `obstacle` says why there is no one crossing, once the band leaves no doubt of that.
@@ -98,25 +98,21 @@ class Place:
     obstacle: str = ""
 
     @staticmethod
-    def of(curve: Curve, level: float, least: int, close: float) -> "Place":
+    def of(curve: Curve, level: float, least: int, close: float) -> "Root":
         """From a curve of `least` even values; `close` as in `Solution.of`."""
         values = curve.values(*range_of(curve.variable), least)
         trace = Trace(curve, 0, values)
         if len(found := trace.crossings(level)) == 1:
             solution = Solution.of(trace, level, found[0], close)
-            return Place(solution.trace, level, solution.estimate, solution.diagnostics())
+            return Root(solution.trace, level, solution.estimate, solution.diagnostics())
         nearest = values[abs(trace.scaled(trace.estimate.value) - trace.scaled(level)).argmin()]
         estimate = along_input(trace, nearest, lambda z: (-np.inf, np.inf))
         text = not_one_crossing(trace, level)
         if not found and trace.holds(level).any():
-            return Place(
-                trace,
-                level,
-                estimate,
-                [Diagnostic("no_single_crossing", reason=text, advice="Add runs")],
-            )
+            doubt = Diagnostic("no_single_crossing", reason=text, advice="Add runs")
+            return Root(trace, level, estimate, [doubt])
         advice = "give it a range that holds one" if found else "give it a wider range"
-        return Place(trace, level, estimate, [], f"{text}; {advice}")
+        return Root(trace, level, estimate, [], f"{text}; {advice}")
 
     def clipped(self, values: Any) -> Array:
         """Values moved into the range."""
@@ -129,8 +125,8 @@ class Place:
         heights = trace.between(trace.estimate.value, [value, *sides[sides != value]])
         return float(abs(heights[1:] - heights[0]).min(initial=np.inf if distance else 0.0))
 
-    def allowing(self, change: float) -> Estimate:
-        """The estimate, if the statistic may lie off its band by up to this signed `change`."""
+    def widened(self, change: float) -> Estimate:
+        """The estimate, widened for a further error in the statistic of up to this `change`."""
         trace, now = self.trace, self.estimate
         if not change or not np.isfinite(now.high - now.low):
             return now

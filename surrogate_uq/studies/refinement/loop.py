@@ -1,4 +1,4 @@
-"""`refine`: buy runs until a figure is known well enough."""
+"""`refine`: add runs until each target's interval meets its tolerance."""
 
 import os
 from collections.abc import Callable
@@ -18,10 +18,10 @@ from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.base import Surrogate
 from ...surrogates.validation import LEAST_RUNS, q2_text
 from .campaign import Campaign
-from .reading import Reading
 from .result import Refinement, history_of
-from .stopping import unseen_share, with_unseen, without_guess
-from .study import Study, Verdict, alarms_of
+from .stopping import unseen_share, with_unseen, without_false_crossing
+from .study import AdaptiveStudy, Verdict, diagnostics_of
+from .target_estimate import TargetEstimate
 from .targets import check_inputs, goals_of
 
 MOST_BATCH = 1000
@@ -103,30 +103,30 @@ def refine(
         raise ValueError("Every input is a constant, so there is nothing to refine.")
     seed = int(generator(random_state).integers(2**62))
     template = AutoSurrogate() if surrogate is None else surrogate
-    study = Study(campaign, goals, template, seed, derived)
+    study = AdaptiveStudy(campaign, goals, template, seed, derived)
     with campaign.keeping_runs():
         campaign.resume(runs, most)
         study.begin(most, batch)
         verdict, steps = _advance(study, most, batch)
 
-    readings, response = verdict.readings, verdict.reader.response
+    targets, response = verdict.targets, verdict.estimator.response
     short = [] if verdict.converged else [_shortfall(verdict, len(campaign), most)]
-    found = [[*short, *alarms_of(each, verdict.settled)] for each in readings]
+    found = [[*short, *diagnostics_of(each, verdict.settled)] for each in targets]
     declared = of_outputs(study.template.units, study.template.descriptions, campaign.names)
     return Refinement(
         {
             each.goal.label: replace(each.estimate, diagnostics=None).flagged(
                 own, response.names * bool(np.ndim(each.estimate.value))
             )
-            for each, own in zip(readings, found)
+            for each, own in zip(targets, found)
         },
         verdict.converged,
-        verdict.reader.model,
+        verdict.estimator.model,
         campaign.runs(),
         history_of(steps, campaign.names),
         campaign.made,
-        max(unseen_share(each, campaign.sites) for each in readings),
-        [*_compressions(readings), *shared_notes(response, slice(None))],
+        max(unseen_share(each, campaign.sites) for each in targets),
+        [*_compressions(targets), *shared_notes(response, slice(None))],
         sound(each for own in found for each in own),
         goals,
         inputs.glossary | declared,
@@ -140,9 +140,9 @@ def batch_of(name: str, n: Any) -> int:
 
 
 def _advance(
-    study: Study, most: int, batch: int
-) -> tuple[Verdict, list[tuple[int, list[Reading]]]]:
-    """Judge and run in turn. Gives the last verdict, and the readings at each number of runs."""
+    study: AdaptiveStudy, most: int, batch: int
+) -> tuple[Verdict, list[tuple[int, list[TargetEstimate]]]]:
+    """Judge and run in turn. Gives the last verdict, and the estimates after each batch."""
     campaign, steps = study.campaign, []
     with progress(None, "Refining", most) as bar:
         while True:
@@ -154,30 +154,32 @@ def _advance(
             if not len(X):
                 verdict = replace(verdict, obstacle="every row that matters has been run")
                 break
-            steps.append((len(campaign), verdict.readings))
+            steps.append((len(campaign), verdict.targets))
             campaign.run(X)
     if not verdict.converged:
         # Where the simulator crashes, the search cannot finish either.
-        readings = [
-            with_unseen(each, campaign.sites) if len(verdict.owed) or np.any(each.blind) else each
-            for each in verdict.readings
+        targets = [
+            with_unseen(each, campaign.sites)
+            if len(verdict.pending) or np.any(each.crash_width)
+            else each
+            for each in verdict.targets
         ]
-        verdict = replace(verdict, readings=list(map(without_guess, readings)))
-    return verdict, [*steps, (len(campaign), verdict.readings)]
+        verdict = replace(verdict, targets=list(map(without_false_crossing, targets)))
+    return verdict, [*steps, (len(campaign), verdict.targets)]
 
 
-def _compressions(readings: list[Reading]) -> list[str]:
+def _compressions(targets: list[TargetEstimate]) -> list[str]:
     return [
         f"{each.goal.label} is read from a fit to the output compressed about the threshold, "
         f"with Q² {q2_text(each.response.fits[0].surrogate.validation_.q2)}."
-        for each in readings
+        for each in targets
         if each.compressed
     ]
 
 
 def _shortfall(verdict: Verdict, runs: int, most: int) -> Diagnostic:
-    worst = max(verdict.readings, key=lambda reading: reading.ratio)
-    if obstacle := verdict.obstacle or (worst.place and worst.place.obstacle):
+    worst = max(verdict.targets, key=lambda target: target.ratio)
+    if obstacle := verdict.obstacle or (worst.root and worst.root.obstacle):
         reason = f"Stopped short of the tolerance after {runs} runs: {obstacle}"
         return Diagnostic("tolerance_not_met", reason=reason, advice="")
     if worst.ratio <= 1:
@@ -186,12 +188,12 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> Diagnostic:
         state = f"the half-width for {worst.goal.label} is {worst.ratio:.2g} times the tolerance"
     else:
         state = f"the half-width for {worst.goal.label} is far from the tolerance"
-    if len(verdict.owed):
+    if len(verdict.pending):
         state += ". The search for unseen regions is unfinished, and the interval " + (
             "allows for one" if worst.margin else "does not allow for one"
         )
     near_zero = bool(np.any((worst.estimate.low <= 0) & (worst.estimate.high >= 0)))
-    if worst.place:
+    if worst.root:
         near_zero &= bool(np.isfinite(worst.estimate.high - worst.estimate.low))
     elif isinstance(worst.goal.statistic, Probability):  # a wide interval of one always reaches 0
         near_zero = worst.empty
@@ -201,8 +203,6 @@ def _shortfall(verdict: Verdict, runs: int, most: int) -> Diagnostic:
         advice += " No number of runs will meet it: that takes further measurements of the inputs."
     if worst.tied:
         advice += " Many runs tie at the threshold: an output that is not clipped needs far fewer."
-    reason, advice = (
-        f"The budget of {most} runs is spent: {state}",
-        f"Raise max_runs{above} to go on.{advice}",
-    )
+    reason = f"The budget of {most} runs is spent: {state}"
+    advice = f"Raise max_runs{above} to go on.{advice}"
     return Diagnostic("tolerance_not_met", reason=reason, advice=advice)

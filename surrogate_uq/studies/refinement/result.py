@@ -15,7 +15,7 @@ from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
 from ...core.runs import Runs
 from ...surrogates.base import Surrogate
-from .reading import Reading
+from .target_estimate import TargetEstimate
 from .targets import Goal
 
 
@@ -110,11 +110,13 @@ def _figures(goal: Goal, estimate: Estimate, outputs: list[str]) -> list[Figure]
     return [figure.named(goal.label)]
 
 
-def history_of(steps: Sequence[tuple[int, list[Reading]]], outputs: list[str]) -> pd.DataFrame:
+def history_of(
+    steps: Sequence[tuple[int, list[TargetEstimate]]], outputs: list[str]
+) -> pd.DataFrame:
     frames = []
-    for runs, readings in steps:
-        for reading in readings:
-            goal, estimate = reading.goal, reading.estimate
+    for runs, targets in steps:
+        for target in targets:
+            goal, estimate = target.goal, target.estimate
             labels = [figure.row[None] for figure in _figures(goal, estimate, outputs)]
             frame = estimate.to_frame().assign(tolerance=goal.tolerance(estimate).ravel())
             frame.insert(0, "target", labels)

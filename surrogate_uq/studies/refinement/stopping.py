@@ -1,4 +1,4 @@
-"""Whether a study's figures have settled, and the interval that a spent budget ends with."""
+"""The stability test of a study's estimates, and their intervals if it stops unconverged."""
 
 from dataclasses import replace
 
@@ -6,55 +6,55 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
-from .exploration.covering import Search
-from .reading import Reading
+from .exploration.covering import RegionSearch
 from .sites import Sites
+from .target_estimate import TargetEstimate
 
 _STEADY = 1.5  # in tolerances
 
 
-def with_unseen(reading: Reading, sites: Sites) -> Reading:
-    """A probability whose search was cut short allows for a region that is not ruled out."""
-    if reading.margin is None:
-        return reading
-    searched, near = reading.searched(sites)
+def with_unseen(target: TargetEstimate, sites: Sites) -> TargetEstimate:
+    """A probability whose search was cut short, widened by the bound on an unseen region."""
+    if target.margin is None:
+        return target
+    searched, near = target.searched(sites)
     if not near.space.varying:
-        return reading
-    room, now = Search(searched, near).room(), searched.estimate
-    down, up = (room, 0.0) if now.value > 0.5 else (0.0, room)
-    if reading.place:
-        return replace(reading, estimate=reading.place.allowing(up - down))
-    return replace(reading, estimate=now.extended(down, up, reading.goal.statistic.limits))
+        return target
+    bound, now = RegionSearch(searched, near).unseen_probability(), searched.estimate
+    down, up = (bound, 0.0) if now.value > 0.5 else (0.0, bound)
+    if target.root:
+        return replace(target, estimate=target.root.widened(up - down))
+    return replace(target, estimate=now.extended(down, up, target.goal.statistic.limits))
 
 
-def unseen_share(reading: Reading, sites: Sites) -> float:
+def unseen_share(target: TargetEstimate, sites: Sites) -> float:
     """The share of the simple regions that no run has ruled out."""
-    searched, near = reading.searched(sites)
-    return Search(searched, near).unseen_share() if near.space.varying else 0.0
+    searched, near = target.searched(sites)
+    return RegionSearch(searched, near).unseen_share() if near.space.varying else 0.0
 
 
-def without_guess(reading: Reading) -> Reading:
+def without_false_crossing(target: TargetEstimate) -> TargetEstimate:
     """A level that is crossed nowhere, or several times, has no figure."""
-    if not (reading.place and reading.place.obstacle):
-        return reading
-    return replace(reading, estimate=Estimate(*[np.nan] * 5))
+    if not (target.root and target.root.obstacle):
+        return target
+    return replace(target, estimate=Estimate(*[np.nan] * 5))
 
 
-def steady(reading: Reading, then: Estimate) -> bool:
-    """Whether an earlier fit's estimate bears out both the figure and its precision."""
-    reading = reading.attainable()
-    moved = np.maximum(abs(then.value - reading.estimate.value) - 2 * then.sampling_error, 0)
-    ratios = reading.goal.ratios(reading.estimate, moved), _fair_ratios(reading, then)
+def steady(target: TargetEstimate, then: Estimate) -> bool:
+    """Whether an earlier fit's estimate agrees in both its value and its half-width."""
+    target = target.attainable()
+    moved = np.maximum(abs(then.value - target.estimate.value) - 2 * then.sampling_error, 0)
+    ratios = target.goal.ratios(target.estimate, moved), _averaged_ratios(target, then)
     return bool(np.max(ratios) <= _STEADY)
 
 
-def _fair_ratios(reading: Reading, then: Estimate) -> Array:
+def _averaged_ratios(target: TargetEstimate, then: Estimate) -> Array:
     """The half-width in tolerances, at the geometric mean of its error and the earlier fit's.
 
-    The claimed error varies from fit to fit, and a study stops at the first that is small enough,
-    which is often a lucky one.
+    This corrects for optional stopping: the estimated error varies from fit to fit, and a study
+    stops at the first that is small enough, which is biased low.
     """
-    now = reading.estimate
-    fair = np.hypot(now.sampling_error, np.sqrt(now.surrogate_error * then.surrogate_error))
-    claimed = np.hypot(now.sampling_error, now.surrogate_error)
-    return np.asarray(reading.goal.ratios(now) * fair / np.where(claimed > 0, claimed, np.inf))
+    now = target.estimate
+    averaged = np.hypot(now.sampling_error, np.sqrt(now.surrogate_error * then.surrogate_error))
+    own = np.hypot(now.sampling_error, now.surrogate_error)
+    return np.asarray(target.goal.ratios(now) * averaged / np.where(own > 0, own, np.inf))

@@ -18,35 +18,35 @@ from ...surrogates.validation import LEAST_RUNS
 from .acquisition import narrowing_runs
 from .campaign import Campaign
 from .exploration.probes import probing_runs
-from .readers import Readers
-from .reading import Reader, Reading
+from .fits import TargetFits
 from .stopping import steady
+from .target_estimate import TargetEstimate, TargetEstimator
 from .targets import Goal
 
-_PACE = 0.045  # of the runs so far are added before the next fit, for each halving still needed
+_PACE = 0.045  # the share of the runs that is added before the next fit, per halving still needed
 _LEAST_PACE = 0.035
-_NEARLY = 1.1  # a quick reading this close to the tolerance earns a close one
-_SWAMPED = 0.02  # beside what crashes leave open, so small an error is not worth more runs
+_NEARLY = 1.1  # in tolerances: a quick estimate this narrow is repeated with more samples
+_BESIDE_CRASHES = 0.02  # of the half-width due to crashes: a smaller error is not worth more runs
 _CRASHES = "the simulator gives no output for too large a share of the inputs"
 _MOST_INPUT_ERROR = 0.8  # in tolerances; with less, more runs can still meet the tolerance
-_FIRST_PROBES = 4  # at a time, while no failure is in sight
+_FIRST_PROBES = 4  # at a time, while no failure has been found
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`owed` are the probes still to run. An `obstacle` says why more runs would not help."""
+    """`pending` has the exploration runs still to make. `obstacle` says why no runs would help."""
 
-    reader: Reader
-    readings: list[Reading]
-    owed: Array
+    estimator: TargetEstimator
+    targets: list[TargetEstimate]
+    pending: Array
     converged: bool
     obstacle: str = ""
     settled: bool = False  # all that runs can do is done
 
 
 @dataclass(frozen=True)
-class Study:
-    """Each decision follows from the seed and the runs so far, so a study resumes as it went."""
+class AdaptiveStudy:
+    """Each decision follows from the seed and the runs so far, so a resumed study repeats it."""
 
     campaign: Campaign
     goals: list[Goal]
@@ -58,9 +58,9 @@ class Study:
         named = self.derived is not None and isinstance(goal.output, str)
         return named and goal.output not in self.campaign.names
 
-    def _reader(self, fits: Readers, goal: Goal) -> Reader:
+    def _estimator(self, fits: TargetFits, goal: Goal) -> TargetEstimator:
         if self.derived and self.is_derived(goal):
-            return fits.reader(self.derived(fits.plain.model))
+            return fits.estimator(self.derived(fits.plain.model))
         return fits.of(goal)
 
     def _rng(self, purpose: int) -> np.random.Generator:
@@ -106,100 +106,98 @@ class Study:
             if not self.is_derived(goal):
                 goal.check(self.campaign.names)
 
-    def fits(self, n: int | None = None) -> Readers:
+    def fits(self, n: int | None = None) -> TargetFits:
         """Of the first `n` runs, by default all."""
         campaign = self.campaign
-        return Readers(self.template, campaign.inputs, campaign.runs(n), self.seed % 2**31)
+        return TargetFits(self.template, campaign.inputs, campaign.runs(n), self.seed % 2**31)
 
     def judge(self, *, last: bool) -> Verdict:
-        """Fit, read the goals, and decide whether the study is done."""
+        """Fit, estimate the goals, and decide whether the study is done."""
         fits, rng, sites = self.fits(), self._rng(2), self.campaign.sites
-        reader, pairs = fits.plain, [(self._reader(fits, goal), goal) for goal in self.goals]
-        readings = [own.read(goal, rng) for own, goal in pairs]
-        if self._young():  # so few runs cannot show that a level is crossed nowhere, or twice
-            readings = [
-                replace(r, place=r.place and replace(r.place, obstacle="")) for r in readings
-            ]
-        owed = probing_runs(readings, sites)
-        nearly = not len(owed) and all(
-            r.open_ratio <= max(_NEARLY, _SWAMPED * r.blind_ratio) or r.empty for r in readings
+        estimator, pairs = fits.plain, [(self._estimator(fits, goal), goal) for goal in self.goals]
+        targets = [own.evaluate(goal, rng) for own, goal in pairs]
+        if self._early():  # so few runs cannot show that a level is crossed nowhere, or twice
+            targets = [replace(r, root=r.root and replace(r.root, obstacle="")) for r in targets]
+        pending = probing_runs(targets, sites)
+        nearly = not len(pending) and all(
+            r.reducible_ratio <= max(_NEARLY, _BESIDE_CRASHES * r.crash_ratio) or r.empty
+            for r in targets
         )
         if not (nearly or last):
-            return Verdict(reader, readings, owed, False)
-        readings = [own.read_closely(goal, rng) for own, goal in pairs]
-        owed = probing_runs(readings, sites)
-        verdict, unmet = (
-            Verdict(reader, readings, owed, False),
-            [r for r in readings if r.ratio > 1],
-        )
-        if len(owed):
+            return Verdict(estimator, targets, pending, False)
+        targets = [own.evaluate_precisely(goal, rng) for own, goal in pairs]
+        pending = probing_runs(targets, sites)
+        verdict = Verdict(estimator, targets, pending, False)
+        unmet = [r for r in targets if r.ratio > 1]
+        if len(pending):
             return verdict
-        limited = [r for r in unmet if r.input_ratio > _MOST_INPUT_ERROR and r.open_ratio <= 1]
+        limited = [r for r in unmet if r.input_ratio > _MOST_INPUT_ERROR and r.reducible_ratio <= 1]
         if len(limited) == len(unmet):
             poor = any(
-                a.category is PoorSurrogateWarning for r in readings for a in alarms_of(r, True)
+                a.category is PoorSurrogateWarning for r in targets for a in diagnostics_of(r, True)
             )
-            if poor and self._young():  # later, noise is the likelier cause
+            if poor and self._early():  # later, noise is the likelier cause
                 return verdict
-            if not self.settled(readings):
+            if not self.settled(targets):
                 return verdict
             obstacle = _measurements(limited[0]) if limited else ""
             return replace(verdict, converged=not limited, obstacle=obstacle, settled=True)
         obstacles = [self._obstacle(r) for r in unmet if not any(r is each for each in limited)]
         return replace(verdict, obstacle=obstacles[0] if all(obstacles) else "")
 
-    def settled(self, readings: list[Reading]) -> bool:
+    def settled(self, targets: list[TargetEstimate]) -> bool:
         """Whether a fit without the latest runs gives the same figures."""
         n = len(self.campaign) - max(len(self.campaign) // 10, 2)
         if (~self.campaign.sites.failed[:n]).sum() < LEAST_RUNS:
             return False
         earlier, rng = self.fits(n), self._rng(3)
         return all(
-            steady(r, self._reader(earlier, r.goal).read(r.goal, rng).estimate) for r in readings
+            steady(r, self._estimator(earlier, r.goal).evaluate(r.goal, rng).estimate)
+            for r in targets
         )
 
-    def _young(self) -> bool:
+    def _early(self) -> bool:
         campaign = self.campaign
         return len(campaign) < 3 * first_size(campaign.inputs, len(campaign.space.varying))
 
-    def _obstacle(self, reading: Reading) -> str:
-        if self._young():
+    def _obstacle(self, target: TargetEstimate) -> str:
+        if self._early():
             return ""
-        if reading.place and reading.place.obstacle:
-            return reading.place.obstacle
-        if reading.empty:
-            if np.any(reading.blind):
+        if target.root and target.root.obstacle:
+            return target.root.obstacle
+        if target.empty:
+            if np.any(target.crash_width):
                 return _CRASHES
             return "no failure was found; to accept 0, give an atol as large as its upper bound"
-        if reading.open_ratio > max(1, _SWAMPED * reading.blind_ratio):
+        if target.reducible_ratio > max(1, _BESIDE_CRASHES * target.crash_ratio):
             return ""
-        if reading.blind_ratio > 0.9:
+        if target.crash_ratio > 0.9:
             return _CRASHES
-        if reading.sampling_ratio > 1:
+        if target.sampling_ratio > 1:
             return "the tolerance is finer than the surrogate can be sampled; loosen it"
         return ""
 
     def next_runs(self, verdict: Verdict, batch: int) -> Array:
-        """The probes that are owed, and more runs the further the goals are from being met."""
-        readings, owed, made = verdict.readings, verdict.owed, len(self.campaign)
-        halvings = np.log2(np.clip(max(each.open_ratio for each in readings), 1, 8))
+        """The pending exploration runs, and more the further the goals are from being met."""
+        targets, pending, made = verdict.targets, verdict.pending, len(self.campaign)
+        halvings = np.log2(np.clip(max(each.reducible_ratio for each in targets), 1, 8))
         n = max(int(made * max(_PACE * halvings, _LEAST_PACE)), 1)
-        if halvings >= 3 and any(each.margin or each.place for each in readings):
-            # The frontier is not known yet, so more probes could be wasted.
-            lost = any(each.margin and not each.estimate.value for each in readings)
-            owed = owed[: max(max(n, batch) // 3, _FIRST_PROBES * lost)]
-        n = -(-max(n, len(owed)) // batch) * batch - len(owed)
+        if halvings >= 3 and any(each.margin or each.root for each in targets):
+            # The search's radius depends on the probability, which is still too uncertain.
+            lost = any(each.margin and not each.estimate.value for each in targets)
+            pending = pending[: max(max(n, batch) // 3, _FIRST_PROBES * lost)]
+        n = -(-max(n, len(pending)) // batch) * batch - len(pending)
         if not n:
-            return owed
-        sites = self.campaign.sites.adding(owed)
-        return np.vstack([owed, narrowing_runs(readings, sites, n, self._rng(4))])
+            return pending
+        sites = self.campaign.sites.adding(pending)
+        return np.vstack([pending, narrowing_runs(targets, sites, n, self._rng(4))])
 
 
-def _measurements(reading: Reading) -> str:
-    names = (reading.section or reading).response.inputs.measured
+def _measurements(target: TargetEstimate) -> str:
+    names = (target.section or target).response.inputs.measured
     return (
         f"further measurements of {' or '.join(map(repr, names[:6]))} are what is needed, not "
-        f"runs. The error that they leave in {reading.goal.label} is {reading.input_ratio:.2g} "
+        f"runs. The error that they leave in {target.goal.label} is {target.input_ratio:.2g} "
         "times the tolerance"
     )
 
@@ -209,13 +207,13 @@ def first_size(inputs: Inputs, d: int) -> int:
     return max(d + 4 + sum(len(labels) - 1 for labels in inputs.categories.values()), 8)
 
 
-def alarms_of(reading: Reading, converged: bool) -> list[Diagnostic]:
-    """Q² does not speak against a probability that has converged.
+def diagnostics_of(target: TargetEstimate, converged: bool) -> list[Diagnostic]:
+    """The target's diagnostics, without those that do not apply to a converged probability.
 
-    Most of its runs lie on the threshold, so the lone probes far from it decide Q². Nor does it
-    speak against a probability of 0 that no run comes close to failing, once the search is done.
+    Most of its runs lie on the threshold, so Q² reflects only the few exploration runs far from it.
+    Nor does extrapolation count against a probability of 0, once the search is done.
     """
-    if converged and isinstance(reading.goal.statistic, Probability):
-        moot = (PoorSurrogateWarning, *[ExtrapolationWarning] * bool(reading.empty))
-        return [each for each in reading.diagnostics if each.category not in moot]
-    return reading.diagnostics
+    if converged and isinstance(target.goal.statistic, Probability):
+        moot = (PoorSurrogateWarning, *[ExtrapolationWarning] * bool(target.empty))
+        return [each for each in target.diagnostics if each.category not in moot]
+    return target.diagnostics

@@ -18,8 +18,8 @@ from .acquisition import narrowing_runs
 from .campaign import as_runs
 from .exploration.probes import probing_runs
 from .loop import batch_of
-from .reading import Reader
 from .sites import Sites
+from .target_estimate import TargetEstimator
 from .targets import check_inputs, goals_of
 
 
@@ -78,17 +78,16 @@ def suggest(
             "suggest needs to know the model's error: give a fitted surrogate, or a regressor with "
             "runs=(X, y). For a first set of runs use design."
         )
-    if isinstance(
-        response.model, ForeignRegressor
-    ):  # the runs are to teach the surrogate that judges it
+    # The runs are to improve the surrogate that estimates the regressor's error.
+    if isinstance(response.model, ForeignRegressor):
         model = response.surrogate
         response = Response(model, inputs, rng)
     sites = _sites(response, None if runs is None else as_runs(runs, inputs))
-    readings = [Reader(model, response).read(goal, rng) for goal in goals]
-    owed = probing_runs(readings, sites)
-    # Once the surrogate is sure, only the probes can tell anything new.
-    owed = owed[: n if all(each.open_ratio <= 1 for each in readings) else n // 2]
-    X = np.vstack([owed, narrowing_runs(readings, sites.adding(owed), n - len(owed), rng)])
+    targets = [TargetEstimator(model, response).evaluate(goal, rng) for goal in goals]
+    pending = probing_runs(targets, sites)
+    # Once the tolerance is met, only exploration can change the estimate.
+    pending = pending[: n if all(each.reducible_ratio <= 1 for each in targets) else n // 2]
+    X = np.vstack([pending, narrowing_runs(targets, sites.adding(pending), n - len(pending), rng)])
     return inputs.to_frame(X) if as_frame else X
 
 
@@ -102,7 +101,7 @@ def _sites(response: Response, runs: Runs | None) -> Sites:
         raise ValueError(
             "Behind a transformer or a function the surrogate's runs are unknown; give runs=(X, y)."
         )
-    elif isinstance(response.surrogate, MultiFidelitySurrogate):  # a coarse run settles nothing
+    elif isinstance(response.surrogate, MultiFidelitySurrogate):  # only fine runs count
         good = _declared(Route.of(inputs, (), response.surrogate), response.surrogate.finest_rows_)
     elif (cloud := response.surrogate.support_.cloud) is not None:
         good = _declared(Route.of(inputs, (), response.surrogate), cloud.runs)

@@ -47,7 +47,7 @@ class Goal:
             output_column(outputs, self.output, (self.crossing or self.statistic).label)
 
     def tolerance(self, estimate: Estimate) -> Array:
-        """The half-width that will do."""
+        """The greatest half-width that meets the goal."""
         return np.asarray(np.maximum(self.atol, self.rtol * np.abs(estimate.value)))
 
     def ratios(self, estimate: Estimate, distance: Any = None) -> Array:
@@ -98,15 +98,8 @@ def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> li
                 )
             usual = _RTOL_OF_PROBABILITY if isinstance(each, Probability) else _RTOL
             relative = (rtol or 0.0) if stated else usual
-            goals.append(
-                Goal(
-                    statistic,
-                    statistic.output if name is None else name,
-                    relative,
-                    atol or 0.0,
-                    crossing=crossing,
-                )
-            )
+            column = statistic.output if name is None else name
+            goals.append(Goal(statistic, column, relative, atol or 0.0, crossing=crossing))
     if not goals:
         raise ValueError("target is empty. Name a statistic, such as Mean().")
     goals = list(dict.fromkeys(goals))

@@ -1,4 +1,4 @@
-"""The search for unseen regions: runs that leave no simple region of weight untried.
+"""The search for unseen regions: a greedy set cover of the candidate limit states by runs.
 
 A run that fails rules nothing out: the boundary before it may lie much nearer than the fit has it.
 So only safe runs count, and those on the predicted boundary. For a probability above a half,
@@ -12,48 +12,53 @@ import numpy as np
 from scipy import stats
 
 from ....core.arrays import Array
-from ..reading import Reading
 from ..sites import FURTHEST, Sites
-from .hiding import SUSPECTS, HidingPlaces, unit
+from ..target_estimate import TargetEstimate
+from .candidates import CANDIDATES, CandidateLimitStates, unit
 
 ON_EDGE = 0.15  # in normal scores: a run this near to a boundary settles where it is
 _STARTS = 48
-_WORTH = 0.015  # the least share of the hiding places that a run must rule out
+_LEAST_GAIN = 0.015  # the least share of the candidates that a run must rule out
 _CAP = 0.12  # the share of oblique directions that one run is placed to see
-_BEYOND = 0.75  # how far past the frontier a single input may go, in normal scores
+_BEYOND = 0.75  # how far past `max_beta` a single input may go, in normal scores
 
 
 @dataclass(frozen=True)
-class Search:
+class RegionSearch:
     """For one goal. Points are in the normal scores of the inputs that vary."""
 
-    reading: Reading
+    target: TargetEstimate
     sites: Sites
 
     def runs(self) -> Array:
-        """A greedy cover of the hiding places that are still open; often no row."""
-        frontier, cautious = self.reading.frontier, self.reading.cautious_frontier
-        if cautious == frontier:
-            return self._cover(frontier, most=SUSPECTS)
-        if not len(self._cover(frontier, most=1)):
+        """Rows that cover the candidates which no run has ruled out; often none."""
+        max_beta, cautious = self.target.max_beta, self.target.cautious_beta
+        if cautious == max_beta:
+            return self._cover(max_beta, most=CANDIDATES)
+        if not len(self._cover(max_beta, most=1)):
             return self.sites.X[:0]
-        # A frontier that moves out a little must not call for the whole search again.
-        rows = self._cover(cautious, most=SUSPECTS)
-        return rows if len(rows) else self._cover(frontier, most=SUSPECTS)
+        # Search at the larger radius, so that a small change in the estimate needs no new search.
+        rows = self._cover(cautious, most=CANDIDATES)
+        return rows if len(rows) else self._cover(max_beta, most=CANDIDATES)
 
     def unseen_share(self) -> float:
-        """The share of the hiding places that no successful run has ruled out."""
-        return len(self._open(self.reading.frontier, self.sites.scores[:0])) / SUSPECTS
+        """The share of the candidates that no successful run has ruled out."""
+        return len(self._uncovered(self.target.max_beta, self.sites.scores[:0])) / CANDIDATES
 
-    def room(self) -> float:
-        """The most that 95% of the simple regions which agree with the runs could add."""
-        places = HidingPlaces.beyond(self.reading.frontier, len(self.sites.space.varying))
-        return float(np.quantile(places.room(self._tried, self._rest), 0.95))
+    def unseen_probability(self) -> float:
+        """A 95% upper bound on the probability of an unseen failure region.
+
+        Each candidate is moved until it touches a safe run. Its probability there, outside the
+        predicted regions, is Φ(-β) / √(1 + κ β) times its share outside them. This is the 95%
+        quantile of those: 1.3e-3 if 5% of flat candidates reach β = 3 or nearer.
+        """
+        candidates = CandidateLimitStates.beyond(self.target.max_beta, self._tried.shape[1])
+        return float(np.quantile(candidates.largest_probabilities(self._tried, self._rest), 0.95))
 
     @cached_property
     def _tried(self) -> Array:
         good = self.sites.scores[~self.sites.failed]
-        return np.asarray(good[self._telling(good)])
+        return np.asarray(good[self._informative(good)])
 
     def _rest(self, points: Array) -> tuple[Array, Array]:
         """The points as discrete inputs allow them, and which are clear of predicted failure."""
@@ -64,36 +69,38 @@ class Search:
 
     def _fails(self, points: Array, outwards: float = 0.0) -> Array:
         """Whether the rarer outcome is predicted so much further out than the points."""
-        margin = self.reading.margin
+        margin = self.target.margin
         if margin is None or not len(points):
             return np.zeros(len(points), dtype=bool)
         moved = (points + outwards * unit(points)).clip(-FURTHEST, FURTHEST)
         failing = np.asarray(margin(self.sites.rows_at(moved)) < 0)
-        return ~failing if self.reading.estimate.value > 0.5 else failing
+        return ~failing if self.target.estimate.value > 0.5 else failing
 
-    def _telling(self, points: Array) -> Array:
+    def _informative(self, points: Array) -> Array:
+        """Which points can rule out a candidate: all but those deep inside a predicted region."""
         return ~(self._fails(points) & self._fails(points, -ON_EDGE))
 
-    def _open(self, frontier: float, untriable: Array) -> HidingPlaces:
+    def _uncovered(self, max_beta: float, untriable: Array) -> CandidateLimitStates:
+        """The candidates that hold no safe run and no `untriable` point."""
         tried = np.vstack([untriable, self._tried])
-        places = HidingPlaces.beyond(frontier, tried.shape[1]).without(tried)
-        return places.beside(self._rest).without(tried)
+        candidates = CandidateLimitStates.beyond(max_beta, tried.shape[1]).without(tried)
+        return candidates.restricted_to(self._rest).without(tried)
 
-    def _cover(self, frontier: float, most: int) -> Array:
+    def _cover(self, max_beta: float, most: int) -> Array:
         sites, rng = self.sites, np.random.default_rng(len(self.sites.X))
-        unseen, picked = self._open(frontier, sites.scores[sites.failed]), sites.X[:0]
-        while len(unseen) >= _WORTH * SUSPECTS and len(picked) < most:
-            X = sites.rows_at(self._drawn_back(_tries(unseen, frontier, rng)))
+        unseen, picked = self._uncovered(max_beta, sites.scores[sites.failed]), sites.X[:0]
+        while len(unseen) >= _LEAST_GAIN * CANDIDATES and len(picked) < most:
+            X = sites.rows_at(self._on_safe_side(_far_points(unseen, max_beta, rng)))
             scores = sites.scores_of(X)
-            counts = (unseen.depths(scores) >= 0).sum(1) * sites.is_new(X) * self._telling(scores)
-            counts *= self.reading.response.crash_chance(X) <= 0.5
-            if counts[best := int(counts.argmax())] < _WORTH * SUSPECTS:
+            usable = sites.is_new(X) & (self.target.response.crash_chance(X) <= 0.5)
+            counts = (unseen.depths(scores) >= 0).sum(1) * usable * self._informative(scores)
+            if counts[best := int(counts.argmax())] < _LEAST_GAIN * CANDIDATES:
                 break
             picked, unseen = np.vstack([picked, X[best]]), unseen.without(scores[[best]])
         return picked
 
-    def _drawn_back(self, points: Array) -> Array:
-        """Those predicted to fail move towards the medians, to the boundary."""
+    def _on_safe_side(self, points: Array) -> Array:
+        """The points, with those predicted to fail moved inwards to the boundary, by bisection."""
         failing = self._fails(points)
         safe, far = 0 * points[failing], points[failing]
         for _ in range(8):
@@ -102,18 +109,18 @@ class Search:
         return np.vstack([points[~failing], safe])
 
 
-def _tries(unseen: HidingPlaces, frontier: float, rng: np.random.Generator) -> Array:
-    """Far points that each lie in many of the places."""
+def _far_points(unseen: CandidateLimitStates, max_beta: float, rng: np.random.Generator) -> Array:
+    """Far points that each lie in many of the candidate regions."""
     d = unseen.normals.shape[1]
     cosine = np.sqrt(stats.beta.isf(2 * _CAP, 0.5, (d - 1) / 2)) if d > 1 else 1.0
-    radius, limit = frontier * max(1.25, 1 / cosine), min(frontier + _BEYOND, FURTHEST)
+    radius, limit = max_beta * max(1.25, 1 / cosine), min(max_beta + _BEYOND, FURTHEST)
 
     def placed(sums: Array) -> Array:
         return np.asarray((radius * unit(sums)).clip(-limit, limit))
 
     starts = rng.integers(len(unseen), size=(_STARTS, max(d // 2, 1)))
     tries = [placed(unseen.normals[starts].sum(1))]
-    for _ in range(5):  # towards the places that it nearly sees
+    for _ in range(5):  # move towards the candidates whose boundary is near
         near = np.exp(-2 * unseen.depths(tries[-1]) ** 2)
         tries.append(placed(tries[-1] + 0.25 * placed(near @ unseen.normals)))
     return np.vstack(tries)

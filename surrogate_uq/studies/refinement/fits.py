@@ -1,7 +1,7 @@
-"""Fitting the surrogate that each goal is read from.
+"""Fitting the surrogate from which each goal is estimated.
 
 For a threshold only the side matters. A few huge values far from it, or a steep branch, would spoil
-a fit near it. So a probability may be read from a fit to asinh((y - threshold) / scale).
+a fit near it. So a probability may come from a fit to asinh((y - threshold) / scale).
 """
 
 import warnings
@@ -24,16 +24,16 @@ from ...surrogates.auto.ranking import student_loss
 from ...surrogates.base import Surrogate
 from ...surrogates.data.schema import check_scale
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
-from .reading import Reader
+from .target_estimate import TargetEstimator
 from .targets import Goal
 
 _SCALES = 4.0 ** -np.arange(1, 9)  # of the largest distance from the threshold
 _BETTER = 0.15  # in log density per run: what the compressed fit must gain
-_SCOUTING_RUNS = 300
+_SUBSET_RUNS = 300
 
 
 @dataclass(frozen=True)
-class Readers:
+class TargetFits:
     """The fits to one set of runs, each made when it is first needed."""
 
     template: Surrogate
@@ -42,7 +42,7 @@ class Readers:
     seed: int
 
     @cached_property
-    def _laws(self) -> Inputs | None:
+    def _inputs_of_fit(self) -> Inputs | None:
         """None where runs far into a heavy tail would be taken for runs in other units."""
         try:
             check_scale(self.inputs.to_array(self.runs.X), self.inputs)
@@ -51,20 +51,20 @@ class Readers:
         return self.inputs
 
     def _fit(self, template: Surrogate, y: pd.Series | pd.DataFrame) -> Surrogate:
-        model = clone(template).set_params(inputs=self._laws, random_state=self.seed)
+        model = clone(template).set_params(inputs=self._inputs_of_fit, random_state=self.seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
             return model.fit(self.runs.X, y, failed=self.runs.failed)
 
-    def reader(self, model: Any, event: Probability | None = None) -> Reader:
-        return Reader(model, Response(model, self.inputs, np.random.default_rng(0)), event)
+    def estimator(self, model: Any, event: Probability | None = None) -> TargetEstimator:
+        return TargetEstimator(model, Response(model, self.inputs, np.random.default_rng(0)), event)
 
     @cached_property
-    def plain(self) -> Reader:
+    def plain(self) -> TargetEstimator:
         y = self.runs.y
-        return self.reader(self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 else y))
+        return self.estimator(self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 else y))
 
-    def of(self, goal: Goal) -> Reader:
+    def of(self, goal: Goal) -> TargetEstimator:
         """The plain fit, unless a compressed one predicts unseen runs clearly better."""
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
@@ -81,7 +81,7 @@ class Readers:
         if exact or (scale := self._scale(margin)) is None:
             return self.plain
         model, loss = self._compressed(self.template, margin, scale)
-        return self.reader(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
+        return self.estimator(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
 
     def _compressed(
         self, template: Surrogate, margin: pd.Series, scale: float
@@ -93,14 +93,14 @@ class Readers:
 
     def _scale(self, margin: pd.Series) -> float | None:
         """The best scale for a quick Gaussian process; None where compressing does not help it."""
-        rows = margin.index[-_SCOUTING_RUNS:]
+        rows = margin.index[-_SUBSET_RUNS:]
         runs = Runs(self.runs.X.loc[rows], self.runs.y.loc[rows])
-        scout, margin = Readers(self.template, self.inputs, runs, self.seed), margin.loc[rows]
+        subset, margin = TargetFits(self.template, self.inputs, runs, self.seed), margin.loc[rows]
         quick = GaussianProcessSurrogate(kernel="matern52", transforms=False)
-        losses = [_loss(scout._fit(quick, margin), 0) - _BETTER]
+        losses = [_loss(subset._fit(quick, margin), 0) - _BETTER]
         scales = abs(margin).max() * _SCALES
         for scale in scales:
-            losses.append(scout._compressed(quick, margin, scale)[1])
+            losses.append(subset._compressed(quick, margin, scale)[1])
             if losses[-1] > min(losses) + _BETTER:
                 break
         best = int(np.argmin(losses))
@@ -108,8 +108,8 @@ class Readers:
 
 
 def _loss(model: Surrogate, column: int) -> float:
-    """The `student_loss` of the unseen runs."""
+    """The `student_loss` of the held-out runs."""
     validation = model.validation_
-    miss: Array = (validation.actual - validation.predicted)[:, column]
+    residual: Array = (validation.actual - validation.predicted)[:, column]
     spread = np.sqrt(validation.std**2 + validation.noise)[:, column] + 1e-300
-    return student_loss(miss, spread)
+    return student_loss(residual, spread)
