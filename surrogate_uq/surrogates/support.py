@@ -104,7 +104,7 @@ class PointCloud:
 
 
 @dataclass(frozen=True)
-class OutputRange:
+class PredictedRange:
     """The range of a fit's components over its runs: the support along the outputs' own directions.
 
     Runs that were filtered on an output fill only a slab of their box. With many inputs no distance
@@ -118,14 +118,14 @@ class OutputRange:
     spread: Array  # infinite for a component that is not judged
 
     @staticmethod
-    def of(fitted: Fitted, names: list[str], runs: Array) -> "OutputRange":
+    def of(fitted: Fitted, names: list[str], runs: Array) -> "PredictedRange":
         """The range includes held-out predictions, which are distributed as new ones are."""
         values = np.vstack([fitted.held_out()[0], fitted.components(runs)])
         spread = np.where(is_constant(values), 0.0, (values - values[0]).std(0))
         least = _MINOR * (spread @ spread) if fitted.truncated else 0.0
         labels = ["the outputs"] * len(spread) if fitted.truncated else list(map(repr, names))
         spread = np.where(spread > np.sqrt(least), spread, np.inf)
-        return OutputRange(fitted, labels, values.min(0), values.max(0), spread)
+        return PredictedRange(fitted, labels, values.min(0), values.max(0), spread)
 
     def beyond(self, X: Array) -> Array:
         """`(rows, components)`: how far past the range, in standard deviations; negative below."""
@@ -157,7 +157,7 @@ class Support:
     seen: tuple[Array, ...]  # the categories that occur, for each input; empty for a number
     cloud: PointCloud | None
     categories: Categories = field(default_factory=dict, metadata={"saved": False})  # the schema's
-    span: OutputRange | None = field(default=None, metadata={"saved": False})  # see `under`
+    span: PredictedRange | None = field(default=None, metadata={"saved": False})  # see `under`
 
     @staticmethod
     def of(X: Array, schema: Schema, relevance: Array, groups: Array) -> "Support":
@@ -200,12 +200,12 @@ class Support:
         """
         if self.cloud is None:
             return self
-        span = OutputRange.of(fitted, names, self.cloud.runs)
+        span = PredictedRange.of(fitted, names, self.cloud.runs)
         passed = self._passing(span, X, np.full(len(X), 1 / len(X))) > 0
         span = replace(span, spread=np.where(passed, span.spread, np.inf))
         return replace(self, span=span) if passed.any() else self
 
-    def _passing(self, span: OutputRange, X: Array, weights: Array) -> Array:
+    def _passing(self, span: PredictedRange, X: Array, weights: Array) -> Array:
         """For each component, the share that lies further out than the box or chance explains."""
         beyond, explained = span.beyond(X), self._past_box(X)[:, None] + _MARGIN
         sides = np.array([weights @ (side * beyond > explained) for side in (-1, 1)])

@@ -21,7 +21,7 @@ from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
 from ...surrogates.multifidelity.levels import level_numbers
 from ...surrogates.validation import LEAST_RUNS
-from .runs import RunTable, checked_statistics, declared, muted, shown_figures
+from .runs import GivenRuns, checked_statistics, declared, muted, shown_figures
 
 _KEYS = ["output", "statistic"]
 _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
@@ -149,7 +149,7 @@ def learning_curve(
     inputs, chosen, rng = as_inputs(inputs), checked_statistics(statistics), generator(random_state)
     inputs.require_aleatory("learning_curve")
     _check_model(model, fidelity)
-    table = RunTable.of(X, y, inputs, "learning_curve")
+    table = GivenRuns.of(X, y, inputs, "learning_curve")
     levels = np.zeros(len(table.Y)) if fidelity is None else level_numbers(fidelity, X)[0]
     finest, lower = np.flatnonzero(levels == levels.max()), np.flatnonzero(levels < levels.max())
     check_row_order(X, noise_std, "noise_std")

@@ -29,7 +29,7 @@ STATISTICS = (Mean(), Std(), Quantile(0.95))
 
 
 @dataclass(frozen=True)
-class RunTable:
+class GivenRuns:
     """`X` and `y` as given, `Y` as `(n, m)`, and a number for each group of related runs."""
 
     X: Any
@@ -38,7 +38,7 @@ class RunTable:
     groups: Array
 
     @staticmethod
-    def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "RunTable":
+    def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "GivenRuns":
         X, y = as_pandas(X), as_pandas(y)
         schema = Schema.of(X, inputs)
         rows, values = schema.array(X, owner), checked_outputs(X, y, "AutoSurrogate")
@@ -48,7 +48,7 @@ class RunTable:
         groups = related_rows(rows[np.unique(source, return_index=True)[1]])[source]
         if not isinstance(X, pd.DataFrame):
             X = from_positions(rows, schema.names, schema.categories)
-        return RunTable(X, y if isinstance(y, pd.DataFrame | pd.Series) else values, Y, groups)
+        return GivenRuns(X, y if isinstance(y, pd.DataFrame | pd.Series) else values, Y, groups)
 
     @property
     def names(self) -> list[str]:

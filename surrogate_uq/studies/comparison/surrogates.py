@@ -26,7 +26,7 @@ from ...core.result import Result, Summary, draws_on_axes, left_out, readable
 from ...inputs.joint import as_inputs
 from ...surrogates.constant import is_constant
 from ...surrogates.validation import LEAST_Q2
-from .runs import RunTable, checked_statistics, declared, muted, reason, shown_figures
+from .runs import GivenRuns, checked_statistics, declared, muted, reason, shown_figures
 
 _FIGURES = ["error", "error_spread", "rmse", "q2", "coverage", "fit_time", "predict_time"]
 _MOST_PANELS = 5
@@ -167,7 +167,7 @@ def compare_surrogates(
         inputs.require_aleatory("compare_surrogates")
     elif statistics is not None:
         raise ValueError("statistics= needs inputs=, the distribution that they are taken under.")
-    table, rng = RunTable.of(X, y, inputs, "compare_surrogates"), generator(random_state)
+    table, rng = GivenRuns.of(X, y, inputs, "compare_surrogates"), generator(random_state)
     folds, seed = _folds(cv, table, rng), int(rng.integers(2**31))
 
     def trial(name: str) -> tuple[dict[str, Any], list[Figure], list[Diagnostic]]:
@@ -215,7 +215,7 @@ def _last(model: Any) -> Any:
     return _last(model[-1]) if isinstance(model, Pipeline) else model
 
 
-def _folds(cv: Any, table: RunTable, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+def _folds(cv: Any, table: GivenRuns, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     if cv is None or isinstance(cv, Real):
         n, groups = 5 if cv is None else count("cv", cv, 2), table.groups.max() + 1
         if n > groups:
@@ -232,7 +232,7 @@ def _folds(cv: Any, table: RunTable, rng: np.random.Generator) -> list[tuple[Arr
 
 
 def _cross_validated(
-    candidate: Any, table: RunTable, folds: list[tuple[Array, Array]]
+    candidate: Any, table: GivenRuns, folds: list[tuple[Array, Array]]
 ) -> dict[str, float]:
     misses, inside, fitting, predicting = [], [], 0.0, 0.0
     for train, test in folds:

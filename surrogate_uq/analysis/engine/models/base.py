@@ -20,7 +20,7 @@ from ....surrogates.base import Surrogate
 from ....surrogates.constant import is_constant
 from ....surrogates.error.draws import Draws
 from ....surrogates.reduction import SEPARATE_OUTPUTS, Decoder
-from ....surrogates.support import OutputRange, Support
+from ....surrogates.support import PredictedRange, Support
 from ....surrogates.validation import q2_text
 from .route import as_fitted
 
@@ -63,9 +63,11 @@ class Fit:
         return abs(self._span.beyond(rows)).max(1) if self._span else np.zeros(len(rows))
 
     @cached_property
-    def _span(self) -> OutputRange | None:
+    def _span(self) -> PredictedRange | None:
         model, cloud = self.surrogate, self.surrogate.support_.cloud
-        return OutputRange.of(model.fitted_, model.validation_.names, cloud.runs) if cloud else None
+        return (
+            PredictedRange.of(model.fitted_, model.validation_.names, cloud.runs) if cloud else None
+        )
 
     @property
     def unseen(self) -> Array:
