@@ -94,7 +94,11 @@ def test_a_cdf_rises_from_0_to_1_and_quantiles_invert_it(result):
     quantiles = result.quantile(levels).value
     assert (np.diff(quantiles) > 0).all()
     assert_allclose(result.cdf(quantiles), levels, atol=1 / 4096)
-    assert_allclose([result.probability(below=q).value for q in quantiles], levels, atol=1 / 4096)
+    central = [result.probability(below=q).value for q in quantiles[1:-1]]
+    assert_allclose(central, levels[1:-1], atol=1 / 4096)
+    for k in (0, -1):  # a tail gets its own, better sample
+        found = result.probability(below=quantiles[k]).value
+        assert abs(found - levels[k]) < 3 * np.sqrt(0.01 * 0.99 / 4096)
 
 
 def test_a_probability_box_rises_and_holds_its_members(problem):

@@ -1,4 +1,7 @@
-"""Write runs.csv: 60 runs of the finite-element cantilever on a Latin hypercube."""
+"""Write runs.csv: 60 runs of the finite-element cantilever on a Latin hypercube.
+
+The design is widened, so that some runs come near the limit of the study.
+"""
 
 from pathlib import Path
 
@@ -17,6 +20,6 @@ INPUTS = suq.Inputs(
 )
 
 if __name__ == "__main__":
-    runs = suq.design(INPUTS, 60, random_state=0, as_frame=True)
+    runs = suq.design(INPUTS, 60, widen=1.5, random_state=0, as_frame=True)
     runs["deflection"] = [tip_deflection(**row) for row in runs.to_dict("records")]
     write_csv(runs, Path(__file__).with_name("runs.csv"))

@@ -238,9 +238,9 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         slopes = G[:, of] if isinstance(of, int) else of[of != 0] @ G[:, of != 0]
         return self._with_gradients(blend, table, slopes) if np.isfinite(slopes).any() else blend
 
-    def _rows(self, X: Any, *, finite: bool = True) -> Array:
+    def _rows(self, X: Any, *, strict: bool = True) -> Array:
         check_is_fitted(self, "fitted_")
-        return self.schema_.array(X, type(self).__name__, finite=finite)
+        return self.schema_.array(X, type(self).__name__, strict=strict)
 
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.validation_.single else values
@@ -259,7 +259,7 @@ class Surrogate(RegressorMixin, BaseEstimator, ABC):
         array (rows,) or (rows, m)
             With `return_std`, a pair of these.
         """
-        rows = self._rows(X, finite=(handler := PREDICT_HANDLER.get()) is None)
+        rows = self._rows(X, strict=(handler := PREDICT_HANDLER.get()) is None)
         fitted, decoder = self.fitted_, self.fitted_.decoder
         if decoder.masses and not decoder.masses.in_predict:
             decoder = replace(decoder, masses=None)

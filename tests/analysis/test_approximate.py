@@ -34,7 +34,8 @@ def test_linear_models_are_exact_and_runs_are_counted(method):
     result = approximate_moments(model, {**SKEWED, "fixed": 7.0}, method=method)
     np.testing.assert_allclose(result.mean, A @ [2, 1, 1] + 7, rtol=1e-8)
     np.testing.assert_allclose(result.covariance, A * [1, 4 / 3, 0.25] @ A.T, rtol=1e-7)
-    assert result.n_runs == sum(rows) == (125 if method == "quadrature" else 7)
+    assert rows == [result.n_runs, 1]  # one run is repeated, to tell a random function
+    assert result.n_runs == (125 if method == "quadrature" else 7)
     assert result.trusted and "Assumes" in repr(result) and not result.intervals
 
 

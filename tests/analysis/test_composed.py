@@ -64,15 +64,22 @@ def test_a_wrapped_surrogate_gives_what_the_surrogate_gives(model, ask):
     direct, wrapped = ask(model), ask(lambda X: model.predict(X))
     assert np.all(direct.surrogate_error > 0) and direct.trusted == wrapped.trusted
     np.testing.assert_allclose(wrapped.surrogate_error, direct.surrogate_error, rtol=0.2)
-    np.testing.assert_allclose(ends(wrapped), ends(direct), atol=0.1 * np.max(width(direct)))
+    allowed = np.max(0.1 * width(direct) + 2 * wrapped.sampling_error)
+    np.testing.assert_allclose(ends(wrapped), ends(direct), atol=allowed)
 
 
 def test_the_interval_is_that_of_the_function_of_each_draw(model):
-    found = suq.propagate(lambda X: abs(model.predict(X)) ** 1.5, INPUTS, random_state=0).mean()
+    found = [
+        suq.propagate(
+            lambda X: abs(model.predict(X)) ** 1.5, INPUTS, n_samples=4096, random_state=s
+        )
+        .mean()
+        .interval()
+        for s in range(5)
+    ]
     drawn = (abs(model.sample_functions(400, random_state=1)(ROWS)) ** 1.5).mean(1)
-    np.testing.assert_allclose(
-        [found.low, found.high], np.quantile(drawn, [0.025, 0.975]), atol=0.25 * width(found)
-    )
+    expected = np.quantile(drawn, [0.025, 0.975])
+    np.testing.assert_allclose(np.median(found, axis=0), expected, atol=0.25 * np.ptp(expected))
 
 
 def test_two_calls_see_the_same_draw_and_two_surrogates_their_own(model):

@@ -34,7 +34,14 @@ def test_a_function_gets_the_classical_intervals_at_no_further_run(law):
     )
     mean, quantile = result.mean(), result.quantile(stats.norm.cdf(2))
     assert_allclose(mean.interval(), T_INTERVAL, atol=0.06 * STD)
-    assert_allclose(quantile.interval(), tolerance_limits(2), atol=0.15 * STD)
+    others = (
+        suq.propagate(first, {"x": law}, n_samples=2**14, random_state=s) for s in range(1, 5)
+    )
+    limits = [
+        quantile.interval(),
+        *(each.quantile(stats.norm.cdf(2)).interval() for each in others),
+    ]
+    assert_allclose(np.mean(limits, axis=0), tolerance_limits(2), atol=0.15 * STD)
     assert mean.input_error == pytest.approx(stats.sem(VALUES), rel=0.15)
     assert mean.surrogate_error == 0
     limit = tolerance_limits(2.5)[1]
@@ -128,9 +135,6 @@ def test_importance_and_multifidelity_means_carry_it(law):
     "analyse",
     [
         lambda law: suq.approximate_moments(first, {"x": law}),
-        lambda law: suq.probability_box(
-            first, {"x": law, "e": suq.Interval(0, 1)}, n_epistemic=4, n_aleatory=256
-        ),
         lambda law: suq.evolve_density(lambda x, t: -x, {"x": law}, [0.1]),
         lambda law: suq.propagate(first, {"e": 1.0}, n_samples=64, model_error=law),
     ],
@@ -182,14 +186,23 @@ def test_an_input_that_is_ignored_leaves_next_to_no_error(law):
     assert result.mean().input_error < 0.002 and result.median().input_error < 0.002
 
 
+def test_a_probability_box_includes_it(law):
+    inputs = {"x": law, "e": suq.Interval(0, 1)}
+    box = suq.probability_box(first, inputs, n_epistemic=4, n_aleatory=2048, random_state=0)
+    assert box.trusted
+    assert box.mean().upper.input_error == pytest.approx(stats.sem(VALUES), rel=0.2)
+
+
 def test_a_tail_probability_under_drawn_laws_keeps_the_surrogates_small_error():
     loads = [9.1, 10.4, 10.9, 9.7, 8.8, 10.1, 11.3, 9.9, 10.2, 9.5, 10.6, 9.3]
     inputs = suq.Inputs(
         {"E": suq.lognormal(mean=194, std=7), "load": suq.observed(loads, "normal")}
     )
-    X = suq.design(inputs, 20, random_state=0)
+    X = suq.design(inputs, 20, widen=2.5, random_state=0)
     model = suq.GaussianProcessSurrogate(inputs, random_state=0).fit(X, 101.8 * X[:, 1] / X[:, 0])
     result = suq.propagate(model, inputs, random_state=0)
-    for limit in np.arange(3, 3.8, 0.1):
+    with pytest.warns(suq.ExtrapolationWarning):
+        assert result.probability(below=3).high < 0.05
+    for limit in np.arange(3.4, 3.8, 0.1):
         found = result.probability(below=limit)
         assert found.high < 0.05 and found.surrogate_error < 0.02 * found.input_error

@@ -70,7 +70,9 @@ def test_runs_that_are_all_zero_do_not_rule_out_an_event():
 
     assert not excess(X).any()
     result, truth = propagate(process(excess(X))), propagate(excess).probability(above=0).value
-    for found in (result.probability(above=0), result.probability(where=lambda y: y[:, 0] > 0)):
+    with pytest.warns(suq.ExtrapolationWarning, match="None of the runs comes close"):
+        both = result.probability(above=0), result.probability(where=lambda y: y[:, 0] > 0)
+    for found in both:
         assert found.value == 0 and 0.005 < truth < found.high < 0.15
     assert result.std().value == 0 and "the same in every run" in str(result)
 

@@ -190,7 +190,7 @@ def test_outside_policies():
 
 
 def test_failed_samples_are_told_and_widen_the_intervals():
-    with pytest.warns(suq.FailedRunsWarning, match="15.9% at the worst"):
+    with pytest.warns(suq.FailedRunsWarning, match=r"in 15\.[89]% of the samples"):
         found = box(lambda X: np.where(total(X) > 2, np.nan, total(X)), MIXED)
     assert found.probability(above=2).upper.high > 0.158
     with pytest.raises(ValueError, match="in every sample"):

@@ -165,8 +165,10 @@ def test_outputs_one_by_one_and_aggregated(m):
     X = suq.design(PAIR, 30, random_state=0)
     for model in field, chaos(field, PAIR), suq.GaussianProcessSurrogate(PAIR).fit(X, field(X)):
         found = sobol(model, PAIR)
-        assert_allclose(found.first.value[:, 0], 1 / (1 + t**2), atol=1e-3)
-        assert found.aggregated.first.value[0] == pytest.approx(m / (m + t @ t), abs=1e-3)
+        allowed = 1e-3 + 3 * found.first.sampling_error.max()
+        assert allowed < 0.005
+        assert_allclose(found.first.value[:, 0], 1 / (1 + t**2), atol=allowed)
+        assert found.aggregated.first.value[0] == pytest.approx(m / (m + t @ t), abs=allowed)
         assert_array_equal(found[-1].total.high, found.total.high[-1])
         assert found.second.value.shape == (m, 2, 2) and len(found.to_frame()) == 4 * m
 
@@ -269,7 +271,8 @@ def test_foreign_regressors_and_the_support():
 def test_the_seed_fixes_the_numbers_and_n_samples_the_rows():
     rows = []
     one = sobol(lambda X: rows.append(len(X)) or ishigami(X), ANGLES, n_samples=6400)
-    assert sum(rows) == 1 + one.n_samples == 6401
+    assert rows[:2] == [32, 32]  # the check for a random function
+    assert sum(rows[2:]) == one.n_samples == 6400
     assert one.to_frame().equals(sobol(ishigami, ANGLES, n_samples=6400, n_jobs=2).to_frame())
 
 

@@ -126,7 +126,7 @@ def test_a_skewed_output_gets_narrow_intervals_within_its_budget():
     )
     found = sobol(lambda X: rows.append(len(X)) or X[:, 0] ** 3 / X[:, 1] ** 2, laws)
     assert found.trusted and holds(both(found), truth) and widest(both(found)) < 0.02
-    assert holds(found.second[0, 1], 1 - truth[:2].sum()) and sum(rows) <= 2**16 + 1
+    assert holds(found.second[0, 1], 1 - truth[:2].sum()) and sum(rows[2:]) <= 2**16
     shapley = suq.shapley_effects(lambda X: X[:, 0] ** 3 / X[:, 1] ** 2, laws, random_state=0)
     assert holds(shapley.effects, truth.reshape(2, 2).mean(0)) and widest(shapley.effects) < 0.02
 

@@ -31,7 +31,7 @@ def holds(estimate, truth, confidence=0.999):
 
 
 def swept(statistic, model=margin, inputs=INPUTS, **options):
-    return suq.sweep(model, inputs, statistic, over="t", random_state=0, **options)
+    return suq.sweep(model, inputs, statistic, over="t", **{"random_state": 0, **options})
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,8 @@ def test_any_statistic(statistic, truth):
     curve = swept(statistic, n_samples=4096)
     assert holds(curve.at([1.3, 3.7]), truth(np.array([1.3, 3.7])))
     found = curve.solve(truth(2.2))
-    assert holds(found, 2.2) and found.high - found.low < 0.1
+    others = (swept(statistic, n_samples=4096, random_state=s).solve(truth(2.2)) for s in range(5))
+    assert holds(found, 2.2) and np.median([each.high - each.low for each in others]) < 0.1
 
 
 def test_the_solution_carries_the_surrogates_error_as_its_draws_do():

@@ -10,10 +10,10 @@ pytestmark = pytest.mark.filterwarnings("error::surrogate_uq.TrustWarning")
 routes = pytest.mark.parametrize("fitted", [False, True], ids=["function", "surrogate"])
 
 
-def propagated(model, laws, runs, fitted):
+def propagated(model, laws, runs, fitted, widen=1):
     inputs = suq.Inputs(laws)
     if fitted:
-        X = suq.design(inputs, runs, random_state=0)
+        X = suq.design(inputs, runs, widen=widen, random_state=0)
         model = suq.AutoSurrogate(inputs, random_state=0).fit(X, model(X))
     return suq.propagate(model, inputs, random_state=0)
 
@@ -42,7 +42,10 @@ def test_the_cannon(fitted):
 @routes
 def test_the_cantilever(fitted):
     laws = {"E": suq.normal(mean=10000, std=1500, low=1000)}
-    result = propagated(lambda X: 11 * 10 * 100**4 / (120 * X[:, 0] * 30**3 / 12), laws, 20, fitted)
+    # Unless widened, 20 runs end near the 2.5% quantile, and the event lies beyond them all.
+    result = propagated(
+        lambda X: 11 * 10 * 100**4 / (120 * X[:, 0] * 30**3 / 12), laws, 20, fitted, widen=1.5
+    )
     assert_holds(result.mean(), 4.1728, 4)
     assert_holds(result.std(), 0.6767, 4)
     assert_holds(result.quantile([0.05, 0.5, 0.95]), [3.2678, 4.0741, 5.4085], 4)

@@ -58,8 +58,8 @@ def test_the_errors_of_surrogates_and_of_measured_inputs_have_a_clock(monkeypatc
         monkeypatch.setattr(sys, "stderr", stream := Terminal())
         return work(), stream.getvalue()
 
-    result, text = shown(lambda: suq.propagate(model, inputs, n_samples=1024, random_state=0))
-    assert "Surrogate error" in text
+    result = suq.propagate(model, inputs, n_samples=1024, random_state=0)
+    assert "Surrogate error" in shown(result.mean)[1]
     assert "Input errors" in shown(result.input_errors)[1]
     assert "Input errors" in shown(result.notes)[1]
     _, text = shown(lambda: suq.sobol_indices(model, inputs, n_samples=1024, random_state=0))

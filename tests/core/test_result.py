@@ -7,7 +7,6 @@ import pytest
 from surrogate_uq.core.diagnostics import Diagnostic, sound
 from surrogate_uq.core.result import Result, Summary
 from surrogate_uq.core.runs import Runs
-from surrogate_uq.core.warnings import ExtrapolationWarning
 
 MARKUP = "<b onclick=x>"
 
@@ -36,9 +35,11 @@ def test_names_stay_text_in_a_notebook():
     assert page.count("&lt;b onclick=x&gt;") == 4
 
 
-def test_an_alarm_is_issued_and_kept():
-    with pytest.warns(ExtrapolationWarning, match="far out"):
-        assert sound([ExtrapolationWarning("far out")]) == ["far out"]
+def test_a_diagnostic_is_issued_once_and_kept():
+    found = Diagnostic("unknown_error")
+    with pytest.warns(found.category, match="runs=") as issued:
+        assert sound([found, found]) == sound([found], known=[found]) == [found]
+    assert len(issued) == 1
 
 
 def test_failed_runs_keep_their_place():

@@ -37,7 +37,7 @@ def test_repeated_and_impossible_rows_are_reported():
     quality = design_quality([[150, 9.8, 45], [150, 9.8, 45], [140, 9.8, 60]], LAWS)
     assert quality.least_distance == 0
     assert "repeat an earlier one: 1" in quality.warnings[0]
-    assert "'angle' lies outside its law's range, 40 to 50: 1" in quality.warnings[1]
+    assert "'angle' lies outside its distribution's range, 40 to 50: 1" in quality.warnings[1]
 
 
 @pytest.mark.parametrize("n", [1, 50_001])

@@ -153,7 +153,7 @@ def test_a_stated_noise_of_each_run_is_interpolated():
 def test_the_noise_of_two_outputs_keeps_its_correlation():
     rng = np.random.default_rng(0)
     Y = x[:, None] + rng.multivariate_normal([0, 0], [[1, -0.8], [-0.8, 1]], len(x)) / 10
-    scores = process().fit(X, Y).fitted_.noise.scores(10_000, rng)
+    scores = process().fit(X, Y).fitted_.noise.correlated(rng.normal(size=(10_000, 2)))
     assert np.corrcoef(scores.T)[0, 1] == pytest.approx(-0.8, abs=0.07)
 
 

@@ -216,7 +216,7 @@ class Estimator:
             make = partial(self.importance, sampler)
         terms = self.terms(found := make(n), statistic, columns)
         if found.sample.n < self.n and n < self.n and (excess := _excess(terms)) > 1:
-            n = int(min(n * 2 ** np.ceil(np.log2(excess) / _RATE), self.n))
+            n = int(min(n * 2 ** np.ceil(np.log2(min(excess, self.n)) / _RATE), self.n))
             terms = self.terms(found := make(n), statistic, columns)
         return found, terms
 

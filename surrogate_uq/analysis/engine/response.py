@@ -28,7 +28,7 @@ POLICIES = ("use", "clip", "redraw", "raise")
 _BEYOND_RUNS = 0.5  # standard deviations past every run's output, from which no run is near
 # A fitted chance of a crash is never quite 0, and its tail would swamp a rare event's probability.
 _LEAST_CRASH_CHANCE = 0.1
-_REPEATED_ROWS = 128
+_REPEATED_ROWS = 32
 _NEGLIGIBLE_NOISE = 1e-4  # of an output's variance
 
 

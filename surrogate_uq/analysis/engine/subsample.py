@@ -118,8 +118,9 @@ class Subsample:
         too."""
         sample, event = self.read(statistic, columns), isinstance(statistic, Probability)
         response, nothing = self.response, np.zeros(len(sample.values))
-        tail = event or statistic.tail_probability < RARE or statistic.moment == 1
-        if not tail or response.outside != "use" or not (response.fits or response.stated):
+        tail = event or statistic.tail_probability < RARE
+        checked = response.outside == "use" and (response.fits or response.stated)
+        if not (checked and (tail or statistic.moment == 1)):
             return nothing, nothing > 0
         far, deciding = (
             self.share(statistic, columns, self.coverage.far),
@@ -129,8 +130,10 @@ class Subsample:
             outputs = self.decoder(self.components, columns)
             margins = Margin(statistic, opposite=statistic.value(sample)[0] > 0.5)(outputs)
             deciding = margins[None] <= _NEAR_EVENT * Weighted.of(margins[None], self.weights).std
-        unreached = ~((deciding > 0) & ~self.coverage.unreached).any(1) & bool(response.fits)
-        return far * (far > _MOST_FAR), unreached & (far <= _MOST_FAR)
+        unreached = ~((deciding > 0) & ~self.coverage.unreached).any(1)
+        return far * (far > _MOST_FAR), unreached & (far <= _MOST_FAR) & bool(
+            tail and response.fits
+        )
 
     def outputs(self, columns: slice, errors: Array) -> Iterator[tuple[slice, Array, Array]]:
         """For a few rows at a time: the model's `(1, rows, m)` and the draws' `(n, rows, m)`."""

@@ -42,8 +42,11 @@ class Schema:
     def levels(self) -> Array:
         return np.array([len(self.categories.get(name, ())) for name in self.names])
 
-    def array(self, X: Any, owner: str, *, finite: bool = True) -> Array:
-        """Rows `(n, d)` in this order, with labels as their positions."""
+    def array(self, X: Any, owner: str, *, strict: bool = True) -> Array:
+        """Rows `(n, d)` in this order, with labels as their positions.
+
+        Unless `strict`, they may hold NaN, and there may be none.
+        """
         X = as_pandas(X)
         if isinstance(X, pd.DataFrame):
             # Numeric labels out of order could mean labels or positions: `positions` refuses them.
@@ -53,13 +56,19 @@ class Schema:
                 X = without_labels(X.set_axis(self.names, axis=1), self.categories)
                 for name in filter(lambda name: is_text(X[name]), self.names):
                     raise ValueError(f"Input {name!r} holds text, but is not declared Categorical.")
-        array = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+        array = check_array(
+            X,
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_min_samples=int(strict),
+            input_name="X",
+        )
         if array.shape[1] != len(self.names):
             raise ValueError(
                 f"X has {array.shape[1]} features, but {owner} is expecting {len(self.names)} "
                 f"features as input: {self.names}."
             )
-        if finite and not np.isfinite(array).all():
+        if strict and not np.isfinite(array).all():
             row, j = np.argwhere(~np.isfinite(array))[0]
             raise ValueError(f"X contains NaN or infinity: input {self.names[j]!r}, row {row}.")
         return to_positions(np.asarray(array), self.names, self.categories)
