@@ -206,9 +206,9 @@ class ProbabilityEstimate(Estimate):
 
 
 def marked(table: pd.DataFrame, warnings: Sequence[Any]) -> pd.DataFrame:
-    """With a column "trusted", if any row has `warnings`."""
-    marks = ["no" if own else "yes" for own in warnings]
-    return table.assign(trusted=marks) if "no" in marks else table
+    """With a column that says "not trusted" in the rows that have `warnings`, if any has."""
+    marks = ["not trusted" if own else "" for own in warnings]
+    return table.assign(verdict=marks) if any(marks) else table
 
 
 def rounded(value: float, low: float, high: float) -> tuple[str, str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .diagnostics import Diagnostic
 from .estimate import FIELDS, Estimate
 from .glossary import Glossary
 
@@ -59,6 +60,11 @@ class Figure:
     def part(self, label: str, key: str) -> "Figure":
         """As one of several that share a statistic, such as its two bounds."""
         return replace(self, label=f"{self.label}, {label}", key=(*self.key, key), levels={})
+
+    def flagged(self, diagnostics: Sequence[Diagnostic]) -> "Figure":
+        """With more warnings on its estimate."""
+        more = self.estimate.flagged(diagnostics).diagnostics
+        return replace(self, estimate=replace(self.estimate, diagnostics=more))
 
     def unit(self, glossary: Glossary) -> str:
         return glossary.unit(self.output, self.power)

@@ -71,6 +71,7 @@ def test_a_study_from_the_answer_to_the_record(linear, table, cli):
     assert page.text.index("are assumed") < page.text.index(f"Chance that {name} > 28")
     assert not {"b", "script", "link"} & set(page.tags) and page.tags.count("img") >= 4
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
+    assert page.text.count("not trusted") >= 6  # each statistic rests on the assumed input
     assert "may matter as much" in page.text  # a and b have equal shares
     assert "line 5" in page.text and "normal(mean=5, std=2)" in page.text
     assert hashlib.sha256(Path("runs.csv").read_bytes()).hexdigest() in page.text

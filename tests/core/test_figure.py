@@ -46,9 +46,9 @@ def test_each_row_is_a_figure_with_its_own_verdict(model, name):
     assert [figure.output for figure in figures] == list(table.index.get_level_values("output"))
     np.testing.assert_array_equal([figure.estimate.high for figure in figures], table["high"])
     assert {(f.output, f.estimate.trusted) for f in figures} == {("good", True), ("poor", False)}
-    marks = result._readable().table["trusted"]
-    assert (set(marks["good"]), set(marks["poor"])) == ({"yes"}, {"no"})
-    assert "trusted" not in table and "trusted" not in str(result["good"])
+    marks = result._readable().table["verdict"]
+    assert (set(marks["good"]), set(marks["poor"])) == ({""}, {"not trusted"})
+    assert "verdict" not in table and "trusted" not in str(result["good"])
     assert (
         [one.outputs for one in result]
         == [["good"], ["poor"]]
@@ -63,7 +63,7 @@ def test_a_lone_estimate_says_that_it_is_not_trusted():
     assert str(doubted) == "2 (95%: 1 to 3; not trusted)" and "not trusted" in f"{doubted:.1f}"
     assert "trusted=False" in repr(doubted) and "trusted" not in repr(sound)
     rows = str(suq.Estimate.join([sound, doubted])).splitlines()
-    assert [row.split()[-1] for row in rows] == ["trusted", "yes", "no"]
+    assert [row.endswith("not trusted") for row in rows] == [False, False, True]
 
 
 @pytest.mark.parametrize("name", [*ANALYSES, *OF_ONE_OUTPUT])

@@ -36,8 +36,8 @@ def test_verdicts():
     assert "not clearly" in outlook(curve([1, 1.2, 0.8, 1]))["verdict"]
     assert "over 10 times" in outlook(curve([1, 0.95, 0.9, 0.85]))["verdict"]
     assert "no width" in outlook(curve([0, 0, 0, 0]))["verdict"]
-    assert not drifts({("y", "mean"): curve([8, 4, 2, 1], values=[9, 3, 1, 0])})
-    assert drifts({("y", "mean"): curve([1, 1, 1, 1], values=[9, 7, 1, 0])})
+    assert not drifts(curve([8, 4, 2, 1], values=[9, 3, 1, 0]))
+    assert drifts(curve([1, 1, 1, 1], values=[9, 7, 1, 0]))
 
 
 @pytest.mark.filterwarnings("ignore:As runs were added")

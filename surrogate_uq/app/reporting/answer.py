@@ -70,11 +70,11 @@ def _brief(estimate: Estimate) -> str:
 @singledispatch
 def answers(result: Result, glossary: Glossary) -> list[Answer]:
     """Of any result: its first figures, or else the first rows of its table in words."""
-    if figures := result.figures():
+    summary = result.summary()
+    if result.figures() and (figures := summary.figures):
         *lines, last = (Answer.of(figure, glossary) for figure in figures[:MOST_LINES])
         more = len(figures) - MOST_LINES
         return [*lines, last.noting(f"Its section has {more} more rows.") if more > 0 else last]
-    summary = result.summary()
     grid = Grid.of(summary.table, "", glossary)
     rows = [
         f"{', '.join(name.text for name in row[: grid.labels] if name.text)}: "

@@ -155,7 +155,8 @@ class Findings(Result):
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
         listed = shown_among(self.fit.quantities)
-        return Summary.of(title, [f for f in self.statistics if f.output in listed], self.notes)
+        figures = [f.flagged(self.premises) for f in self.statistics if f.output in listed]
+        return Summary.of(title, figures, self.notes)
 
     def to_json(self) -> str:
         """Strict JSON: a figure that is not finite is null."""

@@ -189,12 +189,13 @@ def learning_curve(
     curves = {key: rows for key, rows in history.groupby(_KEYS, sort=False)}  # noqa: C416
     index = pd.MultiIndex.from_tuples(list(curves), names=_KEYS)
     verdicts = pd.DataFrame([outlook(rows) for rows in curves.values()], index)
-    notes, warnings = (
-        [*inputs.inferred, left_out(inputs.measured)],
-        [*diagnostics[0], *drifts(curves)],
-    )
+    drifting = [key for key, rows in curves.items() if drifts(rows)]
+    listed = ", ".join(f"{statistic} of {output!r}" for output, statistic in drifting[:4])
+    drift = [Diagnostic("drifting", figures=listed)] * bool(drifting)
+    final = [f.flagged(drift) if (f.output, f.label) in drifting else f for f in figures[0]]
+    notes, warnings = [*inputs.inferred, left_out(inputs.measured)], [*diagnostics[0], *drift]
     glossary = declared(model, table.names)
-    return LearningCurve(history, verdicts, figures[0], notes, sound(warnings), glossary)
+    return LearningCurve(history, verdicts, final, notes, sound(warnings), glossary)
 
 
 def _check_model(model: Any, fidelity: Any) -> None:
@@ -244,12 +245,8 @@ def outlook(rows: pd.DataFrame) -> dict[str, Any]:
     return {**figures, "rate": rate, "runs_to_halve": needed, "verdict": words}
 
 
-def drifts(curves: dict[Any, pd.DataFrame]) -> list[Diagnostic]:
-    """Intervals from fewer runs should overlap the last one."""
-    drifting = []
-    for (output, statistic), rows in curves.items():
-        last = rows.iloc[int(rows["runs"].argmax())]
-        earlier = rows[rows["runs"] < last["runs"]]
-        if ((earlier["high"] < last["low"]) | (earlier["low"] > last["high"])).mean() > 1 / 3:
-            drifting.append(f"{statistic} of {output!r}")
-    return [Diagnostic("drifting", figures=", ".join(drifting[:4]))] if drifting else []
+def drifts(rows: pd.DataFrame) -> bool:
+    """Whether over a third of the intervals from fewer runs miss the last one."""
+    last = rows.iloc[int(rows["runs"].argmax())]
+    earlier = rows[rows["runs"] < last["runs"]]
+    return bool(((earlier["high"] < last["low"]) | (earlier["low"] > last["high"])).mean() > 1 / 3)
