@@ -15,13 +15,13 @@ from ...sampling.tempering import CHAINS, GROUPS, convergence, sample
 from ..engine.response import Response
 from ..engine.support_check import check_support
 from .checks import (
-    misfit_alarms,
-    noise_alarms,
+    misfit_diagnostics,
+    noise_diagnostics,
     require_repeatable,
-    row_alarms,
+    row_diagnostics,
     rows_used,
-    sampler_alarms,
-    scatter_alarms,
+    sampler_diagnostics,
+    scatter_diagnostics,
 )
 from .likelihood import Fit, Likelihood
 from .observations import Observations
@@ -120,12 +120,12 @@ def calibrate(
     some = rng.choice(len(X), _CHECKED, replace=False)
     fit, checked = likelihood.fit(X[some]), check_support(response, X[some])
     informed = [prior.names.index(name) for name in posterior.informed]
-    alarms = [
-        *misfit_alarms(likelihood, fit, scores[some][:, informed], posterior.informed),
-        *scatter_alarms(observed, fit),
-        *noise_alarms(observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)),
-        *row_alarms(used, prior.names, informed),
-        *sampler_alarms(r_hat, prior.names, lost.any(1).mean()),
+    diagnostics = [
+        *misfit_diagnostics(likelihood, fit, scores[some][:, informed], posterior.informed),
+        *scatter_diagnostics(observed, fit),
+        *noise_diagnostics(observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)),
+        *row_diagnostics(used, prior.names, informed),
+        *sampler_diagnostics(r_hat, prior.names, lost.any(1).mean()),
         *concerning(response.diagnostics, observed.names),
         *checked.warnings,
     ]
@@ -138,7 +138,7 @@ def calibrate(
         pd.Series(r_hat, prior.names, name="r_hat"),
         likelihood.evaluations,
         checked,
-        sound(alarms),
+        sound(diagnostics),
     )
 
 

@@ -127,12 +127,12 @@ def multifidelity_moments(
     gain = np.divide(plain, squared_error, out=np.ones(len(names)), where=squared_error > 0)
     table = {"cost": prices, "runs": runs, "spent": spent, "correlation": correlation}
     table["used"] = np.isin(range(len(models)), used)
-    alarms = _alarms(labels, top, runs, failed, variance) + responses[top].diagnostics
-    mean, variance = (each.flagged(alarms, names) for each in (mean, variance))
+    diagnostics = _diagnostics(labels, top, runs, failed, variance) + responses[top].diagnostics
+    mean, variance = (each.flagged(diagnostics, names) for each in (mean, variance))
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))
-    about = names, sound(alarms), notes, responses[top].glossary
+    about = names, sound(diagnostics), notes, responses[top].glossary
     return MultiFidelityMoments(mean, variance, levels, gain, failed_fraction, n_pilot, *about)
 
 
@@ -216,17 +216,17 @@ def _outputs(label: str, response: Response, X: Array, costliest: Response) -> A
     return np.where(np.isfinite(y), y, np.nan)
 
 
-def _alarms(
+def _diagnostics(
     labels: list[str], top: int, runs: Array, failed: Array, variance: Estimate
 ) -> list[Diagnostic]:
-    alarms = []
+    diagnostics = []
     for level in np.flatnonzero(failed.any(axis=1)):
         effect = "That costs precision, but does not bias the estimates."
         if level == top:
             effect = "Those outputs' moments describe only the runs that succeeded."
         counts = {"failed": failed[level].max(), "runs": runs[level]}
-        alarms.append(Diagnostic("level_failed", subject=labels[level], effect=effect, **counts))
-    alarms += [Diagnostic("rough_variance")] * bool(
+        diagnostics.append(Diagnostic("level_failed", subject=labels[level], effect=effect, **counts))
+    diagnostics += [Diagnostic("rough_variance")] * bool(
         (variance.sampling_error > 0.5 * variance.value).any()
     )
-    return alarms
+    return diagnostics

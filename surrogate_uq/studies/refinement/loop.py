@@ -129,6 +129,7 @@ def refine(
         [*_compressions(targets), *shared_notes(response, slice(None))],
         sound(each for own in found for each in own),
         goals,
+        inputs.measured,
         inputs.glossary | declared,
     )
 

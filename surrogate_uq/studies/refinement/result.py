@@ -38,6 +38,8 @@ class Refinement(Result):
         How many times this call ran the simulator.
     unseen_share : float
         Of the simple boundaries near enough to matter, the share that no run lies behind.
+    measured : list of str
+        The inputs that are known only from measurements.
     """
 
     estimates: dict[str, Estimate]
@@ -50,6 +52,7 @@ class Refinement(Result):
     notes: list[str]
     warnings: list[Diagnostic]
     goals: Sequence[Goal]
+    measured: Sequence[str]
     glossary: Glossary = field(default_factory=Glossary)
 
     @property
