@@ -22,7 +22,7 @@ from ..core.arrays import Array, count
 from .commands.launch import Launch
 from .ledger import Ledger
 from .outcome import BACK_OFF, Outcome, call
-from .processes.process import POLL, Limits, Stopped
+from .processes.process import POLL, RunLimits, Stopped
 from .processes.worker import Isolated
 
 _CLUSTER_QUEUE = 2000  # runs handed to Dask at once: enough for a cluster to scale up on
@@ -37,7 +37,7 @@ class Task:
     retries: int
 
     def __call__(self, index: int, row: Array, stopped: Callable[[], bool] = bool) -> Outcome:
-        limits, start = Limits(self.timeout, stopped), time.monotonic()
+        limits, start = RunLimits(self.timeout, stopped), time.monotonic()
         pauses, retries = iter(BACK_OFF), self.retries
         while (outcome := self._attempt(index, row, limits)).reason:
             if outcome.pending:  # waiting here keeps the pause out of the run's timeout
@@ -50,7 +50,7 @@ class Task:
                 break
         return replace(outcome, seconds=time.monotonic() - start)
 
-    def _attempt(self, index: int, row: Array, limits: Limits) -> Outcome:
+    def _attempt(self, index: int, row: Array, limits: RunLimits) -> Outcome:
         if limits.stopped():
             raise Stopped
         if isinstance(self.target, Launch):

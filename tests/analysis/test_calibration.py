@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import surrogate_uq as suq
 from surrogate_uq.analysis.calibration import posterior
-from surrogate_uq.analysis.calibration.checks import sampler_alarms
+from surrogate_uq.analysis.calibration.checks import sampler_diagnostics
 from surrogate_uq.analysis.calibration.copula import MixtureCopula
 from surrogate_uq.analysis.calibration.likelihood import Likelihood
 from surrogate_uq.analysis.calibration.observations import Observations
@@ -221,7 +221,7 @@ def test_groups_that_disagree_fail_the_convergence_check():
     draws[:4, :, 1] += 1
     effective, r_hat = convergence(draws)
     assert effective[0] > 6000 and effective[1] < 200
-    assert "for 'b'" in str(*sampler_alarms(r_hat, ["a", "b"], 0))
+    assert "for 'b'" in str(*sampler_diagnostics(r_hat, ["a", "b"], 0))
 
 
 def test_observations_and_noise_are_matched_by_name():

@@ -4,7 +4,7 @@ from scipy import stats
 
 import surrogate_uq as suq
 from surrogate_uq import ExpectedShortfall
-from surrogate_uq.analysis.pbox.extremes import Landscape
+from surrogate_uq.analysis.pbox.extremes import StatisticMap
 
 NORMAL = {"x": suq.normal(mean=0, std=1)}
 
@@ -82,5 +82,5 @@ def test_bad_options_are_named(options):
 def test_a_probability_box_searches_with_enough_rows_for_the_tail():
     inputs = {"shift": suq.Interval(0, 1), "x": stats.norm()}
     box = suq.probability_box(lambda X: X.sum(1), inputs, n_aleatory=2**14, random_state=0)
-    search = Landscape(box.nesting, box.family, [suq.ExpectedShortfall(0.997)], range(1))
+    search = StatisticMap(box.nesting, box.family, [suq.ExpectedShortfall(0.997)], range(1))
     assert search.n * 0.003 >= 32

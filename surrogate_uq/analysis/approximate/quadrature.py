@@ -59,7 +59,7 @@ def quadrature_rule(inputs: Inputs, order: int | None, sparse: bool | None) -> R
     ]
     free = [j for j, every in enumerate(whole) if not every]
     parts = list(_smolyak(free, order)) if sparse else [(1, dict.fromkeys(free, order - 1))]
-    X, weights, probes = _assemble(lines, parts, order)
+    X, weights, checks = _assemble(lines, parts, order)
     exact = f"total degree {2 * order - 1}" if sparse else f"degree {2 * order - 1} in each input"
     assumption = (
         f"Assumes that the model is near a polynomial. The mean is exact up to {exact}, and the "
@@ -69,7 +69,7 @@ def quadrature_rule(inputs: Inputs, order: int | None, sparse: bool | None) -> R
         X[:, linked] = inputs.from_normal(X * linked)[:, linked]
         X, source = np.unique(X, axis=0, return_inverse=True)
         adder = csr_array((np.ones(source.size), (source.ravel(), np.arange(source.size))))
-        weights, probes = _matched(X, adder @ weights, probes @ adder.T, *moments)
+        weights, checks = _matched(X, adder @ weights, checks @ adder.T, *moments)
         assumption += (
             " Dependent inputs count by their total degree. If they are not normal, the mean is "
             "exact only up to degree 2 and the covariance up to degree 1; a higher order nears "
@@ -80,7 +80,7 @@ def quadrature_rule(inputs: Inputs, order: int | None, sparse: bool | None) -> R
         weights,
         eye_array(len(X), format="csr"),
         weights,
-        probes,
+        checks,
         f"{'sparse-grid' if sparse else 'Gauss'} quadrature of order {order}",
         assumption,
         (
@@ -130,10 +130,10 @@ def _smolyak(free: list[int], order: int) -> Iterator[tuple[int, dict[int, int]]
 def _assemble(
     lines: list[list[_GaussRule]], parts: list[tuple[int, dict[int, int]]], order: int
 ) -> tuple[Array, Array, csr_array]:
-    """The distinct rows of all grids, their weights, and a probe for each input."""
+    """The distinct rows of all grids, their weights, and a check for each input."""
     base = np.array([own[0].nodes[0] for own in lines])
     several = [j for j, own in enumerate(lines) if len(own[0].nodes) > 1]
-    blocks, weights, probes, start = [], [], [], 0
+    blocks, weights, checks, start = [], [], [], 0
     for multiple, extra in parts:
         used = {j: lines[j][extra.get(j, 0)] for j in {*several, *extra}}
         used = {j: line for j, line in used.items() if len(line.nodes) > 1}
@@ -145,24 +145,24 @@ def _assemble(
         for j, line in used.items():
             if extra.get(j) == order - 1:
                 top = own * (line.top / np.maximum(line.weights, 1e-300))[index[j]]
-                probes.append(np.array([top, np.full(len(X), j), start + np.arange(len(X))]))
+                checks.append(np.array([top, np.full(len(X), j), start + np.arange(len(X))]))
         blocks.append(X)
         weights.append(multiple * own)
         start += len(X)
     X, source = np.unique(np.vstack(blocks), axis=0, return_inverse=True)
-    values, inputs, rows = np.hstack([np.empty((3, 0)), *probes])
+    values, inputs, rows = np.hstack([np.empty((3, 0)), *checks])
     places = inputs.astype(int), source.ravel()[rows.astype(int)]
     total = np.bincount(source.ravel(), np.concatenate(weights))
     return X, total, csr_array((values, places), shape=(len(lines), len(X)))
 
 
 def _matched(
-    X: Array, weights: Array, probes: csr_array, mean: Array, covariance: Array
+    X: Array, weights: Array, checks: csr_array, mean: Array, covariance: Array
 ) -> tuple[Array, csr_array]:
     """The nearest weights that give the inputs their true mean and covariance.
 
     A rule in normal scores does so by itself only for normal inputs. The part of an output
-    that is linear in the inputs is then exact, so the probes are made blind to it.
+    that is linear in the inputs is then exact, so the checks are made blind to it.
     """
     std = np.sqrt(np.diag(covariance))
     varies = std > 0
@@ -172,7 +172,7 @@ def _matched(
     i, j = np.triu_indices(len(wanted))
     gaps = (wanted - Z.T * weights @ Z)[i, j]
     if abs(gaps).max() < 1e-8:
-        return weights, probes
+        return weights, checks
     if len(X) * len(gaps) > _MOST_VALUES:
         raise ValueError(
             f"A grid of {len(X):,} points is too large for {Z.shape[1] - 1} inputs that are "
@@ -184,5 +184,5 @@ def _matched(
     if abs(system @ change - gaps).max() > 1e-2:
         raise ValueError("This grid is too coarse to follow the inputs' dependence. Raise order=.")
     weights = weights + root * change
-    linear = (probes @ Z) @ np.linalg.solve(wanted, Z.T * weights)
-    return weights / weights.sum(), csr_array(probes - linear)
+    linear = (checks @ Z) @ np.linalg.solve(wanted, Z.T * weights)
+    return weights / weights.sum(), csr_array(checks - linear)

@@ -15,7 +15,7 @@ class Rule:
 
     Attributes
     ----------
-    probes : sparse array (checks, rows)
+    checks : sparse array (k, rows)
         Parts of the output that are small where the method's assumption holds.
     warning, tolerance
         The cause and the remedy if they are not, and from which share of the variance.
@@ -25,7 +25,7 @@ class Rule:
     weights: Array
     contrasts: csr_array
     strengths: Array
-    probes: csr_array
+    checks: csr_array
     title: str
     assumption: str
     warning: tuple[str, str]
@@ -43,6 +43,6 @@ class Rule:
 
     def strained(self, Y: Array) -> Array:
         """Which outputs show, in these very runs, that the assumption may not hold."""
-        rounding = abs(self.probes) @ (64 * np.spacing(abs(Y)))
-        seen = np.maximum(abs(self.probes @ (Y - Y[0])) - rounding, 0)
+        rounding = abs(self.checks) @ (64 * np.spacing(abs(Y)))
+        seen = np.maximum(abs(self.checks @ (Y - Y[0])) - rounding, 0)
         return np.asarray((seen**2).sum(0) > self.tolerance * abs(self.variance(Y)))

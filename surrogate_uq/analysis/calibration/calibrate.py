@@ -23,7 +23,7 @@ from .checks import (
     sampler_diagnostics,
     scatter_diagnostics,
 )
-from .likelihood import Fit, Likelihood
+from .likelihood import Likelihood, Residuals
 from .observations import Observations
 from .posterior import Posterior
 from .result import Calibration
@@ -123,7 +123,9 @@ def calibrate(
     diagnostics = [
         *misfit_diagnostics(likelihood, fit, scores[some][:, informed], posterior.informed),
         *scatter_diagnostics(observed, fit),
-        *noise_diagnostics(observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)),
+        *noise_diagnostics(
+            observed, fit, likelihood.run_variance(X[some]) * (include_noise is None)
+        ),
         *row_diagnostics(used, prior.names, informed),
         *sampler_diagnostics(r_hat, prior.names, lost.any(1).mean()),
         *concerning(response.diagnostics, observed.names),
@@ -142,7 +144,7 @@ def calibrate(
     )
 
 
-def _compared(observed: Observations, fit: Fit) -> pd.DataFrame:
+def _compared(observed: Observations, fit: Residuals) -> pd.DataFrame:
     columns = {
         "observations": observed.counts.astype(int),
         "observed": observed.mean,

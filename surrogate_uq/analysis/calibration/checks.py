@@ -12,7 +12,7 @@ from ...core.diagnostics import Diagnostic
 from ...inputs.copulas.empirical import EmpiricalCopula
 from ...inputs.joint import Inputs
 from ..engine.response import Response
-from .likelihood import Fit, Likelihood
+from .likelihood import Likelihood, Residuals
 from .observations import Observations
 
 _LEVEL = 1e-3
@@ -21,8 +21,8 @@ _MATERIAL = 0.25  # of the likelihood's variance: so much more widens a posterio
 _FEWEST_ROWS = 100
 
 
-def misfit_alarms(
-    likelihood: Likelihood, fit: Fit, scores: Array, names: list[str]
+def misfit_diagnostics(
+    likelihood: Likelihood, fit: Residuals, scores: Array, names: list[str]
 ) -> list[Diagnostic]:
     """`fit` is that of draws of the posterior, and `scores` theirs in the prior of `names`."""
     observed = likelihood.observed
@@ -46,7 +46,7 @@ def misfit_alarms(
     return []
 
 
-def scatter_alarms(observed: Observations, fit: Fit) -> list[Diagnostic]:
+def scatter_diagnostics(observed: Observations, fit: Residuals) -> list[Diagnostic]:
     """Where repeated observations differ by more than their stated noise."""
     freedom, scatter = observed.counts - 1, observed.scatter * observed.variance / fit.noise.mean(0)
     chances = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), scatter), 1)
@@ -63,7 +63,7 @@ def require_repeatable(response: Response, observed: Observations) -> None:
     response.require_repeatable("calibrate", least=least)
 
 
-def noise_alarms(observed: Observations, fit: Fit, left_out: Array) -> list[Diagnostic]:
+def noise_diagnostics(observed: Observations, fit: Residuals, left_out: Array) -> list[Diagnostic]:
     """Where a random simulator's variance was `left_out` by default, and would matter."""
     ratios = left_out.mean(0) / (fit.noise + fit.errors**2).mean(0)
     if not ratios[j := int(ratios.argmax())] > _MATERIAL:
@@ -84,14 +84,14 @@ def rows_used(prior: Inputs, scores: Array) -> Array:
     return used
 
 
-def row_alarms(used: Array, names: list[str], informed: list[int]) -> list[Diagnostic]:
+def row_diagnostics(used: Array, names: list[str], informed: list[int]) -> list[Diagnostic]:
     """Where the observations leave few rows of a prior that is a sample."""
     if not (few := [j for j in informed if used[j] < _FEWEST_ROWS]):
         return []
     return [Diagnostic("few_prior_rows", names=[names[j] for j in few], rows=used[few].min())]
 
 
-def sampler_alarms(r_hat: Array, names: list[str], lost: float) -> list[Diagnostic]:
+def sampler_diagnostics(r_hat: Array, names: list[str], lost: float) -> list[Diagnostic]:
     """`lost` is the prior's probability of no output."""
     worst = Diagnostic(
         "not_converged", r_hat=r_hat.max(), name=names[r_hat.argmax()], limit=MOST_R_HAT

@@ -18,7 +18,7 @@ _NEGLIGIBLE = 0.01  # of the noise's variance: it would widen a posterior by 0.5
 
 
 @dataclass(frozen=True)
-class Fit:
+class Residuals:
     """At each row: the observed `outputs`, the surrogate's standard `errors` in them, the variance
     `noise` of the observations' means, their χ², and the log likelihood up to a constant."""
 
@@ -82,7 +82,7 @@ class Likelihood:
                     variance[:, k] = output.known.variance(rows, means[:, j])
         return np.asarray(variance * self.observed.averaged)
 
-    def fit(self, X: Array, *, with_error: bool = True) -> Fit:
+    def fit(self, X: Array, *, with_error: bool = True) -> Residuals:
         self.evaluations += len(X)
         columns, noise = self.observed.columns, self.observed.variance[None]
         if self.noisy:
@@ -97,7 +97,7 @@ class Likelihood:
                     (self.observed.mean - outputs) / np.sqrt(noise), factors
                 )
                 errors = np.sqrt(np.mean(drawn**2, axis=0))
-                return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
+                return Residuals(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
         else:  # for a foreign regressor too, since what is known of the simulator is in the runs
             fitted, rows = self.response.surrogate.fitted_, self.response.received(X)
             outputs = fitted.decoder(components := fitted.components(rows))[:, columns]
@@ -109,12 +109,12 @@ class Likelihood:
                 scale = np.sqrt(noise + modes[-1] ** 2)
                 residuals = (self.observed.mean - outputs) / scale
                 misfit, log_determinant = _low_rank(residuals, modes / scale, stds)
-                return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
+                return Residuals(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
         with np.errstate(over="ignore", invalid="ignore"):
             variance = noise + errors**2
             misfit = ((self.observed.mean - outputs) ** 2 / variance).sum(1)
         log_determinant = np.log(variance / self.observed.variance).sum(1)
-        return Fit(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
+        return Residuals(outputs, errors, noise, misfit, -(misfit + log_determinant) / 2)
 
 
 def _low_rank(residuals: Array, modes: Array, stds: Array) -> tuple[Array, Array]:

@@ -10,8 +10,8 @@ from ...inputs.copulas.elliptical import GaussianCopula
 from ...inputs.joint import Inputs
 from ...inputs.joint.sampled import sampled_inputs
 from .copula import MixtureCopula, marginal_table
-from .law import Updated
 from .likelihood import Likelihood
+from .marginal import Updated
 from .smoothing import POINTS, Smooth, smooth
 
 _ROWS = 512

@@ -225,7 +225,9 @@ def _diagnostics(
         if level == top:
             effect = "Those outputs' moments describe only the runs that succeeded."
         counts = {"failed": failed[level].max(), "runs": runs[level]}
-        diagnostics.append(Diagnostic("level_failed", subject=labels[level], effect=effect, **counts))
+        diagnostics.append(
+            Diagnostic("level_failed", subject=labels[level], effect=effect, **counts)
+        )
     diagnostics += [Diagnostic("rough_variance")] * bool(
         (variance.sampling_error > 0.5 * variance.value).any()
     )

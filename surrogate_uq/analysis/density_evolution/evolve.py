@@ -99,7 +99,7 @@ def evolve_density(
         solution.variance_error,
         error,
         solution.lost_mass,
-        sound([*_alarms(solution, error, rtol), *left_out_error(inputs, "evolve_density")]),
+        sound([*_diagnostics(solution, error, rtol), *left_out_error(inputs, "evolve_density")]),
         solution,
         inputs.glossary,
     )
@@ -117,7 +117,7 @@ def _refinements(problem: Problem, most: int, random: np.random.Generator) -> It
         yield solution
 
 
-def _alarms(solution: Solution, error: Array, rtol: float) -> Iterator[Diagnostic]:
+def _diagnostics(solution: Solution, error: Array, rtol: float) -> Iterator[Diagnostic]:
     times, reached = solution.problem.times, solution.reached
     if solution.stop:
         yield Diagnostic("solver_stopped", reason=solution.stop, time=times[reached])

@@ -38,17 +38,17 @@ class FokkerPlanck(Solution):
     def _march(self) -> None:
         problem, diffusion = self.problem, self.problem.noise**2
         clock = problem.clock(self.strain / 4)
-        # From a point start every step is long beside the law's age, so accuracy needs a floor.
+        # From a point start every step is long beside the time elapsed, so take enough of them.
         fastest = self.strain / (0.04 * clock.step)
         longest, clock.growth = clock.longest, 2**0.5**self.level
         cloud = _start(problem.inputs, self.cells, self.least)
-        owed, kept = 0.0, 1.0  # the time whose noise is still to be added; the mass still held
+        pending, kept = 0.0, 1.0  # the time whose noise is still to be added; the mass still held
         for index, until in enumerate(problem.times):
             # Close times must not force the same steps on every level: that would hide their error.
             clock.longest = min(longest, (until - clock.now) / 2**self.level)
             while clock.now < until:
                 step = clock.propose(until)
-                grid = remesh(cloud, diffusion * (owed + step / 2), self.cells)
+                grid = remesh(cloud, diffusion * (pending + step / 2), self.cells)
                 before, trimmed = grid.cloud(self.least)
                 # A tail that runs away stretches the cells beyond the standard deviation. They then
                 # scatter the mass across the pole, where it would seem to survive.
@@ -58,15 +58,15 @@ class FokkerPlanck(Solution):
                 rate = min(self._rate(before, clock.now + step), fastest)
                 excess = max(excess, step * rate / self.strain)
                 if clock.judge(step, until, excess):
-                    cloud, owed, kept = after, step / 2, kept * (1 - trimmed) * (1 - escaped)
+                    cloud, pending, kept = after, step / 2, kept * (1 - trimmed) * (1 - escaped)
                 if 1 - kept > MOST_LOST:
                     raise Stalled(
                         f"By t = {clock.now:.6g}, over {MOST_LOST:.0%} of the mass is lost: "
                         "trajectories blow up, or reach states where the drift is not finite"
                     )
-            self.grids.append(remesh(cloud, diffusion * owed, self.cells))
+            self.grids.append(remesh(cloud, diffusion * pending, self.cells))
             self.mean[index] = cloud.mean
-            self.covariance[index] = cloud.covariance + np.diag(diffusion * owed)
+            self.covariance[index] = cloud.covariance + np.diag(diffusion * pending)
             self.lost_mass[index], self.reached = 1 - kept, index + 1
 
     def _carry(self, cloud: Cloud, t: float, step: float) -> tuple[Cloud, float, float]:

@@ -52,7 +52,7 @@ class Solution(ABC):
         """The greatest of the mean's error in stds, the variance's relative one and the CDF's."""
         size, std = abs(self.mean), np.sqrt(self.variance)
         spread = std > 100 * ROUNDING * size + 1e-130
-        # A state without spread may pass through 0, where its size is no yardstick.
+        # A state without spread may pass through 0, where its size is no scale for its error.
         scale = np.where(spread, std, np.maximum(size, self.extent) + 1e-130)
         errors = [self.mean_error / scale, self.variance_error / scale**2, self.cdf_error * spread]
         return np.max(errors, axis=0)

@@ -17,8 +17,8 @@ from ..engine.statistics import Probability, Statistic
 from ..engine.subsample import Subsample
 from ..engine.support_check import SupportCheck
 from ..engine.variables import intervals
-from .extremes import Landscape, samples_of
-from .family import usable
+from .distributions import usable
+from .extremes import StatisticMap, samples_of
 from .nesting import Nesting
 
 _CONTENDERS = 4  # on each side, the best of the sampled points
@@ -89,14 +89,21 @@ class Bounds:
         return f"Bounds(lower={self.lower!r}, upper={self.upper!r})"
 
 
-def bound(landscape: Landscape, found: Array, support: SupportCheck) -> Bounds:
-    """The bounds of a landscape's one statistic, among the points `found` and the best sampled.
+def bound(statistic_map: StatisticMap, found: Array, support: SupportCheck) -> Bounds:
+    """The bounds of the map's one statistic, among the points `found` and the best sampled.
 
     The bounds of each of the surrogate's draws are taken over points all across the intervals,
     since the truth may have its extreme where the surrogate does not.
     """
-    nesting, family, (statistic,) = landscape.nesting, landscape.family, landscape.statistics
-    chosen, rough = slice(landscape.columns.start, landscape.columns.stop), landscape.rough[:, 0]
+    nesting, family, (statistic,) = (
+        statistic_map.nesting,
+        statistic_map.family,
+        statistic_map.statistics,
+    )
+    chosen, rough = (
+        slice(statistic_map.columns.start, statistic_map.columns.stop),
+        statistic_map.rough[:, 0],
+    )
     few = _CONTENDERS if rough.shape[1] == 1 else 1
     best = [np.argsort(sign * rough, axis=0, kind="stable")[:few].ravel() for sign in (1, -1)]
     points = np.unique(np.vstack([found, family.points[np.concatenate(best)]]), axis=0)

@@ -18,10 +18,10 @@ from ..engine.estimator import tail_diagnostics
 from ..engine.response import Response
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.variables import intervals
-from .family import Distributions, sketch_levels
+from .distributions import Distributions, sketch_levels
 from .nesting import Nesting, aleatory_columns
 from .result import ProbabilityBox
-from .search import landmarks
+from .search import centre_and_corners
 
 MOST_POINT_VALUES = 2**26  # aleatory samples times inputs or outputs, at one epistemic point
 MOST_CURVES = 2**21  # epistemic points times outputs
@@ -94,7 +94,7 @@ def probability_box(
         cube = {f"u{k}": Interval(0, 1) for k in range(len(unknowns))}
         points = design(cube, outer, method=epistemic_method, random_state=placing)
     if search:
-        points = np.vstack([points, landmarks(len(unknowns), placing)])
+        points = np.vstack([points, centre_and_corners(len(unknowns), placing)])
     nesting = Nesting(response, inner)
     checked = _support(nesting)
     levels = sketch_levels(inner, int(np.clip(_KEPT_VALUES / (len(points) * m), 9, _LEVELS)))

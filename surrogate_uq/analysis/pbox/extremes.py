@@ -9,7 +9,7 @@ from ...core.arrays import Array
 from ...sampling.weighted import Weighted
 from ..engine.outputs import FEW_OUTPUTS
 from ..engine.statistics import Probability, Quantile, Statistic
-from .family import Distributions, blocks_of, usable
+from .distributions import Distributions, blocks_of, usable
 from .nesting import Nesting
 from .search import descend, starts
 
@@ -39,7 +39,7 @@ def _guide(statistic: Statistic, values: Array, scale: float) -> Array:
     return np.where(np.isnan(values).all(1), np.nan, guide)
 
 
-class Landscape:
+class StatisticMap:
     """Some statistics of some outputs, at every point that a search has tried.
 
     Searches for different statistics and outputs often take the same path, which is run once.

@@ -22,8 +22,8 @@ from ..engine.response import Response
 from ..engine.statistics import Mean, Probability, Quantile, Statistic
 from ..engine.support_check import SupportCheck
 from .bounds import Bounds, bound
-from .extremes import Landscape
-from .family import Distributions
+from .distributions import Distributions
+from .extremes import StatisticMap
 from .nesting import Nesting
 
 STANDARD = (Mean(), Quantile(0.05), Quantile(0.5), Quantile(0.95))
@@ -72,15 +72,15 @@ class ProbabilityBox(Queries[Bounds, Bounds]):
     def response(self) -> Response:
         return self.nesting.response
 
-    def _found(self, landscape: Landscape) -> Array:
-        return landscape.search() if self.search else self.family.points[:0]
+    def _found(self, statistic_map: StatisticMap) -> Array:
+        return statistic_map.search() if self.search else self.family.points[:0]
 
     def _compute(self, statistic: Statistic) -> Bounds:
         """Arrays over the outputs."""
         if (known := self._bounds.get((statistic, self.columns))) is None:
             with serial_blas():
-                landscape = Landscape(self.nesting, self.family, [statistic], self.columns)
-                known = bound(landscape, self._found(landscape), self.support)
+                statistic_map = StatisticMap(self.nesting, self.family, [statistic], self.columns)
+                known = bound(statistic_map, self._found(statistic_map), self.support)
             own = concerning(self.shared, self.names), () if statistic.joint else self.names
             known = replace(known, lower=known.lower.flagged(*own), upper=known.upper.flagged(*own))
             sound([*known.lower.warnings, *known.upper.warnings], known=self.warnings)
@@ -112,7 +112,9 @@ class ProbabilityBox(Queries[Bounds, Bounds]):
             if self.search:
                 levels = _CURVE_LEVELS if self.n_aleatory > 1 else _CURVE_LEVELS[:1]
                 one = range(column, column + 1)
-                found = Landscape(self.nesting, self.family, [*map(Quantile, levels)], one).search()
+                found = StatisticMap(
+                    self.nesting, self.family, [*map(Quantile, levels)], one
+                ).search()
                 more = Distributions.of(
                     self.nesting, found, self.family.levels, slice(column, column + 1)
                 )

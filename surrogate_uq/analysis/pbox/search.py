@@ -19,7 +19,7 @@ _MOST_SWEEPS = 4
 _APART = 0.25
 
 
-def landmarks(k: int, rng: np.random.Generator) -> Array:
+def centre_and_corners(k: int, rng: np.random.Generator) -> Array:
     """The centre and the corners of the cube; of many corners, a balanced choice."""
     if k <= _ALL_CORNERS:
         corners = np.array(list(product((0.0, 1.0), repeat=k)))

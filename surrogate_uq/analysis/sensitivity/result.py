@@ -13,7 +13,7 @@ from ...core.result import Result, Summary, draws_on_axes
 from ..engine.notes import shared_notes
 from ..engine.outputs import FEW_OUTPUTS, ByOutput
 from ..engine.support_check import SupportCheck
-from .shares import Shares
+from .decomposition import Decomposition
 
 ALL_OUTPUTS = "all outputs"
 
@@ -28,7 +28,7 @@ class Sensitivity(Result, ByOutput):
         The inputs, or their groups, in the order of the indices.
     """
 
-    shares: Shares
+    shares: Decomposition
     names: list[str]
     column: int | None  # of `shares.estimate`; None for every output
     title: ClassVar[str]

@@ -149,7 +149,7 @@ class PickFreeze:
 
 
 @dataclass(frozen=True)
-class Chains:
+class Permutations:
     """Shapley effects. A and B exchange one factor after another, in a random order.
 
     The factors not yet exchanged follow their conditional law, so every row has the inputs' law.
@@ -159,7 +159,7 @@ class Chains:
     factors: Factors
     divisible = False
 
-    def only(self, chosen: Array) -> "Chains":
+    def only(self, chosen: Array) -> "Permutations":
         return self
 
     @property
@@ -228,4 +228,4 @@ class Chains:
         return np.asarray(within / np.maximum(within.sum(0), 1))
 
 
-Scheme: TypeAlias = PickFreeze | Chains
+Scheme: TypeAlias = PickFreeze | Permutations

@@ -11,11 +11,11 @@ from ...core.diagnostics import sound
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs
 from ..engine.response import Response
+from .decomposition import measure
 from .factors import Factors, Groups
-from .focus import event_of
+from .importance import event_of
 from .result import Sensitivity
-from .schemes import Chains
-from .shares import measure
+from .schemes import Permutations
 from .sobol import POLICIES
 
 _LARGEST_ATOM = 0.05
@@ -98,7 +98,7 @@ def shapley_effects(
     _require_conditionals(response.inputs, factors := Factors.of(response.inputs, groups))
     response.require_repeatable("shapley_effects")
     event = event_of(response, above, below, where, output)
-    shares = measure(response, Chains(response.inputs, factors), n_samples, event)
+    shares = measure(response, Permutations(response.inputs, factors), n_samples, event)
     sound(shares.estimate[-1, 0].warnings)
     return ShapleyEffects(shares, factors.names, 0 if event or response.single else None)
 

@@ -13,12 +13,12 @@ from ...core.result import draws_on_axes
 from ...inputs.joint import Inputs
 from ..engine.notes import shared_notes
 from ..engine.response import Response
+from .decomposition import measure
 from .factors import Factors, Groups
-from .focus import event_of
+from .importance import event_of
 from .main_effects import MainEffect, conditional_means
 from .result import Sensitivity
 from .schemes import PickFreeze
-from .shares import measure
 
 POLICIES = ("use", "clip", "raise")  # redrawing would make the inputs depend on each other
 _FREE_PAIRS = 1000  # pairs times outputs, up to which second-order indices come unasked

@@ -17,13 +17,13 @@ from ..engine.draws import DRAWS, Draws
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
 from ..engine.subsample import CHUNK_VALUES
-from .focus import Event
+from .importance import Event
 from .schemes import Pairs, Scheme
 
 _BATCH_ROWS = 2**12  # short replicates share a call of the model
-_PROBE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
-_LEAST_PROBED = 32  # pairs
-_MINOR = 0.003  # factors with a smaller share are all alike to the probe
+_SUBSAMPLE_ROWS = 2**13  # of the draws, where the factors get pairs by their size; else twice that
+_LEAST_SUBSAMPLED = 32  # pairs
+_MINOR = 0.003  # factors with a smaller share all get as many rows of the subsample
 
 
 def _weighed(values: Array, weights: Array) -> Array:
@@ -162,7 +162,9 @@ class Sums:
         depth = draws.n + len(draws.resampling(1))
         # A surrogate's draws lie nearer to the model than a regressor's or an event's do.
         near = depth == draws.n + 1 and self.scheme.divisible and self.event is None
-        return self._probed(both, depth, sizes, _PROBE_ROWS // 2 if near else _PROBE_ROWS, rng)
+        return self._subsampled(
+            both, depth, sizes, _SUBSAMPLE_ROWS // 2 if near else _SUBSAMPLE_ROWS, rng
+        )
 
     @working("Input errors")
     def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
@@ -186,10 +188,10 @@ class Sums:
             return np.array([self._at(scheme, X.reshape(-1, len(inputs))) for X in points])
 
         if linked.isdisjoint(name for name in laws.names if not inputs[name].source):
-            return self._probed(reweighed, laws.n + 1, sizes, rows, rng)
-        return self._probed(redrawn, laws.n + 1, sizes, rows // 16, rng)
+            return self._subsampled(reweighed, laws.n + 1, sizes, rows, rng)
+        return self._subsampled(redrawn, laws.n + 1, sizes, rows // 16, rng)
 
-    def _probed(
+    def _subsampled(
         self,
         function: Callable[[Scheme, Pairs], Array],
         depth: int,
@@ -204,9 +206,9 @@ class Sums:
         roots = np.sqrt(np.maximum(sizes, _MINOR))
         wanted = rows / 2 * roots / (roots.sum() + roots.max())
         if not self.scheme.divisible:
-            wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_PROBED)
+            wanted[:] = max(2 * rows / self.scheme.rows, 4 * _LEAST_SUBSAMPLED)
         counts = 2 ** np.round(
-            np.log2(wanted.clip(_LEAST_PROBED, max(rows / 8, _LEAST_PROBED)))
+            np.log2(wanted.clip(_LEAST_SUBSAMPLED, max(rows / 8, _LEAST_SUBSAMPLED)))
         ).astype(int)
         total, stream, ends = np.zeros((depth, *self.shape)), self.stream(rng), np.unique(counts)
         for end, n in zip(ends, np.diff(ends, prepend=0).tolist()):

@@ -132,7 +132,7 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Solution:
+class Inversion:
     """The crossing of `level` that follows position `k` of a trace."""
 
     trace: Trace
@@ -140,9 +140,9 @@ class Solution:
     k: int
 
     @staticmethod
-    def of(trace: Trace, level: float, k: int, close: float = _CLOSE) -> "Solution":
+    def of(trace: Trace, level: float, k: int, close: float = _CLOSE) -> "Inversion":
         """With points added at the crossing, and at each end of its interval."""
-        found = Solution(trace, level, k)
+        found = Inversion(trace, level, k)
         found = found._on(trace.closing_in("value", level, k, close))
         if np.isnan(trace.estimate.low).any():
             return found
@@ -151,13 +151,13 @@ class Solution:
             found = found._on(found.trace.closing_in(name, level, position, max(close, _EDGE)))
         return found
 
-    def _on(self, trace: Trace) -> "Solution":
+    def _on(self, trace: Trace) -> "Inversion":
         """The same crossing on a trace with more points."""
         above = trace.estimate.value > self.level
         found = np.flatnonzero(above[1:] != above[:-1])
         a, b = self.trace.values[self.k : self.k + 2]
         found = found[(a <= trace.values[found]) & (trace.values[found] < b)]
-        return Solution(trace, self.level, int(found[len(found) // 2]))
+        return Inversion(trace, self.level, int(found[len(found) // 2]))
 
     def _exits(self, low: Array, high: Array) -> list[tuple[str, int]]:
         """To each side, the edge of the band that leaves the level, and the position before."""

@@ -19,7 +19,7 @@ from ..engine.statistics import Probability
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.variables import Variable
 from .curve import Curve
-from .inversion import Solution, Trace, check_level, not_one_crossing
+from .inversion import Inversion, Trace, check_level, not_one_crossing
 
 _DEPTH = 1e-6  # of a curve's largest probability; `at` and `solve` warn of what lies deeper
 _DRAWN = 400
@@ -150,7 +150,7 @@ class Sweep(Result, OutputRange):
         if len(found := trace.crossings(level)) != 1:
             advice = "Choose one with between=(low, high)" if found else "Sweep a wider range"
             raise NoSingleCrossingError(not_one_crossing(trace, level), advice)
-        solution = Solution.of(trace, level, found[0])
+        solution = Inversion.of(trace, level, found[0])
         nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
         own = concerning(located(trace.curve, nearest), self._subjects)
         return solution.estimate.flagged(
@@ -238,7 +238,7 @@ class Sweep(Result, OutputRange):
         for one, panel in zip(self._panels(), grid):
             trace, places = one._trace("plot"), []
             if level is not None and not discrete:
-                solutions = [Solution.of(trace, level, k) for k in trace.crossings(level)]
+                solutions = [Inversion.of(trace, level, k) for k in trace.crossings(level)]
                 places = [each.estimate for each in solutions]
                 trace = trace.adding([x for each in solutions for x in each.trace.values])
             x = trace.values

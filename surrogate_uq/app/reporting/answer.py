@@ -25,7 +25,7 @@ from ...core.result import Result
 from ..study.findings import Findings, is_field, json_key, shown_outputs, tails
 from ..study.questions.alternatives import Alternative, reworded
 from ..study.questions.sweeps import Sizing
-from .blocks import Cell, Grid
+from .blocks import Cell, TextTable
 
 MOST_LINES = 6  # of a result with many figures of equal rank
 _MOST_READ = 4  # rows of a table without intervals
@@ -75,7 +75,7 @@ def answers(result: Result, glossary: Glossary) -> list[Answer]:
         *lines, last = (Answer.of(figure, glossary) for figure in figures[:MOST_LINES])
         more = len(figures) - MOST_LINES
         return [*lines, last.noting(f"Its section has {more} more rows.") if more > 0 else last]
-    grid = Grid.of(summary.table, "", glossary)
+    grid = TextTable.of(summary.table, "", glossary)
     rows = [
         f"{', '.join(name.text for name in row[: grid.labels] if name.text)}: "
         + ", ".join(f"{a.text} {b.text}" for a, b in [*zip(grid.head, row)][grid.labels :][:2])

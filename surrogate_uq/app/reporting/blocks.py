@@ -52,7 +52,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table as text. The first `labels` columns name the rows."""
 
     caption: str
@@ -70,7 +70,7 @@ class Grid:
         *,
         numbers: bool = False,
         most: int = MOST_ROWS,
-    ) -> "Grid":
+    ) -> "TextTable":
         """Names get their units from `glossary`. With `numbers`, text too is set as figures."""
         known = glossary or Glossary()
 
@@ -95,7 +95,9 @@ class Grid:
             before = labels
         numeric = [numbers or pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
         titles = [Cell(known.label(str(_HEADINGS.get(name, name)))) for name in head]
-        return Grid(caption, titles, rows, depth, [False] * depth + numeric, len(frame) - len(rows))
+        return TextTable(
+            caption, titles, rows, depth, [False] * depth + numeric, len(frame) - len(rows)
+        )
 
 
 _ERRORS = ("sampling_error", "surrogate_error", "input_error")
@@ -144,8 +146,8 @@ class Section:
 
     heading: str
     sentences: Sequence[str] = ()
-    grids: Sequence[Grid] = ()
+    grids: Sequence[TextTable] = ()
     pictures: Sequence[Picture] = ()
-    folded: Sequence[Grid] = ()
+    folded: Sequence[TextTable] = ()
     listing: tuple[str, str] | None = None
     pictures_first: bool = False

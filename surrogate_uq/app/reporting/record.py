@@ -15,7 +15,7 @@ from ...inputs.joint import Inputs
 from ...simulation.storage.digest import file_digest
 from ...surrogates.checks import MOST_INPUTS
 from ..study.file import Study
-from .blocks import Grid, Section
+from .blocks import Section, TextTable
 
 _PACKAGES = ("surrogate_uq", "numpy", "scipy", "scikit-learn", "pandas", "numba")
 
@@ -49,12 +49,12 @@ def inputs(
             spans = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in ranges.items()}
             table["in the runs"] = ["" if n in joint.categories else spans.get(n, "") for n in own]
         if own:
-            grids.append(Grid.of(table, f"Distributions{where}", glossary, most=MOST_INPUTS))
+            grids.append(TextTable.of(table, f"Distributions{where}", glossary, most=MOST_INPUTS))
         if first[1] and not copula:
             sentences.append(f"In {listed} the inputs are taken as independent.")
         elif copula if key is first else key[1:] != first[1:]:
             caption = f"Correlations{where} (copula: {copula})"
-            grids.append(Grid.of(_correlations(joint).to_frame("rank correlation"), caption))
+            grids.append(TextTable.of(_correlations(joint).to_frame("rank correlation"), caption))
     return Section("Inputs", sentences, grids)
 
 
@@ -116,6 +116,6 @@ def repeating(
     versions += [f"{package} {version(package)}" for package in _PACKAGES]
     facts.append(("Versions", f"{', '.join(versions)}; {platform.system()} {platform.machine()}"))
     labels, texts = zip(*facts)
-    grid = Grid.of(pd.DataFrame({"": texts}, list(labels)))
+    grid = TextTable.of(pd.DataFrame({"": texts}, list(labels)))
     listing = (study.path.name, study.shareable) if study else None
     return Section("To repeat this", sentences, [grid], listing=listing)

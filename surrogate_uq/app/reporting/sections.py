@@ -25,7 +25,7 @@ from ...surrogates.validation import LEAST_Q2
 from ..study.findings import Findings, is_field, shown_outputs
 from ..study.questions.alternatives import Alternative
 from .answer import leading_changes
-from .blocks import Cell, Grid, Picture, Section
+from .blocks import Cell, Picture, Section, TextTable
 
 _FEW = 4  # outputs that get pictures and tables in full
 _MOST_PICTURES = 36
@@ -36,9 +36,9 @@ _MOST_INPUTS = 6  # whose values stand beside a run: the most relevant
 _FOLDER = re.compile(r"(?<= \(see ).*[/\\](?=run-\d+-\w+\))")  # a reviewer needs no local path
 
 
-def _grid(summary: Summary, glossary: Glossary, warnings: Any = (), caption: str = "") -> Grid:
+def _grid(summary: Summary, glossary: Glossary, warnings: Any = (), caption: str = "") -> TextTable:
     """Its table, with each row's unit and verdict."""
-    return Grid.of(summary.annotated(glossary, warnings), caption, glossary)
+    return TextTable.of(summary.annotated(glossary, warnings), caption, glossary)
 
 
 @singledispatch
@@ -58,15 +58,17 @@ def section(result: Result, glossary: Glossary) -> Section:
 @section.register
 def _calibration(result: Calibration, glossary: Glossary) -> Section:
     own = section.dispatch(Result)(result, glossary)
-    fit = Grid.of(result.outputs, "The observations beside the posterior's prediction", glossary)
-    uncertain = Grid.of(result.to_frame().query("prior_std != 0"), "", glossary)
+    fit = TextTable.of(
+        result.outputs, "The observations beside the posterior's prediction", glossary
+    )
+    uncertain = TextTable.of(result.to_frame().query("prior_std != 0"), "", glossary)
     return replace(own, heading="Calibration", grids=[*[uncertain] * bool(uncertain.rows), fit])
 
 
 @section.register
 def _difference(result: Difference, glossary: Glossary) -> Section:
     own = section.dispatch(Result)(result, glossary)
-    changed = Grid.of(result.changes, "The inputs that differ", glossary)
+    changed = TextTable.of(result.changes, "The inputs that differ", glossary)
     return replace(own, grids=[*own.grids, *[changed] * bool(changed.rows)])
 
 
@@ -134,7 +136,7 @@ def _distributions(
     else:
         caption = "Each figure above its 95% interval"
         own = [figure for figure in summary.figures if figure.output in result.names]
-        grids = [Grid.of(_by_output(own), caption, glossary, numbers=True)]
+        grids = [TextTable.of(_by_output(own), caption, glossary, numbers=True)]
         folded = [_grid(summary, glossary, caption="With the standard errors")]
     pictures = []
     if sampled and is_field(curve.names):
@@ -228,7 +230,7 @@ def _sensitivity(result: Sensitivity, glossary: Glossary) -> Section:
             meaning += " The table gives each output's column in the picture."
         draw = partial(plot_share_map, shares.iloc[:, :_MOST_PICTURES], None)
         pictures = [Picture.of(draw, "Shares of the variance, by output", glossary, "wide")]
-    grid = Grid.of(leading, f"The leading inputs, by {result.ranking} with 95% intervals")
+    grid = TextTable.of(leading, f"The leading inputs, by {result.ranking} with 95% intervals")
     whole = _grid(summary, Glossary(), caption=summary.title)
     return Section(
         "Sensitivity", [meaning, *summary.notes], [grid], pictures, [whole], pictures_first=True
@@ -262,7 +264,7 @@ def validation(surrogate: Any, glossary: Glossary) -> Section:
         **{"greatest run": pd.Series(checked.actual.max(0), checked.names)},
     )
     caption = "The worst predicted first" * (len(worst) > 1)
-    grid = Grid.of(table, caption, glossary, numbers=True, most=most)
+    grid = TextTable.of(table, caption, glossary, numbers=True, most=most)
     size = "half" if len(worst) <= _FEW else "small"
     pictures = [
         Picture.of(partial(checked.plot, name), f"Predicted against actual {name}", glossary, size)
@@ -284,7 +286,7 @@ def support(check: SupportCheck, glossary: Glossary) -> Section:
     if (check.by_input["below"] + check.by_input["above"]).max() >= 0.01:  # else, no bar shows
         pictures = [Picture.of(check.plot, "The probability outside the runs' range", glossary)]
     sentences = [summary.title.removeprefix("Support: "), *summary.notes]
-    return Section("Support", sentences, [], pictures, [Grid.of(table, "By input", glossary)])
+    return Section("Support", sentences, [], pictures, [TextTable.of(table, "By input", glossary)])
 
 
 def runs_to_check(
@@ -299,13 +301,13 @@ def runs_to_check(
         reasons = [_FOLDER.sub("", reason)[-400:] for reason in runs.reasons]
         why = pd.Series(reasons or "", runs.failed.index, name="reason")
         table = pd.concat([why, runs.failed.filter(inputs)], axis=1).rename_axis("run")
-        grids.append(Grid.of(table, "Failed", glossary))
+        grids.append(TextTable.of(table, "Failed", glossary))
     names = [name for name in _worst_first(checked) if name in shown][:SEPARATE_OUTPUTS]
     first = len(grids) + 1
     if len(names) > _FEW:
         worst = pd.concat({name: checked.worst(1, name) for name in names}, names=["output", "run"])
         caption = "The run missed by most, for the outputs predicted worst"
-        grids.append(Grid.of(worst.reset_index("run"), caption, glossary))
+        grids.append(TextTable.of(worst.reset_index("run"), caption, glossary))
     else:
         for name in names:
             worst = checked.worst(_WORST, name)
@@ -313,6 +315,6 @@ def runs_to_check(
                 worst = pd.concat([worst, runs.X.filter(inputs).loc[worst.index]], axis=1)
             worst.index = pd.Index(map(str, worst.index), name="run")
             label = glossary.label(name) if glossary else name
-            grids.append(Grid.of(worst, f"Predicted worst: {label}", glossary))
+            grids.append(TextTable.of(worst, f"Predicted worst: {label}", glossary))
     sentence = f"{failed} A run that is missed by far more than the others may be a faulty one."
     return Section("Runs to check", [sentence], grids[:first], folded=grids[first:])

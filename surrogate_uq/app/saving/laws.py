@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from scipy.stats import CensoredData
 
 from ...analysis.calibration.copula import MixtureCopula
-from ...analysis.calibration.law import Updated
+from ...analysis.calibration.marginal import Updated
 from ...inputs.categorical import Categorical
 from ...inputs.continuous import ScipyLaw, Truncated, WaldLaw
 from ...inputs.copula import Blocks, Copula, DependentCopula

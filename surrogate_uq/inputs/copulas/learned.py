@@ -31,7 +31,7 @@ _SIGNIFICANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Candidate:
+class FittedFamily:
     """A family at its best parameters, the logarithm of its weight, and a way to draw others."""
 
     copula: Copula
@@ -44,7 +44,7 @@ class Group:
     """Columns that one copula joins, and the candidates for it."""
 
     columns: Array
-    candidates: list[Candidate]
+    candidates: list[FittedFamily]
 
     @property
     def evidence(self) -> float:
@@ -154,7 +154,7 @@ class LearnedCopula(Copula):
         return f"{self.best!r}, the likeliest for {self.measurements:,} measurements"
 
 
-def _candidates(scores: Array) -> list[Candidate]:
+def _candidates(scores: Array) -> list[FittedFamily]:
     """The prior is a quarter Gaussian, a quarter Student, and half Archimedean."""
     signs = np.where(np.linalg.eigh(np.corrcoef(scores.T))[1][:, -1] < 0, -1.0, 1.0)
     signs *= signs[0]
@@ -171,7 +171,7 @@ def _evidence(copula: Copula, scores: Array) -> float:
     return float(copula.log_density(scores).sum() - np.log(len(scores)) / 2)
 
 
-def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float) -> Candidate:
+def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float) -> FittedFamily:
     """The pairs' correlations scatter about a common one, by an amount that is averaged over.
 
     In the normal hierarchical model (Gelman and others 2013, section 5.4) each is then pooled with
@@ -213,10 +213,12 @@ def _elliptical(scores: Array, signs: Array, freedom: float | None, prior: float
 
     pool = pools @ shares
     best = member(pool * exchangeable(linear) + (1 - pool) * linear)
-    return Candidate(best, _TEMPERING * logsumexp(logs) + np.log(prior), draw)
+    return FittedFamily(best, _TEMPERING * logsumexp(logs) + np.log(prior), draw)
 
 
-def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: float) -> Candidate:
+def _archimedean(
+    scores: Array, kind: type[Archimedean], signs: Array, prior: float
+) -> FittedFamily:
     """The parameter is s = log(1 + θ - θ₀), in which the likelihood is nearly normal."""
     least, most, step = 1e-4, np.log(kind.strongest), 0.02
 
@@ -236,4 +238,4 @@ def _archimedean(scores: Array, kind: type[Archimedean], signs: Array, prior: fl
     )
     std = np.sqrt(variance) * step / (after - rank)
     evidence = _TEMPERING * _evidence(member(s), scores) + np.log(prior)
-    return Candidate(member(s), evidence, lambda rng: member(rng.normal(s, std)))
+    return FittedFamily(member(s), evidence, lambda rng: member(rng.normal(s, std)))

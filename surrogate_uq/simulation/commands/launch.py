@@ -20,7 +20,7 @@ from ..outcome import Outcome, RunFailed, checked
 from ..outputs import MOST_BYTES, bare_numbers, read_text, require_bounded
 from ..processes import windows
 from ..processes.environment import thread_limits, user_environment
-from ..processes.process import Limits, Process, Stopped, tail
+from ..processes.process import Process, RunLimits, Stopped, tail
 from ..rows import Layout
 from ..storage.digest import file_digest
 from . import dakota
@@ -126,7 +126,7 @@ class Launch:
         texts |= {f"the variable {n}": os.fsencode(portable(v)) for n, v in command.env.items()}
         return parts | {p: hashlib.sha256(t).hexdigest() for p, t in texts.items()} | self.digests
 
-    def __call__(self, row: Array, limits: Limits, index: int) -> Outcome:
+    def __call__(self, row: Array, limits: RunLimits, index: int) -> Outcome:
         for part, path in self.sources.items():
             # A cluster's nodes may have their own build of the program, or have it elsewhere.
             ours = path.is_relative_to(self.command.directory)
@@ -152,7 +152,9 @@ class Launch:
             if not keep:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _run_in(self, folder: Path, values: dict[str, Any], limits: Limits, index: int) -> Outcome:
+    def _run_in(
+        self, folder: Path, values: dict[str, Any], limits: RunLimits, index: int
+    ) -> Outcome:
         self._prepare_folder(folder, values, index)
         values = values | self.dakota
 

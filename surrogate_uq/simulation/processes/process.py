@@ -24,7 +24,7 @@ class Stopped(Exception):
 
 
 @dataclass(frozen=True)
-class Limits:
+class RunLimits:
     """What ends a run early: its timeout, or cancellation by the driver."""
 
     timeout: float | None = None

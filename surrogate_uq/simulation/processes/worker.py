@@ -23,7 +23,7 @@ from ...core.arrays import Array
 from ..outcome import CRASH, Outcome, RunFailed, call
 from ..outputs import require_bounded
 from .environment import thread_limits, user_environment
-from .process import POLL, Limits, Process, tail
+from .process import POLL, Process, RunLimits, tail
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _IDLE_SECONDS = 5  # on a cluster, nobody tells a worker that the last run is over
@@ -40,7 +40,7 @@ class Isolated:
     threads: dict[str, str] = field(default_factory=thread_limits)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def __call__(self, row: Array, limits: Limits) -> Outcome:
+    def __call__(self, row: Array, limits: RunLimits) -> Outcome:
         worker = _take(self.token) or _Worker(self)
         try:
             outcome = worker.evaluate(row, limits)
@@ -123,7 +123,7 @@ class _Worker:
             while True:
                 self.replies.put(pickle.load(pipe))
 
-    def _ask(self, request: Any, limits: Limits) -> Any:
+    def _ask(self, request: Any, limits: RunLimits) -> Any:
         with suppress(OSError):  # a broken pipe, which is EINVAL on Windows
             self.requests.write(pickle.dumps(request))
             self.requests.flush()
@@ -141,7 +141,7 @@ class _Worker:
             raise self.process.failure(CRASH)
         return replies[0]
 
-    def evaluate(self, row: Array, limits: Limits) -> Outcome:
+    def evaluate(self, row: Array, limits: RunLimits) -> Outcome:
         if not self.loaded:  # imports do not count towards the run's timeout
             if trouble := self._ask(self.simulator.payload, replace(limits, timeout=None)):
                 raise RuntimeError(f"The simulator cannot be loaded in a new process:\n{trouble}")
@@ -157,7 +157,7 @@ class _Worker:
             self.requests.close()
         if gently:  # let the simulator flush its files and hand back its licence
             with suppress(RunFailed):
-                Limits(timeout=2).wait(self.process.exited)
+                RunLimits(timeout=2).wait(self.process.exited)
         self.process.end()
         with self.log:
             return tail(self.log)

@@ -8,7 +8,7 @@ import numpy as np
 from ...analysis.engine.statistics import Probability, Statistic
 from ...analysis.sweep.curve import Curve, range_of, swept_variable
 from ...analysis.sweep.inversion import (
-    Solution,
+    Inversion,
     Trace,
     along_input,
     check_level,
@@ -99,11 +99,11 @@ class Root:
 
     @staticmethod
     def of(curve: Curve, level: float, least: int, close: float) -> "Root":
-        """From a curve of `least` even values; `close` as in `Solution.of`."""
+        """From a curve of `least` even values; `close` as in `Inversion.of`."""
         values = curve.values(*range_of(curve.variable), least)
         trace = Trace(curve, 0, values)
         if len(found := trace.crossings(level)) == 1:
-            solution = Solution.of(trace, level, found[0], close)
+            solution = Inversion.of(trace, level, found[0], close)
             return Root(solution.trace, level, solution.estimate, solution.diagnostics())
         nearest = values[abs(trace.scaled(trace.estimate.value) - trace.scaled(level)).argmin()]
         estimate = along_input(trace, nearest, lambda z: (-np.inf, np.inf))

@@ -36,7 +36,7 @@ _registering = Lock()
 
 
 @dataclass(frozen=True)
-class Call:
+class PredictCall:
     """One call of `predict`, of the `fit`-th surrogate; `scores` are those of its noise."""
 
     fit: int
@@ -44,12 +44,12 @@ class Call:
     scores: Array
 
     @staticmethod
-    def joined(calls: Sequence["Call"]) -> "Call":
+    def joined(calls: Sequence["PredictCall"]) -> "PredictCall":
         rows, scores = (np.vstack(each) for each in zip(*((c.rows, c.scores) for c in calls)))
-        return Call(calls[0].fit, rows, scores)
+        return PredictCall(calls[0].fit, rows, scores)
 
 
-Answer: TypeAlias = Callable[[Call], Array]  # the outputs `(rows, m)` that `predict` is to give
+Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
 
 
 class Function(Model):
@@ -93,7 +93,9 @@ class Function(Model):
                 )
             Y = np.full((len(rows), len(surrogate.validation_.names)), np.nan)
             if (valid := np.isfinite(rows).all(1)).any():  # NaN from an earlier step passes through
-                Y[valid] = answer(Call(k, rows[valid], own[valid] if size else rows[valid, :0]))
+                Y[valid] = answer(
+                    PredictCall(k, rows[valid], own[valid] if size else rows[valid, :0])
+                )
             return Y
 
         token = PREDICT_HANDLER.set(predict if self.error_known else None)
@@ -102,10 +104,10 @@ class Function(Model):
         finally:
             PREDICT_HANDLER.reset(token)
 
-    def _received(self, call: Call) -> Array:
+    def _received(self, call: PredictCall) -> Array:
         return self.fits[call.fit].support.clip(call.rows) if self.clipping else call.rows
 
-    def _predicted(self, call: Call, draws: Draws | None = None, seed: int = 0) -> Array:
+    def _predicted(self, call: PredictCall, draws: Draws | None = None, seed: int = 0) -> Array:
         """The outputs `(rows, m)`, or those of the surrogate's `draws`, `(n, rows, m)`."""
         fit, additions, rows = self.fits[call.fit], self._additions[call.fit], self._received(call)
         own = fit.components(rows, fit.surrogate.n_jobs)
@@ -115,11 +117,11 @@ class Function(Model):
     def components(self, X: Array) -> Array:
         return self._run(X, self._predicted)
 
-    def _recorded(self, X: Array) -> tuple[Array, list[tuple[Call, Array]]]:
+    def _recorded(self, X: Array) -> tuple[Array, list[tuple[PredictCall, Array]]]:
         """The outputs, and each call with its answer."""
         calls = []
 
-        def answer(call: Call) -> Array:
+        def answer(call: PredictCall) -> Array:
             calls.append((call, self._predicted(call)))
             return calls[-1][1]
 
@@ -138,7 +140,7 @@ class Function(Model):
         self, n: int, seed: int, left: Sequence[Support | None], crashes: bool
     ) -> Callable[[Array], Array]:
         @cache
-        def of_fit(k: int) -> Callable[[Call], Array]:
+        def of_fit(k: int) -> Callable[[PredictCall], Array]:
             fit, own = self.fits[k], left[k] if k < len(left) else None
             draws = fit.draws(
                 n, np.random.default_rng([seed, k]), own, crashes, fit.surrogate.n_jobs
@@ -153,7 +155,7 @@ class Function(Model):
             recorded = {}
             for k in {call.fit for call, _ in calls}:
                 own, answers = zip(*((call, Y) for call, Y in calls if call.fit == k))
-                whole = Call.joined(own)
+                whole = PredictCall.joined(own)
                 recorded[k] = whole.rows, np.vstack(answers), of_fit(k)(whole)
             return np.array([self._run(X, self._replay(i, recorded, of_fit)) for i in range(n)])
 
@@ -165,7 +167,7 @@ class Function(Model):
         """Gives one draw, from each surrogate's `recorded` rows, predictions and draws."""
         used = dict.fromkeys(recorded, 0)
 
-        def answer(call: Call) -> Array:
+        def answer(call: PredictCall) -> Array:
             if (k := call.fit) not in recorded:  # a branch that only this draw takes
                 return np.asarray(of_fit(k)(call)[draw])
             rows, predicted, drawn = recorded[k]
@@ -188,10 +190,10 @@ class Function(Model):
 
         return answer
 
-    def _changed(self, X: Array, own: Array, where: Callable[[int, Call], Array]) -> Array:
+    def _changed(self, X: Array, own: Array, where: Callable[[int, PredictCall], Array]) -> Array:
         """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`."""
 
-        def answer(sign: int, calls: Any, call: Call) -> Array:
+        def answer(sign: int, calls: Any, call: PredictCall) -> Array:
             spread = self.fits[call.fit].surrogate.validation_.actual.std(0)
             size = sign * _PERTURBATION * np.where(spread > 0, spread, 1.0)
             return np.asarray(self._predicted(call) + size * where(next(calls), call))
@@ -205,13 +207,13 @@ class Function(Model):
         found = np.zeros((tests, len(X)))
         own, calls = self._recorded(X) if self.fits else (X, [])
         whole = {k: [c for c, _ in calls if c.fit == k] for k in {call.fit for call, _ in calls}}
-        results = {k: test(k, Call.joined(each).rows) > 0.5 for k, each in whole.items()}
+        results = {k: test(k, PredictCall.joined(each).rows) > 0.5 for k, each in whole.items()}
         marks = []
         for call, _ in calls:
             first, results[call.fit] = np.hsplit(results[call.fit], [len(call.rows)])
             marks.append(first)
 
-        def marked(t: int, j: int, call: Call) -> Array:
+        def marked(t: int, j: int, call: PredictCall) -> Array:
             if j < len(calls) and (calls[j][0].fit, marks[j].shape[1]) == (
                 call.fit,
                 len(call.rows),
@@ -231,7 +233,7 @@ class Function(Model):
         groups = [[name] for name in figures] if len(figures) <= SEPARATE_OUTPUTS else [[*figures]]
         found: dict[str, list[float]] = {}
 
-        def among(group: list[str], j: int, call: Call) -> Array:
+        def among(group: list[str], j: int, call: PredictCall) -> Array:
             return np.isin(names, group) if call.fit == k else np.zeros(1)
 
         for group in groups:

@@ -23,7 +23,7 @@ from ..engine.response import Response
 from ..engine.sample import MOST_SAMPLES
 from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
-from .focus import Event, search_tail
+from .importance import Event, search_tail
 from .schemes import Scheme
 from .sums import Accumulator, Sums
 
@@ -42,7 +42,7 @@ _Chunk: TypeAlias = tuple[slice, Array | None, Array | None]
 
 
 @dataclass(frozen=True)
-class Shares:
+class Decomposition:
     """`estimate` is `(m + 1, figures)`: a row for each of `names`, and last for all together.
 
     `variance` is each one's own; 0 where it does not vary, and NaN where the model failed. An
@@ -62,7 +62,7 @@ class Shares:
 @serial_blas()
 def measure(
     response: Response, scheme: Scheme, n_samples: int | None, event: Event | None
-) -> Shares:
+) -> Decomposition:
     """Run the scheme on the model, and on the surrogate's draws."""
     sums = Sums(response, scheme, event)
     if (m := len(sums.names)) * scheme.figures > MOST_FIGURES:
@@ -70,7 +70,7 @@ def measure(
             f"{scheme.figures:,} indices for each of {m:,} outputs are more than the limit of "
             f"{MOST_FIGURES:,}. Use groups=, fewer outputs, or no second-order indices."
         )
-    n, (probing, sampling) = _pairs(n_samples, sums), response.rng(10).spawn(2)
+    n, (subsampling, sampling) = _pairs(n_samples, sums), response.rng(10).spawn(2)
     brief = n_samples is None and event is None and bool(response.fits)
     rows = _FIRST_OF_SURROGATE if brief else _FIRST_ROWS
     first = min(n, 2 ** int(np.log2(max(rows / (REPLICATES * scheme.rows), 16))))
@@ -89,15 +89,15 @@ def measure(
 
     draws = Draws.of(response, most=2**23 / np.prod(sums.shape))
     sizes = scheme.by_factor(np.nan_to_num(totals.value).max(1))
-    doubts: list[Diagnostic] = []
+    diagnostics: list[Diagnostic] = []
     drawn = None if response.exact else np.full((2, *sums.shape), np.nan)
     if response.fits:
-        drawn = totals.sums.of_draws(draws, far, sizes, probing)
+        drawn = totals.sums.of_draws(draws, far, sizes, subsampling)
         if event:
-            drawn, doubts = _where_it_occurs(drawn, draws.n, probing)
+            drawn, diagnostics = _where_it_occurs(drawn, draws.n, subsampling)
     rows = min(_FIRST_ROWS, n_samples or _FIRST_ROWS)
     laws = draws.inputs
-    measured = None if laws is None else totals.sums.of_laws(laws, sizes, rows, probing)
+    measured = None if laws is None else totals.sums.of_laws(laws, sizes, rows, subsampling)
     if n_samples is None and (response.fits or measured is not None):
         _sample_enough(totals, _all_deviations(totals, drawn, measured), n)
     elif n > totals.n:
@@ -127,7 +127,7 @@ def measure(
         estimates.append(Terms(*terms, limits=(0.0, 1.0), undetermined=unknown).estimate())
     found = event.probability.warnings if event else [*response.diagnostics, *support.warnings]
     found += [
-        *doubts,
+        *diagnostics,
         *_undefined(totals, variance, event),
         *tail_diagnostics(sums.names, tails, 2),
     ]
@@ -137,7 +137,7 @@ def measure(
         estimate[-1:].flagged(found),
     )
     estimate = Estimate.join([own, whole], np.concatenate)
-    return Shares(
+    return Decomposition(
         response, support, sums.names, estimate, variance, totals.rows, exact is not None, event
     )
 
@@ -148,8 +148,8 @@ def _where_it_occurs(
     """The sums of the model and of its `n` draws, with stand-ins for draws without the event."""
     own, drawn = sums[:-n], sums[-n:]
     kept = stand_ins(occurs := np.asarray(drawn[:, 1].reshape(n, -1).any(1)), rng)
-    doubts = uncertain_event(1 - occurs.mean()) if occurs.any() else []
-    return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), doubts
+    diagnostics = uncertain_event(1 - occurs.mean()) if occurs.any() else []
+    return np.concatenate([own[kept] if len(own) == n else own, drawn[kept]]), diagnostics
 
 
 def _pairs(n_samples: int | None, sums: Sums) -> int:
@@ -249,14 +249,14 @@ def _all_deviations(
 
 
 def _deviations(
-    totals: Accumulator, probed: Array, known: bool, paired: bool
+    totals: Accumulator, subsampled: Array, known: bool, paired: bool
 ) -> Iterator[tuple[slice, Array]]:
     """The draws' shares less the model's, `(draws, outputs, figures)`.
 
-    They may be anything where a function is constant on the probe.
+    They may be anything where a function is constant on the subsample.
     """
     start = 0
-    for drawn in totals.sums.with_whole(probed, totals.variance):
+    for drawn in totals.sums.with_whole(subsampled, totals.variance):
         columns = slice(start, start := start + drawn.shape[-1])
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = (drawn[:, 0] / drawn[:, 1]).swapaxes(1, 2)

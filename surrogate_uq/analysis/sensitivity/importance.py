@@ -27,7 +27,7 @@ _FURTHEST = 8.0  # in normal scores; some laws cannot be inverted further out
 
 
 @dataclass(frozen=True)
-class Tail:
+class TailSearch:
     """What a search of the outputs' tails found, in so many `rows`.
 
     There is no `biasing` where the variance is infinite; output `column` then has the tail `index`.
@@ -39,7 +39,9 @@ class Tail:
     rows: int
 
 
-def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) -> Tail | None:
+def search_tail(
+    response: Response, sample: Weighted, rng: np.random.Generator
+) -> TailSearch | None:
     """Follow the skewed outputs of a plain `sample` outwards. None if there are none.
 
     A sample's largest values cannot tell a lognormal tail from that of an infinite variance. Far
@@ -77,12 +79,12 @@ def search_tail(response: Response, sample: Weighted, rng: np.random.Generator) 
             index = np.log(reached[_DEEP] / reached[-1]) / np.log(starts[-1] / starts[_DEEP])
         if unsettled(index):
             column = skewed[np.median(distances(levels[-1]), axis=0).argmax()]
-            return Tail(None, int(column), float(index), sum(rows))
+            return TailSearch(None, int(column), float(index), sum(rows))
     fitted = fit_mixture(np.vstack(levels), np.concatenate(parts), rng, 8)
     rough = Mixture.join((0.7, fitted), (0.3, Mixture.wide(d)))
     fitted = cross_entropy(lambda scores: size_of(scores) ** 2, rough, 4 * _LEVEL_ROWS, 1, rng)
     law = Mixture.join((0.6, fitted), (0.2, rough), (0.2, Mixture.wide(d)))
-    return Tail(law, 0, np.inf, sum(rows))
+    return TailSearch(law, 0, np.inf, sum(rows))
 
 
 @dataclass(frozen=True)
