@@ -1,6 +1,7 @@
 """Cells that are not what they seem: fill values, summary rows, and results among the inputs."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -317,6 +318,10 @@ def test_a_status_is_no_input(read, name, values):
         ("CFD status", "ok", "Maximum iterations reached"),
         ("message", "", "solver diverged at step 12"),
         ("error", "none", "segmentation fault"),
+        ("cfd_converged", True, False),
+        ("solver.converged", 1, 0),
+        ("mesh_failed", 0, 1),
+        ("result", "Normal termination", "Error termination"),
     ],
 )
 def test_a_run_that_the_solver_gave_up_has_failed_whatever_it_holds(read, name, good, bad, inputs):
@@ -342,11 +347,19 @@ def test_a_run_that_the_solver_gave_up_has_failed_whatever_it_holds(read, name, 
         ("is_valid", "yes", "no"),
         ("success", True, False),
         ("exit flag", 1, -2),
+        ("outer_loop_converged", True, False),
+        ("no_errors", True, False),
+        ("max_iter_reached", False, True),
+        ("converged [-]", True, False),
+        ("converged", 2, -3),
+        ("status_code", 0, 3),
+        ("flag", "", "bad"),
+        ("exception", "", "ValueError"),
     ],
 )
 def test_an_ambiguous_status_is_settled_by_the_user(read, name, good, bad, inputs):
     table = sample().assign(**{name: [good, good, bad] * 10})
-    with pytest.raises(ValueError, match=f"'{bad}' in '{name}'.*missing="):
+    with pytest.raises(ValueError, match=f"'{bad}' in '{re.escape(name)}'.*missing="):
         read(table, inputs=inputs)
     runs = read(table, inputs=inputs, missing=[str(bad)])
     assert_array_equal(runs.y["y"], table.y[table[name] == good])
@@ -360,6 +373,13 @@ def test_a_flag_that_may_be_a_verdict_on_the_design_is_settled_by_the_user(read,
         read(table, inputs=inputs)
     runs = read(table, inputs=inputs, missing=["failed=1"])
     assert_array_equal(runs.y["y"], table.y[table.y <= 4.5])
+
+
+def test_the_rarer_value_of_an_unclear_flag_is_the_one_suggested(read):
+    table = sample().assign(conv=[0, 1, 1] * 10)
+    with pytest.raises(ValueError, match=r"as 'conv=0'.*name it in inputs="):
+        read(table)
+    assert list(read(table, inputs=[*"abc", "conv"]).X) == [*"abc", "conv"]
 
 
 def test_a_run_without_a_status_among_converged_ones_is_unclear(read):

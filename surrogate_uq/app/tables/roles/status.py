@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 
 from ..columns import Table
-from ..names import folded
+from ..names import folded, without_unit
 from ..notes import listing
 
 # Names and labels are matched once `folded`, so "is_converged" and "isConverged" both fit.
-_SUBJECT = r"((is|has|was|did|run|job|solver|solution|sim|simulation) ?)*"
+_SUBJECT = r"((is|has|was|did|run|job|solver?|solution|sim|simulation|mesh|cfd|fe[am])[ .]?)*"
 _CRASH = (
     r"(err(ors?)?|crash(ed)?|diverge(d|nce)?|(not|non|un|no|failed to)[ -]?converg\w*|abort(ed)?"
     r"|killed|timed?[ -]?out|cancell?ed|max(imum)?[ .-]?iter\w*|iteration limit|seg\w* ?fault)"
@@ -21,13 +21,19 @@ _GOOD = re.compile(
     r"(ok(ay)?|success\w*|succeeded|converged|done|completed?|finished|pass(ed)?|no errors?)\b"
 )
 _TROUBLE = re.compile(rf"(?<!no )(?<!without )\b({_CRASH}|fail\w*)\b")
-_SOLVER_TROUBLE = re.compile(r"diverged|(not|non|un|no|to)[ -]?converge|max[ .-]?iter|timed out")
+_SOLVER_TROUBLE = re.compile(
+    r"diverged|(not|non|un|no|to)[ -]?converge|max[ .-]?iter|timed out|error termination"
+)
 _BLANK = ("", "-", "none", "na", "n/a", "nan", "null")
 _YES, _NO = ("true", "yes", "t", "y", "1", "x"), ("false", "no", "f", "n", "0")
 
 _STATUS_NAME = re.compile(
-    r".*status|(exit|return|ret|error|termination|convergence) ?(code|flag|reason|message)"
-    r"|termination|ierr"
+    r".*status|termination|ierr|(con|di)verged"
+    r"|(status|exit|return|ret|error|termination|converged|convergence) ?(code|flag|reason|message)"
+)
+# Such a name, as "outer_loop_converged" or "no_errors", does not settle which value is the bad one.
+_POSSIBLE_FLAG = re.compile(
+    rf"(.*[ .])?(conv|converged?|convergence|exception|{_CRASH})( ?(flag|reached|msg)|\?)?|flag"
 )
 _EXIT_CODE = re.compile(r"(exit|return|ret) ?code|exit ?status")
 _CONVERGED_FLAG, _GOOD_FLAG, _CRASH_FLAG, _FAIL_FLAG, _OTHER_FLAG = _FLAGS = [
@@ -54,12 +60,11 @@ def is_status(table: Table, column: int) -> bool:
 
 
 def _has_status_name(table: Table, column: int) -> bool:
-    name, numbers = folded(table.names[column]), table.numbers[:, column]
+    name, numbers = without_unit(table.names[column]), table.numbers[:, column]
     # A column such as "error" or "timeout" may also hold a quantity.
     is_flag = np.isin(numbers[np.isfinite(numbers)], (-1, 0, 1)).all()
-    return bool(
-        _STATUS_NAME.fullmatch(name) or (is_flag and any(f.fullmatch(name) for f in _FLAGS))
-    )
+    named = any(flag.fullmatch(name) for flag in (*_FLAGS, _POSSIBLE_FLAG))
+    return bool(_STATUS_NAME.fullmatch(name) or (is_flag and named))
 
 
 def blank_failures(table: Table, column: int, outputs: Collection[int]) -> np.ndarray:
@@ -126,11 +131,12 @@ def refuse_ambiguous(table: Table, column: int, succeeded: np.ndarray) -> None:
         ambiguous = unknown - set(_BLANK) or (unknown if _has_status_name(table, column) else set())
     if ambiguous and table.stated_marks != ():
         rows = succeeded & np.isin(labels, list(ambiguous))
-        example = f"{table.names[column]}={labels[rows][-1]}"
+        found, counts = np.unique(labels[rows], return_counts=True)
+        example = f"{table.names[column]}={found[counts.argmin()]}"
         raise ValueError(
             f"runs have outputs, but also {_where(table, column, rows)}. If a status marks failed "
             f"runs, list it in missing=, as {example!r}. If all are results, set missing= to an "
-            "empty list or remove that column."
+            "empty list or remove that column; if it is an input, name it in inputs=."
         )
 
 
