@@ -62,12 +62,13 @@ def positions(given: Sequence[str], expected: Sequence[str]) -> list[int]:
     return [list(given).index(name) for name in expected]
 
 
-def check_row_order(X: Any, y: Any, name: str = "y") -> None:
+def check_row_order(X: Any, y: Any, name: str = "y", first: str = "X") -> None:
     """Refuse tables whose labels show that their rows do not pair up by position."""
     labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame | pd.Series)
     if labelled and not X.index.equals(y.index) and set(X.index) == set(y.index):
         raise ValueError(
-            f"X and {name} have the same row labels in another order. Use {name}.loc[X.index]."
+            f"{first} and {name} have the same row labels in another order. "
+            f"Use {name}.loc[{first}.index]."
         )
 
 

@@ -110,16 +110,34 @@ def effective_rows(values: Array, weights: Array) -> float:
     """
     kish, varying = effective_size(weights), values[:, np.ptp(values, axis=0) > 0]
     steps = np.diff(varying, axis=0)
-    if ((steps >= 0).all(0) | (steps <= 0).all(0)).any():
+    if not varying.size or ((steps >= 0).all(0) | (steps <= 0).all(0)).any():
         return kish
-    return kish / max((_autocorrelation_time(rankdata(x)) for x in varying.T), default=1.0)
+    rho = np.array([_autocorrelation(rankdata(x)) for x in varying.T])
+    lags = {1, _interleaved_chains(rho.mean(0))}
+    return kish / max(_autocorrelation_time(each, lag) for each in rho for lag in lags)
 
 
-def _autocorrelation_time(x: Array) -> float:
-    """By Geyer's (1992) initial positive sequence; 1 where noise explains the first two lags."""
+def _autocorrelation(x: Array) -> Array:
     x = x - x.mean()
-    rho = correlate(x, x, method="fft")[len(x) - 1 :] / (x @ x)
-    pairs = np.add.reduceat(rho[1:], np.arange(0, len(x) - 1, 2))
-    if pairs[0] < 3 * np.sqrt(2 / len(x)):
+    return np.asarray(correlate(x, x, method="fft")[len(x) - 1 :] / (x @ x))
+
+
+def _interleaved_chains(rho: Array) -> int:
+    """How many chains take turns in the rows, as an ensemble's walkers do: the lag of the peak.
+
+    A quasi-random sequence has such a peak too, but deep troughs before it.
+    """
+    lag = int(rho[1:].argmax()) + 1
+    return lag if rho[lag] > max(5 / np.sqrt(len(rho)), -2 * rho[:lag].min()) else 1
+
+
+def _autocorrelation_time(rho: Array, lag: int) -> float:
+    """Of the rows `lag` apart, by Geyer's (1992) initial positive sequence.
+
+    It is 1 where noise explains the first two terms.
+    """
+    terms = rho[lag::lag]
+    pairs = np.add.reduceat(terms, np.arange(0, len(terms), 2))
+    if pairs[0] < 3 * np.sqrt(2 / len(rho)):
         return 1.0
     return float(1 + 2 * pairs[np.logical_and.accumulate(pairs > 0)].sum())

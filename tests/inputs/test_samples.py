@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import surrogate_uq as suq
+from surrogate_uq.inputs.sample import effective_rows
 
 RNG = np.random.default_rng
 SUM = stats.norm(0, np.sqrt(2))
@@ -38,6 +39,11 @@ def chain(rng):
     return suq.Inputs.from_samples(steps[200:])
 
 
+def walkers(rng):
+    steps = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=(300, 32, 2)), axis=0)
+    return suq.Inputs.from_samples(steps[200:].reshape(-1, 2))
+
+
 def weighted(rng):
     X = rng.normal(0.4, 1.5, size=(400, 2))
     ratios = stats.norm.pdf(X) / stats.norm.pdf(X, 0.4, 1.5)
@@ -45,7 +51,7 @@ def weighted(rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("make", [independent, one_column, chain, weighted])
+@pytest.mark.parametrize("make", [independent, one_column, chain, walkers, weighted])
 def test_intervals_hold_the_population(make):
     held = []
     for seed in range(30):
@@ -133,3 +139,26 @@ def test_a_saved_sample_keeps_its_weights_and_error(tmp_path):
     loaded = suq.load(tmp_path / "m.suq").inputs
     assert_array_equal(loaded.sample(12, random_state=0), X)
     assert propagate(loaded).mean().input_error == propagate(inputs).mean().input_error > 0
+
+
+@pytest.mark.parametrize(("chains", "steps"), [(4, 2000), (32, 300), (200, 20)])
+def test_interleaved_chains_are_worth_as_much_as_their_steps(chains, steps):
+    noise = RNG(0).normal(size=(steps + 200, chains, 2))
+    rows = lfilter([1], [1, -0.9], noise, axis=0)[200:].reshape(-1, 2)
+    lags = np.arange(1, steps)
+    time = 1 + 2 * (1 - lags / steps) @ 0.9**lags
+    found = effective_rows(rows, np.full(len(rows), 1 / len(rows)))
+    assert found == pytest.approx(len(rows) / time, rel=0.3)
+
+
+@pytest.mark.parametrize("sequence", [stats.qmc.Sobol, stats.qmc.Halton])
+@pytest.mark.parametrize("d", [1, 3, 6])
+def test_a_quasi_random_sample_is_no_set_of_chains(sequence, d):
+    rows = sequence(d, seed=0).random(1024)
+    assert effective_rows(rows, np.full(1024, 1 / 1024)) == pytest.approx(1024)
+
+
+def test_weights_in_another_order_than_the_rows_are_refused():
+    table = pd.DataFrame({"x": RNG(0).normal(size=200)})
+    with pytest.raises(ValueError, match=r"weights.loc\[table.index\]"):
+        suq.Inputs.from_samples(table.sort_values("x"), weights=np.exp(table.x / 4))

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ...core.arrays import Array, unmasked
-from ...core.columns import column_names
+from ...core.columns import check_row_order, column_names
 from ...core.frames import as_pandas
 from ..categorical import Categorical
 from ..law import Law
@@ -48,6 +48,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def row_weights(weights: Any, frame: pd.DataFrame) -> Array:
     """A weight for each row, scaled to a mean of 1."""
+    check_row_order(frame, weights, "weights", "table")
     try:
         found = np.ones(len(frame)) if weights is None else np.array(unmasked(weights), dtype=float)
     except (TypeError, ValueError) as error:
