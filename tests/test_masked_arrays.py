@@ -140,3 +140,16 @@ def test_calibrate_leaves_out_what_was_not_measured(observations, noise, count):
 def test_calibrate_needs_a_value_and_its_noise(observations, noise, message):
     with pytest.raises(ValueError, match=message):
         suq.calibrate(twice, INPUTS, observations=observations, noise=noise)
+
+
+@pytest.mark.parametrize("transform", [INPUTS.from_unit, INPUTS.from_normal])
+def test_a_masked_point_maps_to_nan(transform):
+    assert_array_equal(np.argwhere(np.isnan(transform(hidden(X / 40, (3, 1))))), [[3, 1]])
+
+
+def test_a_table_with_named_fields_keeps_its_mask():
+    lines = ["a,b", *(f"{a},{b}" for a, b in X)]
+    options = {"delimiter": ",", "names": True, "usemask": True}
+    assert suq.Inputs.from_data(np.genfromtxt(lines, **options)).names == INPUTS.names
+    with pytest.raises(ValueError, match="'b' is nan in row 20"):
+        suq.Inputs.from_data(np.genfromtxt([*lines, "1,"], **options))

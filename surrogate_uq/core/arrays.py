@@ -16,6 +16,8 @@ def unmasked(values: Any, fill: float = np.nan) -> Any:
     a user gives or a user's function returns. Anything without a mask comes back as it is.
     """
     if isinstance(values, np.ma.MaskedArray):
+        if names := values.dtype.names:
+            return np.rec.fromarrays([unmasked(values[name], fill) for name in names], names=names)
         if not np.ma.is_masked(values):
             return np.asarray(values)
         data = np.asarray(values, dtype=float if values.dtype.kind in "biuf" else object)

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ...core import columns
-from ...core.arrays import Array, Seed, count, generator
+from ...core.arrays import Array, Seed, count, generator, unmasked
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, checked_texts
 from ...core.result import draws_on_axes
@@ -353,7 +353,7 @@ class Inputs(JointDistribution):
         -------
         array (n, d)
         """
-        unit = np.clip(unit, EDGE, 1 - EDGE)
+        unit = np.clip(unmasked(unit), EDGE, 1 - EDGE)
         if self.copula is None:
             return _invert(self._joint, unit)
         if not self.independent:
@@ -371,6 +371,7 @@ class Inputs(JointDistribution):
         -------
         array (n, d)
         """
+        scores = unmasked(scores)
         if self.copula is None:
             return self.from_unit(ndtr(scores))
         marginal = self.copula.to_marginal(scores)
