@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from .arrays import unmasked
@@ -11,7 +12,7 @@ from .arrays import unmasked
 
 def as_pandas(table: Any) -> Any:
     """A frame or series of polars, pyarrow and the like as pandas; anything else `unmasked`."""
-    if isinstance(table, pd.DataFrame | pd.Series):
+    if isinstance(table, pd.DataFrame | pd.Series) or type(table) is np.ndarray:
         return table
     found = nw.from_native(table, pass_through=True, allow_series=True)
     if isinstance(found, nw.LazyFrame):
