@@ -56,6 +56,14 @@ def test_a_rare_threshold_gets_a_rare_event_method(linear, analysed):
     near(chance, Y.sf(38), 0.05)
 
 
+@pytest.mark.slow
+def test_failures_gives_the_design_point_of_a_rare_threshold(linear):
+    linear({"above = 28": "above = 38", "[analysis]": "[analysis]\nfailures = true"})
+    rare = analyze(Study.read("study.toml")).further["Rare event: P(> 38) of y"]
+    assert rare.reliability_index.value == pytest.approx(13 / Y.std(), abs=0.02)
+    np.testing.assert_allclose(rare.failure_points.iloc[0], [13.25, 11.5], rtol=0.02)
+
+
 def test_model_error_is_never_dropped_for_a_rare_threshold(linear, analysed):
     error = 'model_error = { law = "normal", mean = 0, std = 3 }'
     linear({"above = 28": f"above = 35, {error}"})

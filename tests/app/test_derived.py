@@ -58,6 +58,7 @@ def study(write, table):
     return lambda changes=None: write(STUDY, changes)
 
 
+@pytest.mark.slow
 def test_figures_sensitivity_and_failures(study, analysed, table):
     study({"sensitivity = false": "failures = true"})
     found = analysed()
@@ -95,6 +96,7 @@ def test_a_rare_event_of_two_regions_in_different_units(study, analysed):
     near(chance, 2 * stats.norm.sf(12 / S), rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_probability_box(study, analysed):
     study({A: "{ interval = [9, 10] }", "4096": "1024\nn_epistemic = 4", "w > 13": "a > 0"})
     found = analysed()["outputs"]
@@ -102,6 +104,7 @@ def test_a_probability_box(study, analysed):
     near(found["gap"]["mean"]["upper"], 10)
 
 
+@pytest.mark.slow
 def test_a_sweep_and_an_alternative(study, analysed):
     sweep = '[[sweep]]\nover = "a"\noutput = "ok"\nvalues = [10, 11]\n'
     study(adding(sweep + '[alternatives.other]\nb = { law = "normal", mean = 4, std = 2 }'))
@@ -138,6 +141,7 @@ def test_an_input_that_is_not_simulated(study, analysed, cli):
     assert "6 succeeded" in cli("run study.toml -n 6").stdout
 
 
+@pytest.mark.slow
 def test_noise_and_model_error(study, analysed):
     error = 'model_error = { law = "normal", mean = 1, std = 3 }'
     sweep = '[[sweep]]\nover = "b"\noutput = "gap"\nstatistic = "std"\nvalues = [4, 5]\n'
@@ -206,6 +210,7 @@ def test_the_report_answers_with_the_yield_and_keeps_text_as_text(study, cli):
         ({"y - w": "y - v"}, "[derived] gap: at column 5, y - »v«"),
         ({"y - w": "gap + 1"}, "cycle: gap -> gap"),
         ({"y < 28 and w > 13": "y"}, "[events] ok: expected a condition"),
+        ({"std = ": "simulated = false, std = "}, "the runs have none"),
         ({'"y - w"': "3"}, "expression in quotes"),
         ({"ok =": "gap ="}, "both [derived] and [events]"),
         ({"ok =": "a ="}, "both an input and an output"),

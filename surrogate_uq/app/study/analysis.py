@@ -219,7 +219,7 @@ class _Analysis:
             self.further[f"Rare event: {subject}"] = rare
         try:
             found = self._of_outputs(whole.given(**asked))
-        except ValueError as error:  # too few samples reach it; its probability still stands
+        except ValueError as error:  # too few samples in the event; the other figures remain valid
             self.notes.append(f"{cases}: not found. {str(error).partition(' Give a larger')[0]}")
             return
         self.add(cases, found)
@@ -246,7 +246,7 @@ class _Analysis:
         groups = {name: field.names for name, field in self.study.fields.items()}
         try:
             result = self._call(method, outputs, groups=groups or None, **event)
-        except ValueError as error:  # such as a correlated count; the statistics still stand
+        except ValueError as error:  # such as a correlated count; the other figures remain valid
             self.notes.append(f"{what}: not found. {error}")
             return None
         self.indices += [

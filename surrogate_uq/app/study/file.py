@@ -27,7 +27,7 @@ from .keys.schema import Document, Output
 from .keys.section import explain
 
 MOST_BYTES = 10_000_000
-_SLIPS = (
+_MISTAKES = (
     (r"[^\S \t]", "Replace the no-break space with a plain one."),
     (r"[“”‘’„]", 'Use straight quotes (").'),
     (r'"[^"]*\\', "Write paths with / or in 'single quotes'."),
@@ -68,7 +68,7 @@ class Study:
         return study
 
     def about(self, place: str) -> AbstractContextManager[None]:
-        """A context that puts the file and the place in it before any complaint."""
+        """A context that puts the file and the place in it before any error message."""
         return _place(f"{self.path}: {place}")
 
     def locate(self, name: str) -> Path:
@@ -116,8 +116,11 @@ class Study:
         return self.inputs if len(entries) == len(self.document.inputs) else self._joint(entries)
 
     def _joint(self, entries: Mapping[str, Stated]) -> Inputs:
-        laws, tables = self._laws(entries, "[inputs]")
-        linked, own = self.document.correlation, [(k, v) for k, v in entries.items() if k in laws]
+        marginals, tables = self._marginals(entries, "[inputs]")
+        linked, own = (
+            self.document.correlation,
+            [(k, v) for k, v in entries.items() if k in marginals],
+        )
         pairs = {(a, b): x for a, row in linked.pairs.items() for b, x in row.items()}
         pairs = {pair: x for pair, x in pairs.items() if set(pair) <= entries.keys()}
         options = (
@@ -125,7 +128,7 @@ class Study:
         )
         with self.about("[correlation]" if pairs or options else "[inputs]"):
             inputs = Inputs(
-                laws,
+                marginals,
                 pairs or None,
                 units={name: each.unit for name, each in own if each.unit},
                 descriptions={name: each.description for name, each in own if each.description},
@@ -140,7 +143,7 @@ class Study:
 
     @cached_property
     def alternatives(self) -> dict[str, Inputs]:
-        """The laws that each alternative puts in the place of some inputs' own."""
+        """Each alternative's distributions, for the inputs that it changes."""
         found = {}
         for label, entries in self.document.alternatives.items():
             place = f"[alternatives] {label}:"
@@ -153,27 +156,27 @@ class Study:
                         f"{self.path}: {place} state {name!r} in {own.unit}, as the runs have it; "
                         f"got {stated.unit}."
                     )
-            laws, tables = self._laws(entries, place)
+            marginals, tables = self._marginals(entries, place)
             with self.about(place.rstrip(":")):
-                found[label] = reduce(or_, tables, Inputs(laws))
+                found[label] = reduce(or_, tables, Inputs(marginals))
                 found[label].require_aleatory("An alternative")
         return found
 
-    def _laws(
+    def _marginals(
         self, entries: Mapping[str, Stated], place: str
     ) -> tuple[dict[str, Law], list[Inputs]]:
-        """Each entry's law, and the joint distributions of those that share a table."""
+        """Each entry's marginal, and the joint distributions of those that share a table."""
         tables = self._from_tables(entries, place)
-        laws: dict[str, Law] = {}
+        marginals: dict[str, Law] = {}
         for name, stated in entries.items():
             if isinstance(stated, Mesh):
-                laws |= self.fields[name].inputs
+                marginals |= self.fields[name].inputs
             elif isinstance(stated, Data | Samples):
-                laws[name] = next(table[name] for table in tables if name in table)
+                marginals[name] = next(table[name] for table in tables if name in table)
             else:
                 with self.about(f"{place} {name}"):
-                    laws[name] = stated.build(name, self.path.parent)
-        return laws, tables
+                    marginals[name] = stated.build(name, self.path.parent)
+        return marginals, tables
 
     def with_fields(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, given each field as an array in place of its modes."""
@@ -201,7 +204,7 @@ class Study:
         return found
 
     def _stated(self) -> Iterator[tuple[str, Stated, Callable[[], Law]]]:
-        """Every law of the file: what a message calls it, its entry, and how to get it."""
+        """Every distribution of the file: its name in a message, its entry, and its getter."""
         for name, stated in self.document.inputs.items():
             yield name, stated, partial(self.inputs.__getitem__, name)
         for label, entries in self.document.alternatives.items():
@@ -213,7 +216,7 @@ class Study:
 
     @cached_property
     def assumed(self) -> list[Diagnostic]:
-        """The warnings about laws that bear the mark, or that rest on too few values."""
+        """The warnings about distributions that are marked `assumed`, or rest on too few values."""
         entries = list(self._stated())
         names = [name for name, stated, _ in entries if stated.assumed]
         few = [
@@ -252,10 +255,10 @@ class Study:
 
     @property
     def observations(self) -> list[Path]:
-        """The files from which laws and measured outputs are read."""
+        """The files from which distributions and measured outputs are read."""
         document = self.document
         stated: list[Any] = [*document.inputs.values(), *filter(None, [document.calibration])]
-        stated += [each for laws in document.alternatives.values() for each in laws.values()]
+        stated += [each for own in document.alternatives.values() for each in own.values()]
         stated += [
             output.model_error for output in self.document.outputs.values() if output.model_error
         ]
@@ -288,12 +291,12 @@ class Study:
         return {columns[position]: found[position] for position in sorted(found)}
 
     def model_error(self, outputs: dict[str, Output]) -> dict[str, Law] | None:
-        laws = {}
+        errors = {}
         for name, output in outputs.items():
             if output.model_error is not None:
                 with self.about(f"[outputs] {name}.model_error"):
-                    laws[name] = output.model_error.build(name, self.path.parent)
-        return laws or None
+                    errors[name] = output.model_error.build(name, self.path.parent)
+        return errors or None
 
 
 def _joint_of(group: dict[str, Any], samples: bool, folder: Path) -> Inputs:
@@ -322,10 +325,10 @@ def _place(place: object) -> Iterator[None]:
 
 
 def _syntax(message: str, text: str, path: Path) -> str:
-    """tomllib's complaint, with the line itself and the usual slip that it shows."""
+    """tomllib's message, with the line itself and a hint at the likely mistake."""
     number = re.search(r"at line (\d+)", message)
     line = text.rstrip("\n").split("\n")[-1] if not number else text.split("\n")[int(number[1]) - 1]
-    hint = next((hint for slip, hint in _SLIPS if re.search(slip, line[:500])), "")
+    hint = next((hint for pattern, hint in _MISTAKES if re.search(pattern, line[:500])), "")
     if message.startswith(("Cannot", "Duplicate")):
         hint = "Each name may come only once."
     if path.suffix.casefold() != ".toml":

@@ -92,7 +92,7 @@ def fit_runs(quantities: Quantities, runs: Runs) -> Fit:
         )
         note = f"Levels of {study.fidelity}, of which the last is predicted: {counts}."
         runs = replace(runs, notes=(note, *runs.notes))
-    if sys.stderr.isatty():  # the bar of a fit moves only as each output ends
+    if sys.stderr.isatty():  # the fit's progress bar advances only once per output
         print(f"Fitting {len(outputs)} output(s) to {len(runs)} runs ...", file=sys.stderr)
     with study.about("fitting the runs"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GradientWarning)

@@ -30,7 +30,7 @@ def table_runs(study: Study) -> Runs:
     table, *second = study.tables
     fidelity = [settings.fidelity] if settings.fidelity else []
     labelled = any(isinstance(level, str) for level in settings.levels or ())
-    with warnings.catch_warnings():  # the notes and the failed runs reach the result itself
+    with warnings.catch_warnings():  # the result lists these notes and failed runs itself
         warnings.simplefilter("ignore", TableWarning)
         warnings.simplefilter("ignore", FailedRunsWarning)
         runs = read_runs(
@@ -68,7 +68,7 @@ def store_runs(study: Study, accept_changed: bool = False) -> Runs:
 
 
 def named(study: Study, runs: Runs) -> Runs:
-    """A function's bare numbers, under the names that the study gives them."""
+    """A function's unnamed outputs, under the names that the study gives them."""
     settings, given = settings_of(study), list(runs.y)
     if settings.function is None or given != output_names(len(given)):
         return runs
@@ -132,7 +132,7 @@ def every_run(study: Study, accept_changed: bool = False) -> pd.DataFrame:
 
 
 def _wanted(study: Study, runs: Runs) -> Runs:
-    """Less what the simulator gives and the study does not ask for."""
+    """Without the outputs that the study does not ask for."""
     if not len(runs):
         return runs
     columns = [*study.outputs_among(list(runs.y)), *noise_columns(study)]

@@ -106,7 +106,7 @@ class Quantities:
                 column = np.full(len(X), (number if name in self.outputs else margin)(value))
             if name in self.outputs:
                 bounds = self.outputs[name].bounds
-                value = column = column.clip(bounds.low, bounds.high) if bounds else column
+                value = column = np.clip(column, bounds.low, bounds.high) if bounds else column
             values[name], found[name] = value, column
         return found
 
@@ -131,7 +131,8 @@ class Composed:
         study, self.glossary = self.quantities.study, self.quantities.glossary
         self._taken = [study.inputs.names.index(name) for name in study.simulated]
         self._scales: dict[Any, float] = {}
-        self(design(study.inputs, _SCALING_ROWS, method="sobol", random_state=0))  # fixes them
+        # The first rows fix the scale of each margin, so they must be typical of the inputs.
+        self(design(study.inputs, _SCALING_ROWS, method="sobol", random_state=0))
 
     def __call__(self, X: Array) -> pd.DataFrame:
         Y = self.surrogate.predict(X[:, self._taken]).reshape(len(X), -1)

@@ -97,7 +97,7 @@ def suggestions(study: Study, n: int, accept_changed: bool) -> pd.DataFrame:
     _aimed(study, target, study.inputs)
     fit = fit_runs(quantities, runs)
     inputs = _aimed(study, target, calibrated(fit.model)[1])
-    if study.fidelity:  # a coarse run does not make a fine one at its place needless
+    if study.fidelity:  # a new run may repeat the inputs of a coarse one
         finest = (levels := levels_of(study, runs)) == levels.max()
         runs = Runs(runs.X[finest], runs.y[finest], runs.failed[:0])
 

@@ -25,7 +25,7 @@ from .file import Study
 from .gathering import gather, named, table_runs
 from .simulator import settings_of, simulator_of
 
-_PLAN = "study_plan"  # in the store's header: the laws and design behind the unfinished rows
+_PLAN = "study_plan"  # in the store's header: the inputs and design of the pending rows
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
     """The store's rows in the order in which they were asked for, and which need no run.
 
     The store is the plan: an optimised Latin hypercube could not be made again from `n` alone.
-    Finished rows stay whatever the laws become. Unfinished ones are dropped when the laws or the
-    design change, since a mistyped law is a usual reason to stop.
+    Finished rows always stay. Pending ones are dropped when the inputs or the design change, since
+    a mistyped distribution is a usual reason to stop.
     """
     assert study.store is not None
     path, layout = study.store.resolve(), layout_of(study.simulated)
@@ -115,7 +115,7 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
         foreign = compare(file, Simulator(simulator, layout, path), placement.accept_changed)
         changed = file.header.get(_PLAN, basis) != basis
         file.header[_PLAN] = basis
-        if foreign or (changed and "outputs" not in file.header):  # it holds no result
+        if foreign or (changed and "outputs" not in file.header):  # no run has succeeded yet
             file.forget_failures()
         elif changed:
             file.forget_pending()

@@ -17,7 +17,7 @@ _INPUTS = """\
 # Next: surrogate-uq analyze {name}
 # Paths start from this file's folder.
 
-# Each law below is a guess from the range of the runs. Put in what you know of the real input,
+# Each distribution below is a guess from the range of the runs. Put in what you know of the input,
 # then remove `assumed = true`. Other ways to state an input:
 #   {{ law = "normal", mean = 10, std = 1 }}   also lognormal, gumbel, weibull, gamma, ...
 #   {{ law = "triangular", low = 8, mode = 10, high = 13 }}
@@ -38,6 +38,12 @@ _OUTPUTS = """
 [outputs]"""
 _QUESTIONS = """
 # Further questions; remove the marks to ask one.
+# [derived]
+# margin = "6.0 - first_output"
+#
+# [events]               # the probability that all hold, such as a yield
+# in_spec = "margin > 0 and first_input < 12"
+#
 # [analysis]
 # failures = true        # what drives each threshold's event, and the inputs behind it
 # include_noise = true   # for a random simulator, with noise = "random" under [surrogate]

@@ -106,6 +106,8 @@ def _figures(goal: Goal, estimate: Estimate, outputs: list[str]) -> list[Figure]
     if goal.crossing:
         name = goal.crossing.over  # an input, or a parameter of one such as "R.mean"
         figure = Figure(name.rpartition(".")[0] or name, goal.label, estimate, goal.label, 1)
+    elif isinstance(goal.output, str):  # which may be a derived one
+        figure = statistic.named([goal.output]).figure(goal.output, estimate)
     elif statistic.joint:
         figure = statistic.named(outputs).figure(", ".join(outputs), estimate)
     else:

@@ -102,10 +102,13 @@ class Expression:
         def logic(node: ast.BoolOp) -> Any:
             return reduce(both if isinstance(node.op, ast.And) else either, map(value, node.values))
 
-        handlers = {kind: evaluator.nodes[kind] for kind in (ast.BinOp, ast.UnaryOp, ast.Call)}
-        handlers[ast.Name] = lambda node: values[self._name(node)]
-        handlers[ast.Constant] = lambda c: c.value if isinstance(c.value, str) else float(c.value)
-        handlers |= {ast.Compare: chain, ast.BoolOp: logic}
+        handlers: dict[type, Callable[[Any], Any]] = {
+            **{kind: evaluator.nodes[kind] for kind in (ast.BinOp, ast.UnaryOp, ast.Call)},
+            ast.Name: lambda node: values[self._name(node)],
+            ast.Constant: lambda node: node.value if type(node.value) is str else float(node.value),
+            ast.Compare: chain,
+            ast.BoolOp: logic,
+        }
         evaluator.nodes = {kind: partial(self._located, own) for kind, own in handlers.items()}
         try:
             with np.errstate(all="ignore"):  # analyses count the rows that have no value

@@ -111,7 +111,7 @@ class Named(Stated):
         if (family := families.get(self.law.casefold())) is None:
             hint = near_match(self.law, families)
             if self.law in SCIPY_FAMILIES:
-                hint = f'For scipy\'s law of that name, write scipy = "{self.law}".'
+                hint = f'For scipy\'s distribution of that name, write scipy = "{self.law}".'
             raise ValueError(f"unknown law {self.law!r}. {hint}")
         given = self.stated("mean", "std", "low", "mode", "high")
         taken = inspect.signature(family).parameters

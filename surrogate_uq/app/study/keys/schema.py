@@ -307,6 +307,8 @@ class Document(Section):
 
     @model_validator(mode="after")
     def _expressions_agree(self) -> Self:
+        if not any(stated.simulated for stated in self.inputs.values()):
+            raise ValueError("[inputs]: every input has simulated = false, so the runs have none.")
         for name in self.derived.keys() & self.events.keys():
             raise ValueError(f"{name!r} stands under both [derived] and [events].")
         for name, output in self.outputs.items():

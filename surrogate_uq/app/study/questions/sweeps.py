@@ -113,7 +113,7 @@ class Planned:
         between = (stated.between[0], stated.between[1]) if stated.between else None
         try:
             solution = curve.solve(stated.level, between=between)
-        except NoSingleCrossingError as error:  # the curve still stands
+        except NoSingleCrossingError as error:  # the curve is reported all the same
             advice = error.advice.replace("between=(low, high)", "between = [low, high]")
             missed = Diagnostic("no_single_crossing", reason=error.reason, advice=advice)
             return Sizing(curve, stated.level, None, [missed])
