@@ -158,6 +158,13 @@ def test_noise_and_model_error(study, analysed):
     near(after, stats.norm.cdf(-7 / np.sqrt(11)), rel=0.05)
 
 
+def test_a_stated_support_leaves_the_other_inputs_their_learned_range(study, analysed):
+    study({"[analysis]": '[analysis]\noutside = "clip"\nsupport = { a = [10, 20] }'})
+    near(analysed()["outputs"]["y"]["mean"], 25 + 2 * stats.norm.pdf(0), rel=0.002)
+    study({"mean = 5": "mean = 20", "[analysis]": "[analysis]\nsupport = { a = [0, 20] }"})
+    assert any("leave the support: 'b'" in text for text in analysed()["warnings"])
+
+
 def test_predict(study, cli, table):
     table.assign(y=table.y + np.sin(3 * table.a), w=table.b).to_csv("runs.csv", index=False)
     study({'"y - w"': '"2 * y"', " and w > 13": ""})

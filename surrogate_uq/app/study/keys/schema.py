@@ -11,8 +11,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..expressions.expression import Expression
 from .distributions import Data, Input, Mesh, Pair, Range, Samples, TableFormat
+from .expression import Expression
 from .section import Section, near_match
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
@@ -280,12 +280,14 @@ class Document(Section):
                     f"[correlation]: {name!r} is a field or comes from a table, and so has its own "
                     "dependence. Remove the pair."
                 )
+        if not (simulated := [name for name, stated in self.inputs.items() if stated.simulated]):
+            raise ValueError("[inputs]: every input has simulated = false, so the runs have none.")
         variables = [*self.inputs]
         for name, stated in self.inputs.items():
             variables += [f"{name}.{key}" for key, value in stated if isinstance(value, Range)]
         for place, names, known in (
             ("[correlation]", linked, self.inputs),
-            ("[analysis] support", self.analysis.support or (), self.inputs),
+            ("[analysis] support", self.analysis.support or (), simulated),
             ("[analysis] at", self.analysis.at, variables),
             ("[calibration] at", self.calibration.at if self.calibration else (), variables),
             *(
@@ -307,8 +309,6 @@ class Document(Section):
 
     @model_validator(mode="after")
     def _expressions_agree(self) -> Self:
-        if not any(stated.simulated for stated in self.inputs.values()):
-            raise ValueError("[inputs]: every input has simulated = false, so the runs have none.")
         for name in self.derived.keys() & self.events.keys():
             raise ValueError(f"{name!r} stands under both [derived] and [events].")
         for name, output in self.outputs.items():

@@ -106,7 +106,8 @@ class Planned:
                 output=self.output,
                 model_error=fit.model_error([self.output]),
                 random_state=self.study.seed,
-                **settings.stated("support", "include_noise"),
+                **settings.stated("include_noise"),
+                **fit.quantities.support([self.output]),
             )
         if stated.level is None:
             return Sizing(curve, None, None, [])

@@ -12,8 +12,8 @@ import numpy as np
 from simpleeval import SimpleEval
 
 from ....core.arrays import Array
-from ..keys.section import near_match
 from .operations import FUNCTIONS, OPERATORS, both, compare, either
+from .section import near_match
 
 _MOST_DEPTH = 100
 _QUOTED = re.compile(rb"""("[^"]*"|'[^']*')|`[^`]+`|#""")

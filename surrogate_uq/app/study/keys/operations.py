@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Array
-from ..keys.section import near_match
+from .section import near_match
 
 _TINY, _FAR = 1e-300, 1e3
 

@@ -1,1 +1,0 @@
-"""The expressions of [derived] and [events]: their syntax, and what they may compute."""
