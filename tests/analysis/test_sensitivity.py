@@ -271,7 +271,7 @@ def test_foreign_regressors_and_the_support():
 def test_the_seed_fixes_the_numbers_and_n_samples_the_rows():
     rows = []
     one = sobol(lambda X: rows.append(len(X)) or ishigami(X), ANGLES, n_samples=6400)
-    assert rows[:2] == [32, 32]  # the check for a random function
+    assert rows[:2] == [100, 100]  # the check for a random function
     assert sum(rows[2:]) == one.n_samples == 6400
     assert one.to_frame().equals(sobol(ishigami, ANGLES, n_samples=6400, n_jobs=2).to_frame())
 

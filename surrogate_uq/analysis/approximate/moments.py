@@ -89,7 +89,7 @@ def approximate_moments(
             "run; propagate allows for failures."
         )
     mean, variance = rule.mean(Y), rule.variance(Y)
-    response.require_repeatable("approximate_moments", rule.X[:1], Y)
+    response.require_repeatable("approximate_moments", runs=(rule.X, Y))
     negative = variance < -((1e3 * np.spacing(abs(Y).max(0))) ** 2)
     std = np.where(negative, np.nan, np.sqrt(abs(variance)))
     checked, names = check_support(response), response.names

@@ -80,7 +80,7 @@ def difference(
     options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
     options |= {"include_noise": include_noise, "model_error": model_error}
     first = Response(model, inputs, random_state, **options)
-    first.require_repeatable("difference")
+    first.require_repeatable("difference", n_samples)
     statistic, columns = selected(first.names, statistic, output)
     second = first.under(other)
     second.model, second.kept = first.model.for_inputs(other), {}

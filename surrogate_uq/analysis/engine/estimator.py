@@ -313,10 +313,12 @@ class Conditional(Estimator):
             ).subsample
         far = rows.extrapolating or bool(np.any(whole.subsample.extrapolation(event, columns)))
         rows = replace(rows, decoder=decoder, extrapolating=far, _errors={}, _latest={})
-        own = [each.for_all() for each in whole.terms(event, columns).diagnostics]
+        chance = whole.terms(event, columns)
+        own = [each.for_all() for each in chance.diagnostics]
         shared = merged([*own, *whole.shared, *rows.diagnostics()])
-        found = MonteCarlo(sample, rows, whole.event_support(event, columns), shared)
-        return Conditional(response, n, n, searching=False, checked=found.support, found=found)
+        support = whole.event_support(event, columns)
+        found = MonteCarlo(sample, rows, support, shared, mass=chance.value[0])
+        return Conditional(response, n, n, searching=False, checked=support, found=found)
 
     def plain(self, n: int, base: int | None = None) -> MonteCarlo:
         return self.found

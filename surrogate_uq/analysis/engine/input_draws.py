@@ -87,7 +87,7 @@ class InputDraws:
         """`(n,)`: how far `unseen` moves a statistic of `y`, the output or a `where=`'s marks."""
         if not (samples := self.inputs.samples(self.names)) or not (valid := np.isfinite(y)).any():
             return np.zeros(self.n)
-        y, X, weights = y[valid], X[valid], weights[valid] / weights.sum()
+        y, X, weights = y[valid], X[valid], weights[valid]
 
         def added(event: Array) -> Array:
             return np.asarray(self.unseen(X[event], weights[event]) / weights.sum())
@@ -113,16 +113,20 @@ class InputDraws:
 
 @dataclass(frozen=True, eq=False)
 class Reweighting:
-    """Rows `X` with these `weights`, weighted anew by each of the `draws` of the inputs."""
+    """Rows `X` with these `weights`, weighted anew by each of the `draws` of the inputs.
+
+    `mass` is the probability that they stand for together: below 1 if an event is given.
+    """
 
     draws: InputDraws
     X: Array
     weights: Array
+    mass: float
 
     @cached_property
     def _weights(self) -> Array:
         """`(rows, 1 + n)`: the inputs' own, then each draw's."""
-        own = self.weights / self.weights.sum()
+        own = self.mass * self.weights / self.weights.sum()
         return np.vstack([own, own * self.draws.ratios(self.X, own)]).T.copy()
 
     def __getstate__(self) -> dict[str, Any]:

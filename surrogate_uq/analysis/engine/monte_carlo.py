@@ -38,6 +38,7 @@ class MonteCarlo:
     support: SupportCheck
     shared: list[Diagnostic]
     sampler: EventSampler | None = None
+    mass: float = 1.0  # the probability of the event that is given, if any
     _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
 
     @property
@@ -172,7 +173,7 @@ class MonteCarlo:
                 kept, weights = thin_to_prefix(rows.components[own, :6], size // REPLICATES)
                 parts.append(replace(rows[own[kept]], weights=weights))
             rows = Sample.joined(parts)
-        return rows, Reweighting(draws, rows.X, rows.weights)
+        return rows, Reweighting(draws, rows.X, rows.weights, self.mass)
 
     def input_deviations(self, statistic: Statistic, columns: slice, value: Array) -> Array | None:
         if self._reweighted is None:

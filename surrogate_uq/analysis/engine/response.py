@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ...core.arrays import Array, Seed, choice, generator
+from ...core.arrays import Array, Seed, choice, count, generator
 from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
 from ...core.parallel import by_rows
@@ -28,7 +28,7 @@ POLICIES = ("use", "clip", "redraw", "raise")
 _BEYOND_RUNS = 0.5  # standard deviations past every run's output, from which no run is near
 # A fitted chance of a crash is never quite 0, and its tail would swamp a rare event's probability.
 _LEAST_CRASH_CHANCE = 0.1
-_REPEATED_ROWS = 32
+_REPEATED_ROWS = 32, 2048  # the fewest and the most
 _NEGLIGIBLE_NOISE = 1e-4  # of an output's variance
 
 
@@ -94,7 +94,7 @@ class Response:
         if include_noise and not self.model.error_known:
             raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
         if include_noise and isinstance(self.model, Function):
-            self.model.include_noise(self.points(_REPEATED_ROWS, len(self.inputs)))
+            self.model.include_noise(self.points(_REPEATED_ROWS[0], len(self.inputs)))
 
     def _state_support(self, bounds: Any) -> None:
         """Bounds replace a surrogate's own where it takes the inputs as they are."""
@@ -332,20 +332,22 @@ class Response:
         return self.model.describe(lambda: self._points, columns)
 
     def require_repeatable(
-        self, what: str, X: Array | None = None, Y: Array | None = None, least: Any = None
+        self, what: str, n: Any = None, runs: tuple[Array, Array] | None = None, least: Any = None
     ) -> None:
         """Refuse a random function, whose noise would pass for an effect of the inputs.
 
-        It is called on the rows `X`, which gave the first of the outputs `Y` if those are known.
+        It is called twice on a 64th of the analysis's `n` rows, or once more on the last of the
+        `runs` that it has made. The order is reversed, since it may seed itself at each call.
         `least` is the variance that matters, by default a small share of each output's own.
         """
         if self.surrogate is not None or not self.model.error_known:
             return
-        X = self.points(_REPEATED_ROWS) if X is None else X
-        first, second = map(np.ma.masked_invalid, (self(X) if Y is None else Y, self(X)))
+        rows = _REPEATED_ROWS[1] if n is None else count("n_samples", n) // 64
+        X = runs[0][-1:] if runs else self.points(int(np.clip(rows, *_REPEATED_ROWS)))
+        first, second = map(np.ma.masked_invalid, (runs[1] if runs else self(X), self(X[::-1])))
         if least is None:
             least = _NEGLIGIBLE_NOISE * first.var(0) + (1e-9 * abs(first).max(0)) ** 2
-        noise = ((first[: len(X)] - second) ** 2 / 2).mean(0)
+        noise = ((first[::-1][: len(X)] - second) ** 2 / 2).mean(0)
         for j in np.flatnonzero((noise > least).filled(False))[:1]:
             raise ValueError(
                 f"The model gives another {self.names[j]!r} at each call, with a standard "

@@ -86,7 +86,7 @@ def probability_box(
     response = Response(
         model, inputs, random_state, outside=outside, support=support, runs=runs, n_jobs=n_jobs
     )
-    response.require_repeatable("probability_box")
+    response.require_repeatable("probability_box", inner and inner * (outer or 256))
     unknowns, m, placing = intervals(response.inputs), len(response.names), response.rng(9)
     outer, inner = _sizes(response, outer, inner, epistemic_method)
     points, search = np.empty((1, 0)), bool(search and unknowns)

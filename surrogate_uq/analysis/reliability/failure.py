@@ -137,7 +137,7 @@ def _by_method(
     if not source and (method == "importance" or not sampler.found.failures):
         return (found := estimator.importance(sampler, n)), found.terms(event, columns)
     if not source:
-        estimator.response.require_repeatable(f'method="{method}"')
+        estimator.response.require_repeatable(f'method="{method}"', n)
     found = estimator.importance(sampler, max(n // 8, 4096))
     own = check = found.terms(event, columns)
     if source:

@@ -96,7 +96,7 @@ def shapley_effects(
     }
     response = Response(model, inputs, random_state, what="shapley_effects", **options)
     _require_conditionals(response.inputs, factors := Factors.of(response.inputs, groups))
-    response.require_repeatable("shapley_effects")
+    response.require_repeatable("shapley_effects", n_samples)
     event = event_of(response, above, below, where, output)
     shares = measure(response, Permutations(response.inputs, factors), n_samples, event)
     sound(shares.estimate[-1, 0].warnings)

@@ -170,7 +170,7 @@ def sobol_indices(
     }
     response = Response(model, inputs, random_state, what="sobol_indices", **options)
     _require_independent(response.inputs, factors := Factors.of(response.inputs, groups))
-    response.require_repeatable("sobol_indices")
+    response.require_repeatable("sobol_indices", n_samples)
     event, divisible = event_of(response, above, below, where, output), not second_order
     if second_order is None:
         pairs = len(factors) * (len(factors) - 1) // 2

@@ -22,7 +22,7 @@ _GOOD = re.compile(
 )
 _TROUBLE = re.compile(rf"(?<!no )(?<!without )\b({_CRASH}|fail\w*)\b")
 _SOLVER_TROUBLE = re.compile(
-    r"diverged|(not|non|un|no|to)[ -]?converge|max[ .-]?iter|timed out|error termination"
+    r"diverged|(not|non|un|no|to)[ -]?converge|max[ .-]?iter|timed out|error termination|abnormal"
 )
 _BLANK = ("", "-", "none", "na", "n/a", "nan", "null")
 _YES, _NO = ("true", "yes", "t", "y", "1", "x"), ("false", "no", "f", "n", "0")
@@ -33,7 +33,8 @@ _STATUS_NAME = re.compile(
 )
 # Such a name, as "outer_loop_converged" or "no_errors", does not settle which value is the bad one.
 _POSSIBLE_FLAG = re.compile(
-    rf"(.*[ .])?(conv|converged?|convergence|exception|{_CRASH})( ?(flag|reached|msg)|\?)?|flag"
+    rf"(.*[ .])?(conv|converged?|convergence|exception|{_CRASH})( ?(flag|reached|msg)|\?)?"
+    r"|flag|info|rc|blew up|blow ?up|unstable"
 )
 _EXIT_CODE = re.compile(r"(exit|return|ret) ?code|exit ?status")
 _CONVERGED_FLAG, _GOOD_FLAG, _CRASH_FLAG, _FAIL_FLAG, _OTHER_FLAG = _FLAGS = [
