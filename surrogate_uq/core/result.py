@@ -195,16 +195,18 @@ class Result(ABC):
         notes = [*about * (len(about) <= _MOST_DESCRIPTIONS), *summary.notes]
         return replace(summary, table=table.set_axis(rows.set_names(levels)), notes=notes)
 
-    def _warnings_with(self, figures: Sequence[Figure]) -> list[Diagnostic]:
-        """The result's warnings, and those of other kinds that only some of the figures have."""
+    def _cautions(self, figures: Sequence[Figure]) -> list[Diagnostic]:
+        """The warnings that some of the figures have, of kinds that the result itself has not."""
         said = {each.kind for each in self.warnings}
         own = merged(each for figure in figures for each in figure.estimate.warnings)
-        return [*self.warnings, *(each for each in own if each.kind not in said)]
+        return [each for each in own if each.kind not in said]
 
     def __repr__(self) -> str:
         summary = self._readable()
         table = summary.table.to_string(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
-        warnings = [f"WARNING: {text}" for text in self._warnings_with(summary.figures)]
+        warnings = [
+            f"WARNING: {text}" for text in [*self.warnings, *self._cautions(summary.figures)]
+        ]
         return "\n".join([summary.title, *warnings, "", table, "", *summary.notes]).rstrip()
 
     __str__ = __repr__  # for a result that is an `Estimate` too
@@ -212,7 +214,7 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         summary = self._readable()
         table = summary.table.to_html(max_rows=_MOST_ROWS, float_format="{:.4g}".format)
-        found = self._warnings_with(summary.figures)
+        found = [*self.warnings, *self._cautions(summary.figures)]
         warnings = "".join(f"<p><b>Warning:</b> {escape(text)}</p>" for text in found)
         notes = "<br>".join(map(escape, summary.notes))
         return (

@@ -144,6 +144,17 @@ def test_support_crashes_and_warnings_are_those_of_what_is_used():
     assert width(found) > 0.1 and "crash_region" in [w.kind for w in found.warnings]
 
 
+def test_stated_bounds_replace_only_the_range_of_the_inputs_that_they_name(model):
+    wide = suq.Inputs({"a": stats.uniform(-12, 24), "b": stats.norm(5), "c": stats.norm()})
+
+    def faults(**bounds):
+        result = suq.propagate(lambda X: model.predict(X[:, :2]), wide, support=bounds, **FEW)
+        return {name.split()[0] for name in result.support.inputs_at_fault}
+
+    assert faults(c=(-9, 9)) == {"a", "b"} and faults(a=(-12, 12)) == {"b"}
+    assert faults(a=(-12, 12), b=(0, 10)) == set() and faults(a=(-12, 12), c=(0, 1)) == {"b", "c"}
+
+
 def test_each_call_is_one_run_of_a_random_simulator():
     noise = np.random.default_rng(0).normal(0, 0.5, 60)
     noisy = fitted(lambda X: X[:, 0] + noise, 60, noise=0.5)

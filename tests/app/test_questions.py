@@ -106,12 +106,12 @@ def test_the_report_says_what_rests_on_a_posterior(linear, cli):
     other = '[alternatives.lighter]\nb = { law = "normal", mean = 4, std = 2 }\n'
     curve = '[[sweep]]\nover = "b"\nvalues = [0, 7]\n'
     linear(adding(f"{test}at = {{ b = 7 }}\n{other}{curve}"))
-    assert "gives probabilities only down to" in cli("analyze study.toml --report r.html").stdout
+    assert "probabilities only down to" in cli("analyze study.toml --report r.html").stdout
     opening, sections = Path("r.html").read_text(encoding="utf-8").split("</header>")
     assert "The figures use the posterior" in opening
     assert re.search(r"Change in the chance that y &gt; 28.*?>-[\d.]+%<", opening, re.DOTALL)
-    assert "gives probabilities only down to" in opening
-    assert "gives probabilities only down to" in sections
+    assert "probabilities only down to" in opening
+    assert "probabilities only down to" in sections
 
 
 def test_a_rare_threshold_keeps_the_error_of_a_measured_input(linear, analysed):

@@ -82,7 +82,7 @@ class Response:
         self.outside, self.include_noise, self.model_error = outside, include_noise, model_error
         self.kept: dict[Any, Any] = {}  # draws and streams, which its copies share
         self.stated: Support | None = None  # bounds on the inputs themselves
-        self.crashes, self._learned = True, support is None
+        self.crashes = True
         if support is not None:
             self._state_support(support)
         elif outside != "use" and not (self.names and self.fits):
@@ -90,22 +90,53 @@ class Response:
                 f'outside="{outside}" needs to know the support: give '
                 "support={name: (low, high)}, or runs= for a regressor."
             )
-        self.model.clipping = outside == "clip" and self.stated is None
+        self.model.clipping = outside == "clip" and not self._overruled
         if include_noise and not self.model.error_known:
             raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
         if include_noise and isinstance(self.model, Function):
             self.model.include_noise(self.points(_REPEATED_ROWS[0], len(self.inputs)))
 
     def _state_support(self, bounds: Any) -> None:
-        """Bounds replace a surrogate's own where it takes the inputs as they are."""
+        """Bounds replace a surrogate's own range for each input that it takes as it is.
+
+        The surrogates of a function keep the rest of their support. A pipeline's has none left.
+        """
         if not isinstance(bounds, Mapping):
             raise TypeError(f"support= must be {{name: (low, high)}}, got {bounds!r}.")
-        if isinstance(self.model, OwnSurrogate) and not self.model.route.steps:
-            (fit,) = self.fits
-            support = Support.stated(bounds, fit.support.names, fit.support)
-            self.model.fits = [replace(fit, support=support)]
-        else:
-            self.stated = Support.stated(bounds, self.inputs.names, None)
+        self.stated, taken = Support.stated(bounds, self.inputs.names, None), set[str]()
+        for k, columns in enumerate(self._passed_on()):
+            fit, own = self.fits[k], {j: bounds[n] for j, n in columns.items() if n in bounds}
+            if own or self.surrogate is not None:
+                named = {fit.support.names[j]: pair for j, pair in own.items()}
+                support = Support.stated(named, fit.support.names, fit.support)
+                self.fits[k] = replace(fit, support=support)
+            taken |= set(columns.values())
+        if rest := {name: pair for name, pair in bounds.items() if name not in taken}:
+            self.stated = Support.stated(rest, self.inputs.names, None)
+        elif taken:
+            self.stated = None
+
+    def _passed_on(self) -> list[dict[int, str]]:
+        """For each surrogate, its columns that are inputs as they stand, with the inputs' names."""
+        if isinstance(self.model, OwnSurrogate):
+            return [] if self.model.route.steps else [dict(enumerate(self.fits[0].support.names))]
+        if not (self.names and self.fits):
+            return []
+        X = self.points(_REPEATED_ROWS[0], len(self.inputs))
+        return [
+            {
+                j: name
+                for j, column in enumerate(rows.T)
+                for name, x in zip(self.inputs.names, X.T)
+                if len(column) and np.array_equal(column, np.resize(x, len(column)))
+            }
+            for rows in self.model.rows(X)
+        ]
+
+    @property
+    def _overruled(self) -> bool:
+        """Whether stated bounds stand in for all that was learned, as for a pipeline."""
+        return self.stated is not None and isinstance(self.model, OwnSurrogate)
 
     def under(self, inputs: Inputs) -> "Response":
         """The same model and seed, for another distribution of the same inputs."""
@@ -250,11 +281,11 @@ class Response:
     @cached_property
     def _supports(self) -> list[Support]:
         """Each surrogate's, with its outputs' range as a further limit if the inputs pass it."""
-        if not self._learned:
-            return []
         received = self.model.rows(self._points[:PREDICTED_POINTS])
         return [
             replace(fit.surrogate.support_under(fit.support.settled(rows)), names=fit.support.names)
+            if fit.support.cloud and not self._overruled
+            else fit.support
             for fit, rows in zip(self.fits, received)
         ]
 
@@ -263,10 +294,9 @@ class Response:
 
     def supports(self, X: Array) -> list[tuple[Support, Array]]:
         """Each support that applies, with the rows that `X` gives in its coordinates."""
-        if self.stated is not None:
-            return [(self.stated, X[:, : len(self.inputs)])]
-        received = self.model.rows(self._own(X)) if self.fits else []
-        return [(self._support(k), rows) for k, rows in enumerate(received)]
+        received = self.model.rows(self._own(X)) if self.fits and not self._overruled else []
+        found = [(self._support(k), rows) for k, rows in enumerate(received)]
+        return [*found, (self.stated, X[:, : len(self.inputs)])] if self.stated else found
 
     def coverage(self, X: Array, *, tails: bool = True) -> Coverage:
         """`far` and `unreached` cost further predictions, and are found only for `tails`."""
@@ -280,7 +310,8 @@ class Response:
         outside, far, unreached, chance = self.model.tested(self._own(X), test, 4)
         if self.stated is not None:
             excess = self.stated.excess(X[:, : len(self.inputs)])
-            outside, far = excess > 0, excess > FAR
+            learned = not self._overruled
+            outside, far = (excess > 0) + learned * outside, (excess > FAR) + learned * far
         crashing = chance * (chance > _LEAST_CRASH_CHANCE)
         return Coverage((outside > 0) | (chance > 0.5), far > 0, unreached > 0, crashing)
 

@@ -142,7 +142,8 @@ def check_support(
     for k, (support, rows) in enumerate(supports, 1):
         rows = rows[:: max(len(rows) // CHECKED_POINTS, 1)]
         shares, beyond = np.full(len(rows), 1 / max(len(rows), 1)), support.beyond(rows)
-        names = {n: n + f" (surrogate {k})" * (len(supports) > 1) for n in support.names}
+        whose = " (stated)" if support is response.stated else f" (surrogate {k})"
+        names = {n: n + whose * (len(supports) > 1) for n in support.names}
         low, high = np.transpose(list(support.bounds.values()))
         sides = {"below": shares @ (beyond < 0), "above": shares @ (beyond > 0)}
         columns = {"low": low, "high": high, **sides, "relevance": support.relevance}

@@ -51,7 +51,11 @@ def section(result: Result, glossary: Glossary) -> Section:
     pictures = [Picture.of(draw, summary.title, glossary)] if draw else []
     grid = _grid(summary, glossary, result.warnings)
     heading = re.split(", from |: ", summary.title)[0]
-    sentences = [f"{summary.title.rstrip('.')}.", *summary.notes]
+    sentences = [
+        f"{summary.title.rstrip('.')}.",
+        *result._cautions(summary.figures),
+        *summary.notes,
+    ]
     return Section(heading[0].upper() + heading[1:], sentences, [grid] * bool(grid.rows), pictures)
 
 

@@ -113,7 +113,7 @@ class _Analysis:
 
     def _call(self, analysis: Any, names: Any, *keys: str, **options: Any) -> Any:
         """For the outputs `names`. It gets these `keys` of [analysis], and those that all take."""
-        options |= self.settings.stated("outside", *keys) | self.fit.quantities.support(names)
+        options |= self.settings.stated("outside", "support", *keys)
         return analysis(
             self.fit.giving(names), self.inputs, random_state=self.study.seed, **options
         )

@@ -128,7 +128,8 @@ class Findings(Result):
         table = summary.table
         if heading == "Calibration" and (settings := self.study.document.calibration):
             table = table.drop(list(settings.at), errors="ignore")
-        notes = [note for note in summary.notes if note not in said]
+        own = result._cautions(summary.figures)
+        notes = [note for note in (*own, *summary.notes) if note not in said]
         return "\n".join([summary.title, table.to_string(float_format="{:.4g}".format), *notes])
 
     def _shares(self, heading: str, parts: list[Sensitivity]) -> str:

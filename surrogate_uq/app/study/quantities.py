@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from copy import copy
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -15,7 +14,6 @@ from ...core.arrays import Array
 from ...core.glossary import Glossary
 from ...core.labels import is_numeric
 from ...designs.plan import design
-from ...surrogates.support import Support
 from .file import Study
 from .keys.expression import Expression
 from .keys.operations import Category, Curve, margin, number
@@ -116,10 +114,6 @@ class Quantities:
         """Whether the surrogate gives these outputs by itself, from all the inputs."""
         return self.study.simulated is self.study.inputs and set(names) <= set(self.simulated)
 
-    def support(self, names: Collection[str]) -> dict[str, Any]:
-        """The `support=` of an analysis of these outputs. `Composed` applies it by itself."""
-        return self.study.document.analysis.stated("support") if self.direct(names) else {}
-
     def model(self, surrogate: Any, names: Collection[str]) -> Any:
         """A model that has these outputs: the surrogate itself where that will do."""
         return surrogate if self.direct(names) else Composed(self, surrogate, list(names))
@@ -135,9 +129,6 @@ class Composed:
 
     def __post_init__(self) -> None:
         study, self.glossary = self.quantities.study, self.quantities.glossary
-        if bounds := study.document.analysis.support:  # other inputs keep their learned range
-            own = self.surrogate = copy(self.surrogate)
-            own.support_ = Support.stated(bounds, own.support_.names, own.support_)
         self._taken = [study.inputs.names.index(name) for name in study.simulated]
         self._scales: dict[Any, float] = {}
         # The first rows fix the scale of each margin, so they must be typical of the inputs.

@@ -65,7 +65,7 @@ def both_sides(study: Study, label: str, posterior: Inputs) -> tuple[Inputs, Inp
 def alternative(study: Study, label: str, fit: Fit, posterior: Inputs) -> Alternative:
     """The change in each output's mean, in the figures that [outputs] asks for, and in events."""
     sides, shown = both_sides(study, label, posterior), shown_among(fit.quantities)
-    options = study.document.analysis.stated("include_noise")
+    options = study.document.analysis.stated("include_noise", "support")
     options["random_state"] = study.seed
     found: dict[Statistic, Difference] = {}
     figures, events = [], fit.quantities.events
@@ -76,8 +76,7 @@ def alternative(study: Study, label: str, fit: Fit, posterior: Inputs) -> Altern
         for statistic in asked:
             if statistic not in found:  # one call serves all outputs, but for a probability
                 names = list(fit.outputs) if statistic.output is None else [name]
-                own = options | fit.quantities.support(names)
-                own["model_error"] = fit.model_error(names)
+                own = options | {"model_error": fit.model_error(names)}
                 found[statistic] = difference(fit.giving(names), *sides, statistic, **own)
             change = found[statistic][name] if statistic.output is None else found[statistic]
             figures.append(study_figure(name, statistic, change))

@@ -50,7 +50,7 @@ def calibrator(quantities: Quantities) -> Calibrator:
                 "own outputs and inputs. Observe those, or add its variance to noise."
             )
     set_in_test = [name for name in inputs if prior[name] is not inputs[name]]
-    options = quantities.support(values)
+    options = quantities.study.document.analysis.stated("support")
     options |= settings.stated("n_samples", "include_noise")
     options |= {"observations": values, "noise": noise, "random_state": study.seed}
 

@@ -106,8 +106,7 @@ class Planned:
                 output=self.output,
                 model_error=fit.model_error([self.output]),
                 random_state=self.study.seed,
-                **settings.stated("include_noise"),
-                **fit.quantities.support([self.output]),
+                **settings.stated("include_noise", "support"),
             )
         if stated.level is None:
             return Sizing(curve, None, None, [])
