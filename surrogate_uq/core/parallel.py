@@ -105,6 +105,11 @@ def meanwhile(function: Callable[[], T], n_jobs: int | None) -> Iterator[Callabl
         yield mapped(call, [function]).__next__
 
 
+def is_parallel(n_jobs: int | None) -> bool:
+    """Whether `each` would spread its work."""
+    return n_jobs != 1 and (n_jobs is not None or not _prefers_threads())
+
+
 def each(
     function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None, label: str = ""
 ) -> list[T]:

@@ -50,8 +50,8 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
     "input_fit": (TrustWarning, "{subject}", ""),
     "assumed_inputs": (
         TrustWarning,
-        "The laws of {names} are assumed, so the figures describe a guess at the inputs.",
-        "State the real laws in {file}, and remove `assumed = true`.",
+        "The distributions of {names} are assumed, so the figures describe a guess at the inputs.",
+        "State the real distributions in {file}, and remove `assumed = true`.",
     ),
     "few_values": (
         TrustWarning,

@@ -54,7 +54,7 @@ def check_chaospy(distribution: Any) -> None:
         distribution.inv(np.full((len(distribution), 2), 0.5))
     except (AssertionError, AttributeError, ValueError) as error:
         raise ValueError(
-            f"chaospy cannot sample {distribution} ({error}). Give a simpler law, and do the "
+            f"chaospy cannot sample {distribution} ({error}). Give a simpler one, and do the "
             "arithmetic in the model."
         ) from None
 
@@ -99,7 +99,7 @@ def as_law(value: Any) -> Law:
         check_chaospy(value)
         return _chaospy_table(value) if value.interpret_as_integer else ChaospyLaw(value)
     raise TypeError(
-        "expected a law such as normal(mean=, std=), a scipy or chaospy distribution, a number, "
+        "expected a distribution such as normal(mean=, std=), one of scipy or chaospy, a number, "
         f"Interval, Categorical or observed(values); got {type(value).__name__}."
     )
 
@@ -121,7 +121,7 @@ def _chaospy_table(distribution: Any) -> Law:
     if high - low >= _MOST_VALUES:
         raise ValueError(
             f"a discrete chaospy distribution may take at most {_MOST_VALUES:,} values, and "
-            f"{distribution} takes more. Use a continuous law or one from scipy.stats."
+            f"{distribution} takes more. Use a continuous distribution or one from scipy.stats."
         )
     values = np.arange(int(low), int(high) + 1)
     # chaospy spreads the mass of an integer k over k - 1/2 to k + 1/2.

@@ -1,4 +1,4 @@
-"""Laws that scipy computes, whole or truncated."""
+"""Distributions that scipy computes, whole or truncated."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,7 +41,7 @@ class SplinedLaw(Law):
 
     def _check(self, median: Any) -> None:
         if np.ndim(median) or not np.isfinite(median):
-            raise ValueError(f"{self!r} is not one valid law; check its parameters.")
+            raise ValueError(f"{self!r} is not one valid distribution; check its parameters.")
 
     def draw(self, u: Array) -> Array:
         if self._spline is None:

@@ -57,7 +57,7 @@ def uniform(*, low: Parameter, high: Parameter) -> Law:
 
     Returns
     -------
-    Law
+    Distribution
 
     Examples
     --------
@@ -76,7 +76,7 @@ def triangular(*, low: Parameter, mode: Parameter, high: Parameter) -> Law:
 
     Returns
     -------
-    Law
+    Distribution
     """
 
     def frozen(low: float, mode: float, high: float) -> Any:
@@ -109,11 +109,11 @@ def _by_moments(
     mean, std : float or Interval
         Of the variable itself, before any truncation.
     low, high : float or Interval, optional
-        Where to cut the law off.
+        Where to cut the distribution off.
 
     Returns
     -------
-    Law
+    Distribution
 
     Examples
     --------
@@ -146,21 +146,21 @@ def _weibull(mean: float, std: float) -> Any:
     return stats.weibull_min(1 / t, scale=mean / np.exp(gammaln(1 + t)))
 
 
-normal = _by_moments("normal", stats.norm, "The normal (Gaussian) law.")
+normal = _by_moments("normal", stats.norm, "The normal (Gaussian) distribution.")
 lognormal = _by_moments("lognormal", _lognormal, "A positive variable whose logarithm is normal.")
-gumbel = _by_moments("gumbel", _gumbel, "Gumbel's law of maxima, skewed to the right.")
+gumbel = _by_moments("gumbel", _gumbel, "Gumbel's distribution of maxima, skewed to the right.")
 laplace = _by_moments(
-    "laplace", lambda m, s: stats.laplace(m, s / np.sqrt(2)), "The double exponential law."
+    "laplace", lambda m, s: stats.laplace(m, s / np.sqrt(2)), "The double exponential distribution."
 )
 logistic = _by_moments(
-    "logistic", lambda m, s: stats.logistic(m, s * np.sqrt(3) / np.pi), "The logistic law."
+    "logistic", lambda m, s: stats.logistic(m, s * np.sqrt(3) / np.pi), "The logistic distribution."
 )
 wald = _by_moments(
     "wald",
     lambda m, s: stats.invgauss((s / m) ** 2, scale=m**3 / s**2),
-    "The inverse Gaussian law.",
+    "The inverse Gaussian distribution.",
 )
-weibull = _by_moments("weibull", _weibull, "The two-parameter Weibull law.")
+weibull = _by_moments("weibull", _weibull, "The two-parameter Weibull distribution.")
 gamma = _by_moments(
-    "gamma", lambda m, s: stats.gamma((m / s) ** 2, scale=s**2 / m), "The gamma law."
+    "gamma", lambda m, s: stats.gamma((m / s) ** 2, scale=s**2 / m), "The gamma distribution."
 )

@@ -146,7 +146,9 @@ def test_an_analysis_that_leaves_it_out_says_so(law, analyse):
 
 def test_a_named_law_that_the_values_refute_is_not_trusted():
     inputs = {"x": suq.observed(RNG(0).exponential(size=200), "normal")}
-    with pytest.warns(suq.TrustWarning, match="'x': The values do not follow a normal law"):
+    with pytest.warns(
+        suq.TrustWarning, match="'x': The values do not follow a normal distribution"
+    ):
         assert not suq.propagate(first, inputs, n_samples=1024, random_state=0).trusted
 
 

@@ -40,7 +40,7 @@ def test_assumed_laws_lead_until_the_mark_is_removed(cli, table, analysed):
     law = {"law": "uniform", "low": table.a.min(), "high": table.a.max(), "assumed": True}
     assert tomllib.loads(text)["inputs"]["a"] == law
     shown = cli("analyze study.toml --strict", status=3).stdout
-    assert shown.startswith("WARNING: The laws of 'a', 'b' are assumed")
+    assert shown.startswith("WARNING: The distributions of 'a', 'b' are assumed")
     assert "assumed" in analysed()["warnings"][0]
     Path("study.toml").write_text(text.replace(", assumed = true", ""))
     assert "assumed" not in cli("analyze study.toml --strict").stdout

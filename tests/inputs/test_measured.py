@@ -79,7 +79,7 @@ def test_two_modes_leave_their_gap_nearly_empty(n):
     error = drawn(law, lambda each: each.mean(), 200).std()
     assert error == pytest.approx(stats.sem(values), rel=0.2)
     assert abs(law.mean() - values.mean()) < error / 2
-    assert "do not follow a normal law" in suq.observed(values, "normal").fault
+    assert "do not follow a normal distribution" in suq.observed(values, "normal").fault
 
 
 def test_rounding_does_not_add_to_the_spread():

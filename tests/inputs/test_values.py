@@ -129,10 +129,10 @@ def test_an_imprecise_law_spans_its_members_and_cannot_be_sampled():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (stats.norm(0, -1), "not one valid law"),
-        (stats.norm([0, 1]), "not one valid law"),
-        (stats.poisson(-1), "not one valid law"),
-        (stats.Normal(mu=0, sigma=-1), "not one valid law"),
+        (stats.norm(0, -1), "not one valid distribution"),
+        (stats.norm([0, 1]), "not one valid distribution"),
+        (stats.poisson(-1), "not one valid distribution"),
+        (stats.Normal(mu=0, sigma=-1), "not one valid distribution"),
         (stats.beta, "needs its parameters"),
         (stats.Normal, "call it with its parameters"),
         (np.nan, "must be finite"),

@@ -30,7 +30,7 @@ def _mean_and_std(name: str, law: Law) -> tuple[float, float]:
     if not np.isfinite(law.std()):
         raise ValueError(
             f"Input {name!r} has no finite variance, so moments cannot be propagated. Truncate its "
-            "law, or take quantiles from propagate."
+            "distribution, or take quantiles from propagate."
         )
     if not law.discrete:
         return law.mean(), law.std()

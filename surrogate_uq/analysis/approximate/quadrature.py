@@ -1,4 +1,4 @@
-"""Gauss rules for the inputs' own laws, as a full grid or as Smolyak's sparse one."""
+"""Gauss rules for the inputs' own distributions, as a full grid or as Smolyak's sparse one."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class _GaussRule:
 
 
 def _gauss(x: Array, weights: Array, points: int) -> _GaussRule:
-    """Golub and Welsch (1969), on a standardised law. One of few values keeps those values."""
+    """Golub and Welsch (1969), on a standardised input. One of few values keeps those values."""
     if len(x) <= points:
         return _GaussRule(x, weights, 0 * weights)
     mean = x[0] + weights @ (x - x[0])
@@ -41,7 +41,7 @@ def _gauss(x: Array, weights: Array, points: int) -> _GaussRule:
     a, b, highest = recurrence((x - mean) / std, weights, points)
     points = min(points, highest + 1)
     nodes, vectors = eigh_tridiagonal(a[:points], b[1:points])
-    nodes[abs(nodes) < 1e-9] = 0  # rules of odd size share the middle of a symmetric law
+    nodes[abs(nodes) < 1e-9] = 0  # rules of odd size share the middle of a symmetric distribution
     return _GaussRule(mean + std * nodes, vectors[0] ** 2, vectors[0] * vectors[-1] * (points > 1))
 
 

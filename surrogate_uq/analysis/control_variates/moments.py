@@ -139,7 +139,7 @@ def multifidelity_moments(
 def _with_input_error(
     mean: Estimate, variance: Estimate, inputs: Inputs, X: Array, Y: Array, rng: np.random.Generator
 ) -> tuple[Estimate, Estimate, str]:
-    """From the costliest model's runs, weighted by each draw of the measured laws."""
+    """From the costliest model's runs, weighted by each draw of the measured distributions."""
     draws = InputDraws(inputs, DRAWS, int(rng.integers(2**62)), inputs.measured)
     weighting = Reweighting(draws, X, np.ones(len(X)))
     errors = pd.DataFrame(weighting.errors(Mean(), Y.T, mean.value))

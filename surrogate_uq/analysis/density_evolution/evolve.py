@@ -33,7 +33,8 @@ def evolve_density(
     max_refinements: int | None = None,
     random_state: Seed = 0,
 ) -> DensityEvolution:
-    """The law of x at `times`, where dx = drift(x, t) dt + noise dW and x starts from `inputs`.
+    """The distribution of x at `times`, where dx = drift(x, t) dt + noise dW and x starts from
+    `inputs`.
 
     With noise this solves the Fokker-Planck equation, for one or two states. Without, it solves
     Liouville's equation along trajectories, for any number.
@@ -43,7 +44,7 @@ def evolve_density(
     drift : callable
         From rows `x` `(n, states)` and a time to the rates of change `(n, states)`.
     inputs : Inputs or dict
-        The law of the states at the time `start`. A number is a start known for certain.
+        The distribution of the states at the time `start`. A number is a start known for certain.
     times : array (times,)
         Rising times, none before `start`.
     noise : float, sequence or dict

@@ -25,7 +25,7 @@ class FokkerPlanck(Solution):
         super().__init__(problem)
         self.level = level
         self.cells = (256 if len(problem.inputs) == 1 else 48) * 2**level
-        self.strain = 0.1 / 2**level  # how far one step may deform the law
+        self.strain = 0.1 / 2**level  # how far one step may deform the distribution
         self.least = 1e-11 / 16**level  # cells with less mass are let go
         self.grids: list[Grid] = []
         try:
@@ -92,7 +92,7 @@ class FokkerPlanck(Solution):
         return Cloud(moved, masses, fit @ cloud.cell), escaped, excess
 
     def _rate(self, cloud: Cloud, t: float) -> float:
-        """How fast the drift's gradient or the noise deforms the law, against its own shape."""
+        """How fast the drift's gradient or the noise deforms the density, against its own shape."""
         drift, inward = self.problem.drift, whitening(cloud.mean, cloud.covariance)[0]
         velocity, square = drift(cloud.points, t), 0.0
         for edge in np.transpose(cloud.cell) if cloud.cell is not None else ():
@@ -114,7 +114,7 @@ class FokkerPlanck(Solution):
         grid = self.grids[index]
         if grid.masses.ndim < x.shape[1]:
             raise ValueError(
-                f"At t = {self.problem.times[index]:g} the law lies on a point or a line, so it "
+                f"At t = {self.problem.times[index]:g} the state lies on a point or a line, so it "
                 "has no joint density. Use marginal(state, time)."
             )
         return grid.pdf(x)
@@ -129,7 +129,7 @@ def _cdf(masses: Array) -> Array:
 
 
 def _start(inputs: Inputs, cells: int, least: float) -> Cloud:
-    """The start law by the trapezoid rule in its normal scores, finer than the first grid."""
+    """The initial density by the trapezoid rule in normal scores, finer than the first grid."""
     z, weights = normal_rule(7, 64 * cells if len(inputs) == 1 else min(6 * cells, 1200))
     if inputs.independent:
         rules = [

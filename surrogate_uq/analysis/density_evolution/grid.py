@@ -43,7 +43,7 @@ class Cloud:
 class Grid:
     """`masses[index]` lies at `origin + cell @ index`.
 
-    There is one axis for each direction in which the law has any spread.
+    There is one axis for each direction in which the distribution has any spread.
     """
 
     origin: Array

@@ -12,7 +12,7 @@ from .flow import ROUNDING, Clock, Drift
 
 @dataclass(frozen=True)
 class Problem:
-    """dx = drift(x, t) dt + noise dW, from the law `inputs` at the time `start`."""
+    """dx = drift(x, t) dt + noise dW, from the distribution `inputs` at the time `start`."""
 
     drift: Drift
     inputs: Inputs

@@ -34,7 +34,7 @@ def aligned(inputs: Inputs, other: Inputs) -> tuple[Inputs, Inputs]:
 
 
 def _alike(name: str, a: Law, b: Law) -> tuple[Law, Law]:
-    """One object for laws that were learned from the same measurements; one list of labels."""
+    """One object for distributions learned from the same measurements; one list of labels."""
     if a is b or (a.measurements and _measured_alike(a, b)):
         return a, a
     if not isinstance(a, Categorical) and not isinstance(b, Categorical):

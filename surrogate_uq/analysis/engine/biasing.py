@@ -27,7 +27,7 @@ def mixture_source(response: Response, mixture: Mixture) -> Source:
 
 
 def given_source(inputs: Inputs, biasing: Any) -> Source:
-    """The user's laws, and a tenth of the inputs' own, so that no value is out of reach."""
+    """The user's distribution, with a tenth of the inputs' own so that it misses no value."""
     if isinstance(biasing, Mapping) and not isinstance(biasing, Inputs):
         if unknown := [name for name in biasing if name not in inputs.names]:
             raise ValueError(f"biasing names {unknown}, but the inputs are {inputs.names}.")
@@ -52,8 +52,9 @@ def given_source(inputs: Inputs, biasing: Any) -> Source:
             alike and inputs.categories.get(name) == law.categories.get(name)
         ):
             raise ValueError(
-                f"The biasing law of {name!r} must be of its input's kind: both continuous, both "
-                f"discrete, or with the same labels in the same order. Got {other!r} for {own!r}."
+                f"The biasing distribution of {name!r} must be of its input's kind: both "
+                "continuous, both discrete, or with the same labels in the same order. "
+                f"Got {other!r} for {own!r}."
             )
         if dependent and own.discrete and np.ptp(own.support()) > 0:
             raise ValueError(

@@ -29,10 +29,10 @@ _TAIL_INDEX = 0.2  # so few rows cannot tell an exponential tail from one as hea
 class InputDraws:
     """`n` distributions that the measurements allow. The inputs outside `names` stay as they are.
 
-    A measured law is about the mixture of its draws, so rows of it cover each draw, tails
+    A measured distribution is about the mixture of its draws, so rows of it cover each draw, tails
     included. A draw's figure then needs only density ratios, and no further run of the model.
 
-    The measured laws that `inputs` share with `paired` take its draws, and the rest are
+    The measured distributions that `inputs` share with `paired` take its draws, and the rest are
     independent of it.
     """
 
@@ -165,7 +165,7 @@ class Reweighting:
 
 
 def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None:
-    """Give a `draw` of `inputs` each law and copula of `theirs` that `paired` has in common."""
+    """Give a `draw` of `inputs` each marginal and copula of `theirs` that `paired` shares."""
     draw.laws = [
         theirs[name] if inputs[name] is paired[name] else law for name, law in draw.items()
     ]
@@ -178,7 +178,7 @@ def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None
 
 
 def tamed(inputs: Inputs) -> Inputs:
-    """For an analysis that takes measured laws as known, and would stray into their far tails."""
+    """For an analysis that takes measured inputs as known, and would stray into their far tails."""
     known = copy(inputs)
     known.laws = [law.tamed for law in inputs.laws]
     return known

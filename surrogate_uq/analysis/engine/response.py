@@ -338,7 +338,7 @@ class Response:
             raise OutsideSupportError(
                 "Samples fall outside the support of the runs, "
                 f"{f'beyond the range of {names}' if names else where}. Add runs there "
-                '(design(..., widen=)), narrow the laws, or use outside="use".'
+                '(design(..., widen=)), narrow the distributions, or use outside="use".'
             )
         return np.asarray(inside)
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.parallel import each
+from ...core.parallel import each, is_parallel
 from ...core.warnings import OutsideSupportError
 from ...sampling.stream import REPLICATES, Stream
 from ...sampling.weighted import thin_columns
@@ -99,7 +99,9 @@ def draw_sample(
     own = list(enumerate(streams(response, method, response.d + (source is not None))))[
         : len(sizes)
     ]
-    together = max(_BATCH_ROWS // int(sizes.max()), 1)
+    # Short replicates share a call, unless the model may be costly and there are workers for them.
+    batched = response.model.fixed or not is_parallel(response.n_jobs)
+    together = max(_BATCH_ROWS * batched // int(sizes.max()), 1)
     jobs = [own[k : k + together] for k in range(0, len(own), together)]
     keep = partial(_by_class, classes, kept / n) if classes else partial(_thinned, response, n)
     run = partial(_run, response, source, keep, sizes)

@@ -20,7 +20,7 @@ _USUAL_EXCESS = 2.0  # a design seldom leaves more than this many times the mean
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SupportCheck(Result):
-    """The inputs' law against the support of the runs.
+    """The inputs' distribution against the support of the runs.
 
     Attributes
     ----------

@@ -50,7 +50,8 @@ def probability_box(
     model
         A fitted regressor, or a function from `(n, d)` rows to `(n,)` or `(n, m)`.
     inputs : Inputs
-        An `Interval` is epistemic, whether it is an input or a parameter of an input's law.
+        An `Interval` is epistemic, whether it is an input or a parameter of an input's
+        distribution.
     n_epistemic : int, optional
         The points sampled in the intervals; 256 by default.
     n_aleatory : int, optional

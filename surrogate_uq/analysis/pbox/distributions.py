@@ -14,7 +14,7 @@ from ..engine.statistics import Mean, Statistic
 from .nesting import Nesting
 
 BLOCK_VALUES = 2**18
-_LEAST_ADMITTED = 0.05  # a point with less of its law inside the support is no longer that law
+_LEAST_ADMITTED = 0.05  # of a point's samples; with less inside the support, it is left out
 
 
 def sketch_levels(n: int, size: int) -> Array:
@@ -94,7 +94,7 @@ class Distributions:
         return np.asarray(quantiles[~np.isnan(quantiles[:, 0])])
 
     def pooled(self, column: int, first: int) -> Law:
-        """The law of all samples of the first points together."""
+        """The distribution of all samples of the first points together."""
         curves = self.curves(column, first)
         return sample_law(curves.ravel(), np.tile(self.weights, len(curves)))
 

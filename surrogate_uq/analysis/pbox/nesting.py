@@ -14,7 +14,7 @@ from ..engine.sample import streams
 from ..engine.variables import intervals, with_values
 
 _SHIFTED_AND_SCALED = (normal, gumbel, laplace, logistic)
-_FEW_ROWS = 2048  # below this, a law's own quantiles are quicker than preparing it for many draws
+_FEW_ROWS = 2048  # below this, exact quantiles are quicker than preparing a marginal for many draws
 
 
 def aleatory_columns(inputs: Inputs) -> list[int]:

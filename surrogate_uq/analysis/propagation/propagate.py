@@ -1,4 +1,4 @@
-"""The main job: from a model and its inputs' law to the outputs' distribution."""
+"""The main job: from a model and its inputs' distribution to the outputs' distribution."""
 
 from collections.abc import Mapping
 from typing import Any

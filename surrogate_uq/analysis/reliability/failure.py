@@ -67,8 +67,8 @@ def failure_probability(
         "auto" is importance sampling, or Monte Carlo where that will do. It gives what
         `propagate(...).probability(...)` gives for a surrogate.
     biasing : Inputs or dict, optional
-        The law that importance sampling draws from; a dict need name only the inputs that change.
-        By default it is a mixture built by cross-entropy.
+        The distribution that importance sampling draws from; a dict need name only the inputs that
+        change. By default it is a mixture built by cross-entropy.
     n_samples : int, optional
         The size of the final sample, as in `propagate`. The search for the failure regions comes
         on top.

@@ -1,4 +1,4 @@
-"""Biasing laws that put the sample where the variance lies: in a long tail, or in a rare event."""
+"""Importance densities that sample where the variance lies: in a long tail, or in a rare event."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from ..engine.subsample import RARE
 _SKEWED = 10.0  # the excess kurtosis from which a biased sample does better than a plain one
 _LEVEL_ROWS = 512
 _DEEP, _DEEPEST = 6, 10  # levels of subset simulation: tail probabilities of about 4e-6 and 1e-9
-_FURTHEST = 8.0  # in normal scores; some laws cannot be inverted further out
+_FURTHEST = 8.0  # in normal scores; some distributions cannot be inverted further out
 
 
 @dataclass(frozen=True)

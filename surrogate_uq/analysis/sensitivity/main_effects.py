@@ -1,4 +1,4 @@
-"""The mean of the outputs as one input moves and the others keep their law."""
+"""The mean of the outputs as one input moves and the others keep their distribution."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

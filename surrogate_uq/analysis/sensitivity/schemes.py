@@ -41,10 +41,10 @@ class Pairs:
     def of(scheme: "Scheme", biasing: Mixture | None, unit: Array) -> "Pairs":
         """From points of the unit cube.
 
-        With a `biasing` law q, one of a pair's rows, chosen at random, is drawn from it. Every
-        exchange is its own inverse and keeps the inputs' law p, so the pair's density is that under
-        p times the mean of q / p over its rows. The weight is therefore small whichever row is
-        extreme: the balance heuristic of Veach and Guibas (1995).
+        With a `biasing` distribution q, one of a pair's rows, chosen at random, is drawn from it.
+        Every exchange is its own inverse and keeps the inputs' distribution p, so the pair's
+        density is that under p times the mean of q / p over its rows. The weight is therefore small
+        whichever row is extreme: the balance heuristic of Veach and Guibas (1995).
         """
         d, extra = len(scheme.inputs), 2 * (biasing is not None)
         chosen, A, B, order = np.hsplit(unit.clip(EDGE, 1 - EDGE), extra + d * np.arange(3))
@@ -152,7 +152,8 @@ class PickFreeze:
 class Permutations:
     """Shapley effects. A and B exchange one factor after another, in a random order.
 
-    The factors not yet exchanged follow their conditional law, so every row has the inputs' law.
+    The factors not yet exchanged follow their conditional distribution, so every row has the
+    inputs' distribution.
     """
 
     inputs: Inputs

@@ -107,8 +107,8 @@ def _require_conditionals(inputs: Inputs, factors: Factors) -> None:
     """The scheme conditions on normal scores, which say more than a discrete value does."""
     if inputs.copula is None:
         raise ValueError(
-            "shapley_effects needs each input's law given any of the others, which a dependent "
-            "chaospy distribution does not offer. State it as Inputs(laws, correlation=)."
+            "shapley_effects needs the inputs' conditional distributions, which a dependent "
+            "chaospy distribution does not offer. State it as Inputs({...}, correlation=)."
         )
     levels = (np.arange(1000) + 0.5) / 1000
     for j in np.unique(factors.dependent_pairs(inputs.copula)):

@@ -188,7 +188,7 @@ def _require_independent(inputs: Inputs, factors: Factors) -> None:
     if inputs.copula is None:
         raise ValueError(
             "Sobol indices need independent inputs, but this chaospy distribution is dependent. "
-            "State it as Inputs(laws, correlation=), and use shapley_effects(model, inputs)."
+            "State it as Inputs({...}, correlation=), and use shapley_effects(model, inputs)."
         )
     for i, j in factors.dependent_pairs(inputs.copula)[:1]:
         raise ValueError(

@@ -33,7 +33,8 @@ def _weighed(values: Array, weights: Array) -> Array:
 
 @dataclass(frozen=True)
 class Sums:
-    """Of the outputs, or of an `event`'s 0 and 1, on pairs that may follow a `biasing` law.
+    """Of the outputs, or of an `event`'s 0 and 1, on pairs that may follow a `biasing`
+    distribution.
 
     A field keeps the sums of each pair of components, and decodes them last.
     """
@@ -168,10 +169,10 @@ class Sums:
 
     @working("Input errors")
     def of_laws(self, laws: InputDraws, sizes: Array, rows: int, rng: np.random.Generator) -> Array:
-        """As `of_draws`: the model under the inputs, then under each draw of their laws.
+        """As `of_draws`: the model under the inputs, then under each draw of their distributions.
 
         A draw weighs the same pairs anew, and about `rows` rows serve all. Where it would also
-        change the conditional laws that an exchange follows, it needs rows of its own.
+        change the conditional distributions that an exchange follows, it needs rows of its own.
         """
         inputs = self.scheme.inputs
         assert inputs.copula is not None

@@ -99,7 +99,9 @@ class Inputs(JointDistribution):
             self._joint = mapping if mapping.stochastic_dependent else None
             mapping = {f"x{i}": law for i, law in enumerate(_marginals(mapping))}
         if not isinstance(mapping, Mapping) or not mapping:
-            raise TypeError(f"Inputs needs a dict of at least one name and law, got {mapping!r}.")
+            raise TypeError(
+                f"Inputs needs a dict of at least one name and distribution, got {mapping!r}."
+            )
         check_unshared(mapping)
         self.names = list(mapping)
         self.laws = [_named_law(name, value) for name, value in mapping.items()]
@@ -221,7 +223,7 @@ class Inputs(JointDistribution):
         >>> Inputs.from_data({"E": 200 + 5 * a, "yield": 350 + 9 * (a + b)}, "normal").measured
         ['E', 'yield']
         """
-        advice = "With fewer, state a law or an Interval for each input."
+        advice = "With fewer, state a distribution or an Interval for each input."
         frame, named = as_table(table, "Inputs.from_data", _FEWEST_MEASUREMENTS, advice)
         n, d = frame.shape
         if d > min(n - 3, _MOST_MEASURED):
@@ -238,7 +240,7 @@ class Inputs(JointDistribution):
             for value in frame[name][(frame[name] < low) | (frame[name] > high)][:1]:
                 raise ValueError(
                     f"Input {name!r} was measured as {value:.12g}, which {law!r} cannot give. "
-                    "Correct the values or the law."
+                    "Correct the values or the distribution."
                 )
         if d > 1:
             inputs.copula = Blocks(d, [(np.arange(d), LearnedCopula(frame.to_numpy(dtype=float)))])
@@ -338,8 +340,8 @@ class Inputs(JointDistribution):
         """
         if self.epistemic:
             raise ValueError(
-                f"{what} needs a law for every input, but {self.epistemic} are known only as "
-                "intervals. Use probability_box(model, inputs), or state a law for them."
+                f"{what} needs a distribution for every input, but {self.epistemic} are known only "
+                "as intervals. Use probability_box(model, inputs), or give them distributions."
             )
 
     def from_unit(self, unit: Array) -> Array:

@@ -24,7 +24,7 @@ def joined_copula(a: JointDistribution, b: JointDistribution, names: list[str]) 
             if name in b and b[name].measurements and not b.dependent[b.names.index(name)]:
                 raise ValueError(
                     f"{name!r} is a column of Inputs.from_samples, whose rows cannot carry the "
-                    'error of a measured law. Give observed law="empirical", or drop the column '
+                    'error of a measured input. Give observed law="empirical", or drop the column '
                     "from the sample to make it independent."
                 )
     linked = {b.names[j] for own, _ in b.copula.blocks for j in own}

@@ -1,1 +1,1 @@
-"""Laws that are learned from measurements, with their own uncertainty."""
+"""Distributions that are learned from measurements, with their own uncertainty."""

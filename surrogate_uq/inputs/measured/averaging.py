@@ -106,11 +106,13 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
 
     if law != "auto":
         if not shares:
-            raise ValueError(f'No {law} law comes near these values. Leave law= at "auto".')
+            raise ValueError(
+                f'No {law} distribution comes near these values. Leave law= at "auto".'
+            )
         free, (knots, members) = 0.0, _tabulate(cells, groups(MEMBERS), np.empty(0))
         deviance, freedom = _goodness_of_fit(cells, groups(_TESTED))
         if chdtrc(freedom, deviance) < _SIGNIFICANCE:
-            fault = f'The values do not follow a {law} law. Leave law= at "auto".'
+            fault = f'The values do not follow a {law} distribution. Leave law= at "auto".'
     else:
         if shares:  # Akaike's weight of the saturated multinomial model, against the families
             deviance, freedom = _goodness_of_fit(cells, groups(_TESTED))
@@ -136,7 +138,7 @@ def _fit_families(
         priors = {k: f.weight for k, f in CANDIDATES.items() if f.weight and f.allows(cells)}
     elif not CANDIDATES[law].allows(cells):
         raise ValueError(
-            f"A {law} law needs values above 0, and these are not. State where it begins with "
+            f"A {law} distribution needs values above 0, unlike these. State where it begins with "
             'low=, or leave law= at "auto".'
         )
 

@@ -32,7 +32,7 @@ class Cells:
         if len(distinct) == 1:
             raise ValueError(
                 f"All {len(values)} values are {distinct[0]:g}, so they show no spread. Give a "
-                "fixed input as a plain number, or state a law that spans the gauge's resolution."
+                "fixed input as a plain number, or give a distribution as wide as the gauge's step."
             )
         steps = np.diff(distinct)
         if whole:

@@ -53,7 +53,7 @@ def observed(
 
     Returns
     -------
-    Law
+    Distribution
         A learned one has the probability of each family as `families`, and draws of itself as
         `plausible(n, rng)`.
 
@@ -80,7 +80,7 @@ def observed(
     least, most = _bounds(values, low, high)
     if cumulative is not None:
         if law not in ("auto", "empirical"):
-            raise ValueError(f"cumulative= states the law itself; drop law={law!r}.")
+            raise ValueError(f"cumulative= states the distribution itself; drop law={law!r}.")
         return _from_cdf(values, np.asarray(unmasked(cumulative), dtype=float))
     if integer and (broken := values[values % 1 != 0]).size:
         raise ValueError(f"integer=True needs whole numbers, got {broken[0]:g}.")
@@ -88,8 +88,8 @@ def observed(
         return empirical(values, np.ones(len(values)), integer)
     if len(values) < FEWEST_VALUES:
         raise ValueError(
-            f"observed needs at least {FEWEST_VALUES} values to learn a law, got {len(values)}. "
-            "State a law or an Interval; or, if these are all that can occur, pass "
+            f"observed needs at least {FEWEST_VALUES} values to learn from, got {len(values)}. "
+            "State a distribution or an Interval; or, if these are all that can occur, pass "
             'law="empirical".'
         )
     distinct, counts = np.unique(values, return_counts=True)

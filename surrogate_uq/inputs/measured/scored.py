@@ -72,4 +72,5 @@ class Scored(Law):
 
     def __repr__(self) -> str:
         low, median, high = self.ppf([0.05, 0.5, 0.95])
+        # A run store's fingerprint holds this text, so it must not change.
         return f"a law with median {median:.4g}, and 90% from {low:.4g} to {high:.4g}"

@@ -74,7 +74,7 @@ class Additions:
                 bound += load * (law.high - law.low) / 2
                 law = constant((law.low + law.high) / 2)
             elif law.epistemic:
-                raise ValueError(f"model_error must be a law or an Interval, got {law!r}.")
+                raise ValueError(f"model_error must be a distribution or an Interval, got {law!r}.")
             variance += load * law.std() ** 2
             terms.append((law, load))
         laws, loads = [law for law, _ in terms], np.reshape([load for _, load in terms], (-1, m))

@@ -33,7 +33,7 @@ def chaos_terms(model: Model, inputs: Inputs) -> tuple[Array, Array] | None:
 
 
 def _orthonormal(route: Route, degrees: Array) -> bool:
-    """Whether each column's polynomials, up to its degree, have the Gram matrix I under its law."""
+    """Whether each column's polynomials, up to its degree, are orthonormal for its input."""
     latents = (blend.members[0].latent for blend in route.surrogate.fitted_.blends)
     family = next((x.basis.polynomials for x in latents if isinstance(x, Expansion)), None)
     if family is None:

@@ -112,12 +112,14 @@ class Named(Stated):
             hint = near_match(self.law, families)
             if self.law in SCIPY_FAMILIES:
                 hint = f'For scipy\'s distribution of that name, write scipy = "{self.law}".'
-            raise ValueError(f"unknown law {self.law!r}. {hint}")
+            raise ValueError(f"unknown distribution {self.law!r}. {hint}")
         given = self.stated("mean", "std", "low", "mode", "high")
         taken = inspect.signature(family).parameters
         needed = [key for key, parameter in taken.items() if parameter.default is parameter.empty]
         if not set(needed) <= given.keys() <= taken.keys():
-            raise ValueError(f"the {self.law} law takes {' and '.join(needed)}; got {list(given)}.")
+            raise ValueError(
+                f"the {self.law} distribution takes {' and '.join(needed)}; got {list(given)}."
+            )
         return family(
             **{k: Interval(*v.interval) if isinstance(v, Range) else v for k, v in given.items()}
         )
@@ -138,7 +140,7 @@ class Scipy(Stated):
     def build(self, name: str, folder: Path) -> Law:
         if (family := SCIPY_FAMILIES.get(self.scipy)) is None:
             hint = near_match(self.scipy, SCIPY_FAMILIES)
-            raise ValueError(f"scipy.stats has no law {self.scipy!r}. {hint}")
+            raise ValueError(f"scipy.stats has no distribution {self.scipy!r}. {hint}")
         shapes = (family.shapes or "").replace(",", " ").split()
         taken = [*shapes, "loc", *["scale"] * isinstance(family, stats.rv_continuous)]
         given = self.__pydantic_extra__
