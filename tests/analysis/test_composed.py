@@ -283,3 +283,25 @@ def test_a_function_that_is_seldom_random_is_refused():
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="another 'y' at each call"):
         suq.sobol_indices(lambda X: X[:, 0] + 8 * (rng.random(len(X)) < 0.005), INPUTS)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_spread_and_quantiles_that_rest_on_extrapolation_are_not_trusted(wrapped):
+    narrow = fitted(lambda X: np.exp(X[:, 0]), 8, {"a": stats.uniform(0.9, 0.2)}, widen=1)
+    function = (lambda X: narrow.predict(X)) if wrapped else narrow
+    result = suq.propagate(function, {"a": stats.norm(1, 0.3)}, **FEW)
+    assert not result.support.faults  # eight runs may leave this much outside by chance
+    true = stats.lognorm(0.3, scale=np.e)
+    for found, value in [(result.std(), true.std()), (result.quantile(0.05), true.ppf(0.05))]:
+        assert not found.trusted
+        assert found.low <= value <= found.high
+    assert result.median().trusted
+
+
+@pytest.mark.parametrize("cap, factor", [(1.0, 1), (0.0, 0)])
+def test_a_tail_of_tied_values_is_no_extrapolation(cap, factor):
+    model = fitted(n=30)
+    result = suq.propagate(lambda X: np.minimum(factor * model.predict(X), cap), INPUTS, **FEW)
+    found = result.estimate(suq.ExpectedShortfall(0.99))
+    assert found.value == pytest.approx(cap)
+    assert found.trusted

@@ -115,12 +115,14 @@ class Subsample:
     def extrapolation(self, statistic: Statistic, columns: slice) -> tuple[Array, Array]:
         """For each figure: the share of it that lies far outside the runs, if that is too large,
         and whether no run comes close to the cases that decide it. A mean may rest on a tail
-        too."""
+        too, and any figure on far rows that are not rare."""
         sample, event = self.read(statistic, columns), isinstance(statistic, Probability)
         response, nothing = self.response, np.zeros(len(sample.values))
         tail = event or statistic.tail_probability < RARE
         checked = response.outside == "use" and (response.fits or response.stated)
-        if not (checked and (tail or statistic.moment == 1)):
+        if not checked or not (
+            tail or statistic.moment == 1 or self.weights @ self.coverage.far > RARE
+        ):
             return nothing, nothing > 0
         far, deciding = (
             self.share(statistic, columns, self.coverage.far),
@@ -131,6 +133,8 @@ class Subsample:
             margins = Margin(statistic, opposite=statistic.value(sample)[0] > 0.5)(outputs)
             deciding = margins[None] <= _NEAR_EVENT * Weighted.of(margins[None], self.weights).std
         unreached = ~((deciding > 0) & ~self.coverage.unreached).any(1)
+        if not event:  # a tail of tied values, as at a cap, has no rows beyond its quantile
+            unreached &= (deciding > 0).any(1)
         return far * (far > _MOST_FAR), unreached & (far <= _MOST_FAR) & bool(
             tail and response.fits
         )
