@@ -141,7 +141,7 @@ def _with_input_error(
 ) -> tuple[Estimate, Estimate, str]:
     """From the costliest model's runs, weighted by each draw of the measured distributions."""
     draws = InputDraws(inputs, DRAWS, int(rng.integers(2**62)), inputs.measured)
-    weighting = Reweighting(draws, X, np.ones(len(X)))
+    weighting = Reweighting(draws, X, np.ones(len(X)), mass=1.0)
     errors = pd.DataFrame(weighting.errors(Mean(), Y.T, mean.value))
     mean, variance = (
         Terms(
