@@ -7,7 +7,7 @@ import pytest
 
 import surrogate_uq as suq
 
-pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.PoorSurrogateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 
 INPUTS = suq.Inputs({name: suq.normal(mean=0, std=1) for name in "abc"})
 QUESTIONS = [

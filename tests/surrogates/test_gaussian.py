@@ -1,5 +1,6 @@
 """The Gaussian process against plain numpy, finite differences and scikit-learn."""
 
+import signal
 from _thread import interrupt_main
 from dataclasses import replace
 from functools import partial
@@ -122,7 +123,7 @@ def test_the_loss_is_the_restricted_likelihood_and_the_prior(noise):
     assert loss < search.maximise(settings, runs, F, steps=1)[1]
 
 
-def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
+def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch, request):
     runs, descend = table(), search._newton
     settings, F = everything("matern52", runs, envelope=True)
     search.maximise(settings, runs, F, steps=1)  # compiles
@@ -132,6 +133,9 @@ def test_ctrl_c_during_the_compiled_search_is_a_keyboard_interrupt(monkeypatch):
         return list(map(call, [interrupt_main, partial(descend, *arguments)]))[1]
 
     monkeypatch.setattr(search, "_newton", interrupted)
+    # A shell starts a background job with Ctrl-C ignored.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         search.maximise(settings, runs, F, steps=10)
 

@@ -85,7 +85,7 @@ class SupportCheck(Result):
             return ", mostly where the simulator fails" if failing else "; no more than is usual"
         if past.sum() < rest / 2:
             return ", mostly in inputs that matter little"
-        return ", though not far enough for a warning"
+        return ", so a figure that rests on them may have a warning of its own"
 
     def describe(self, rows: str = "the inputs") -> str:
         """One line for another result's summary; empty where no support is known."""
