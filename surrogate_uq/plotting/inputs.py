@@ -50,7 +50,7 @@ def _draw(ax: Axes, law: Any) -> None:
     elif low == high:
         ax.plot([low, low], [0, 1], "o-", color=BLUE, markevery=[1])
         ax.set(xticks=[low], yticks=[], ylabel="constant")
-    elif hasattr(law, "intervals"):
+    elif law.epistemic and hasattr(law, "intervals"):
         for corner in product(*((each.low, each.high) for each in law.intervals.values())):
             _density(ax, law.at(*corner), shade=0.06)
         ax.set_ylabel("density, extreme cases")

@@ -156,3 +156,11 @@ def test_a_masked_value_is_no_measurement():
         suq.Inputs(normals, np.ma.masked_equal([[1, 0.5], [0.5, 1]], 0.5))
     with pytest.raises(ValueError, match="finite"):
         suq.RandomField(np.arange(201.0), mean=masked, std=1, length=90)
+
+
+def test_measured_inputs_are_drawn_as_densities():
+    values = np.random.default_rng(0).lognormal(size=120)
+    run_outs = stats.CensoredData.right_censored(values.clip(max=3), values > 3)
+    measured = {"plain": suq.observed(values), "censored": suq.observed(run_outs)}
+    axes = (suq.Inputs.from_samples({"sampled": values}) | measured).plot()
+    assert [each.get_ylabel() for each in axes][1:] == ["density", "density"]
