@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Array
 from .wording import WORDING
 
+_OURS = ("surrogate_uq.", "contextlib")  # the modules that a warning does not point to
 _LISTED = 4
 
 
@@ -123,9 +124,7 @@ def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 def sound(diagnostics: Iterable[Diagnostic], known: Iterable[Diagnostic] = ()) -> list[Diagnostic]:
     """Issue each fault once as a warning, at the user's line, unless it is `known`. Gives all."""
     found, said, level = merged(diagnostics), {each.key for each in known}, 1
-    while (
-        sys._getframe(level - 1).f_globals["__name__"].startswith(("surrogate_uq.", "contextlib"))
-    ):
+    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith(_OURS):
         level += 1
     for each in found:
         if each.key not in said:

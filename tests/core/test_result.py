@@ -40,6 +40,8 @@ def test_a_diagnostic_is_issued_once_and_kept():
     with pytest.warns(found.category, match="runs=") as issued:
         assert sound([found, found]) == sound([found], known=[found]) == [found]
     assert len(issued) == 1
+    with pytest.warns(found.category):  # from code that has no module
+        exec("sound([found])", {"sound": sound, "found": found})
 
 
 def test_failed_runs_keep_their_place():
