@@ -14,7 +14,7 @@ from scoreboard.problems import OPEN_SET, Problem
 
 import surrogate_uq as suq
 from surrogate_uq.analysis.engine.response import Response
-from surrogate_uq.analysis.engine.support_check import check_support
+from surrogate_uq.analysis.engine.support_check import CHECKED_POINTS, check_support
 
 
 def designs(problem, seed):
@@ -49,9 +49,10 @@ def main(seeds=2):
         for seed in range(seeds):
             for name, model in designs(problem, seed):
                 response = Response(model, problem.inputs, np.random.default_rng(0))
-                fired, warned = response.support.span is not None, check_support(response).faults
-                response.support = model.support_
-                others = check_support(response).faults
+                ((support, X),) = response.supports(response.points(CHECKED_POINTS))
+                fired, warned = support.span is not None, check_support(response).faults
+                plain, shares = model.support_, np.full(len(X), 1 / len(X))
+                others = plain.faults(plain.settled(X), shares, plain.excess(X) > 0)
                 rows.append((name, 1, fired, bool(others), bool(warned)))
     table = pd.DataFrame(rows, columns=["design", "fits", "outputs' range", "other checks", "any"])
     print(table.groupby("design", sort=False).sum())
