@@ -1,5 +1,7 @@
 """Measurements that are censored, rounded to whole numbers, or masked."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +142,27 @@ def test_whole_numbers_that_could_be_either_ask_but_an_older_file_opens():
     data = inputs_data({"n": suq.observed(values, integer=False)})
     data["laws"]["n"] = ["observed", values, {"law": "auto", "integer": None}]
     assert inputs_from(data).integers == ["n"]
+
+
+@pytest.mark.parametrize("key", ["observed", "data"])
+def test_a_study_file_with_such_numbers_opens_and_warns(key, tmp_path):
+    table = pd.DataFrame({"n": RNG(0).normal(3, 0.7, 200).round(), "x": RNG(1).normal(size=200)})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    path = tmp_path / "study.toml"
+    path.write_text(f'[inputs]\nn = {{ {key} = "t.csv" }}\nx = {{ {key} = "t.csv" }}')
+    inputs = Study.read(path).inputs
+    assert inputs.integers == inputs_from(inputs_data(inputs)).integers == ["n"]
+    with pytest.warns(suq.TrustWarning, match="integer = true"):
+        suq.propagate(lambda X: X[:, 0], inputs, n_samples=256, random_state=0)
+
+
+def test_counts_near_their_greatest_value_seldom_pass_for_rounded_values():
+    def misread(seed):
+        with suppress(ValueError):
+            return not are_counts(stats.binom(20, 0.9).rvs(100, random_state=seed))
+        return False
+
+    assert sum(map(misread, range(50))) <= 10
 
 
 def test_a_masked_value_is_no_measurement():

@@ -18,11 +18,12 @@ from ...core.diagnostics import Diagnostic
 from ...inputs.joint import Inputs
 from ...inputs.law import Law
 from ...inputs.measured.observed import FEWEST_VALUES
+from ...inputs.measured.whole_numbers import AmbiguousCountsError
 from ...inputs.random_field import RandomField
 from ..tables.names import Names
 from ..tables.notes import listing
 from ..tables.source import text_lines
-from .keys.distributions import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated
+from .keys.distributions import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated, learned
 from .keys.schema import Document, Output
 from .keys.section import explain
 
@@ -313,7 +314,11 @@ def _joint_of(group: dict[str, Any], samples: bool, folder: Path) -> Inputs:
             )
         weights = first.read(folder, list(named)).iloc[:, 0] if named else None
         return Inputs.from_samples(table, weights=weights)
-    return Inputs.from_data(table, {name: stated.options for name, stated in group.items()})
+    options = {name: stated.options for name, stated in group.items()}
+    try:
+        return Inputs.from_data(table, options)
+    except AmbiguousCountsError:
+        return Inputs.from_data(table, {n: learned(table[n], **own) for n, own in options.items()})
 
 
 @contextmanager

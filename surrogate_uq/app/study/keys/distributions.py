@@ -1,8 +1,9 @@
 """The ways in which a study file states an input, and the distribution that each gives."""
 
 import inspect
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from ....inputs.epistemic import Interval
 from ....inputs.families import FAMILIES
 from ....inputs.law import Law
 from ....inputs.measured.observed import FEWEST_VALUES, observed
+from ....inputs.measured.whole_numbers import AmbiguousCountsError
 from ....inputs.random_field import RandomField
 from ....inputs.tabulated import Atoms, constant
 from ...scipy_families import SCIPY_FAMILIES
@@ -285,7 +287,21 @@ class Observed(Measurements):
         few = self.to_learn and (len(values) < FEWEST_VALUES or len(set(values)) == 1)
         options: dict[str, Any] = self.options | ({"law": "empirical"} if few else {})
         values = self.censored.apply(values, table) if self.censored else values
-        return observed(values, cumulative=cumulative, **options)
+        return learned(values, cumulative=cumulative, **options)
+
+
+def learned(values: Any, **options: Any) -> Law:
+    """As `observed`. A study file must open, so ambiguous whole numbers are counts, and warn."""
+    try:
+        return observed(values, **options)
+    except AmbiguousCountsError:
+        options["integer"] = True
+        counts: Any = observed(values, **options)
+        fault = (
+            "Its whole numbers were taken as counts, but may be rounded values, whose "
+            "probabilities differ. State integer = true or integer = false."
+        )
+        return cast(Law, replace(counts, fault=fault))
 
 
 class Data(Measurements):
