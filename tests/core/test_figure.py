@@ -68,8 +68,8 @@ def test_a_lone_estimate_says_that_it_is_not_trusted():
 
 @pytest.mark.parametrize("name", [*ANALYSES, *OF_ONE_OUTPUT])
 def test_every_result_notes_its_model_support_inputs_and_noise(name):
-    counts = np.random.default_rng(0).normal(10, 1, 40).round()
-    inputs = INPUTS | {"a": suq.observed(counts)}
+    values = 2 * np.random.default_rng(0).normal(5, 0.5, 40).round()  # a step of 2, so rounded
+    inputs = INPUTS | {"a": suq.observed(values)}
     model = suq.PolynomialChaosSurrogate(INPUTS, degree=1, noise=0.01).fit(X, X.sum(1))
     notes = (ANALYSES | OF_ONE_OUTPUT)[name](model, inputs).summary().notes
     assert inputs.inferred and all(notes.count(text) == 1 for text in inputs.inferred)
