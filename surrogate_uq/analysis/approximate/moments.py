@@ -76,8 +76,15 @@ def approximate_moments(
     >>> result.mean.round(6), result.covariance.round(6), result.n_runs
     (array([5.]), array([[48.]]), 5)
     """
-    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
-    response = Response(model, inputs, random_state, what="approximate_moments", **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        what="approximate_moments",
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+    )
     inputs = response.inputs
     rule = _rule(tamed(inputs), method, order, sparse, step)
     components = response.in_blocks(rule.X)

@@ -77,9 +77,16 @@ def difference(
     for each in given:
         each.require_aleatory("difference")
     inputs, other = aligned(*given)
-    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
-    options |= {"include_noise": include_noise, "model_error": model_error}
-    first = Response(model, inputs, random_state, **options)
+    first = Response(
+        model,
+        inputs,
+        random_state,
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+        include_noise=include_noise,
+        model_error=model_error,
+    )
     first.require_repeatable("difference", n_samples)
     statistic, columns = selected(first.names, statistic, output)
     second = first.under(other)

@@ -311,7 +311,7 @@ class Conditional(Estimator):
             rows = parent.of_sample(
                 sample, *parent.rows(parent.keys(sample), parent.size)
             ).subsample
-        far = rows.extrapolating or bool(np.any(whole.subsample.extrapolation(event, columns)))
+        far = rows.extrapolating or whole.subsample.is_extrapolated(event, columns)
         rows = replace(rows, decoder=decoder, extrapolating=far, _errors={}, _latest={})
         chance = whole.terms(event, columns)
         own = [each.for_all() for each in chance.diagnostics]

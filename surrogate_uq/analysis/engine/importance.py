@@ -114,7 +114,7 @@ class EventSampler:
             (0.45, Mixture.wide(response.d, (1.0, *WIDE))),
         )
         trial = self._subsample(*start.draw(self.size // 2, rng), self.extrapolating)
-        far = self.extrapolating or bool(np.any(trial.extrapolation(*self.event)))
+        far = self.extrapolating or trial.is_extrapolated(*self.event)
 
         def dispute(scores: Array) -> Array:
             rows = self._subsample(scores, np.ones(len(scores)) / len(scores) ** 2, far)

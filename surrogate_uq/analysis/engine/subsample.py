@@ -139,6 +139,10 @@ class Subsample:
             tail and response.fits
         )
 
+    def is_extrapolated(self, statistic: Statistic, columns: slice) -> bool:
+        """Whether any figure has either fault of `extrapolation`."""
+        return bool(np.any(self.extrapolation(statistic, columns)))
+
     def outputs(self, columns: slice, errors: Array) -> Iterator[tuple[slice, Array, Array]]:
         """For a few rows at a time: the model's `(1, rows, m)` and the draws' `(n, rows, m)`."""
         m = self.decoder(self.components[:1], columns).shape[1]

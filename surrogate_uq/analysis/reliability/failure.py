@@ -91,13 +91,16 @@ def failure_probability(
     choice("method", method, METHODS)
     if biasing is not None and method not in ("auto", "importance"):
         raise ValueError(f'biasing= belongs to method="importance", got method={method!r}.')
-    options: dict[str, Any] = {
-        "outside": outside,
-        "support": support,
-        "runs": runs,
-        "n_jobs": n_jobs,
-    }
-    response = Response(model, inputs, random_state, what="failure_probability", **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        what="failure_probability",
+        outside=outside,
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+    )
     source = None if biasing is None else given_source(response.inputs, biasing)
     estimator = Estimator.of(response, n_samples, 64, searching=method != "monte_carlo")
     if method == "monte_carlo":

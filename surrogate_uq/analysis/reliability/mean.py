@@ -101,8 +101,15 @@ def importance_mean(
     >>> f"{importance_mean(loss, {'x': normal(mean=0, std=1)}, random_state=0).value:.1e}"
     '5.3e-08'
     """
-    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
-    response = Response(model, inputs, random_state, what="importance_mean", **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        what="importance_mean",
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+    )
     column, d = output_column(response.names, output, "importance_mean"), response.d
     columns, n = slice(column, column + 1), checked_size(Mean(), n_samples, SAMPLES, response)
 

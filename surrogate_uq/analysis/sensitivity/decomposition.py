@@ -81,9 +81,7 @@ def measure(
     else:
         rows_of, p, tails = event.found.subsample, event.probability.value, np.full(1, np.inf)
         support = event.found.event_support(event.statistic, event.columns)
-        far = rows_of.extrapolating or bool(
-            np.any(rows_of.extrapolation(event.statistic, event.columns))
-        )
+        far = rows_of.extrapolating or rows_of.is_extrapolated(event.statistic, event.columns)
         totals = Accumulator(replace(sums, biasing=event.biasing), sampling, 1e-3 * p * (1 - p))
         totals.extend(scheme, first)
 

@@ -129,7 +129,7 @@ def _searched(estimator: Estimator, event: Probability, columns: slice) -> Event
         biasing = sampler.found.failures and sampler.found.biasing()
     if biasing and response.fits:
         rows, rng = sampler.subsample, response.rng(9)
-        far = bool(np.any(rows.extrapolation(event, columns)))
+        far = rows.is_extrapolated(event, columns)
         inside = ((rows.marks(event, columns, far)[1] == 1) != (p > 0.5)) * rows.weights
         shares = (inside / np.maximum(inside.sum(1, keepdims=True), 1e-300)).mean(0)
         scores = response.inputs.to_normal(rows.X, spread=rng).clip(-_FURTHEST, _FURTHEST)

@@ -88,13 +88,16 @@ def shapley_effects(
     Owen (2014), Sobol' indices and Shapley value.
     """
     choice("outside", outside, POLICIES)
-    options: dict[str, Any] = {
-        "outside": outside,
-        "support": support,
-        "runs": runs,
-        "n_jobs": n_jobs,
-    }
-    response = Response(model, inputs, random_state, what="shapley_effects", **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        what="shapley_effects",
+        outside=outside,
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+    )
     _require_conditionals(response.inputs, factors := Factors.of(response.inputs, groups))
     response.require_repeatable("shapley_effects", n_samples)
     event = event_of(response, above, below, where, output)

@@ -162,13 +162,16 @@ def sobol_indices(
     indices.
     """
     choice("outside", outside, POLICIES)
-    options: dict[str, Any] = {
-        "outside": outside,
-        "support": support,
-        "runs": runs,
-        "n_jobs": n_jobs,
-    }
-    response = Response(model, inputs, random_state, what="sobol_indices", **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        what="sobol_indices",
+        outside=outside,
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+    )
     _require_independent(response.inputs, factors := Factors.of(response.inputs, groups))
     response.require_repeatable("sobol_indices", n_samples)
     event, divisible = event_of(response, above, below, where, output), not second_order

@@ -82,9 +82,16 @@ def sweep(
         check_counts(variable, grid := _checked(values))
     else:
         low, high = range_of(variable)
-    options: dict[str, Any] = {"support": support, "runs": runs, "n_jobs": n_jobs}
-    options |= {"include_noise": include_noise, "model_error": model_error}
-    response = Response(model, inputs, random_state, **options)
+    response = Response(
+        model,
+        inputs,
+        random_state,
+        support=support,
+        runs=runs,
+        n_jobs=n_jobs,
+        include_noise=include_noise,
+        model_error=model_error,
+    )
     statistic, columns = selected(response.names, statistic, output)
     n = checked_size(statistic, n_samples, _SAMPLES, response)
     curve = Curve(response, statistic, variable, columns, n)

@@ -236,7 +236,7 @@ class TargetEstimator:
         estimator = Estimator(response, n, n, size=2048 if n <= QUICK else 4096)
         found = estimator.importance(sampler := estimator.event_sampler(event, columns), n)
         terms, rows, failures = found.terms(event, columns), found.subsample, sampler.found.failures
-        estimate, far = terms.estimate()[0], bool(np.any(rows.extrapolation(event, columns)))
+        estimate, far = terms.estimate()[0], rows.is_extrapolated(event, columns)
         X, weights = rows.X, rows.weights * (rows.coverage.crashing <= 0.5)
         contributions = _shares(weights * disagreement(rows, event, columns, far))
         contributions += 0.02 * _shares(weights * event.holds(rows.read(event, columns).values[0]))
@@ -275,7 +275,7 @@ class TargetEstimator:
         if response.single or goal.output is not None:
             estimate = estimate[0]
         rows, one = estimator.whole.subsample, slice(column, column + 1)
-        errors = rows.errors(bool(np.any(rows.extrapolation(statistic, one))))
+        errors = rows.errors(rows.is_extrapolated(statistic, one))
         drawn = rows.decoder(rows.components, one, errors)[..., 0]
         contributions = rows.weights * _influence(statistic, rows.read(statistic, one), drawn)
         contributions = contributions if contributions.any() else rows.weights
