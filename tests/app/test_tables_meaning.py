@@ -245,6 +245,34 @@ def test_an_unlabelled_row_of_means_is_no_run(read, table):
     assert len(read(text, inputs=list("abc"))) == len(table)
 
 
+def curved(table):
+    return table.assign(y=table.a**2 * table.b / table.c + np.sin(3 * table.b))
+
+
+@pytest.mark.parametrize("digits", [1, 2, 9])
+@pytest.mark.parametrize(
+    "design",
+    [
+        *(factorial(lambda a, b, c: a, np.linspace(1, 4, k), centre=False) for k in (2, 3, 4)),
+        sample(),
+    ],
+)
+def test_the_means_of_a_curved_response_are_left_out_or_refused(read, design, digits):
+    table = curved(design.round(digits)).round(digits)
+    means = ",".join(f"{mean:.{digits}f}" for mean in table.mean())
+    try:
+        assert len(read(table, means, inputs=list("abc"))) == len(table)
+    except ValueError as error:
+        assert f"line {len(table) + 2} holds the mean" in str(error)
+
+
+def test_a_nominal_run_stays_with_the_outputs_first_and_so_does_a_repeated_centre(read):
+    table = with_nominal_run(200, 0)[["y", "a", "b", "c"]]
+    assert len(read(table.to_csv(index=False, float_format="%.2f"), inputs=list("abc"))) == 201
+    table = factorial(lambda a, b, c: 0.123 * a * b * c).round(6)
+    assert len(read(pd.concat([table, table[-1:]]))) == 10
+
+
 def test_the_centre_of_a_factorial_stays_though_the_factors_interact(read):
     assert len(read(factorial(lambda a, b, c: 0.123456789 * a * b + c))) == 9
 

@@ -25,9 +25,10 @@ _MEAN = re.compile(r"(mean|average|avg|mittel|moyenne|m[eé]dia|promedio|total).
 _NOMINAL = re.compile(r"(nominal|base|ref|cent(er|re)|default|design ?point).*", re.I)
 # A row is a summary if a run would match with less probability: with a label or gap, and without.
 _CHANCE_APART, _CHANCE_PLAIN = 1e-2, 1e-6
-# Above these a plain row that holds the mean is a run. Few tables end in a nominal run, so that
-# explanation needs the higher probability, unless the model is linear and the row valid either way.
-_CHANCE_RUN, _CHANCE_NOMINAL = 1e-3, 1e-1
+# A plain row that holds the mean is a run if any run would match with more probability than the
+# first, or a nominal run with more than the second: few tables end in a nominal run.
+_CHANCE_RUN, _CHANCE_NOMINAL = 1e-2, 0.5
+_CHANCE_MEAN = 1e-3  # a summary if a nominal run would match with less
 _ORDER = frozenset({"min", "max", "quartile"})
 
 
@@ -66,7 +67,10 @@ def count_runs(
             f"line {rows[end - 1].line} holds the mean of the rows above, and may be a summary or "
             "a nominal run. If it is a summary, remove it. If it is a run, move it further up."
         )
-    note = f"Took line {rows[end - 1].line} as a run, though it holds the mean of the rows above."
+    note = (
+        f"Took line {rows[end - 1].line} as a run, though it holds the mean of the rows above. If "
+        "it is a summary, remove it."
+    )
     return end, [note] * (verdict == "run")
 
 
@@ -122,47 +126,63 @@ class _Column:
         slack = min(2 * step + 1e-12 * abs(ordered).max(), np.ptp(ordered) / 100)
         return bool(np.ptp(ordered) and abs(ordered + ordered[::-1] - 2 * value).max() <= slack)
 
-    def chance(self, value: float, step: float) -> float:
-        """Roughly, how likely a further run is to have this very value."""
-        if (self.values == value).sum() > 1 or self.is_centre(value, step):
-            return 1.0
-        spread = max(self.values.std(), abs(value - self.values.mean()))
-        # A round nominal value, such as 0.5, is the rounded mean of any good design.
+    def is_rounder(self, step: float) -> bool:
+        """Whether a figure has far fewer digits than the runs, as a nominal value of 0.5 has."""
         steps = self.values / step
-        is_rounder = step > spread / 10 and not np.allclose(steps, steps.round())
-        return 1.0 if is_rounder or step >= spread else step / spread
+        return step > self.values.std() / 10 and not np.allclose(steps, steps.round())
+
+    def chance(self, value: float, step: float) -> float:
+        """Roughly, how likely a further run is to have this very value, if it may be chosen."""
+        spread = max(self.values.std(), abs(value - self.values.mean()))
+        if (self.values == value).sum() > 1 or self.is_centre(value, step) or step >= spread:
+            return 1.0
+        return 1.0 if step > spread / 10 and self.is_rounder(step) else step / spread
+
+    def frequency(self, value: float, step: float) -> float:
+        """How likely a run that is drawn like the others is to have this value."""
+        share = ((abs(self.values - value) <= step / 2).sum() + 1) / (len(self.values) + 1)
+        return float(min(share, self.chance(value, step)))
 
 
 def _nominal_chance(compared: list[tuple[_Column, float, float]]) -> tuple[float, bool]:
     """P(a nominal run equals the mean in every column); and whether the last column is linear.
 
-    A column contributes (the value's last nonzero digit) / (√(2π) × the error of the mean). With s
-    the residual of a linear fit to the earlier columns, that error is s / √n, and s / n^1.5 in an
-    input of a Latin hypercube. So a round value, or a linear model's output, is no evidence.
+    A design's input has its mean at the nominal value. An output there differs from its mean by
+    about s, the residual of a fit that is linear in each input, and so matches with probability
+    step / s. For a linear model that is 1, and the row is a valid run even if it is a summary.
+    So is a row that repeats a run.
     """
     table = np.column_stack([column.numbers for column, _, _ in compared])
     table = table[np.isfinite(table).all(axis=1)]
-    if (n := len(table)) < 3:
+    if (n := len(table)) < 3 or (table == [value for _, value, _ in compared]).all(axis=1).any():
         return 1.0, False
     sizes = np.abs(table).max(axis=0).clip(1e-300)
     centred = table / sizes - (table / sizes).mean(axis=0)
-    is_design = any(len(np.unique(x)) == n > 5 and is_stratified(x) for x in table.T)
-    chance, is_linear = 1.0, False
-    for j, (_, value, step) in enumerate(compared):
-        earlier, own = centred[:, :j], centred[:, j]
-        residual = (own - earlier @ np.linalg.lstsq(earlier, own)[0]).std()
-        is_input = residual > 0.7 * own.std()
-        error = residual * sizes[j] / n ** (1.5 if is_design and is_input else 0.5)
-        digit = 10.0 ** last_place(value)
-        chance *= digit / max(2.5 * error, digit)
+    symmetric = np.array([column.is_centre(value, step) for column, value, step in compared])
+    factors = centred[:, symmetric]
+    a, b = np.triu_indices(symmetric.sum(), 1)
+    products = [factors[:, a] * factors[:, b]] if len(a) + symmetric.sum() < n - 1 else []
+    terms, chance, is_linear = np.hstack([factors, *products]), 1.0, False
+    is_even = {
+        j: column.is_rounder(step) or (n > 5 and is_stratified(centred[:, j]))
+        for j, (column, _, step) in enumerate(compared)
+        if not symmetric[j] and centred[:, j].any()
+    }
+    for j in sorted(is_even, key=lambda j: not is_even[j]):  # the inputs first
+        step, own = compared[j][2], centred[:, j]
+        coefficients, _, rank, _ = np.linalg.lstsq(terms, own)
+        residual = np.linalg.norm(own - terms @ coefficients) / math.sqrt(max(n - 1 - rank, 1))
         is_linear = residual * sizes[j] <= step or residual < 1e-3 * own.std()
+        is_input = is_even[j] and residual > 0.7 * own.std()
+        chance *= 1.0 if is_linear or is_input else step / (residual * sizes[j])
+        terms = np.column_stack([terms, own])
     return chance, is_linear
 
 
 def _is_centre_point(compared: list[tuple[_Column, float, float]]) -> bool:
     """Whether the row lies at the centre of a factorial design, and agrees with any run there.
 
-    A model that is linear in each factor gives the mean of its outputs at that point.
+    A product of three factors, for one, has the mean of its values at that point.
     """
     columns, values, steps = zip(*compared)
     factors = [
@@ -268,14 +288,11 @@ class _LastRows:
             return "unclear" if self._among_numbers(label[0], row) else "run"
         if self._is_marked(row, row) or self._after_gap(row):
             return "mean" if chance < _CHANCE_APART else "unclear"
-        if _is_centre_point(compared):
+        ordinary = math.prod(column.frequency(*figure) for column, *figure in compared)
+        if ordinary > _CHANCE_RUN or chance > _CHANCE_NOMINAL:
             return "run"
-        ordinary = math.prod(column.chance(*figure) for column, *figure in compared)
-        # A linear model that is run at the mean of its inputs gives the mean of its outputs.
-        if ordinary > _CHANCE_RUN or chance > (_CHANCE_RUN if is_linear else _CHANCE_NOMINAL):
-            return "run"
-        is_mean = ordinary < _CHANCE_PLAIN and chance < _CHANCE_RUN and not is_linear
-        return "mean" if is_mean else "unclear"
+        may_be_run = chance > _CHANCE_MEAN or is_linear or _is_centre_point(compared)
+        return "unclear" if may_be_run else "mean"
 
     def _among_numbers(self, column: int, start: int) -> bool:
         return all(map(is_number, self._above(column, start)))
