@@ -203,9 +203,8 @@ def run(path: Path, n: int | None, jobs: int | None, **options: Any) -> None:
     With a tolerance under [refine], it chooses runs until that is met, and -n is the budget.
     """
     from ..simulation.ledger import SimulatorError
-    from ..simulation.stored import store_status
     from .study.refining import has_tolerance, refine_study
-    from .study.running import Placement, run_study, status_text
+    from .study.running import Placement, advice_on_failures, run_study, status_text
 
     study = _read(path)
     _warn(study.assumed)
@@ -223,9 +222,7 @@ def run(path: Path, n: int | None, jobs: int | None, **options: Any) -> None:
     except KeyboardInterrupt:
         say("Stopped. The finished runs are kept, and the same command goes on from them.")
         sys.exit(130)
-    click.echo(status_text(study))
-    if study.store and store_status(study.store).failed:
-        click.echo("--retry-failed repeats the runs that failed.")
+    click.echo("\n".join([status_text(study), *advice_on_failures(study)]))
     if not len(runs):
         raise click.ClickException("No run succeeded.")
 

@@ -13,7 +13,7 @@ from ..core.arrays import count
 from ..core.progress import progress
 from ..core.runs import Runs
 from ..core.warnings import FailedRunsWarning
-from ..tables.table import Missing
+from ..tables.missing import Missing
 from .commands.launch import Launch
 from .dispatch import Task, placement, spread
 from .fills import without_fills
@@ -112,9 +112,9 @@ def run(
     with opened(path, write=True) if path else nullcontext() as file:
         if file and compare(file, bound, accept_changed):
             file.forget_failures()
-        ledger = Ledger(array, bound, file, retry_failed, stop_after)
+        ledger = Ledger(array, bound, file, retry_failed, stop_after, missing)
         try:
-            with progress(None, "runs", len(ledger.missing)) as bar:
+            with progress(None, "runs", len(ledger.to_run)) as bar:
                 if not command and width is None and timeout is None:
                     _run_here(task, bound, ledger, bar)
                 if rows := ledger.untried():
@@ -123,7 +123,8 @@ def run(
         except BaseException as error:
             if not file:
                 finished = as_runs(layout.frame(array), ledger.outcomes, ledger.outputs, [])
-                finished = without_fills(finished, missing)[0]
+                with suppress(ValueError):  # `missing` itself may be the mistake
+                    finished = without_fills(finished, missing)[0]
                 attach_runs(error, finished, "store= keeps runs on disk, and goes on from them.")
             raise
 

@@ -1,26 +1,36 @@
 """Runs that gave a fill value such as -9999, found as in a table of the same runs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.runs import Runs
-from ..tables.columns import Table
 from ..tables.fills import blank_fills
-from ..tables.table import Format, Missing, mark_missing
+from ..tables.missing import Missing, check_marks, marked_table, marks_of
+from ..tables.numbers import is_number
 
 
-def _numbers(output: pd.Series) -> pd.Series:
-    return output.map(_level) if output.dtype == object else output
+def check_missing(missing: Missing, outputs: Sequence[str]) -> None:
+    """Refuse an entry of `missing` that could mark no run. `outputs` is empty until known."""
+    for mark in marks_of(missing):
+        if not is_number(mark.rpartition("=")[2].strip()):
+            raise ValueError(
+                f"missing= takes numbers, or entries such as 'stress=0'; got {mark!r}. A "
+                "simulator's outputs are numbers, and NaN or infinity always marks a failed run."
+            )
+    if outputs and missing is not None:
+        check_marks(marked_table([*outputs], [], np.empty((0, len(outputs))), missing))
 
 
-def _level(curve: Any) -> float:
-    """A curve's or a map's mean, which is a fill value only if that fills all of it."""
-    values = np.asarray(curve, dtype=float)
-    values = values[np.isfinite(values)]
-    return float(values[0] + np.mean(values - values[0])) if values.size else np.nan
+def _values(y: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The scalar outputs; then each curve or map as a column of all its points, indexed by run."""
+    if not (scalars := y.select_dtypes(exclude=object)).empty:
+        yield scalars
+    for name, cells in y.select_dtypes(object).items():
+        points = [np.asarray(cell, dtype=float).ravel() for cell in cells]
+        yield pd.DataFrame({name: np.concatenate(points)}, y.index.repeat([*map(len, points)]))
 
 
 def without_fills(runs: Runs, missing: Missing) -> tuple[Runs, list[str]]:
@@ -29,31 +39,29 @@ def without_fills(runs: Runs, missing: Missing) -> tuple[Runs, list[str]]:
     `read_runs` refuses an unclear number. Here an error could cost the runs, so a code of -999
     or below counts as a failure, and any other is kept.
     """
-    if (y := runs.y.apply(_numbers)).empty:
+    check_missing(missing, [*map(str, runs.y)])
+    if runs.y.empty:
         return runs, []
-    names, given = list(y), y.to_numpy(dtype=float)
-    table = mark_missing(Table(names, y.index.tolist(), given.copy(), {}), Format(missing=missing))
-    doubts = []
-    try:
-        blank_fills(
-            table, dict(enumerate(names)), np.zeros(len(y), bool), place="in row(s)", presumed=-999
-        )
-    except ValueError as error:
-        doubts = [f"Kept as results, though {error}"]
-    filled = np.isnan(table.numbers) & ~np.isnan(given)
-    lost = filled.any(axis=1)
-    notes = (*runs.notes, *table.notes, *doubts)
-    if not lost.any():
-        return replace(runs, notes=notes), doubts
-    reasons = [
-        *runs.reasons,
-        *(
-            f"output {names[j]!r} is {row[j]:.15g}, which is taken for a missing value "
-            "(missing=[] keeps it)"
-            for row, j in zip(given[lost], filled[lost].argmax(axis=1))
-        ),
-    ]
-    failed = pd.concat([rows for rows in (runs.failed, runs.X[lost]) if len(rows)])
-    order = failed.index.argsort()
-    own = failed.iloc[order], tuple(reasons[k] for k in order), notes
-    return Runs(runs.X[~lost], runs.y[~lost], *own), doubts
+    notes, doubts, filled = [*runs.notes], [], {}
+    for values in _values(runs.y):
+        names, given = [*map(str, values)], values.to_numpy(dtype=float)
+        table = marked_table(names, values.index.tolist(), given, missing)
+        crashed = np.zeros(len(given), bool)
+        try:
+            blank_fills(table, dict(enumerate(names)), crashed, place="in row(s)", presumed=-999)
+        except ValueError as error:
+            doubts.append(f"Kept as results, though {error}")
+        notes += table.notes
+        for i, j in np.argwhere(np.isnan(table.numbers) & ~np.isnan(given))[::-1]:
+            filled[table.lines[i]] = (
+                f"output {names[j]!r} holds {given[i, j]:.15g}, which is taken for a missing value "
+                "(missing=[] keeps it)"
+            )
+    runs = replace(runs, notes=(*notes, *doubts))
+    if not filled:
+        return runs, doubts
+    lost = runs.y.index.isin(filled)
+    failed = pd.concat([rows for rows in (runs.failed, runs.X[lost]) if len(rows)]).sort_index()
+    reasons = dict(zip(runs.failed.index, runs.reasons)) | filled
+    why = tuple(reasons[row] for row in failed.index)
+    return Runs(runs.X[~lost], runs.y[~lost], failed, why, runs.notes), doubts

@@ -1,4 +1,4 @@
-"""The driver's record of one call: what is known, what is missing, and when to give up."""
+"""The driver's record of one call: what is known, what is still to run, and when to give up."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,6 +8,8 @@ from typing import Any
 from ..core.arrays import Array
 from ..core.columns import output_names
 from ..core.names import numbers_in
+from ..tables.missing import Missing
+from .fills import check_missing
 from .outcome import CRASH, Outcome
 from .simulators import Simulator
 from .storage.store import Store
@@ -29,10 +31,12 @@ class Ledger:
         store: Store | None,
         retry_failed: bool,
         stop_after: int | None,
+        missing: Missing,
     ) -> None:
         self.X, self.store, self.stop_after = X, store, stop_after
         self.header = store.header if store else {}
-        self.declared = simulator.outputs
+        self.declared, self.missing = simulator.outputs, missing
+        check_missing(missing, self.outputs)
         self.keys = store.keys(X, simulator.layout) if store else []
         found = {row: store.find(key) for row, key in enumerate(self.keys)} if store else {}
         self.outcomes = {
@@ -41,16 +45,16 @@ class Ledger:
             if outcome and outcome.stands(retry_failed)
         }
         self.reused = len(self.outcomes)
-        self.missing = [row for row in range(len(X)) if row not in self.outcomes]
+        self.to_run = [row for row in range(len(X)) if row not in self.outcomes]
         # Unanswered rows go last: if one of them brings the server down, the others still run.
-        self.missing.sort(key=lambda row: bool((old := found.get(row)) and old.pending))
+        self.to_run.sort(key=lambda row: bool((old := found.get(row)) and old.pending))
         self.unanswered: dict[int, str] = {}
         self._streak = 0
         # A run that is known to fail says nothing about the set-up by failing once more.
-        untried = [row for row in self.missing if not (old := found.get(row)) or old.again]
+        untried = [row for row in self.to_run if not (old := found.get(row)) or old.again]
         self._first = untried[:stop_after] if stop_after and len(untried) >= stop_after else []
         if store:
-            store.plan([self.keys[row] for row in self.missing] if self.missing[1:] else [])
+            store.plan([self.keys[row] for row in self.to_run] if self.to_run[1:] else [])
 
     @property
     def outputs(self) -> Sequence[str]:
@@ -65,7 +69,7 @@ class Ledger:
     def untried(self) -> list[int]:
         """The rows that this call has still to run."""
         tried = self.outcomes.keys() | self.unanswered.keys()
-        return [] if self.outage else [row for row in self.missing if row not in tried]
+        return [] if self.outage else [row for row in self.to_run if row not in tried]
 
     def record(self, row: int, outcome: Outcome) -> None:
         """Keep a finished run, or note that it stays pending."""
@@ -87,6 +91,7 @@ class Ledger:
             self.outcomes[row] = outcome
         if not outcome.reason:
             self._first = []
+            check_missing(self.missing, self.outputs)  # a function names them only by running
 
     def _aligned(self, outcome: Outcome, values: Sequence[Any]) -> Outcome:
         names = list(outcome.names or output_names(len(values)))
@@ -107,7 +112,7 @@ class Ledger:
         if not self._first or not all(row in self.outcomes for row in self._first):
             return
         if self.store:
-            failed = [row for row in self.missing if row in self.outcomes]
+            failed = [row for row in self.to_run if row in self.outcomes]
             self.store.save((self.keys[r], replace(self.outcomes[r], again=True)) for r in failed)
         reasons = "\n".join(f"  row {row}: {self.outcomes[row].reason}" for row in self._first)
         stderr = self.outcomes[self._first[-1]].stderr
@@ -123,7 +128,7 @@ class Ledger:
         if not (self.store and self.store.marker.exists()):
             return []
         marked = self.store.marker.read_text(errors="replace")
-        return [row for row in self.missing if repr(self.keys[row]) == marked]
+        return [row for row in self.to_run if repr(self.keys[row]) == marked]
 
     @contextmanager
     def marking(self, row: int) -> Iterator[None]:

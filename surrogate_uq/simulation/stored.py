@@ -15,7 +15,7 @@ from ..core.columns import positions
 from ..core.outputs.flatten import cells_of
 from ..core.runs import Runs
 from ..core.warnings import FailedRunsWarning
-from ..tables.table import Missing
+from ..tables.missing import Missing
 from .fills import without_fills
 from .identity import compare
 from .outcome import Outcome
@@ -59,7 +59,7 @@ def store_status(store: str | os.PathLike[str]) -> StoreStatus:
     StoreStatus
     """
     with opened(Path(store).expanduser().resolve()) as file:
-        outcomes = [outcome for _, outcome in file.everything()]
+        outcomes = [outcome for _, outcome in file.everything(values=False)]
     finished = {row: outcome for row, outcome in enumerate(outcomes) if outcome}
     failed = {row: (o.reason, o.stderr) for row, o in finished.items() if o.reason}
     return StoreStatus(

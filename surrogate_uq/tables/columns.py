@@ -64,7 +64,7 @@ class Table:
         """The rows that `missing` marks in this column alone, by entries such as "stress=0"."""
         rows = np.zeros(len(self.lines), bool)
         for name, _, value in (mark.rpartition("=") for mark in self.missing):
-            if name and Names([self.names[column]]).named(name):
+            if name and Names([self.names[column]]).has(name.strip()):
                 rows |= self.numbers[:, column] == parse([value.strip()], ".")[0]
                 rows |= [folded(label or "") == folded(value) for label in self.labels(column)]
         return rows

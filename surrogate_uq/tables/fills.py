@@ -106,7 +106,8 @@ def _refuse(
     if not found:
         return
     rows = np.flatnonzero(table.numbers[:, found[0].column] == found[0].value)
-    where = f"{_named(found, chosen)}, {place} {listing([table.lines[i] for i in rows], 6)},"
+    lines = list(dict.fromkeys(table.lines[i] for i in rows))
+    where = f"{_named(found, chosen)}, {place} {listing(lines, 6)},"
     if table.stated_marks:
         table.notes.append(f"Kept {where} as missing= does not list it.")
     else:

@@ -10,8 +10,9 @@ import numpy as np
 from ..core.outputs.layout import xarray
 from .columns import Table
 from .fills import blank_fills
+from .missing import mark_missing, marked_table
 from .names import Names
-from .table import Format, mark_missing, naming
+from .table import Format, naming
 
 _STARTS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 
@@ -54,8 +55,9 @@ def read_variables(
 def _without_fills(name: str, values: Any, form: Format, notes: list[str]) -> Any:
     """xarray masks those that the file declares; the others are found as in any column."""
     lines: Any = range(1, values.size + 1)
-    table = Table([name], lines, values.astype(float).reshape(-1, 1), {}, notes=notes)
-    blank_fills(mark_missing(table, form), {0: name})
+    table = marked_table([name], lines, values.reshape(-1, 1), form.missing)
+    blank_fills(table, {0: name})
+    notes += table.notes
     return table.numbers.reshape(values.shape)
 
 
@@ -82,4 +84,4 @@ def netcdf_table(
             table.numbers[:, i] = variable
         else:
             table.cells[i] = variable.values.astype(str).tolist()
-    return mark_missing(table, form)
+    return mark_missing(table, form.missing)

@@ -13,6 +13,7 @@ from ..core.warnings import FailedRunsWarning
 from .columns import Table
 from .fills import blank_fills, refuse_filled_inputs
 from .gradients import Columns, gradient_columns
+from .missing import Missing, check_marks
 from .names import Names, as_list, folded, is_identifier
 from .netcdf import is_netcdf, netcdf_table
 from .notes import TableWarning, listing
@@ -20,7 +21,7 @@ from .pairing import side_by_side
 from .roles.inference import infer_inputs
 from .roles.status import blank_failures, is_status, refuse_ambiguous
 from .run_files import is_many, run_files_table
-from .table import LABELS_FIX, Format, Missing, load, naming
+from .table import LABELS_FIX, Format, load, naming
 
 T = TypeVar("T")
 
@@ -194,6 +195,7 @@ def _split(
     results = _outputs(table, index, outputs)
     taken = {*results, *index.select(inputs or ()), *index.select(categorical)}
     statuses = [i for i in range(len(table.names)) if i not in taken and is_status(table, i)]
+    check_marks(table, None if gradients else {*results, *statuses})
     reported = np.zeros(len(table.lines), bool)
     for column in statuses:
         reported |= blank_failures(table, column, results)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,12 @@ from .fills import blank_fills
 from .layout.margins import ROW_NAMES
 from .layout.rows import TableLayout, find_layout
 from .layout.sheets import sheet_grid
+from .missing import Missing, check_marks, mark_missing
 from .names import Names, as_list
 from .notes import TableWarning, listing
 from .numbers import decimal_mark, is_number, parse
 from .psuade import is_psuade, psuade_layout
 
-Missing: TypeAlias = str | float | Sequence[str | float] | None
 LABELS_FIX = "list the column in categorical= if it holds labels"
 
 
@@ -83,25 +82,7 @@ def load(
         else:
             table = _gridded(source.text_grid(lines, form.delimiter, form.decimal), form, wanted)
         _name_columns(table, names, prefix, wanted)
-    return mark_missing(table, form)
-
-
-def mark_missing(table: Table, form: Format) -> Table:
-    """Blank the values that the user lists as missing."""
-    marks = [form.missing] if isinstance(form.missing, str | int | float) else form.missing
-    marks = () if marks is None else marks
-    table.missing = {str(mark).strip().casefold() for mark in marks}
-    sentinels = parse([str(mark) for mark in marks], ".")
-    if form.missing is not None and (np.isfinite(sentinels).any() or not len(marks)):
-        table.stated_marks = tuple(sentinels[np.isfinite(sentinels)])
-    table.numbers[np.isin(table.numbers, sentinels) | np.isinf(table.numbers)] = np.nan
-    table.missing |= {
-        cell.casefold()
-        for cells in (table.cells.values() if len(sentinels) else ())
-        for cell in cells
-        if is_number(cell) and parse([cell.replace(",", ".")], ".")[0] in sentinels
-    }
-    return table
+    return mark_missing(table, form.missing)
 
 
 def _gridded(grid: source.RawTable, form: Format, wanted: Sequence[str]) -> Table:
@@ -232,6 +213,7 @@ def read_table(
     table = load(path, Format(sheet, header, delimiter, decimal, encoding, missing), wanted, names)
     with naming(path):
         table.refuse_short(set(table.lines))
+        check_marks(table)
         index = Names(table.names)
         every = {i: name for i, name in enumerate(table.names) if name != ROW_NAMES}
         chosen = every if columns is None else index.select(wanted)

@@ -80,6 +80,22 @@ def test_zeros_far_from_the_results_are_settled_by_the_user(read, offset):
     assert_array_equal(read(table, missing=[]).y["y"], table.y)
 
 
+@pytest.mark.parametrize("missing", [["yy=0"], ["a=0"], {"y": 0}, ["y<=0"], ["y==0"], [("y", 0)]])
+def test_an_entry_of_missing_that_can_mark_nothing_is_refused(read, missing):
+    with pytest.raises(ValueError, match=r"missing= (lists|takes)"):
+        read(sample(), missing=missing)
+
+
+def test_an_entry_of_missing_may_name_its_columns_by_a_pattern(read):
+    assert len(read(filled(sample(), 0), missing=["Y* = 0"]).failed) == 3
+
+
+def test_a_level_that_is_taken_for_a_fill_value_is_named_with_the_way_to_keep_it(read):
+    table = sample().assign(y=[-99, 1, 2] * 10)
+    assert re.search("Took -99 in 'y'.*missing= to an empty list", read(table).notes[0])
+    assert len(read(table, missing=[])) == 30
+
+
 def test_the_file_may_settle_a_fill_value(read):
     table = filled(sample(), 9999)
     for content in (

@@ -1,5 +1,7 @@
 """A solver's fill value gives the same runs from `run`, from its store and from a table."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,3 +64,42 @@ def test_refine_finds_a_fill_value_in_a_batch_of_one():
     runs = start, [solver(0)([row])["y"] for row in start]
     found = suq.refine(solver(-9999), INPUTS, target=suq.Mean(), rtol=1e-4, runs=runs, **own).runs
     assert found.y.min().item() > 0 and any("-9999" in each for each in found.reasons)
+
+
+def test_a_curve_that_is_partly_filled_is_a_failed_run():
+    def solve(a, b):
+        t = np.linspace(0, 1, 9)
+        return {"y": a, "u": pd.Series(np.where(a * t > 0.7, -9999, np.sin(3 * t + b)), t)}
+
+    with pytest.warns(suq.FailedRunsWarning, match="'u' holds -9999"):
+        runs = suq.run(suq.from_function(solve), X, INPUTS)
+    assert_array_equal(runs.failed, X[X[:, 0] > 0.7])
+    assert len(suq.run(suq.from_function(solve), X, INPUTS, missing=[])) == len(X)
+
+
+@pytest.mark.parametrize("levels", [(-99, 1, 2), (1, 1e3, 1e20)])
+def test_a_level_that_is_taken_for_a_fill_value_is_named_with_the_way_to_keep_it(levels):
+    def solve(X):
+        return levels[int(3 * X[0, 0])]
+
+    with pytest.warns(suq.FailedRunsWarning, match=r"'y' holds (-99|1e\+20).*missing=\[\] keeps"):
+        suq.run(solve, X, INPUTS)
+    assert set(suq.run(solve, X, INPUTS, missing=[]).y["y"]) == set(levels)
+
+
+def test_a_fill_value_in_the_curve_of_a_command_is_stored_as_it_came(tmp_path):
+    script = "open('u.csv', 'w').write('t,u\\n0,1\\n1,2\\n2,{last}')"
+    command = suq.Command([sys.executable, "-c", script], curves={"u": "u.csv"})
+    with pytest.warns(suq.FailedRunsWarning, match="'u' holds -99,"):
+        suq.run(command, pd.DataFrame({"last": [-99, 1]}), store=tmp_path / "runs.sqlite")
+    assert stored_runs(tmp_path / "runs.sqlite", missing=[]).y["u"][0].tolist() == [1, 2, -99]
+
+
+@pytest.mark.parametrize(
+    ("missing", "made"), [(["yy=7"], 1), ({"y": 7}, 0), (["y>7"], 0), (["stalled"], 0), ([[7]], 0)]
+)
+def test_an_entry_of_missing_that_can_mark_nothing_is_refused_at_once(missing, made):
+    rows = []
+    with pytest.raises(ValueError, match=r"missing= (lists|takes)"):
+        suq.run(lambda X: rows.append(X) or 1.0, X, INPUTS, missing=missing)
+    assert len(rows) == made

@@ -121,7 +121,7 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
         elif changed:
             file.forget_pending()
         file.save()
-        kept = file.everything()
+        kept = file.everything(values=False)
         rows = pd.DataFrame([values for values, _ in kept], columns=file.header["inputs"])
     done = [bool(o and o.stands(placement.retry_failed)) for _, o in kept]
     return rows[study.simulated.names], done
@@ -189,7 +189,19 @@ def status_text(study: Study, most: int = 10) -> str:
         lines += [f"    {line}" for line in stderr.strip().splitlines()[-3:]]
     if status.failed > most:
         lines.append(f"  and {status.failed - most} more.")
-    runs, doubts = without_fills(stored_runs(study.store, missing=()), settings_of(study).missing)
-    if filled := runs.failed.index.difference(status.failures.index).tolist():
-        lines.append(f"Row(s) {listing(filled)} gave a missing value, and count as failed too.")
-    return "\n".join([*lines, *doubts])
+    return "\n".join(lines)
+
+
+def advice_on_failures(study: Study) -> list[str]:
+    """How to repeat the store's failed runs, and which of its other runs gave a fill value."""
+    assert study.store is not None
+    ended = stored_runs(study.store, missing=())
+    runs, doubts = without_fills(ended, settings_of(study).missing)
+    lines = ["--retry-failed repeats the runs that failed."] if len(ended.failed) else []
+    if filled := runs.failed.index.difference(ended.failed.index).tolist():
+        reason = runs.reasons[runs.failed.index.get_loc(filled[0])]
+        lines.append(
+            f"Row(s) {listing(filled)} count as failed too. In the first, {reason}. That option "
+            "goes under [simulator]."
+        )
+    return [*lines, *doubts]

@@ -236,6 +236,7 @@ def _curve(
 ) -> dict[str, Any]:
     if not (path := folder / file).is_file():
         raise RunFailed(f"the simulator wrote no file {file}")
+    form.setdefault("missing", ())  # the store keeps fill values, which `run` finds among all runs
     try:
         found = read_curves(path, Format(**form), [column], coordinate, names)[0]
     except ValueError as error:

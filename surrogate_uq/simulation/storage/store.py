@@ -94,9 +94,14 @@ class Store:
         found = self._connection.execute(query, key).fetchone()
         return _outcome(*found) if found else None
 
-    def everything(self) -> list[tuple[list[Any], Outcome | None]]:
-        """Each run's inputs and, unless it is pending, its outcome, in the order asked for."""
-        rows = self._connection.execute(f"SELECT inputs, {_OUTCOME} FROM runs ORDER BY id")
+    def everything(self, values: bool = True) -> list[tuple[list[Any], Outcome | None]]:
+        """Each run's inputs and, unless it is pending, its outcome, in the order asked for.
+
+        Without `values` the outputs, which may be long curves, are left empty.
+        """
+        empty = "CASE WHEN outputs NOT NULL THEN '[]' END"
+        columns = _OUTCOME if values else _OUTCOME.replace("outputs", empty)
+        rows = self._connection.execute(f"SELECT inputs, {columns} FROM runs ORDER BY id")
         tried = [(json.loads(inputs), _outcome(*rest)) for inputs, *rest in rows.fetchall()]
         return [(inputs, None if o and o.pending else o) for inputs, o in tried]
 

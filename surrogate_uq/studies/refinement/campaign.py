@@ -27,7 +27,7 @@ from ...simulation.salvage import attach_runs
 from ...simulation.storage.store import cell, opened
 from ...simulation.stored import stored_runs
 from ...surrogates.data.schema import check_scale
-from ...tables.table import Missing
+from ...tables.missing import Missing
 from .sites import Sites
 
 

@@ -17,7 +17,7 @@ from ...inputs.joint import as_inputs
 from ...surrogates.auto.surrogate import AutoSurrogate
 from ...surrogates.base import Surrogate
 from ...surrogates.validation import LEAST_RUNS, q2_text
-from ...tables.table import Missing
+from ...tables.missing import Missing
 from .campaign import Campaign
 from .protocol import Target
 from .result import Refinement, figures_of, history_of
