@@ -122,3 +122,12 @@ class Table:
                 f"line {short[0]} has fewer values than there are columns. Leave an empty cell, "
                 "or write NA, for each missing value."
             )
+
+
+def refuse_gaps(frame: pd.DataFrame, role: str = "", fix: str = "") -> None:
+    """Refuse a frame, indexed by line, that lacks a value."""
+    for i, j in np.argwhere(frame.isna().to_numpy())[:1]:
+        raise ValueError(
+            f"line {frame.index[i]} has no value for {role}{frame.columns[j]!r}. Fill it in or "
+            f"remove the line{fix}."
+        )

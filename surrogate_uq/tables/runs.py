@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.runs import Runs
 from ..core.warnings import FailedRunsWarning
-from .columns import Table
+from .columns import Table, refuse_gaps
 from .fills import blank_fills, refuse_filled_inputs
 from .gradients import Columns, gradient_columns
 from .missing import Missing, check_marks
@@ -227,7 +227,7 @@ def _split(
     if inputs is not None and (unused := [n for i, n in enumerate(table.names) if i not in used]):
         notes.insert(0, f"Left out {listing(unused)}: named neither as input nor as output.")
     X = table.frame(chosen, text, LABELS_FIX)
-    _refuse_gaps(X)
+    refuse_gaps(X, "the input ", "; if the column is no input, name those that are in inputs=")
     for column in sorted(text - declared.keys()):
         name = chosen[column]
         _refuse_misspelled(X[name])
@@ -270,12 +270,3 @@ def _refuse_misspelled(labels: pd.Series) -> None:
                 f"line {line} has {label!r} in column {labels.name!r}, and an earlier one "
                 f"{known!r}. Spell them alike or, if they differ, list the column in categorical=."
             )
-
-
-def _refuse_gaps(X: pd.DataFrame) -> None:
-    if len(gaps := np.argwhere(X.isna().to_numpy())):
-        row, column = gaps[0]
-        raise ValueError(
-            f"line {X.index[row]} has no value for the input {X.columns[column]!r}. Fill it in or "
-            "remove the line; if the column is no input, name those that are in inputs=."
-        )

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import or_
@@ -18,13 +18,14 @@ from ...core.diagnostics import Diagnostic
 from ...inputs.joint import Inputs
 from ...inputs.marginal import Marginal
 from ...inputs.measured.observed import FEWEST_VALUES
-from ...inputs.measured.whole_numbers import AmbiguousCountsError
 from ...inputs.random_field import RandomField
 from ...tables.names import Names
 from ...tables.notes import listing
 from ...tables.run_files import files_of, is_many
 from ...tables.source import text_lines
-from .keys.distributions import NAME_THE_COLUMN, Data, Mesh, Observed, Samples, Stated, learned
+from ...tables.table import naming
+from .keys.distributions import Stated
+from .keys.measured import Data, Mesh, Observed, Samples, joint_of
 from .keys.schema import Document, Output
 from .keys.section import explain
 
@@ -58,7 +59,7 @@ class Study:
                 f"{path} has {size:,} bytes, and a study file may have {MOST_BYTES:,}. Is it the "
                 "table of runs? `surrogate-uq init` writes a study file for one."
             )
-        with _place(path):
+        with naming(path):
             text = "\n".join(line.rstrip("\r\n") for line in text_lines(path.read_bytes(), None))
             try:
                 parsed = tomllib.loads(text)
@@ -71,7 +72,7 @@ class Study:
 
     def about(self, place: str) -> AbstractContextManager[None]:
         """A context that puts the file and the place in it before any error message."""
-        return _place(f"{self.path}: {place}")
+        return naming(f"{self.path}: {place}")
 
     def locate(self, name: str) -> Path:
         """A path of the study file, which starts from that file's folder."""
@@ -119,15 +120,12 @@ class Study:
 
     def _joint(self, entries: Mapping[str, Stated]) -> Inputs:
         marginals, tables = self._marginals(entries, "[inputs]")
-        linked, own = (
-            self.document.correlation,
-            [(k, v) for k, v in entries.items() if k in marginals],
-        )
+        linked = self.document.correlation
+        own = [(name, each) for name, each in entries.items() if name in marginals]
         pairs = {(a, b): x for a, row in linked.pairs.items() for b, x in row.items()}
         pairs = {pair: x for pair, x in pairs.items() if set(pair) <= entries.keys()}
-        options = (
-            {} if linked.pairs and not pairs else linked.stated("copula", "degrees_of_freedom")
-        )
+        unlinked = linked.pairs and not pairs
+        options = {} if unlinked else linked.stated("copula", "degrees_of_freedom")
         with self.about("[correlation]" if pairs or options else "[inputs]"):
             inputs = Inputs(
                 marginals,
@@ -200,9 +198,9 @@ class Study:
                 key = type(stated), self.locate(stated.file).resolve(), stated.sheet
                 groups.setdefault(key, {})[name] = stated
         found = []
-        for (kind, *_), group in groups.items():
+        for group in groups.values():
             with self.about(f"{place} {listing(list(group))}"):
-                found.append(_joint_of(group, kind is Samples, self.path.parent))
+                found.append(joint_of(group, self.path.parent))
         return found
 
     def _stated(self) -> Iterator[tuple[str, Stated, Callable[[], Marginal]]]:
@@ -300,35 +298,6 @@ class Study:
                 with self.about(f"[outputs] {name}.model_error"):
                     errors[name] = output.model_error.build(name, self.path.parent)
         return errors or None
-
-
-def _joint_of(group: dict[str, Any], samples: bool, folder: Path) -> Inputs:
-    first, *others = group.values()
-    if any(other.format and other.format != first.format for other in others):
-        raise ValueError("they share a file, so give its reader's options with the first of them.")
-    columns = [stated.column or name for name, stated in group.items()]
-    table = first.read(folder, columns, labels=samples, hint=NAME_THE_COLUMN)
-    table.columns = list(group)
-    if samples:
-        if len(named := {stated.weights for stated in group.values()} - {None}) > 1:
-            raise ValueError(
-                f"they share a file, so name one column of weights; got {sorted(named)}."
-            )
-        weights = first.read(folder, list(named)).iloc[:, 0] if named else None
-        return Inputs.from_samples(table, weights=weights)
-    options = {name: stated.options for name, stated in group.items()}
-    try:
-        return Inputs.from_data(table, options)
-    except AmbiguousCountsError:
-        return Inputs.from_data(table, {n: learned(table[n], **own) for n, own in options.items()})
-
-
-@contextmanager
-def _place(place: object) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
 
 
 def _syntax(message: str, text: str, path: Path) -> str:

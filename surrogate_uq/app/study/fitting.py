@@ -22,7 +22,8 @@ from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
 from ...tables.notes import listing
 from .file import Study
 from .gathering import gather
-from .keys.schema import NoiseColumn, Output
+from .keys.schema import Output
+from .keys.values import NoiseColumn
 from .quantities import Quantities, fitted_table
 from .simulator import noise_columns
 

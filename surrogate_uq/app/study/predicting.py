@@ -12,7 +12,9 @@ from ...core.diagnostics import sound
 from ...core.estimate import Z95
 from ...core.warnings import ExtrapolationWarning, FailedRunsWarning
 from ...tables import read_table
+from ...tables.columns import refuse_gaps
 from ...tables.notes import listing
+from ...tables.table import naming
 from .quantities import Quantities, fitted_table
 
 _DRAWS = 400
@@ -25,8 +27,8 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     X = read_table(path, inputs.names, categorical=list(inputs.categories), **format)
     for name, labels in inputs.categories.items():  # a table holds every label as text
         X[name] = X[name].astype(object).replace({str(label): label for label in labels})
-    for row, column in np.argwhere(X.isna().to_numpy())[:1]:
-        raise ValueError(f"{path}: line {X.index[row]} has no value for {X.columns[column]!r}.")
+    with naming(path):
+        refuse_gaps(X)
     rows = schema.array(own := X[schema.names], str(path))
     mean, std = model.predict_columns(own, return_std=True)
     values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1)

@@ -11,8 +11,9 @@ from ...core.function import from_function
 from ...simulation.bridge import UMBridge
 from ...simulation.commands.command import Command
 from .file import Study
-from .keys.schema import COMMAND_KEYS, NoiseColumn, Server, SimulatorSettings
+from .keys.schema import COMMAND_KEYS, Server, SimulatorSettings
 from .keys.section import near_match
+from .keys.values import NoiseColumn
 
 _MODULE = "_study_simulator"
 

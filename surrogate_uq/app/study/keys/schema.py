@@ -1,59 +1,31 @@
-"""Every key of a study file. Keys bear the names of the Python options that they set."""
+"""The tables of a study file. Keys bear the names of the Python options that they set."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
-    PlainValidator,
     field_validator,
     model_validator,
 )
 
-from .distributions import Data, Input, Mesh, Pair, Range, Samples, TableFormat
-from .expression import Expression
+from .distributions import Range
+from .inputs import Input
+from .measured import Data, Mesh, Samples
+from .questions import CalibrationSettings, Optimize, Refine, StatedSweep
+from .reading import TableFormat
 from .section import Section, near_match
-
-Positive: TypeAlias = Annotated[float, Field(gt=0)]
-Spread: TypeAlias = Annotated[float, Field(ge=0)]
-Level: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
-Count: TypeAlias = Annotated[int, Field(ge=1)]
-Files: TypeAlias = str | list[str] | dict[str, str]
-
-
-def _dotted(given: Any) -> Any:
-    """TOML reads `R.mean = 1` as a table within a table."""
-    if not isinstance(given, dict):
-        return given
-    tables = {name: own for name, own in given.items() if isinstance(own, dict)}
-    inner = {f"{name}.{key}": x for name, own in tables.items() for key, x in own.items()}
-    return {name: x for name, x in given.items() if name not in tables} | inner
-
-
-def _expression(given: Any) -> Expression:
-    if not isinstance(given, str):
-        raise ValueError(
-            f"expected an expression in quotes, got {given!r:.80}. Its settings go under [outputs]."
-        )
-    return Expression.parse(given)
-
-
-Settings: TypeAlias = Annotated[dict[str, float | str], BeforeValidator(_dotted)]
-Expressions: TypeAlias = dict[str, Annotated[Expression, PlainValidator(_expression)]]
-
-
-def _whole(value: float) -> int:
-    if not value.is_integer():
-        raise ValueError(f"expected a whole number, got {value}.")
-    return int(value)
-
-
-class NoiseColumn(Section):
-    """Each run's own standard deviation; if `relative`, as a share of its output."""
-
-    column: str
-    relative: bool = False
+from .values import (
+    Count,
+    Files,
+    Level,
+    NoiseColumn,
+    Pair,
+    Parsed,
+    Positive,
+    SampleSize,
+    Settings,
+    Spread,
+)
 
 
 class OutputBounds(Section):
@@ -186,7 +158,7 @@ class SurrogateSettings(Section):
 
 
 class Analysis(Section):
-    n_samples: Annotated[float, Field(ge=2), AfterValidator(_whole)] | None = None
+    n_samples: SampleSize | None = None
     method: Literal["sobol", "halton", "lhs", "random"] = "sobol"
     outside: Literal["use", "clip", "redraw", "raise"] = "use"
     support: dict[str, Pair] | None = None
@@ -196,139 +168,6 @@ class Analysis(Section):
     parameter_effects: bool = False
     at: Settings = Field(default_factory=dict)
     n_epistemic: Count | None = None
-
-
-Readings = float | list[float] | list[list[float]] | list[list[list[float]]]
-Noise = Positive | Annotated[str, Field(pattern=r"^(unknown|[0-9.]+ ?%)$")]
-Conditions = dict[str, float | str | list[float] | list[str]]
-
-
-class CalibrationSettings(TableFormat):
-    """`at` holds the inputs that were known in the test, and so are not to be learned from it.
-
-    `conditions` has those that differed between the tests, or names their columns in the file.
-    """
-
-    observations: str | Annotated[dict[str, Readings], Field(min_length=1)]
-    noise: (
-        Noise
-        | list[list[float]]
-        | Annotated[
-            dict[str, Noise | list[Positive] | list[list[float]] | NoiseColumn], Field(min_length=1)
-        ]
-    ) = "unknown"
-    conditions: list[str] | Conditions = Field(default_factory=dict)
-    discrepancy: bool | Spread | dict[str, Spread] | None = None
-    include_noise: bool | None = None
-    at: Settings = Field(default_factory=dict)
-    n_samples: Annotated[float, Field(ge=2), AfterValidator(_whole)] | None = None
-    predict: bool | Conditions = False
-    method: Literal["bayesian", "history_matching"] = "bayesian"
-    threshold: Positive | None = None
-    rank: Count | None = None
-
-    @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
-        matching = self.method == "history_matching"
-        for key in self.model_fields_set & (
-            {"n_samples", "predict"} if matching else {"threshold", "rank"}
-        ):
-            raise ValueError(f'{key} does not apply to method = "{self.method}".')
-        if matching and self.noise == "unknown":
-            raise ValueError("history matching needs the noise.")
-        for name in set(self.conditions) & set(self.at):
-            raise ValueError(f"{name!r} stands under both at and conditions.")
-        if isinstance(self.predict, dict) and set(self.predict) != set(self.conditions):
-            raise ValueError(f"predict must be true, or give the conditions {[*self.conditions]}.")
-        return self
-
-    @property
-    def file(self) -> str | None:
-        return self.observations if isinstance(self.observations, str) else None
-
-
-class StatedStatistic(Section):
-    output: str | None = None
-    statistic: Literal["probability", "mean", "std", "quantile", "shortfall"] | None = None
-    p: Level | None = None
-
-    @model_validator(mode="after")
-    def _has_its_level(self) -> Self:
-        if (self.statistic in ("quantile", "shortfall")) != (self.p is not None):
-            raise ValueError('statistic = "quantile" or "shortfall" and p = 0.99 go together.')
-        return self
-
-
-class StatedSweep(StatedStatistic):
-    over: str
-    values: Annotated[list[float], Field(min_length=2)] | None = None
-    level: float | None = None
-    between: Pair | None = None
-
-    @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
-        if self.between and (self.level is None or self.between[0] >= self.between[1]):
-            raise ValueError("between = [low, high] says where to look for a level = ....")
-        return self
-
-
-class Quantity(StatedStatistic):
-    """A statistic, or else an `expression` of the design variables."""
-
-    expression: Annotated[Expression, PlainValidator(_expression)] | None = None
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if self.expression and (idle := list(self.stated("output", "statistic"))):
-            raise ValueError(f"{idle[0]} does not apply to an expression of the design.")
-        return self
-
-
-class StatedRequirement(Quantity):
-    at_most: float | None = None
-    at_least: float | None = None
-
-    @model_validator(mode="after")
-    def _has_a_level(self) -> Self:
-        if not self.stated("at_most", "at_least"):
-            raise ValueError("a requirement needs at_most or at_least.")
-        return self
-
-
-class Optimize(Section):
-    over: Annotated[list[str], Field(min_length=1)]
-    minimize: Quantity | None = None
-    maximize: Quantity | None = None
-    subject_to: list[StatedRequirement] = Field(default_factory=list)
-    choices: dict[str, list[float]] = Field(default_factory=dict)
-    confidence: Level = 0.95
-
-    @field_validator("minimize", "maximize", mode="before")
-    @classmethod
-    def _text_is_an_expression(cls, given: Any) -> Any:
-        return {"expression": given} if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _one_objective(self) -> Self:
-        if len(self.stated("minimize", "maximize")) != 1:
-            raise ValueError("expected exactly one of the keys minimize and maximize.")
-        return self
-
-
-class Refine(Section):
-    rtol: Positive | None = None
-    atol: Positive | None = None
-    output: str | None = None
-    target: (
-        list[
-            Literal[
-                "mean", "std", "probability", "quantiles", "shortfalls", "crossing", "posterior"
-            ]
-        ]
-        | None
-    ) = None
-    max_runs: Count | None = None
-    batch_size: Count | None = None
 
 
 class Correlation(Section):
@@ -359,8 +198,8 @@ class Document(Section):
     correlation: Correlation = Correlation()
     outputs: dict[str, Output] = Field(default_factory=dict)
     coordinates: dict[str, Coordinate] = Field(default_factory=dict)
-    derived: Expressions = Field(default_factory=dict)
-    events: Expressions = Field(default_factory=dict)
+    derived: dict[str, Parsed] = Field(default_factory=dict)
+    events: dict[str, Parsed] = Field(default_factory=dict)
     runs: RunsTable | None = None
     simulator: SimulatorSettings | None = None
     design: Design = Design()

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ....core.names import whole_name
 from ....core.outputs.layout import GriddedOutput
 from ....tables import read_table
+from ....tables.columns import refuse_gaps
 from ....tables.names import Names
 from ....tables.notes import listing
-from ..keys.schema import CalibrationSettings, NoiseColumn
+from ....tables.table import naming
+from ..keys.questions import CalibrationSettings
+from ..keys.reading import refuse_text
 from ..keys.section import near_match
+from ..keys.values import NoiseColumn
 from ..quantities import Quantities
 
 _REPEAT, _PLACE = ("repeat",), ("place",)  # labels that no file's column has
@@ -76,14 +79,13 @@ def _from_file(
         path, [*dict.fromkeys(placing + numbers)], categorical=labelled, **settings.format
     )
     values, noise = {}, {}
-    for column in (column for column in numbers if table[column].dtype != float):
-        raise ValueError(f"{path}: the column {column!r} holds text; expected numbers.")
+    with naming(path):
+        refuse_text(table[numbers])
     for name in names:
-        own, needed = table[table[name].notna()], [*keys, *axes.get(name, ())]
-        if own.empty:
-            raise ValueError(f"{path}: the column {name!r} has no values.")
-        for i, j in np.argwhere(own[needed].isna())[:1]:
-            raise ValueError(f"{path}: line {own.index[i]} has no value for {needed[j]!r}.")
+        with naming(path):
+            if (own := table[table[name].notna()]).empty:
+                raise ValueError(f"the column {name!r} has no values.")
+            refuse_gaps(own[[*keys, *axes.get(name, ())]])
         if axes and name not in axes:  # a scalar may stand on every line of its test's curve
             own = own.drop_duplicates([*keys, name])
         values[name] = _by_test(own, name, keys, fields.get(name))

@@ -17,9 +17,9 @@ from ....inputs.joint import Inputs
 from ..file import Study
 from ..fitting import StudyFit
 from ..holding import inputs_for
-from ..keys import schema
 from ..keys.expression import Expression
 from ..keys.operations import Category, number
+from ..keys.questions import Quantity
 from ..keys.section import near_match
 from ..quantities import Quantities
 from .sweeps import stated_output, stated_statistic
@@ -77,7 +77,7 @@ def planned_optimum(quantities: Quantities) -> PlannedOptimization | None:
     if (stated := study.document.optimize) is None:
         return None
 
-    def quantity(own: schema.Quantity) -> Any:
+    def quantity(own: Quantity) -> Any:
         if own.expression is None:
             outputs.append(name := stated_output(own, quantities))
             return replace(stated_statistic(own, name, quantities), output=name)

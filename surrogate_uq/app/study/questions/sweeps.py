@@ -23,7 +23,7 @@ from ....tables.notes import listing
 from ..file import Study
 from ..fitting import StudyFit
 from ..holding import inputs_for
-from ..keys import schema
+from ..keys.questions import StatedStatistic, StatedSweep
 from ..keys.section import near_match
 from ..quantities import Quantities
 
@@ -90,7 +90,7 @@ class PlannedSweep:
 
     study: Study
     place: str
-    stated: schema.StatedSweep
+    stated: StatedSweep
     output: str
     statistic: Statistic
 
@@ -133,7 +133,7 @@ def planned_sweeps(quantities: Quantities) -> list[PlannedSweep]:
     return plans
 
 
-def stated_output(stated: schema.StatedStatistic, quantities: Quantities) -> str:
+def stated_output(stated: StatedStatistic, quantities: Quantities) -> str:
     """By default the only output, or the only event or output with a threshold."""
     names = list(quantities.outputs)
     if stated.statistic in (None, "probability"):
@@ -145,9 +145,7 @@ def stated_output(stated: schema.StatedStatistic, quantities: Quantities) -> str
     return stated.output or names[0]
 
 
-def stated_statistic(
-    stated: schema.StatedStatistic, name: str, quantities: Quantities
-) -> Statistic:
+def stated_statistic(stated: StatedStatistic, name: str, quantities: Quantities) -> Statistic:
     if stated.statistic in (None, "probability"):
         if name not in quantities.events:
             raise ValueError(
