@@ -5,7 +5,6 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,6 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 
-study_file = click.argument("path", metavar="STUDY", type=EXISTING)
 force = click.option("--force", is_flag=True, help="Replace a file that exists.")
 csv_output = click.option("-o", "--output", type=NEW, help="The CSV file; by default stdout.")
 accept_changed = click.option(
@@ -68,6 +66,9 @@ def _read(path: Path) -> "Study":
     from .study.file import Study
 
     return Study.read(path)
+
+
+study_file = click.argument("study", type=EXISTING, callback=lambda _, __, path: _read(path))
 
 
 def _write_rows(rows: Any, output: Path | None) -> None:
@@ -174,15 +175,13 @@ def init(
 @accept_changed
 @force
 def design(
-    path: Path, n: int, output: Path | None, fresh: bool, accept_changed: bool, force: bool
+    study: "Study", n: int, output: Path | None, fresh: bool, accept_changed: bool, force: bool
 ) -> None:
     """Write rows to run elsewhere, in the gaps of any earlier runs."""
     from .study.running import as_written, new_rows, rows_so_far
 
-    study = _read(path)
     writable(output, force, study.files)
-    with redirect_stdout(sys.stderr):
-        earlier = None if fresh else rows_so_far(study, accept_changed)
+    earlier = None if fresh else rows_so_far(study, accept_changed)
     rows = new_rows(study, n, earlier)
     _warn(study.assumed)
     if earlier is not None:
@@ -197,7 +196,7 @@ def design(
 @click.option("--scheduler", help="A Dask scheduler: its address, or its .json scheduler file.")
 @click.option("--retry-failed", is_flag=True, help="Repeat the runs that failed.")
 @accept_changed
-def run(path: Path, n: int | None, jobs: int | None, **options: Any) -> None:
+def run(study: "Study", n: int | None, jobs: int | None, **options: Any) -> None:
     """Run the simulator, going on from the runs in the store.
 
     With a tolerance under [refine], it chooses runs until that is met, and -n is the budget.
@@ -206,7 +205,6 @@ def run(path: Path, n: int | None, jobs: int | None, **options: Any) -> None:
     from .study.refining import has_tolerance, refine_study
     from .study.running import Placement, advice_on_failures, run_study, status_text
 
-    study = _read(path)
     _warn(study.assumed)
     try:
         if has_tolerance(study):
@@ -232,12 +230,11 @@ def run(path: Path, n: int | None, jobs: int | None, **options: Any) -> None:
 @click.option("-o", "--output", type=NEW, help="Also write every finished run to this CSV file.")
 @accept_changed
 @force
-def status(path: Path, output: Path | None, accept_changed: bool, force: bool) -> None:
+def status(study: "Study", output: Path | None, accept_changed: bool, force: bool) -> None:
     """Count the runs, and say why any failed."""
     from .study.gathering import every_run
     from .study.running import status_text
 
-    study = _read(path)
     writable(output, force, study.files)
     click.echo(status_text(study))
     if output:
@@ -253,7 +250,7 @@ def status(path: Path, output: Path | None, accept_changed: bool, force: bool) -
 @accept_changed
 @force
 def analyze(
-    path: Path,
+    study: "Study",
     as_json: bool,
     strict: bool,
     page: Path | None,
@@ -267,13 +264,11 @@ def analyze(
     from .saving.archive import is_saved_model, save
     from .study.analysis import analyze
 
-    study = _read(path)
     if page and saved and page.resolve() == saved.resolve():
         raise click.ClickException(f"--report and --save both name {page}. Give each its own file.")
     writable(page, force, study.files, is_report)
     writable(saved, force, study.files, is_saved_model)
-    with redirect_stdout(sys.stderr):  # a simulator's file may print as it is loaded
-        findings = analyze(study, accept_changed)
+    findings = analyze(study, accept_changed)
     click.echo(findings.to_json() if as_json else str(findings))
     for note in findings.fit.runs.notes if as_json else ():
         say(note)
@@ -294,15 +289,13 @@ def analyze(
 @csv_output
 @accept_changed
 @force
-def suggest(path: Path, n: int, output: Path | None, accept_changed: bool, force: bool) -> None:
+def suggest(study: "Study", n: int, output: Path | None, accept_changed: bool, force: bool) -> None:
     """Write the next rows to run: those that narrow the intervals most."""
     from .study.refining import suggestions
     from .study.running import as_written
 
-    study = _read(path)
     writable(output, force, study.files)
-    with redirect_stdout(sys.stderr):
-        rows = suggestions(study, n, accept_changed)
+    rows = suggestions(study, n, accept_changed)
     _warn(study.assumed)
     _write_rows(as_written(study, rows), output)
 
@@ -324,9 +317,8 @@ def predict(
 
     study = _read(path) if path.suffix.casefold() == ".toml" else None
     writable(output, force, [path, table, *(study.files if study else ())])
-    with redirect_stdout(sys.stderr):
-        fit = fit_study(study, accept_changed) if study else None
-        model, quantities = (fit.model, fit.quantities) if fit else (load(path), None)
+    fit = fit_study(study, accept_changed) if study else None
+    model, quantities = (fit.model, fit.quantities) if fit else (load(path), None)
     with advice_as_options():
         rows = predictions(model, quantities, table, **_stated(options))
     _write_rows(rows, output)
@@ -347,8 +339,7 @@ def export(path: Path, output: Path, no_std: bool, accept_changed: bool, force: 
     writing.identifier(output)
     study = _read(path) if path.suffix.casefold() == ".toml" else None
     writable(output, force, [path, *(study.files if study else ())])
-    with redirect_stdout(sys.stderr):
-        model = fit_study(study, accept_changed).model if study else load(path)
+    model = fit_study(study, accept_changed).model if study else load(path)
     click.echo(writing.export(model, output, std=not no_std))
     if study and (left := [*study.document.derived, *study.document.events]):
         _warn([f"The file gives the simulator's outputs only, and not {', '.join(left)}."])

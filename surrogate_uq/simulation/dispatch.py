@@ -86,8 +86,7 @@ class _Threads:
         return self.pool.submit(self.task, index, row, self.stop.is_set)
 
     def outcome(self, future: Any) -> Outcome:
-        outcome: Outcome = future.result()
-        return outcome
+        return future.result()
 
     def close(self, futures: Sequence[Any]) -> None:
         self.stop.set()
@@ -114,14 +113,13 @@ class _Cluster:
         from distributed import KilledWorker
 
         try:
-            outcome: Outcome = future.result()
+            return future.result()
         except KilledWorker:
             return Outcome(reason="every Dask worker that took the run died", again=True)
         except CancelledError as error:
             raise ConnectionError(
                 f"Dask dropped a run ({error}). Repeat the call once the cluster is back."
             ) from error
-        return outcome
 
     def close(self, futures: Sequence[Any]) -> None:
         if futures and self.client.status == "running":
@@ -149,7 +147,7 @@ def spread(
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     running: dict[Any, int] = {}
     waiting = list(reversed(rows))
-    trouble: Exception | None = None
+    first_error: Exception | None = None
     try:
         while running or (waiting and not ledger.outage):
             # Store finished runs before submitting more, so that a long queue cannot delay them.
@@ -165,7 +163,7 @@ def spread(
             try:
                 outcome = pool.outcome(future)
             except Exception as error:  # not the run's fault: start no more, let the others end
-                trouble, waiting = trouble or error, []
+                first_error, waiting = first_error or error, []
             else:
                 ledger.record(running[future], outcome)
                 bar.update()
@@ -180,5 +178,5 @@ def spread(
                             ledger.record(row, outcome)
         finally:
             pool.close(list(running))
-    if trouble:
-        raise trouble
+    if first_error:
+        raise first_error

@@ -138,9 +138,9 @@ def run(
         )
         warnings.warn(notes[-1], FailedRunsWarning, stacklevel=2)
     runs = as_runs(layout.frame(array), ledger.outcomes, ledger.outputs, notes)
-    runs, doubts = without_fills(runs, missing)
-    for doubt in doubts:
-        warnings.warn(doubt, FailedRunsWarning, stacklevel=2)
+    runs, ambiguous = without_fills(runs, missing)
+    for note in ambiguous:
+        warnings.warn(note, FailedRunsWarning, stacklevel=2)
     if runs.reasons:
         row = runs.failed.index[0]
         text = f"{len(runs.failed)} of {len(array)} runs failed; `.reasons` says why. "
@@ -155,13 +155,13 @@ def _run_here(task: Task, simulator: Simulator, ledger: Ledger, bar: Any) -> Non
     """Make runs in this process, for as long as the simulator is not known to crash."""
     store = ledger.store
     try:
-        apart = (
+        worker = (
             isolated(task.target) if ledger.fatal_rows() or ledger.header.get("crashed") else None
         )
     except TypeError:  # it cannot be pickled for a worker
-        apart = None
-    if apart and store:
-        spread(replace(task, target=apart), ledger.fatal_rows(), ledger, bar, None, 1)
+        worker = None
+    if worker and store:
+        spread(replace(task, target=worker), ledger.fatal_rows(), ledger, bar, None, 1)
         store.marker.unlink(missing_ok=True)
         if ledger.header["crashed"]:
             return

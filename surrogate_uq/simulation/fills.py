@@ -42,7 +42,7 @@ def without_fills(runs: Runs, missing: Missing) -> tuple[Runs, list[str]]:
     check_missing(missing, [*map(str, runs.y)])
     if runs.y.empty:
         return runs, []
-    notes, doubts, filled = [*runs.notes], [], {}
+    notes, ambiguous, filled = [*runs.notes], [], {}
     for values in _values(runs.y):
         names, given = [*map(str, values)], values.to_numpy(dtype=float)
         table = marked_table(names, values.index.tolist(), given, missing)
@@ -50,18 +50,18 @@ def without_fills(runs: Runs, missing: Missing) -> tuple[Runs, list[str]]:
         try:
             blank_fills(table, dict(enumerate(names)), crashed, place="in row(s)", presumed=-999)
         except ValueError as error:
-            doubts.append(f"Kept as results, though {error}")
+            ambiguous.append(f"Kept as results, though {error}")
         notes += table.notes
         for i, j in np.argwhere(np.isnan(table.numbers) & ~np.isnan(given))[::-1]:
             filled[table.lines[i]] = (
                 f"output {names[j]!r} holds {given[i, j]:.15g}, which is taken for a missing value "
                 "(missing=[] keeps it)"
             )
-    runs = replace(runs, notes=(*notes, *doubts))
+    runs = replace(runs, notes=(*notes, *ambiguous))
     if not filled:
-        return runs, doubts
+        return runs, ambiguous
     lost = runs.y.index.isin(filled)
     failed = pd.concat([rows for rows in (runs.failed, runs.X[lost]) if len(rows)]).sort_index()
     reasons = dict(zip(runs.failed.index, runs.reasons)) | filled
     why = tuple(reasons[row] for row in failed.index)
-    return Runs(runs.X[~lost], runs.y[~lost], failed, why, runs.notes), doubts
+    return Runs(runs.X[~lost], runs.y[~lost], failed, why, runs.notes), ambiguous

@@ -42,7 +42,7 @@ class Ledger:
         self.outcomes = {
             row: outcome
             for row, outcome in found.items()
-            if outcome and outcome.stands(retry_failed)
+            if outcome and outcome.is_reused(retry_failed)
         }
         self.reused = len(self.outcomes)
         self.to_run = [row for row in range(len(X)) if row not in self.outcomes]
@@ -50,7 +50,7 @@ class Ledger:
         self.to_run.sort(key=lambda row: bool((old := found.get(row)) and old.pending))
         self.unanswered: dict[int, str] = {}
         self._streak = 0
-        # A run that is known to fail says nothing about the set-up by failing once more.
+        # Retries of stored failures do not count towards `stop_after`.
         untried = [row for row in self.to_run if not (old := found.get(row)) or old.again]
         self._first = untried[:stop_after] if stop_after and len(untried) >= stop_after else []
         if store:

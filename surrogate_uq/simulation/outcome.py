@@ -38,7 +38,7 @@ class Outcome:
     again: bool = False
     seconds: float = 0.0
 
-    def stands(self, retry_failed: bool) -> bool:
+    def is_reused(self, retry_failed: bool) -> bool:
         """Whether a later call takes this outcome, in place of making the run again."""
         return not (self.again or (retry_failed and self.reason))
 

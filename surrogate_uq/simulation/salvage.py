@@ -1,4 +1,4 @@
-"""Runs that no store holds, carried out on the error that would lose them."""
+"""Finished runs that no store holds, attached to the exception that ends the call."""
 
 from ..core.runs import Runs
 

@@ -1,4 +1,4 @@
-"""One face for the three kinds of simulator: a command, a UM-Bridge model, a Python callable."""
+"""One interface to the three kinds of simulator: command, UM-Bridge model and Python callable."""
 
 from collections.abc import Collection
 from pathlib import Path

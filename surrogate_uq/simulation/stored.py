@@ -103,10 +103,10 @@ def stored_runs(
     with opened(path) as file:
         header = file.header
         layout = Layout(header.get("inputs", [])) if inputs is None else layout_of(inputs)
-        foreign = simulator is not None and compare(
+        other_simulator = simulator is not None and compare(
             file, Simulator(simulator, layout, path), accept_changed
         )
-        rows = [] if foreign else file.everything()
+        rows = [] if other_simulator else file.everything()
         # A driver may have stored its first result since the header was read.
         outputs = header.get("outputs") or file.reread().get("outputs", [])
     names = header.get("inputs", layout.names)
@@ -118,9 +118,11 @@ def stored_runs(
     finished = {row: outcome for row, (_, outcome) in enumerate(rows) if outcome}
     pending = len(rows) - len(finished)
     notes = [f"{pending} of the {len(rows)} runs in {path.name} have not finished."] * bool(pending)
-    runs, doubts = without_fills(as_runs(frame, finished, outputs if rows else [], notes), missing)
-    for doubt in doubts:
-        warnings.warn(doubt, FailedRunsWarning, stacklevel=2)
+    runs, ambiguous = without_fills(
+        as_runs(frame, finished, outputs if rows else [], notes), missing
+    )
+    for note in ambiguous:
+        warnings.warn(note, FailedRunsWarning, stacklevel=2)
     return runs
 
 

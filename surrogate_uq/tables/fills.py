@@ -84,8 +84,8 @@ def blank_fills(
             "an empty list."
         )
     if failed is not None and not partial:  # a run that lacks another output no longer matters
-        whole = ~np.isnan(table.numbers[:, list(chosen)]).any(axis=1)
-        ambiguous = [s for s in ambiguous if (table.numbers[whole, s.column] == s.value).any()]
+        complete = ~np.isnan(table.numbers[:, list(chosen)]).any(axis=1)
+        ambiguous = [s for s in ambiguous if (table.numbers[complete, s.column] == s.value).any()]
     _refuse(table, ambiguous, chosen, place)
 
 
@@ -143,11 +143,11 @@ def _fill_candidates(table: Table, columns: list[int]) -> Iterator[Candidate]:
     numbers = table.numbers[:, columns]
     conventional = is_conventional(numbers)
     size = np.nan_to_num(np.abs(numbers))
-    # Any number may serve as a penalty: it repeats exactly, and dwarfs the results.
+    # A penalty value is any number that repeats exactly, and is 1,000 times the other results.
     top = size == size.max(axis=0)
     second = np.where(top, 0, size).max(axis=0)
     penalty = top & (top.sum(axis=0) > 1) & (second > 0) & (size / 1000 > second)
-    # And -1 may, in a column that is otherwise positive.
+    # So is a repeated -1, in a column that is otherwise positive.
     minus = numbers == -1
     minus &= (minus.sum(axis=0) > 1) & ~((numbers <= 0) & ~minus & ~conventional).any(axis=0)
     marked = conventional | penalty | minus
@@ -193,6 +193,6 @@ def _is_fill(value: float, count: int, rest: Array, n_columns: int) -> bool | No
     # Expected exact hits: the local density of the results times their rounding step.
     near = np.argsort(distances)[:10]
     places = [last_place(x) for x in rest[near].tolist()]
-    reach = distances[near].max()
-    expected = 10.0 ** np.median(np.array(places)) * (distances <= reach).sum() / 4 / reach
+    radius = distances[near].max()
+    expected = 10.0 ** np.median(np.array(places)) * (distances <= radius).sum() / 4 / radius
     return False if n_columns * poisson.sf(count - 1, expected) < _CHANCE else None

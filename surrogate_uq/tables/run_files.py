@@ -4,21 +4,20 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from statistics import mode
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import choice
 from .columns import Table
-from .curves import read_curves
 from .names import folded, is_identifier, shape
-from .netcdf import is_netcdf, read_variables
 from .notes import listing
-from .table import Format
 
+Reader: TypeAlias = Callable[[Path], tuple[dict[str, Any], list[str]]]  # a run's outputs, and notes
 _FEW_EARLY = 0.1  # if no more of the runs end before the others, they may have been cut short
 
 
@@ -39,14 +38,7 @@ def files_of(path: str | os.PathLike[str]) -> dict[Path, str]:
 
 
 def run_files_table(
-    inputs: Table,
-    source: Any,
-    form: Format,
-    outputs: Sequence[str],
-    coordinate: str | None,
-    names: Sequence[str] | None,
-    missing_files: str,
-    first_file: int | None,
+    inputs: Table, source: Any, read: Reader, missing_files: str, first_file: int | None
 ) -> tuple[Table, Table]:
     """The `inputs`, less any rows that are skipped, and the table of their outputs."""
     choice("missing_files", missing_files, ("error", "failed", "skip"))
@@ -64,26 +56,24 @@ def run_files_table(
         if missing_files == "skip":
             notes.append(f"Left out {len(lacking)} run(s) that have no file: {runs}.")
             kept = [row for row, file in enumerate(files) if file]
-            inputs, labels, files = (
-                inputs.rows(kept),
-                *([x[k] for k in kept] for x in (labels, files)),
-            )
+            inputs = inputs.rows(kept)
+            labels, files = [labels[k] for k in kept], [files[k] for k in kept]
     found: list[dict[str, Any]] = []
     said: dict[str, str] = {}
     for label, file in zip(labels, files):
         try:
-            own, more = _read(file, form, outputs, coordinate, names) if file else ({}, [])
+            own, more = read(file) if file else ({}, [])
         except ValueError as error:
             raise ValueError(f"run {label}, in {error}") from None
         found.append(own)
         said = {shape(note): f"In run {label}: {note}" for note in more} | said
     columns = list(dict.fromkeys(name for own in found for name in own))
     table = Table(columns, inputs.lines, np.full((len(found), len(columns)), np.nan), {})
+    places = [f"run {label}, in {file}" for label, file in zip(labels, files)]
     for i, name in enumerate(columns):
         cells = [own.get(name, np.nan) for own in found]
-        _check_units(name, cells, labels, files)
+        _check_alike(name, cells, places)
         if any(map(np.ndim, cells)):
-            _check_alike(name, cells, labels, files)
             table.put_gridded(i, cells)
             notes += _early_ends(name, cells, labels) + _gaps(name, cells, labels)
         else:
@@ -92,43 +82,35 @@ def run_files_table(
     return inputs, table
 
 
-def _read(
-    file: Path, form: Format, outputs: Sequence[str], coordinate: str | None, names: Any
-) -> tuple[dict[str, Any], list[str]]:
-    if is_netcdf(file):
-        return read_variables(file, form, outputs)
-    return read_curves(file, form, outputs, coordinate, names)
-
-
-def _check_alike(name: str, cells: list[Any], labels: list[Any], files: list[Any]) -> None:
-    """Refuse a single number among curves, and a curve along another column than the others'."""
-    for label, file, cell in zip(labels, files, cells):
-        if not np.ndim(cell) and not np.isnan(cell):
-            raise ValueError(
-                f"run {label}, in {file}: {name!r} is one value, where other runs have a curve or "
-                "a map. If the run was cut short, remove its file."
-            )
-    axes = [str(cell.index.name) if isinstance(cell, pd.Series) else "" for cell in cells]
-    for usual, _ in Counter(filter(None, axes)).most_common(1):
-        for label, file, axis in zip(labels, files, axes):
-            if axis and folded(axis) != folded(usual):
-                raise ValueError(
-                    f"run {label}, in {file}: {name!r} lies along {axis!r}, where other runs have "
-                    f"{usual!r}. If they are the same, rename that column."
-                )
-
-
-def _check_units(name: str, cells: list[Any], labels: list[Any], files: list[Any]) -> None:
-    """Refuse a run whose units differ from the others'."""
+def _check_alike(name: str, cells: list[Any], places: list[str]) -> None:
+    """Refuse a run whose output differs from the others' in its units, its kind or its axis."""
     for key, what in (("units", repr(name)), ("coordinate_units", f"the coordinate of {name!r}")):
         units = [getattr(cell, "attrs", {}).get(key) for cell in cells]
-        for usual, _ in Counter(filter(None, units)).most_common(1):
-            for label, file, unit in zip(labels, files, units):
-                if unit and unit != usual:
-                    raise ValueError(
-                        f"run {label}, in {file}: {what} is in {unit}, where other runs have "
-                        f"{usual}. Convert that file; units are not converted."
-                    )
+        for place, unit, usual in _unusual(places, units, str):
+            raise ValueError(
+                f"{place}: {what} is in {unit}, where other runs have {usual}. Convert that file; "
+                "units are not converted."
+            )
+    for place, cell in zip(places, cells) if any(map(np.ndim, cells)) else ():
+        if not np.ndim(cell) and not np.isnan(cell):
+            raise ValueError(
+                f"{place}: {name!r} is one value, where other runs have a curve or a map. If the "
+                "run was cut short, remove its file."
+            )
+    axes = [str(cell.index.name) if isinstance(cell, pd.Series) else "" for cell in cells]
+    for place, axis, usual in _unusual(places, axes, folded):
+        raise ValueError(
+            f"{place}: {name!r} lies along {axis!r}, where other runs have {usual!r}. If they are "
+            "the same, rename that column."
+        )
+
+
+def _unusual(places: list[str], texts: list[Any], key: Callable[[str], str]) -> list[Any]:
+    """Each place whose text is neither empty nor the commonest; with its text and that one."""
+    usual = mode([*filter(None, texts)] or [""])
+    return [
+        (at, text, usual) for at, text in zip(places, texts) if text and key(text) != key(usual)
+    ]
 
 
 def _gaps(name: str, cells: list[Any], labels: list[Any]) -> list[str]:

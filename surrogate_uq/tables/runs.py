@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,11 +12,12 @@ import pandas as pd
 from ..core.runs import Runs
 from ..core.warnings import FailedRunsWarning
 from .columns import Table, refuse_gaps
+from .curves import read_curves
 from .fills import blank_fills, refuse_filled_inputs
 from .gradients import Columns, gradient_columns
 from .missing import Missing, check_marks
 from .names import Names, as_list, folded, is_identifier
-from .netcdf import is_netcdf, netcdf_table
+from .netcdf import is_netcdf, netcdf_table, read_variables
 from .notes import TableWarning, listing
 from .pairing import side_by_side
 from .roles.inference import infer_inputs
@@ -109,7 +111,7 @@ def read_runs(
     {2: 4.1, 3: 4.6}
     """
     input_list = None if inputs is None else as_list(inputs)
-    output_list = None if outputs is None else as_list(outputs)
+    output_list = [] if outputs is None else as_list(outputs)
     if gradients and inputs is None:
         raise ValueError("With gradients=, name the inputs too, as inputs=.")
     derivatives = {"*": gradients} if isinstance(gradients, str) else gradients or {}
@@ -124,19 +126,26 @@ def read_runs(
             "each run."
         )
     other: Any = "the files of the runs" if isinstance(outputs_path, list | tuple) else outputs_path
+
+    def read_run(file: Path) -> tuple[dict[str, Any], list[str]]:
+        if is_netcdf(file):
+            return read_variables(file, second, output_list)
+        return read_curves(file, second, output_list, coordinate, output_names)
+
     if outputs_path is not None:
         left = _load(path, first, input_list or [], names, "x")
         if not many:
-            right = _load(other, second, output_list or [], output_names, "y", len(left.lines))
+            right = _load(other, second, output_list, output_names, "y", len(left.lines))
         with naming(path, other):
             if many:
-                own = output_list or [], coordinate, output_names, missing_files, first_file
-                left, right = run_files_table(left, outputs_path, second, *own)
+                left, right = run_files_table(
+                    left, outputs_path, read_run, missing_files, first_file
+                )
             table = side_by_side(left, right)
     elif output_names is not None:
         raise ValueError("output_names names the columns of outputs_path; for one file use names.")
     else:
-        some = (output_list or [])[: None if is_netcdf(path) else 10]
+        some = output_list[: None if is_netcdf(path) else 10]
         table = _load(path, first, [*some, *(input_list or [])], names, "column")
     with naming(path, other):
         runs = _split(table, output_list, input_list, as_list(categorical), derivatives, partial)
@@ -164,7 +173,7 @@ def _pair(option: T | tuple[T, T]) -> tuple[T, T]:
     return (option[0], option[1]) if isinstance(option, tuple | list) else (option, option)
 
 
-def _outputs(table: Table, index: Names, outputs: list[str] | None) -> dict[int, str]:
+def _outputs(table: Table, index: Names, outputs: list[str]) -> dict[int, str]:
     start = table.first_output
     if outputs:
         chosen = index.select(outputs)
@@ -185,7 +194,7 @@ def _outputs(table: Table, index: Names, outputs: list[str] | None) -> dict[int,
 
 def _split(
     table: Table,
-    outputs: list[str] | None,
+    outputs: list[str],
     inputs: list[str] | None,
     categorical: list[str],
     gradients: Mapping[str, Columns],
@@ -193,7 +202,8 @@ def _split(
 ) -> Runs:
     index = Names(table.names)
     results = _outputs(table, index, outputs)
-    taken = {*results, *index.select(inputs or ()), *index.select(categorical)}
+    declared = index.select(categorical)
+    taken = {*results, *index.select(inputs or ()), *declared}
     statuses = [i for i in range(len(table.names)) if i not in taken and is_status(table, i)]
     check_marks(table, None if gradients else {*results, *statuses})
     reported = np.zeros(len(table.lines), bool)
@@ -212,7 +222,6 @@ def _split(
     for column in statuses:
         refuse_ambiguous(table, column, succeeded)
 
-    declared = index.select(categorical)
     if inputs is None:
         chosen, notes = infer_inputs(table, results, declared, succeeded)
     else:

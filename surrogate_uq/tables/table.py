@@ -73,19 +73,19 @@ def load(
             table = _parquet(content, form.decimal)
         elif is_workbook:
             grid, notes = sheet_grid(content, form.sheet, wanted)
-            table = _gridded(grid, form, wanted)
+            table = _from_cells(grid, form, wanted)
             table.notes[:0] = notes
         elif is_psuade(lines := source.text_lines(content, form.encoding)):
             layout, n_inputs = psuade_layout(lines)
             table = _parsed(layout, ".")
             table.first_output = n_inputs
         else:
-            table = _gridded(source.text_grid(lines, form.delimiter, form.decimal), form, wanted)
+            table = _from_cells(source.text_grid(lines, form.delimiter, form.decimal), form, wanted)
         _name_columns(table, names, prefix, wanted)
     return mark_missing(table, form.missing)
 
 
-def _gridded(grid: source.RawTable, form: Format, wanted: Sequence[str]) -> Table:
+def _from_cells(grid: source.RawTable, form: Format, wanted: Sequence[str]) -> Table:
     layout = find_layout(grid, form.header, wanted, form.decimal)
     decimal = form.decimal or decimal_mark(layout.rows, grid.delimiter)
     table = _parsed(layout, decimal)

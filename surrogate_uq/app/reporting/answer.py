@@ -33,7 +33,7 @@ from .blocks import Cell, TextTable
 
 MOST_LINES = 6  # of a result with many figures of equal rank
 _MOST_READ = 4  # rows of a table without intervals
-_MOST_RIVALS = 2
+_MOST_TIES = 2
 _LEAST_PERCENT = 1e-3  # a smaller probability is written as a number
 _BEYOND = 0.1  # so far past the runs' outputs, as a share of their range, is worth a remark
 
@@ -171,18 +171,18 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
     subject = "The outputs' summed variance" if part.column == -1 else subject
     about = glossary.about(first.label)
     question = Cell(f"{subject} depends most on {first.label}", about and f"{first.label}: {about}")
-    remarks = [f"The figure is its share of the variance{_rivals(ranked)}."]
+    remarks = [f"The figure is its share of the variance{_ties(ranked)}."]
     if (chance := part.probability) is not None:
         cell = Cell.estimate(chance, percent=chance.high >= _LEAST_PERCENT)
         remarks.append(f"The event's probability is {cell.text} ({cell.aside}).")
     return Answer(question, Cell.share(first.estimate), first.estimate.warnings, remarks)
 
 
-def _rivals(ranked: list[Figure]) -> str:
+def _ties(ranked: list[Figure]) -> str:
     """A clause on the inputs that the intervals cannot tell from the leading one."""
     tied = [each.label for each in ranked[1:] if each.estimate.high >= ranked[0].estimate.low]
-    more = f" and {len(tied) - _MOST_RIVALS} more" * (len(tied) > _MOST_RIVALS)
-    return f"; {', '.join(tied[:_MOST_RIVALS])}{more} may matter as much" if tied else ""
+    more = f" and {len(tied) - _MOST_TIES} more" * (len(tied) > _MOST_TIES)
+    return f"; {', '.join(tied[:_MOST_TIES])}{more} may matter as much" if tied else ""
 
 
 @answers.register
@@ -301,7 +301,7 @@ def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
             continue
         if len(shown) > 1 and set(part.warnings) <= set(one.warnings):  # one line will do
             leader = f"{ranked[0].label} ({Cell.share(ranked[0].estimate).text})"
-            lines[-1] = lines[-1].noting(f"Depends most on {leader}{_rivals(ranked)}.")
+            lines[-1] = lines[-1].noting(f"Depends most on {leader}{_ties(ranked)}.")
         else:
             lines.append(_driver(part, glossary))
     return lines + [line for one in findings.gridded.values() for line in answers(one, glossary)]

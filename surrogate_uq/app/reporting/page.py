@@ -119,7 +119,7 @@ class _Part:
 
     heading: str | None
     result: Result
-    behind: Provenance
+    provenance: Provenance
     study: Findings | None = None
     answered: bool = False
 
@@ -162,11 +162,11 @@ def _parts(heading: str | None, result: Result) -> Iterator[_Part]:
 
 def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
     holders = [
-        *(model for part in parts for model in part.behind.surrogates),
-        *(inputs for part in reversed(parts) for inputs in reversed(part.behind.inputs)),
+        *(model for part in parts for model in part.provenance.surrogates),
+        *(inputs for part in reversed(parts) for inputs in reversed(part.provenance.inputs)),
     ]
-    told = all(part.behind.names for part in parts)
-    names = dict.fromkeys(name for part in parts for name in part.behind.names) if told else {}
+    told = all(part.provenance.names for part in parts)
+    names = dict.fromkeys(name for part in parts for name in part.provenance.names) if told else {}
     given = Glossary(_checked("units", units, names), _checked("descriptions", descriptions, names))
     return Glossary.of([given, *reversed(holders), *(part.result for part in parts)])
 
@@ -229,16 +229,18 @@ def _opening(
 
 def _checks(parts: list[_Part], runs: Runs | None, glossary: Glossary) -> Iterator[ReportSection]:
     """Those of each surrogate once, however many results rest on it."""
-    models = list(distinct(model for part in parts for model in part.behind.surrogates))
+    models = distinct(model for part in parts for model in part.provenance.surrogates)
     for k, model in enumerate(models, 1):
-        users = [part.behind for part in parts if part.behind.rests_on(model)]
+        users = [part.provenance for part in parts if part.provenance.rests_on(model)]
         known = next((user.runs for user in users if user.runs is not None), runs)
         found = [sections.validation(model, glossary)]
         found += _supports(users, glossary)
         found.append(sections.runs_to_check(model, known, glossary))
         which = f" of surrogate {k}" * (len(models) > 1)
         yield from (replace(each, heading=each.heading + which) for each in found)
-    yield from _supports([part.behind for part in parts if not part.behind.surrogates], glossary)
+    yield from _supports(
+        [part.provenance for part in parts if not part.provenance.surrogates], glossary
+    )
 
 
 def _supports(users: list[Provenance], glossary: Glossary) -> list[ReportSection]:
@@ -251,11 +253,13 @@ def _record(
     parts: list[_Part], own: list[ReportSection], files: list[Path], glossary: Glossary
 ) -> Iterator[ReportSection]:
     study = next((part.study.study for part in parts if part.study), None)
-    models = list(distinct(model for part in parts for model in part.behind.surrogates))
+    models = distinct(model for part in parts for model in part.provenance.surrogates)
     named = [(f"section {k}, {s.heading}", part) for k, (s, part) in enumerate(zip(own, parts), 1)]
-    if used := [(k, inputs) for k, part in enumerate(parts, 1) for inputs in part.behind.inputs]:
+    if used := [
+        (k, inputs) for k, part in enumerate(parts, 1) for inputs in part.provenance.inputs
+    ]:
         stated = study.document.inputs if study else {}
         assumed = [name for name in stated if stated[name].assumed]
         yield record.inputs(used, assumed, models[0].support_.bounds if models else {}, glossary)
-    seeds = {heading: part.behind.seed for heading, part in named if part.study is None}
+    seeds = {heading: part.provenance.seed for heading, part in named if part.study is None}
     yield record.repeating(study, seeds, models, files)

@@ -1,6 +1,5 @@
 """What lies behind a result: its model, inputs, runs and seed, as far as it keeps them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,8 +41,8 @@ class Provenance:
         names += map(whole_name, list(names))
         support = getattr(result, "support", None)
         return Provenance(
-            list(distinct(surrogates)),
-            list(distinct(inputs)),
+            distinct(surrogates),
+            distinct(inputs),
             next(iter(every(Runs)), None),
             support if isinstance(support, SupportCheck) and len(support.by_input) else None,
             _seed(responses[0]) if responses else None,
@@ -55,9 +54,9 @@ class Provenance:
         return any(each.fitted_ is model.fitted_ for each in self.surrogates)
 
 
-def distinct(items: Any) -> Iterator[Any]:
+def distinct(items: Any) -> list[Any]:
     """Each object once, in order. A surrogate's copies share its fit."""
-    return iter({id(getattr(item, "fitted_", item)): item for item in items}.values())
+    return list({id(getattr(item, "fitted_", item)): item for item in items}.values())
 
 
 def _seed(response: Response) -> int | None:

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -110,12 +109,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                 raise ValueError("it was zipped again, with compression")
             document = json.loads(archive.read(_DOCUMENT))
             array = cache(partial(_array, archive))
-            if document["version"] == VERSION:
-                return _model(document["model"], array)
-            if document["version"] in (1, 2):
-                build = partial(_model, array=array)
-                return migrated(document["model"], document["version"], array, build)
-            found, writer = int(document["version"]), str(document["written_by"])
+            if (found := document["version"]) in range(1, VERSION + 1):
+                if list(node := document["model"]) != ["surrogate"]:
+                    raise ValueError("it holds no surrogate")
+                return unpack(node, array) if found == VERSION else migrated(node, found, array)
+            found, writer = int(found), str(document["written_by"])
     except _DAMAGE as error:
         raise ValueError(
             f"The saved model {path} is cut short or damaged ({error}). Copy or save it again."
@@ -129,10 +127,3 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _array(archive: zipfile.ZipFile, place: int) -> Array:
     # Reading a member to its end is what checks its CRC.
     return np.load(io.BytesIO(archive.read(f"{place}.npy")), allow_pickle=False)
-
-
-def _model(node: Any, array: Callable[[int], Array]) -> Any:
-    model = unpack(node, array)
-    if type(model) not in SURROGATES.values():
-        raise ValueError("it holds no surrogate")
-    return model

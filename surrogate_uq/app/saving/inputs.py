@@ -29,6 +29,16 @@ from ...sampling.mixture import Mixture
 from ..scipy_families import SCIPY_FAMILIES
 
 _SCORES = np.linspace(-8, 8, 8001)
+# By their names in files: the classes that are saved as these arguments of their constructors.
+_MARGINALS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "interval": (Interval, ("low", "high")),
+    "atoms": (Atoms, ("values", "probabilities", "text")),
+    "tabulated": (Tabulated, ("values", "cumulative")),
+    "scored": (Scored, ("knots", "scores", "low", "high", "whole")),
+    "updated": (Updated, ("prior", "knots", "scores")),
+    "truncated": (Truncated, ("base", "low", "high", "text")),
+}
+_NESTED = ("prior", "base")  # the arguments that are distributions themselves
 
 
 def inputs_data(given: Any) -> dict[str, Any] | None:
@@ -40,11 +50,8 @@ def inputs_data(given: Any) -> dict[str, Any] | None:
             stacklevel=4,
         )
         return None
-    marginals = {
-        name: _marginal_data(marginal) for name, marginal in zip(inputs.names, inputs.laws)
-    }
     return {
-        "laws": marginals,
+        "laws": {name: _marginal_data(marginal) for name, marginal in inputs.items()},
         "copula": _copula_data(inputs.copula),
         "rarest": {
             name: float(marginal.rarest) for name, marginal in inputs.items() if marginal.rarest
@@ -126,8 +133,10 @@ def _copula(kind: str, *parts: Any) -> Copula:
 
 def _marginal_data(marginal: Any) -> list[Any]:
     kind = type(marginal)
-    if kind is Interval:
-        return ["interval", marginal.low, marginal.high]
+    for name, (own, keys) in _MARGINALS.items():
+        if kind is own:
+            parts = {key: getattr(marginal, key) for key in keys}
+            return [name, *(_marginal_data(x) if k in _NESTED else x for k, x in parts.items())]
     if kind is ImpreciseMarginal:
         ranges = {name: [ends.low, ends.high] for name, ends in marginal.intervals.items()}
         return ["imprecise", marginal.family.__name__, {**marginal.parameters, **ranges}]
@@ -135,45 +144,13 @@ def _marginal_data(marginal: Any) -> list[Any]:
         return ["categorical", list(marginal.labels), marginal.probabilities]
     if kind is IntegerConstant:
         return ["integer", int(marginal.values[0])]
-    if kind is Atoms:
-        return ["atoms", marginal.values, marginal.probabilities, marginal.text]
-    if kind is Tabulated:
-        return ["tabulated", marginal.values, marginal.cumulative]
     if kind is Measured:
-        return [
-            "measured",
-            marginal.values if marginal.intervals is None else marginal.intervals,
-            marginal.options,
-        ]
-    if kind is Scored:
-        return [
-            "scored",
-            marginal.knots,
-            marginal.scores,
-            marginal.low,
-            marginal.high,
-            marginal.whole,
-        ]
-    if kind is Updated:
-        return ["updated", _marginal_data(marginal.prior), marginal.knots, marginal.scores]
-    if kind is Truncated:
-        return [
-            "truncated",
-            _marginal_data(marginal.base),
-            marginal.low,
-            marginal.high,
-            marginal.text,
-        ]
+        values = marginal.values if marginal.intervals is None else marginal.intervals
+        return ["measured", values, marginal.options]
     if kind in (ScipyMarginal, WaldMarginal) and _is_stock(frozen := marginal.frozen):
         name = "wald" if kind is WaldMarginal else "scipy"
-        return [
-            name,
-            frozen.dist.name,
-            list(frozen.args),
-            frozen.kwds,
-            marginal.text,
-            marginal.moments,
-        ]
+        family = frozen.dist.name, list(frozen.args), frozen.kwds
+        return [name, *family, marginal.text, marginal.moments]
     return _marginal_data(_quantile_table(marginal))
 
 
@@ -196,8 +173,10 @@ def _quantile_table(marginal: Marginal) -> Marginal:
 
 def _marginal(kind: str, *parts: Any) -> Marginal:
     match kind, parts:
-        case "interval", (low, high):
-            return Interval(low, high)
+        case _ if kind in _MARGINALS:
+            build, keys = _MARGINALS[kind]
+            given = zip(keys, parts, strict=True)
+            return build(*(_marginal(*x) if key in _NESTED else x for key, x in given))
         case "imprecise", (family, given):
             ranges = {name: Interval(*v) for name, v in given.items() if isinstance(v, list)}
             return FAMILIES[family](**given | ranges)
@@ -205,10 +184,6 @@ def _marginal(kind: str, *parts: Any) -> Marginal:
             return Categorical(dict(zip(labels, shares)))
         case "integer", (value,):
             return constant(value)
-        case "atoms", (values, shares, text):
-            return Atoms(values, shares, text)
-        case "tabulated", (values, cumulative):
-            return Tabulated(values, cumulative)
         case "measured", (values, options):
             given = values if values.ndim == 1 else CensoredData.interval_censored(*values.T)
             return observed(given, **options)
@@ -216,12 +191,6 @@ def _marginal(kind: str, *parts: Any) -> Marginal:
             if options.get("integer") is None and not (values % 1).any():
                 options = options | {"integer": len(np.unique(values)) < len(values)}
             return observed(values, **options)
-        case "scored", (knots, scores, low, high, whole):
-            return Scored(knots, scores, low, high, whole)
-        case "updated", (prior, knots, scores):
-            return Updated(_marginal(*prior), knots, scores)
-        case "truncated", (base, low, high, text):
-            return Truncated(_marginal(*base), low, high, text)
         case "scipy" | "wald", (family, shapes, options, text, moments):
             frozen = SCIPY_FAMILIES[family](*shapes, **options)
             return (WaldMarginal if kind == "wald" else ScipyMarginal)(frozen, text, moments)

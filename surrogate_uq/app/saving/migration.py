@@ -17,14 +17,12 @@ from .tree import unpack
 _CORRELATION_NAMES = {code: name for name, code in CORRELATIONS.items()}
 
 
-def migrated(
-    node: Any, version: int, array: Callable[[int], Array], build: Callable[[Any], Any]
-) -> Any:
-    """The model that `build` makes of a JSON value in an earlier format, with these arrays."""
+def migrated(node: Any, version: int, array: Callable[[int], Array]) -> Any:
+    """The model of a JSON value in an earlier format, with these arrays."""
     node = _each_record(node, partial(_with_fields, array))
     if version == 1:
-        return _with_point_masses(build(_each_record(node, _from_format_1)))
-    model = build(_each_record(node, _from_format_2))
+        return _with_point_masses(unpack(_each_record(node, _from_format_1), array))
+    model = unpack(_each_record(node, _from_format_2), array)
     if masses := model.fitted_.decoder.masses:  # in format 2, every draw had every point mass
         ones = np.ones(masses.values.shape)
         return _with(model, replace(masses, chances=ones, widest=np.inf * ones))

@@ -27,8 +27,8 @@ from .findings import (
     LEVELS,
     Findings,
     curve_record,
+    nearly_constant,
     shown_among,
-    steady_outputs,
     study_figure,
     tails,
 )
@@ -64,7 +64,6 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
         calibration, posterior = calibrated(fit.model)
         if best := optimum and optimum.answer(fit, posterior):
             study = at_design(stated, best.design)
-            sweeps = [replace(plan, study=study) for plan in sweeps]
         work = _Analysis(study, fit, held(posterior, study.document.analysis.at))
         if best:
             work.add("Best design", best)
@@ -80,7 +79,7 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
         whole = work.curves()
         main = main if quantities.outputs else whole
         for plan in sweeps:
-            sizing = plan.answer(fit, posterior)
+            sizing = plan.answer(study, fit, posterior)
             work.add(sizing.summary().title, sizing)
             work.records.setdefault("sweeps", []).append(sizing.record())
         for label in study.alternatives:
@@ -116,7 +115,8 @@ def _check_settings(study: Study, quantities: Quantities) -> None:
                 f"{intervals} are intervals, so a curve or a map has no one distribution. Ask for "
                 "numbers of it under [derived]."
             )
-        if intervals and (settings.include_noise or study.model_error(quantities.outputs)):
+        errors = any(output.model_error for output in quantities.outputs.values())
+        if intervals and (settings.include_noise or errors):
             raise ValueError(
                 "include_noise and model_error need a distribution for every input, but "
                 f"{intervals} are intervals."
@@ -154,6 +154,10 @@ class _Analysis:
             self.fit.giving(names), self.inputs, random_state=self.study.seed, **options
         )
 
+    def _propagate(self, names: Any) -> Any:
+        keys = "n_samples", "method", "include_noise"
+        return self._call(propagate, names, *keys, model_error=self.fit.model_error(names))
+
     def _of_outputs(self, result: Any) -> Any:
         """Without the events' margins, which follow the outputs."""
         names = list(self.fit.outputs)
@@ -168,8 +172,7 @@ class _Analysis:
             whole = self._call(probability_box, outputs | self.events, "n_epistemic", **size)
             self._note_swept_intervals()
         else:
-            keys, errors = ("n_samples", "method", "include_noise"), self.fit.model_error(outputs)
-            whole = self._call(propagate, outputs | self.events, *keys, model_error=errors)
+            whole = self._propagate(outputs | self.events)
         for name, expression in self.study.document.events.items():
             self.notes.append(f"{name} is the event {expression.text}.")
             self._probability(whole, name, {"expression": expression.text})
@@ -198,14 +201,8 @@ class _Analysis:
         shown = shown_among(self.fit.quantities)
         for name in [name for name in shown if name in self.events] or shown:
             statistic = self.events.get(name, Std(output=name))
-            found = parameter_effects(
-                self.fit.giving([name]),
-                self.inputs,
-                statistic,
-                model_error=self.fit.model_error([name]),
-                random_state=self.study.seed,
-                **self.settings.stated("include_noise", "support"),
-            )
+            model, options = self.fit.giving([name]), self.fit.options([name])
+            found = parameter_effects(model, self.inputs, statistic, **options)
             self.add(found.summary().title, found)
             self.records.setdefault("parameter_effects", {})[name] = {
                 kind: {each: record(effect) for each, effect in effects.items()}
@@ -216,8 +213,7 @@ class _Analysis:
         """The distribution of the curves and maps, and the shares of their variance."""
         if not (stated := self.fit.quantities.fields) or self.inputs.epistemic:
             return None
-        keys, errors = ("n_samples", "method", "include_noise"), self.fit.model_error(stated)
-        whole = self._call(propagate, stated, *keys, model_error=errors)
+        whole = self._propagate(stated)
         heading = f"Sensitivity of {', '.join(stated)}"
         shares = self._shares(heading, list(stated), ()) if self.settings.sensitivity else None
         for name, output in stated.items():
@@ -272,9 +268,9 @@ class _Analysis:
             return
         if result := self._shares("Sensitivity", list(self.fit.outputs), ("sensitivity",)):
             self.further["Sensitivity"] = result
-            if self.settings.at and (steady := steady_outputs(self.figures)):
+            if self.settings.at and (constant := nearly_constant(self.figures)):
                 self.notes.append(
-                    f"Sensitivity: the spread of {listing(steady)} is less than the surrogate's "
+                    f"Sensitivity: the spread of {listing(constant)} is less than the surrogate's "
                     "error, so its indices are not meaningful."
                 )
 

@@ -195,7 +195,7 @@ class Study:
         groups: dict[tuple[Any, ...], dict[str, Any]] = {}
         for name, stated in entries.items():
             if isinstance(stated, Data | Samples):
-                key = type(stated), self.locate(stated.file).resolve(), stated.sheet
+                key = type(stated), self.locate(str(stated.file)).resolve(), stated.sheet
                 groups.setdefault(key, {})[name] = stated
         found = []
         for group in groups.values():
@@ -290,14 +290,6 @@ class Study:
                     if index.named(key) or position not in found:
                         found[position] = output
         return {columns[position]: found[position] for position in sorted(found)}
-
-    def model_error(self, outputs: dict[str, Output]) -> dict[str, Marginal] | None:
-        errors = {}
-        for name, output in outputs.items():
-            if output.model_error is not None:
-                with self.about(f"[outputs] {name}.model_error"):
-                    errors[name] = output.model_error.build(name, self.path.parent)
-        return errors or None
 
 
 def _syntax(message: str, text: str, path: Path) -> str:

@@ -116,12 +116,12 @@ class Findings(Result):
         return [*self.study.assumed, *(calibration.warnings if calibration else ())]
 
     @cached_property
-    def steady(self) -> list[str]:
-        return steady_outputs(self.statistics) if self.study.document.analysis.at else []
+    def constant(self) -> list[str]:
+        return nearly_constant(self.statistics) if self.study.document.analysis.at else []
 
     def drivers(self, one: Sensitivity) -> list[Figure]:
         """One output's `ranked` inputs, without those that are held or whose share is undefined."""
-        if one.outputs[0] in self.steady:
+        if one.outputs[0] in self.constant:
             return []
         held = self.study.document.analysis.at
         return [f for f in one.ranked() if f.label not in held and np.isfinite(f.estimate.value)]
@@ -186,7 +186,7 @@ class Findings(Result):
         return json.dumps(document | {"warnings": self.warnings}, indent=2, allow_nan=False)
 
 
-def steady_outputs(figures: list[Figure]) -> list[str]:
-    """Those that vary less than the surrogate errs, as do outputs of held inputs alone."""
+def nearly_constant(figures: list[Figure]) -> list[str]:
+    """The outputs whose standard deviation is below the surrogate's error, as under `at`."""
     spreads = [(f.output, f.estimate) for f in figures if f.key == ("std",)]
     return [name for name, std in spreads if std.value < std.surrogate_error]

@@ -51,9 +51,18 @@ class StudyFit:
         return self.quantities.model(self.model, names)
 
     def model_error(self, names: Collection[str]) -> Any:
-        stated = self.outputs | self.quantities.fields
-        own = {name: stated[name] for name in names if name in stated}
-        return self.quantities.study.model_error(own)
+        study, stated, errors = self.quantities.study, self.outputs | self.quantities.fields, {}
+        for name in names:
+            if name in stated and (error := stated[name].model_error):
+                with study.about(f"[outputs] {name}.model_error"):
+                    errors[name] = error.build(name, study.path.parent)
+        return errors or None
+
+    def options(self, names: Collection[str]) -> dict[str, Any]:
+        """The keywords that a question about these outputs takes from the study file."""
+        study = self.quantities.study
+        own = {"model_error": self.model_error(names), "random_state": study.seed}
+        return own | study.document.analysis.stated("include_noise", "support")
 
     def seen(self, name: str) -> Array:
         """An output or an event's margin in the runs, `(runs, 1)`; NaN where they do not tell."""
@@ -61,9 +70,8 @@ class StudyFit:
         X, known = np.full((len(checked.actual), len(inputs)), np.nan), self.model.schema_.names
         rows = self.runs.X.loc[checked.rows, known]
         X[:, [*map(inputs.names.index, known)]] = self.quantities.study.simulated.to_array(rows)
-        return self.quantities.evaluate(X, fitted_table(self.model, checked.actual), {})[name][
-            :, None
-        ]
+        found = self.quantities.evaluate(X, fitted_table(self.model, checked.actual), {})
+        return found[name][:, None]
 
 
 def fit_study(study: Study, accept_changed: bool = False) -> StudyFit:

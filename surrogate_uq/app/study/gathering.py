@@ -40,12 +40,10 @@ def table_runs(study: Study) -> Runs:
             [*study.simulated.names, *fidelity, *filter(None, [settings.weight])],
             gradients=_gradients(study.outputs),
             outputs_path=study.locate(second) if second else None,
-            coordinate=settings.coordinate,
-            missing_files=settings.missing_files,
-            first_file=settings.first_file,
-            partial=settings.partial,
-            output_names=settings.output_names,
             categorical=[*study.simulated.categories, *fidelity * labelled],
+            **settings.stated(
+                "coordinate", "missing_files", "first_file", "partial", "output_names"
+            ),
             **settings.format,
         )
     return replace(runs, notes=tuple(f"{table.name}: {note}" for note in runs.notes))
@@ -73,10 +71,10 @@ def store_runs(study: Study, accept_changed: bool = False) -> Runs:
         accept_changed=accept_changed,
         missing=settings_of(study).missing,
     )
-    return replace(named(study, runs), notes=(*runs.notes, *notes))
+    return replace(_with_output_names(study, runs), notes=(*runs.notes, *notes))
 
 
-def named(study: Study, runs: Runs) -> Runs:
+def _with_output_names(study: Study, runs: Runs) -> Runs:
     """A function's unnamed outputs, under the names that the study gives them."""
     settings, given = settings_of(study), list(runs.y)
     if settings.function is None or given != output_names(len(given)):
@@ -95,12 +93,10 @@ def gather(study: Study, accept_changed: bool = False) -> Runs:
     parts = {}
     if study.tables:
         parts["line"] = table_runs(study)
-    if (
-        study.store
-        and study.store.exists()
-        and len((runs := store_runs(study, accept_changed)).to_frame())
-    ):
-        parts["row"] = _with_gradients(study, runs)
+    if study.store and study.store.exists():
+        runs = store_runs(study, accept_changed)
+        if len(runs) or len(runs.failed):
+            parts["row"] = _with_gradients(study, runs)
     if not any(map(len, parts.values())):
         if study.store is None:
             raise ValueError(f'{study.path} names no runs. Add table = "..." under [runs].')

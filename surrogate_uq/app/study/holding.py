@@ -35,7 +35,7 @@ def held(inputs: Inputs, at: Mapping[str, float | str]) -> Inputs:
     return inputs
 
 
-def released(posterior: Inputs, prior: Inputs, names: Iterable[str]) -> Inputs:
+def with_priors(posterior: Inputs, prior: Inputs, names: Iterable[str]) -> Inputs:
     """The `posterior`, with these inputs as in the `prior`.
 
     A value that the user chooses is independent of the others, whatever a calibration found.
@@ -60,7 +60,7 @@ def inputs_for(study: Study, posterior: Inputs, swept: Collection[str] = ()) -> 
                 f'swept parameter, as at = {{ "{each.name}" = ... }}.'
             )
     others = {name: value for name, value in at.items() if name not in names}
-    inputs = held(released(posterior, study.inputs, owners), others)
+    inputs = held(with_priors(posterior, study.inputs, owners), others)
     if loose := [each.name for each in intervals(inputs) if each.name not in names]:
         raise ValueError(
             f"{loose[0]!r} must have a distribution or a value here, not an interval. Give a value "

@@ -29,7 +29,7 @@ from .quantities import Quantities
 from .questions.calibration import calibrator, posterior_target
 from .questions.optimization import planned_optimum
 from .questions.sweeps import planned_sweeps
-from .running import Placement, placed, planned, run_study
+from .running import Placement, planned, run_options, run_study
 from .simulator import simulator_of
 
 _NEEDS = {
@@ -97,11 +97,17 @@ def _target(quantities: Quantities) -> tuple[Any, Inputs, list[str]]:
         return posterior_target(quantities)
     if _seeks_optimum(study) and (plan := planned_optimum(quantities)):
         optimum = Optimum(**plan.keywords)
-        return optimum, _aimed(study, optimum, study.inputs), plan.outputs
-    return (chosen := targets(quantities)), _aimed(study, chosen, study.inputs), list(chosen)
+        return optimum, _target_inputs(study, optimum, study.inputs), plan.outputs
+    return (
+        (chosen := targets(quantities)),
+        _target_inputs(study, chosen, study.inputs),
+        list(chosen),
+    )
 
 
-def _aimed(study: Study, target: Optimum | dict[str, list[Any]], posterior: Inputs) -> Inputs:
+def _target_inputs(
+    study: Study, target: Optimum | dict[str, list[Any]], posterior: Inputs
+) -> Inputs:
     """The inputs under which `analyze` gives those figures."""
     if isinstance(target, Optimum):
         return inputs_for(study, posterior, target.over)
@@ -126,13 +132,13 @@ def suggestions(study: Study, n: int, accept_changed: bool) -> pd.DataFrame:
     target, inputs, outputs = _target(quantities)
     calibrated, fit = calibrator(quantities), fit_runs(quantities, runs)
     if not _seeks_posterior(study):
-        inputs = _aimed(study, target, calibrated(fit.model)[1])
+        inputs = _target_inputs(study, target, calibrated(fit.model)[1])
     if study.fidelity:  # a new run may repeat the inputs of a coarse one
         finest = (levels := levels_of(study, runs)) == levels.max()
         runs = Runs(runs.X[finest], runs.y[finest], runs.failed[:0])
 
     def completed(X: pd.DataFrame) -> pd.DataFrame:
-        """A run tells as much at any value of an input that is not simulated."""
+        """With arbitrary values for the inputs that are not simulated, which no run depends on."""
         rows = design(inputs, len(X) + 1, method="sobol", random_state=0, as_frame=True)[1:]
         return rows.set_axis(X.index).assign(**{name: X[name] for name in names})
 
@@ -181,7 +187,7 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
     target, inputs, read = _target(quantities)
     limits: dict[str, Any] = settings.stated("rtol", "atol", "max_runs")
     limits |= {"max_runs": most} if most else {}
-    with placed(study, placement) as options, warnings.catch_warnings():
+    with run_options(study, placement) as options, warnings.catch_warnings():
         warnings.simplefilter("ignore", TrustWarning)  # each is in the result's `.warnings`
         del options["stop_after"], options["retry_failed"]
         # On Dask, all the workers that have joined.

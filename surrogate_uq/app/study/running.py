@@ -23,9 +23,10 @@ from ...simulation.storage.store import opened
 from ...simulation.stored import store_status, stored_runs
 from ...tables.notes import listing
 from .file import Study
-from .gathering import gather, named, table_runs
+from .gathering import gather, table_runs
 from .simulator import settings_of, simulator_of
 
+_MOST_FAILURES = 10  # whose reasons are shown
 _PLAN = "study_plan"  # in the store's header: the inputs and design of the pending rows
 
 
@@ -41,20 +42,18 @@ class Placement:
 
 def new_rows(study: Study, n: int, earlier: pd.DataFrame | None) -> pd.DataFrame:
     """`n` rows of the study's design, in the gaps of the `earlier` ones."""
-    settings = study.document.design
     with study.about("[design]"):
         return design(
             study.simulated,
             n,
-            method=settings.method,
-            widen=settings.widen,
             random_state=study.seed,
             extend=earlier if earlier is not None and len(earlier) else None,
             as_frame=True,
+            **dict(study.document.design),
         )
 
 
-def rows_of(study: Study, runs: Runs) -> pd.DataFrame:
+def _inputs_of(study: Study, runs: Runs) -> pd.DataFrame:
     """The inputs of all runs, failed ones included."""
     return pd.concat([runs.X, runs.failed])[study.simulated.names]
 
@@ -62,9 +61,9 @@ def rows_of(study: Study, runs: Runs) -> pd.DataFrame:
 def rows_so_far(study: Study, accept_changed: bool = False) -> pd.DataFrame | None:
     """The rows that the table and the store hold, where those exist yet."""
     if study.store and study.store.exists() and store_status(study.store).succeeded:
-        return rows_of(study, gather(study, accept_changed))
+        return _inputs_of(study, gather(study, accept_changed))
     if study.tables and study.tables[0].exists():
-        return rows_of(study, table_runs(study))
+        return _inputs_of(study, table_runs(study))
     return None
 
 
@@ -78,7 +77,7 @@ def as_written(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
 def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, int]:
     """Bring the study to `n` runs, or finish those planned. Also gives how many were there."""
     simulator = simulator_of(study)
-    tabled = rows_of(study, table_runs(study)) if study.tables else pd.DataFrame()
+    tabled = _inputs_of(study, table_runs(study)) if study.tables else pd.DataFrame()
     rows, done = planned(study, simulator, placement)
     wanted = len(rows) if n is None else n - len(tabled)
     if n is None and not wanted:
@@ -89,11 +88,11 @@ def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, 
         )
     if wanted > len(rows):
         rows = _stacked(rows, new_rows(study, wanted - len(rows), _stacked(tabled, rows)))
-    with placed(study, placement) as options:
+    with run_options(study, placement) as options:
         runs = run(simulator, rows[:wanted], study.simulated, **options)
     if len(runs) + len(runs.failed) < wanted:  # a server did not answer
         raise ConnectionError(runs.notes[-1])
-    return named(study, runs), sum(done[:wanted])
+    return runs, sum(done[:wanted])
 
 
 def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -113,22 +112,26 @@ def planned(study: Study, simulator: Any, placement: Placement) -> tuple[pd.Data
         (study.simulated, study.simulated.nominal.round(12), study.document.design, study.seed)
     )
     with opened(path, write=True) as file:
-        foreign = compare(file, Simulator(simulator, layout, path), placement.accept_changed)
+        other_simulator = compare(
+            file, Simulator(simulator, layout, path), placement.accept_changed
+        )
         changed = file.header.get(_PLAN, basis) != basis
         file.header[_PLAN] = basis
-        if foreign or (changed and "outputs" not in file.header):  # no run has succeeded yet
+        if other_simulator or (
+            changed and "outputs" not in file.header
+        ):  # no run has succeeded yet
             file.forget_failures()
         elif changed:
             file.forget_pending()
         file.save()
         kept = file.everything(values=False)
         rows = pd.DataFrame([values for values, _ in kept], columns=file.header["inputs"])
-    done = [bool(o and o.stands(placement.retry_failed)) for _, o in kept]
+    done = [bool(o and o.is_reused(placement.retry_failed)) for _, o in kept]
     return rows[study.simulated.names], done
 
 
 @contextmanager
-def placed(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
+def run_options(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
     """The options of `run`, with the Dask cluster joined if there is one."""
     settings = settings_of(study)
     options = {
@@ -167,7 +170,7 @@ def _address(scheduler: str) -> str:
         ) from None
 
 
-def status_text(study: Study, most: int = 10) -> str:
+def status_text(study: Study) -> str:
     """How far the study's runs have come, and why any failed."""
     lines = []
     if study.tables:
@@ -184,11 +187,11 @@ def status_text(study: Study, most: int = 10) -> str:
         f"{status.pending} pending."
         + (f" A run takes {status.seconds / finished:.3g} s on average." if finished else "")
     )
-    for row, (reason, stderr) in status.failures.head(most).iterrows():
+    for row, (reason, stderr) in status.failures.head(_MOST_FAILURES).iterrows():
         lines.append(f"  row {row}: {reason}")
         lines += [f"    {line}" for line in stderr.strip().splitlines()[-3:]]
-    if status.failed > most:
-        lines.append(f"  and {status.failed - most} more.")
+    if status.failed > _MOST_FAILURES:
+        lines.append(f"  and {status.failed - _MOST_FAILURES} more.")
     return "\n".join(lines)
 
 
@@ -196,7 +199,7 @@ def advice_on_failures(study: Study) -> list[str]:
     """How to repeat the store's failed runs, and which of its other runs gave a fill value."""
     assert study.store is not None
     ended = stored_runs(study.store, missing=())
-    runs, doubts = without_fills(ended, settings_of(study).missing)
+    runs, ambiguous = without_fills(ended, settings_of(study).missing)
     lines = ["--retry-failed repeats the runs that failed."] if len(ended.failed) else []
     if filled := runs.failed.index.difference(ended.failed.index).tolist():
         reason = runs.reasons[runs.failed.index.get_loc(filled[0])]
@@ -204,4 +207,4 @@ def advice_on_failures(study: Study) -> list[str]:
             f"Row(s) {listing(filled)} count as failed too. In the first, {reason}. That option "
             "goes under [simulator]."
         )
-    return [*lines, *doubts]
+    return [*lines, *ambiguous]

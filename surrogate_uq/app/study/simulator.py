@@ -1,6 +1,7 @@
 """The simulator that a study file names."""
 
 import sys
+from contextlib import redirect_stdout
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -37,7 +38,8 @@ def simulator_of(study: Study) -> Any:
     """What `run` takes."""
     settings = settings_of(study)
     if settings.function is not None:
-        with study.about("[simulator] function"):
+        # The file may print as it is loaded, and stdout is for results.
+        with study.about("[simulator] function"), redirect_stdout(sys.stderr):
             return _function(study, settings.function)
     curves = {
         name: own if isinstance(own, str) else own.stated(*own.model_fields_set)

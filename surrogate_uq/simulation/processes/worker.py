@@ -68,14 +68,14 @@ def isolated(simulator: Callable[[Array], Any]) -> Isolated:
     while isinstance(inner, functools.partial) or hasattr(inner, "function"):
         inner = inner.func if isinstance(inner, functools.partial) else inner.function
     name = getattr(inner, "__module__", None) or "__main__"
-    # A module that was loaded from a path cannot be imported by name, so its code must travel.
-    travels = (
+    # A module that was loaded from a path cannot be imported by name, so it is pickled by value.
+    by_value = (
         name != "__main__"
         and name in sys.modules
         and name not in cloudpickle.list_registry_pickle_by_value()
         and not any(finder.find_spec(name.partition(".")[0], None) for finder in sys.meta_path)
     )
-    if travels:
+    if by_value:
         cloudpickle.register_pickle_by_value(sys.modules[name])
     try:
         return Isolated(cloudpickle.dumps(simulator))
@@ -86,7 +86,7 @@ def isolated(simulator: Callable[[Array], Any]) -> Isolated:
             "function, or define it in a module that can be imported."
         ) from error
     finally:
-        if travels:
+        if by_value:
             cloudpickle.unregister_pickle_by_value(sys.modules[name])
 
 
@@ -143,8 +143,8 @@ class _Worker:
 
     def evaluate(self, row: Array, limits: RunLimits) -> Outcome:
         if not self.loaded:  # imports do not count towards the run's timeout
-            if trouble := self._ask(self.simulator.payload, replace(limits, timeout=None)):
-                raise RuntimeError(f"The simulator cannot be loaded in a new process:\n{trouble}")
+            if trace := self._ask(self.simulator.payload, replace(limits, timeout=None)):
+                raise RuntimeError(f"The simulator cannot be loaded in a new process:\n{trace}")
             self.loaded = True
         self.log.seek(0)  # the worker shares this file offset
         self.log.truncate()

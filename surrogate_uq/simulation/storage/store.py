@@ -11,7 +11,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -141,8 +141,8 @@ class Store:
 
     def _write(self, statement: str, rows: Sequence[Any]) -> None:
         header = {name: json.dumps(value) for name, value in self.header.items()}
-        precious = self.header.get("seconds", 0) >= _SYNC_AFTER_SECONDS
-        self._connection.execute(f"PRAGMA synchronous = {'FULL' if precious else 'OFF'}")
+        durable = self.header.get("seconds", 0) >= _SYNC_AFTER_SECONDS
+        self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         with self._connection:
             if changed := header.items() - self._saved.items():
                 self._connection.executemany("REPLACE INTO header VALUES (?, ?)", sorted(changed))
@@ -169,10 +169,11 @@ def opened(path: Path, write: bool = False) -> Iterator[Store]:
     if not (path.parent.is_dir() and not path.is_dir() if write else path.is_file()):
         advice = "give a file in a folder that exists" if write else "nothing has been run yet"
         raise FileNotFoundError(f"There is no run store {path}: {advice}.")
+    lock = _driver_lock(path) if write else nullcontext()
     try:
         # A plain path, since SQLite refuses the URI of a Windows share. Not read-only, since a
         # reader too must be able to roll back what a killed driver left half written.
-        with _driver_lock(path, write), closing(sqlite3.connect(path, timeout=2)) as connection:
+        with lock, closing(sqlite3.connect(path, timeout=2)) as connection:
             if _is_locked(connection, "PRAGMA schema_version"):
                 _require_locks(path)
             connection.execute("PRAGMA busy_timeout = 600000")
@@ -210,11 +211,8 @@ def _check_format(path: Path, connection: sqlite3.Connection, write: bool) -> No
 
 
 @contextmanager
-def _driver_lock(path: Path, write: bool) -> Iterator[None]:
+def _driver_lock(path: Path) -> Iterator[None]:
     """Wait for any other driver. The system frees the lock however its holder ends."""
-    if not write:
-        yield
-        return
     with closing(sqlite3.connect(path.with_name(f".{path.name}.lock"), timeout=0.2)) as lock:
         if _is_locked(lock, _TAKE_LOCK):
             _require_locks(path)

@@ -24,7 +24,7 @@ _NAMED = re.compile(
 _MEAN = re.compile(r"(mean|average|avg|mittel|moyenne|m[eé]dia|promedio|total).*", re.I)
 _NOMINAL = re.compile(r"(nominal|base|ref|cent(er|re)|default|design ?point).*", re.I)
 # A row is a summary if a run would match with less probability: with a label or gap, and without.
-_CHANCE_APART, _CHANCE_PLAIN = 1e-2, 1e-6
+_CHANCE_MARKED, _CHANCE_PLAIN = 1e-2, 1e-6
 # A plain row that holds the mean is a run if any run would match with more probability than the
 # first, or a nominal run with more than the second: few tables end in a nominal run.
 _CHANCE_RUN, _CHANCE_NOMINAL = 1e-2, 0.5
@@ -117,14 +117,14 @@ class _Column:
     def matches(self, value: float, step: float) -> set[str]:
         """The statistics that round to `value`."""
         # The summary may be of the values before they were rounded.
-        slack = (0.501 + len(self.values) ** -0.5) * step + 1e-12 * abs(value)
-        return {name for name, figure in self.statistics if abs(figure - value) <= slack}
+        tolerance = (0.501 + len(self.values) ** -0.5) * step + 1e-12 * abs(value)
+        return {name for name, figure in self.statistics if abs(figure - value) <= tolerance}
 
     def is_centre(self, value: float, step: float) -> bool:
         """Whether the runs lie symmetrically about `value`, as in a design."""
         ordered = np.sort(self.values)
-        slack = min(2 * step + 1e-12 * abs(ordered).max(), np.ptp(ordered) / 100)
-        return bool(np.ptp(ordered) and abs(ordered + ordered[::-1] - 2 * value).max() <= slack)
+        tolerance = min(2 * step + 1e-12 * abs(ordered).max(), np.ptp(ordered) / 100)
+        return bool(np.ptp(ordered) and abs(ordered + ordered[::-1] - 2 * value).max() <= tolerance)
 
     def is_rounder(self, step: float) -> bool:
         """Whether a figure has far fewer digits than the runs, as a nominal value of 0.5 has."""
@@ -282,12 +282,12 @@ class _LastRows:
             if _NOMINAL.fullmatch(label[1]):
                 return "run"
             if _MEAN.fullmatch(label[1]) or chance < (
-                _CHANCE_PLAIN if is_linear else _CHANCE_APART
+                _CHANCE_PLAIN if is_linear else _CHANCE_MARKED
             ):
                 return "mean"
             return "unclear" if self._among_numbers(label[0], row) else "run"
         if self._is_marked(row, row) or self._after_gap(row):
-            return "mean" if chance < _CHANCE_APART else "unclear"
+            return "mean" if chance < _CHANCE_MARKED else "unclear"
         ordinary = math.prod(column.frequency(*figure) for column, *figure in compared)
         if ordinary > _CHANCE_RUN or chance > _CHANCE_NOMINAL:
             return "run"
@@ -315,14 +315,14 @@ class _LastRows:
             return False
         chance = math.prod(column.chance(value, step) for column, value, step in compared)
         if self._is_marked(row, start):
-            return chance < _CHANCE_APART
+            return chance < _CHANCE_MARKED
         if any(column.is_centre(value, step) for column, value, step in compared):
             return False  # a centre point's output is the mean too, if the simulator is linear
         if names & _ORDER:  # a design's corner is an extreme too, but repeats other runs' inputs
             holders = [tuple(column.rows[column.values == value]) for column, value, _ in compared]
             if len(set(holders)) < 2 or max(map(len, holders)) > 1:
                 return False
-        return chance < (_CHANCE_APART if self._after_gap(start) else _CHANCE_PLAIN)
+        return chance < (_CHANCE_MARKED if self._after_gap(start) else _CHANCE_PLAIN)
 
     def is_summary(self, start: int) -> bool:
         """Whether the rows from `start` on are a summary of those above."""

@@ -14,7 +14,7 @@ _MOST_TERMS = 15
 _MOST_PAIRED = 20  # columns, whose products are tried
 _CHANCE = 1e-4
 _EVEN_BY_CHANCE = 0.01
-_SHAPE_WAVES = 3
+_LOW_FREQUENCIES = 3
 _FEW_LEVELS = 5
 _MANY_RUNS = 100  # with which ranks show as much as values
 _HIGH_R2 = 0.85  # of the variance; a correlation of 0.9 explains 0.81
@@ -62,28 +62,28 @@ def dependence(others: Array, column: Array) -> Dependence | None:
         return None
     ranks, target = 2 * (rankdata(others, axis=0) - 0.5) / n - 1, rankdata(column)
     singles: list[tuple[int, ...]] = [(i,) for i in range(others.shape[1])]
-    share, sources = linear = _regression(ranks, singles, target)
+    r2, sources = linear = _regression(ranks, singles, target)
     # A column of a short Sobol sequence is truly a curved function of others; only a copy counts.
     if is_designed:
-        return Dependence(sources, True) if share > _EXACT_R2 else None
+        return Dependence(sources, True) if r2 > _EXACT_R2 else None
     # In a fractional factorial design one factor is the product of others, so factors stop here.
-    if share <= _HIGH_R2 and not is_factor:
-        share, sources = max(linear, _regression(*_polynomials(ranks), target, len(singles)))
-    if share <= _HIGH_R2 and not is_factor and n < _MANY_RUNS:
+    if r2 <= _HIGH_R2 and not is_factor:
+        r2, sources = max(linear, _regression(*_polynomials(ranks), target, len(singles)))
+    if r2 <= _HIGH_R2 and not is_factor and n < _MANY_RUNS:
         halves = others / 2 - others.min(axis=0) / 2
         scaled = _polynomials(2 * halves / np.maximum(halves.max(axis=0), 1e-300) - 1)
         for y in [column / np.abs(column).max(), *([np.log(column)] if column[0] > 0 else [])]:
             if (fit := _regression(*scaled, y, len(singles)))[0] > _EXACT_R2:
-                share, sources = fit
-    if share < 0.5:
+                r2, sources = fit
+    if r2 < 0.5:
         return None
-    is_curved = 1 - share < 0.5 * (1 - max(linear[0], _correlated(ranks, target)))
+    is_curved = 1 - r2 < 0.5 * (1 - max(linear[0], _adjusted_r2(ranks, target)))
     is_flag = is_factor and bool((counts[sources] > _FEW_LEVELS).any())
-    return Dependence(sources, share > _HIGH_R2 or is_curved or is_flag)
+    return Dependence(sources, r2 > _HIGH_R2 or is_curved or is_flag)
 
 
-def _correlated(ranks: Array, target: Array) -> float:
-    """The share that a linear fit explains, significant or not, adjusted for its size."""
+def _adjusted_r2(ranks: Array, target: Array) -> float:
+    """The adjusted R² of a linear fit, significant or not."""
     n, d = ranks.shape
     if n - d < 6:
         return 0.0
@@ -102,9 +102,9 @@ def is_stratified(column: Array) -> bool:
     marginals = [ordered, norm.cdf(zscore(ordered))]
     marginals += [norm.cdf(zscore(np.log(ordered)))] if ordered[0] > 0 else []
     spacings = np.diff(marginals)
-    waves = dct(spacings / spacings.mean(axis=1, keepdims=True), norm="ortho")
-    waves = waves[:, _SHAPE_WAVES : _SHAPE_WAVES + len(column) // 3]
-    return bool(chi2.cdf((waves**2).sum(axis=1).min(), waves.shape[1]) < _EVEN_BY_CHANCE)
+    spectrum = dct(spacings / spacings.mean(axis=1, keepdims=True), norm="ortho")
+    spectrum = spectrum[:, _LOW_FREQUENCIES : _LOW_FREQUENCIES + len(column) // 3]
+    return bool(chi2.cdf((spectrum**2).sum(axis=1).min(), spectrum.shape[1]) < _EVEN_BY_CHANCE)
 
 
 def _alternates(column: Array) -> bool:
@@ -155,10 +155,10 @@ def _regression(
             residual -= direction * (direction @ residual)
             leverage += direction**2
             used |= set(sources[pick]) if gains[pick] > 0.01 * total else set()
-            share = 1 - np.sum((residual / np.maximum(1 - leverage, 1e-9)) ** 2) / total
-            if share > max(best[0], 0.3):
+            r2 = 1 - np.sum((residual / np.maximum(1 - leverage, 1e-9)) ** 2) / total
+            if r2 > max(best[0], 0.3):
                 chance = beta.cdf(residual @ residual / total, (n - 1 - k) / 2, k / 2)
-                best = (float(share), sorted(used)) if choices * chance < _CHANCE else best
-            elif k > forced + 3 and share < 0.2:
+                best = (float(r2), sorted(used)) if choices * chance < _CHANCE else best
+            elif k > forced + 3 and r2 < 0.2:
                 break
     return best

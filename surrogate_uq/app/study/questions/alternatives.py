@@ -13,7 +13,7 @@ from ....inputs.joint import Inputs
 from ..file import Study
 from ..findings import shown_among, study_figure, tails
 from ..fitting import StudyFit
-from ..holding import held, inputs_for, released
+from ..holding import held, inputs_for, with_priors
 
 _SIDES = {"as stated": "before", "alternative": "after", "change": "change"}
 
@@ -58,15 +58,13 @@ def both_sides(study: Study, label: str, posterior: Inputs) -> tuple[Inputs, Inp
                 kind = f"categories among {list(known)}" if known else "a distribution of numbers"
                 raise ValueError(f"expected {kind} for {name!r}, got {changed[name]!r}.")
         others = {name: value for name, value in at.items() if name not in changed}
-        after = held(released(posterior, study.inputs, changed), others) | changed
+        after = held(with_priors(posterior, study.inputs, changed), others) | changed
         return inputs_for(study, posterior), after
 
 
 def alternative(study: Study, label: str, fit: StudyFit, posterior: Inputs) -> Alternative:
     """The change in each output's mean, in the figures that [outputs] asks for, and in events."""
     sides, shown = both_sides(study, label, posterior), shown_among(fit.quantities)
-    options = study.document.analysis.stated("include_noise", "support")
-    options["random_state"] = study.seed
     found: dict[Statistic, Difference] = {}
     figures, events = [], fit.quantities.events
     for name in fit.quantities.names:
@@ -76,8 +74,8 @@ def alternative(study: Study, label: str, fit: StudyFit, posterior: Inputs) -> A
         for statistic in asked:
             if statistic not in found:  # one call serves all outputs, but for a probability
                 names = list(fit.outputs) if statistic.output is None else [name]
-                own = options | {"model_error": fit.model_error(names)}
-                found[statistic] = difference(fit.giving(names), *sides, statistic, **own)
+                model, options = fit.giving(names), fit.options(names)
+                found[statistic] = difference(model, *sides, statistic, **options)
             change = found[statistic][name] if statistic.output is None else found[statistic]
             figures.append(study_figure(name, statistic, change))
     warnings = merged(reworded(own, label) for each in found.values() for own in each.warnings)

@@ -20,7 +20,7 @@ from ....inputs.joint import Inputs
 from ....studies.refinement.posterior import Posterior
 from ....tables.notes import listing
 from ..file import Study
-from ..holding import described, held, released
+from ..holding import described, held, with_priors
 from ..quantities import Quantities
 from .observations import measured
 
@@ -93,7 +93,9 @@ def calibrator(quantities: Quantities) -> Calibrator:
     def calibrated(model: Any) -> tuple[Calibration | HistoryMatch, Inputs]:
         with study.about("[calibration]"):
             found = analysis(quantities.model(model, names), prior, **options)
-        return found, inputs if found.samples.empty else released(found.inputs, inputs, set_in_test)
+        return found, inputs if found.samples.empty else with_priors(
+            found.inputs, inputs, set_in_test
+        )
 
     return calibrated
 

@@ -55,21 +55,11 @@ class PlannedOptimization:
     keywords: dict[str, Any]
     outputs: list[str]
 
-    def inputs(self, posterior: Inputs) -> Inputs:
-        with self.study.about("[optimize]"):
-            return inputs_for(self.study, posterior, self.keywords["over"])
-
     def answer(self, fit: StudyFit, posterior: Inputs) -> OptimalDesign:
-        inputs, settings = self.inputs(posterior), self.study.document.analysis
         with self.study.about("[optimize]"):
-            return optimize(
-                fit.giving(self.outputs),
-                inputs,
-                model_error=fit.model_error(self.outputs),
-                random_state=self.study.seed,
-                **self.keywords,
-                **settings.stated("include_noise", "support"),
-            )
+            inputs = inputs_for(self.study, posterior, self.keywords["over"])
+            options = self.keywords | fit.options(self.outputs)
+            return optimize(fit.giving(self.outputs), inputs, **options)
 
 
 def planned_optimum(quantities: Quantities) -> PlannedOptimization | None:
@@ -102,21 +92,20 @@ def planned_optimum(quantities: Quantities) -> PlannedOptimization | None:
                         'statistic = "mean", or "quantile" with p.'
                     )
                 keywords["subject_to"].append(Requirement(own, **{key: level}))
-    plan = PlannedOptimization(study, keywords, list(dict.fromkeys(outputs)))
-    inputs = plan.inputs(study.inputs)
     with study.about("[optimize]"):
+        inputs = inputs_for(study, study.inputs, stated.over)
         if not outputs:
             raise ValueError(
                 'no objective or requirement uses an output. Name one, as output = "...".'
             )
         DesignSpace(inputs, Problem(**keywords))
-    return plan
+    return PlannedOptimization(study, keywords, list(dict.fromkeys(outputs)))
 
 
 def at_design(study: Study, design: Mapping[str, Any] | None = None) -> Study:
     """With `at` holding the design variables that it does not hold already.
 
-    Before the design is known any one will do, with which to check the other questions.
+    Without a `design` it takes the lower ends, so that the other questions can be checked early.
     """
     if (stated := study.document.optimize) is None:
         return study

@@ -30,7 +30,7 @@ from ..quantities import Quantities
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sizing(Result):
-    """A `curve`, and its `solution` for a `level`; None where it has no one crossing.
+    """A `curve`, and its `solution` for a `level`; None unless it crosses that level just once.
 
     `at_solution` are the warnings that were raised there.
     """
@@ -88,31 +88,27 @@ class Sizing(Result):
 class PlannedSweep:
     """One entry, checked against the outputs."""
 
-    study: Study
     place: str
     stated: StatedSweep
     output: str
     statistic: Statistic
 
-    def answer(self, fit: StudyFit, posterior: Inputs) -> Sizing:
-        stated, settings = self.stated, self.study.document.analysis
-        with self.study.about(self.place):
+    def answer(self, study: Study, fit: StudyFit, posterior: Inputs) -> Sizing:
+        stated = self.stated
+        with study.about(self.place):
             curve = sweep(
                 fit.giving([self.output]),
-                inputs_for(self.study, posterior, [stated.over]),
+                inputs_for(study, posterior, [stated.over]),
                 self.statistic,
                 over=stated.over,
                 values=stated.values,
                 output=self.output,
-                model_error=fit.model_error([self.output]),
-                random_state=self.study.seed,
-                **settings.stated("include_noise", "support"),
+                **fit.options([self.output]),
             )
         if stated.level is None:
             return Sizing(curve, None, None, [])
-        between = (stated.between[0], stated.between[1]) if stated.between else None
         try:
-            solution = curve.solve(stated.level, between=between)
+            solution = curve.solve(stated.level, **stated.stated("between"))
         except NoSingleCrossingError as error:  # the curve is reported all the same
             advice = error.advice.replace("between=(low, high)", "between = [low, high]")
             missed = Diagnostic("no_single_crossing", reason=error.reason, advice=advice)
@@ -125,11 +121,11 @@ def planned_sweeps(quantities: Quantities) -> list[PlannedSweep]:
     for number, stated in enumerate(study.document.sweep, 1):
         with study.about(place := f"[sweep] number {number}"):
             name = stated_output(stated, quantities)
-            plan = PlannedSweep(
-                study, place, stated, name, stated_statistic(stated, name, quantities)
-            )
-            _check(plan)
-        plans.append(plan)
+            statistic = stated_statistic(stated, name, quantities)
+            _check_variable(study, stated)
+            if stated.level is not None:
+                check_level(statistic, stated.level)
+        plans.append(PlannedSweep(place, stated, name, statistic))
     return plans
 
 
@@ -160,8 +156,9 @@ def stated_statistic(stated: StatedStatistic, name: str, quantities: Quantities)
     return Mean() if stated.statistic == "mean" else Std()
 
 
-def _check(plan: PlannedSweep) -> None:
-    study, over = plan.study, plan.stated.over
+def _check_variable(study: Study, stated: StatedSweep) -> None:
+    """As `sweep` will, but before the fit and in the study file's terms."""
+    over = stated.over
     if over in study.inputs.categories or over in study.fields:
         raise ValueError(
             f"{over!r} has no numeric range to sweep. Compare labels under [alternatives]."
@@ -170,7 +167,5 @@ def _check(plan: PlannedSweep) -> None:
     if swept.parameter is None and inputs.dependent[swept.column]:
         raise ValueError(f"{over!r} depends on other inputs, so it cannot be set alone.")
     low, high = swept.marginal.support()
-    if plan.stated.values is None and low == high:
+    if stated.values is None and low == high:
         raise ValueError(f"{over!r} has one value only. State it as {{ interval = [low, high] }}.")
-    if plan.stated.level is not None:
-        check_level(plan.statistic, plan.stated.level)
