@@ -63,13 +63,19 @@ class _Cache(FunctionCache):
 
 
 def compiled(
-    *, reorder: bool = False, finite: bool = True, inner: bool = False, allocates: bool = True
+    *,
+    reorder: bool = False,
+    finite: bool = True,
+    inner: bool = False,
+    inline: bool = False,
+    allocates: bool = True,
 ) -> Callable[[Callable[..., Any]], Any]:
     """Compile to a serial loop that releases the GIL.
 
     `reorder` lets sums vectorise. A `finite` function assumes that it meets no NaN. An `inner` one
-    is quicker to compile, and must be called from compiled code only. One that `allocates` no
-    array is spared the counting of references, which costs as much as a short loop.
+    is quicker to compile, and must be called from compiled code only. So must an `inline` one,
+    whose vectors stay in registers. One that `allocates` no array is spared the counting of
+    references, which costs as much as a short loop.
 
     One that Python calls must return no array: numba runs Python code to hand that over, and
     turns a waiting Ctrl-C into a SystemError.
@@ -81,11 +87,11 @@ def compiled(
         "error_model": "numpy",
         "fastmath": {"contract", "nsz", *["nnan"] * finite, *["reassoc"] * reorder},
         "no_cfunc_wrapper": True,
-        "no_cpython_wrapper": inner,
-        "_nrt": allocates,
+        "no_cpython_wrapper": inner or inline,
+        "_nrt": allocates and not inline,
         # A caller holds its own copy of each callee, optimised again, whose sums may run in another
         # order. Which copy is called would depend on whether the code came from the cache.
-        "forceinline": reorder,
+        "forceinline": reorder or inline,
     }
 
     def decorate(function: Callable[..., Any]) -> Any:

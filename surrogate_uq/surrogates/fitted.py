@@ -102,7 +102,7 @@ class Fitted:
 
     def components(self, X: Array, only: int | None = None) -> Array:
         """`(rows, components)`. If `only` one is needed, the others are 0."""
-        zeros = np.zeros(len(X))
+        zeros, X = np.zeros(len(X)), np.asfortranarray(X)  # every member reads it by columns
         means = [b.predict(X) if only in (None, k) else zeros for k, b in enumerate(self.blends)]
         return np.array(means + [zeros] * self.truncated).T
 

@@ -1,11 +1,14 @@
 """Transforms of inputs and outputs. Each is defined on the whole real line."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..core.arrays import Array
+from .compiling import compiled
 from .data.table import RunTable
+from .simd import WIDTH, exp, load, log_ratio, store, zeros
 
 _LONGEST_TAIL = 7.0  # in standard deviations of the runs' logarithms
 _ACCURATE = 0.05  # a latent error, in standard deviations
@@ -62,23 +65,52 @@ def describe_inputs(floors: Array) -> str:
     return "logs of positive inputs" if np.isfinite(floors).any() else "the inputs as given"
 
 
-def with_logs(X: Array, floors: Array, pivots: Array) -> Array:
-    """Columns as rows `(d, n)`: x - pivot, or log(x / pivot) where the column has a floor."""
-    columns = np.subtract(X.T, pivots[:, None], order="C")
-    if not (logged := np.isfinite(floors)).any():
-        return columns
-    # The difference from the pivot keeps more digits than the ratio, unless x is far below it.
-    far = logged & (columns.min(1, initial=0) < np.maximum(1e-3 * pivots, floors) - pivots)
-    near = logged & ~far
-    columns[near] = np.log1p(columns[near] / pivots[near, None])
-    for j in np.flatnonzero(far):
-        columns[j] = floored_log(X[:, j], floors[j], pivots[j])
+@compiled(finite=False, allocates=False)
+def _standardise(columns: Array, constants: Array) -> None:
+    for c in range(len(columns)):
+        floor, pivot, centre, scale = constants[:, c]
+        for at in range(0, columns.shape[1], WIDTH):
+            x = load(columns[c], at)
+            t = (
+                log_ratio(max(x, floor), pivot) + min(x - floor, 0) / floor
+                if floor > 0
+                else x - pivot
+            )
+            store(columns[c], at, (t - centre) / scale)
+
+
+def standardised(
+    columns: Array,
+    floors: Array,
+    pivots: Array,
+    centre: Array | float = 0.0,
+    scale: Array | float = 1.0,
+) -> Array:
+    """(t - centre) / scale for each row of `(d, n)`, which it may overwrite.
+
+    t is x - pivot. Where the row has a floor it is log(x / pivot), and a straight line below that.
+    """
+    columns, zero = np.ascontiguousarray(columns, float), 0 * pivots
+    _standardise(columns, np.array([floors, pivots, zero + centre, zero + scale]))
     return columns
 
 
-def floored_log(x: Array, floor: Array, pivot: Array) -> Array:
-    """log(x / pivot), continued as a straight line below `floor`."""
-    return np.asarray(np.log(np.maximum(x, floor) / pivot) + np.minimum(x / floor - 1, 0))
+@compiled(finite=False, allocates=False)
+def _fill_inverse(
+    latent: Array, pivot: float, scale: float, power: float, top: float, slope: float, out: Array
+) -> None:
+    """With v = latent · scale: pivot (1 + power v)^(1 / power) up to `top`, then a line."""
+    for at in range(0, len(out), WIDTH):
+        v = load(latent, at) * scale
+        t, base = max(min(v, top), -1e150), zeros() + 1
+        if abs(power) >= 1e-9:
+            shift = power * t
+            base = 1 + shift
+            size = max(abs(base), 1e-300)
+            lost = max(shift, -2 - shift) - (size - 1)  # the digits that rounding took from `size`
+            t = (log_ratio(size, 1.0) + lost / max(size, 1)) * (1 / power)
+        ratio = np.copysign(exp(min(max(t, -700.0), 300.0), 1.0), base)
+        store(out, at, pivot * (ratio + max(v - top, 0) * slope))
 
 
 @dataclass(frozen=True)
@@ -109,12 +141,12 @@ class Coordinates:
 
     def __call__(self, X: Array) -> Array:
         """Coordinates as rows: `(coordinates, n)`."""
-        columns = with_logs(X, self.floors, self.pivots)[self.source]
+        columns = X.T[source := self.source]
         for k in np.flatnonzero(self.label >= 0):
             columns[k] = columns[k] == self.label[k]
-        columns -= self.centre[:, None]
-        columns /= self.scale[:, None]
-        return columns
+        return standardised(
+            columns, self.floors[source], self.pivots[source], self.centre, self.scale
+        )
 
     @property
     def logged(self) -> Array:
@@ -182,23 +214,19 @@ class OutputWarp:
         return (y / self.pivot) ** (self.power - 1) / abs(self.pivot * self.scale)
 
     def inverse(self, latent: Array) -> Array:
-        v, power = latent * self.scale, self.power
-        if power is None:
-            return self.pivot + v
-        # A negative power has a pole, which the straight line must start before.
+        if self.power is None:
+            return self.pivot + latent * self.scale
+        flat, out = np.ascontiguousarray(latent, float).reshape(-1), np.empty(latent.size)
+        _fill_inverse(flat, *self._constants, out)
+        return out.reshape(latent.shape)
+
+    @cached_property
+    def _constants(self) -> tuple[float, ...]:
+        """For `_fill_inverse`. The line must start before the pole of a negative power."""
+        power = self.power or 0.0
         ceiling = min(self.ceiling, 30 / abs(power)) if power else self.ceiling
-        top = float(box_cox(np.array(ceiling), power))
-        inside = np.minimum(v, top)
-        if abs(power) < 1e-9:
-            t, sign = inside, 1.0
-        else:
-            shift = power * inside
-            sign = np.where(shift > -1, 1.0, -1.0)  # type: ignore[assignment]
-            with np.errstate(divide="ignore"):
-                t = np.log1p(np.where(shift > -1, shift, -2 - shift)) / power
-        ratio = sign * np.exp(np.minimum(t, 300.0))
-        beyond = (v - inside) * np.exp(min((1 - power) * ceiling, 300.0))
-        return self.pivot * (ratio + beyond)
+        top, slope = box_cox(np.array(ceiling), power), np.exp(min((1 - power) * ceiling, 300.0))
+        return tuple(map(float, (self.pivot, self.scale, power, top, slope)))
 
     def without_units(self, table: RunTable) -> tuple["OutputWarp", RunTable, float]:
         """A warp and a table with the same latent values in any units of y, and the unit."""

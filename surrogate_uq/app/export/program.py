@@ -33,6 +33,7 @@ ELEMENTWISE = {
     "absolute": "fabs(A)",
     "sign": "(A > 0) - (A < 0)",
     "spacing": "nextafter(A, copysign(INFINITY, A)) - A",
+    "copysign": "copysign(A, B)",
     "hypot": "hypot(A, B)",
     "ndtr": "erfc(-A / sqrt(2)) / 2",
     "expit": "1 / (1 + exp(-A))",

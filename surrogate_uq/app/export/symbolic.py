@@ -159,7 +159,9 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "where": _where,
     "interp": _interp,
     "array": lambda a, *_, **__: Symbolic(a).copy(),
-    **dict.fromkeys(("asarray", "ascontiguousarray"), lambda a, *_, **__: Symbolic(a)),
+    **dict.fromkeys(
+        ("asarray", "ascontiguousarray", "asfortranarray"), lambda a, *_, **__: Symbolic(a)
+    ),
     "clip": lambda a, *ends, **options: Symbolic(a).clip(*ends, **options),
     "copyto": lambda a, b, where: a.__setitem__(..., _where(where, b, a)),
     "outer": lambda a, b: a[:, None] * b,

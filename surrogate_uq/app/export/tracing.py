@@ -12,6 +12,8 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec, module_from_spec, resolve_name
 from itertools import product
+from operator import getitem, setitem
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,15 +29,14 @@ _COPIED = _SURROGATES, "surrogate_uq.sampling.distances"
 
 
 def _kernel(A: Any, B: Any, weights: Any, code: int) -> Any:
-    """From each run to the one row. The loops go over a list of one element, which is an array."""
-    loops, squares = _copy(f"{_SURROGATES}.gaussian.loops"), Symbolic(B - A) ** 2
-    found: list[Any] = [None]
-    loops.fill_correlation([squares if len(weights) else Symbolic(squares).sum(0)], code, found)
-    if len(weights):
-        factors, found = found[0], [0.0]
-        for weight, factor in zip(weights, factors):
-            loops.multiply_in(found, weight, [factor])
-    return found[0]
+    """From each run to the one row. A whole array stands in for a vector."""
+    loops, gaps = _copy(f"{_SURROGATES}.gaussian.loops"), Symbolic(B - A.T)
+    if not len(weights):
+        return loops.correlation((gaps**2).sum(0), True, code)[0]
+    total = 0.0
+    for weight, factor in zip(weights, loops.correlation(gaps, False, code)[0]):
+        total = loops.multiplied(total, weight, factor)
+    return total
 
 
 def _fill_matrix(A: Any, B: Any, weights: Any, code: int, out: Any) -> None:
@@ -44,17 +45,6 @@ def _fill_matrix(A: Any, B: Any, weights: Any, code: int, out: Any) -> None:
 
 def _fill_sums(A: Any, alpha: Any, B: Any, weights: Any, code: int, out: Any) -> None:
     out[0] = alpha @ _kernel(A, B, weights, code)
-
-
-def _decay(s: Any, out: Any) -> None:
-    out[0] = np.exp(-s[0])
-
-
-def _with_logs(X: Any, floors: Any, pivots: Any) -> Any:
-    columns, logged = Symbolic(X - pivots).T, np.isfinite(floors)
-    log = _copy(f"{_SURROGATES}.warps").floored_log
-    columns[logged, 0] = log(X[0, logged], floors[logged], pivots[logged])
-    return columns
 
 
 def _deform(components: Any, _: Any, places: Any, motion: Any, knots: Any, *grid: Any) -> None:
@@ -79,26 +69,32 @@ def _deform(components: Any, _: Any, places: Any, motion: Any, knots: Any, *grid
 
 _ARRAY_FORMS: dict[str, dict[str, Any]] = {
     "compiling": {"compiled": lambda **_: lambda function: function},
-    "warps": {"with_logs": _with_logs},
-    "gaussian.loops": {
-        "fill_matrix": _fill_matrix,
-        "fill_sums": _fill_sums,
-        "_decay": _decay,
-        "_reduced": lambda x: (np.expm1(x), 0),
-        "_scaled": lambda value, _: value,
-    },
-    "gaussian.lapack": {
+    "gaussian.loops": {"fill_matrix": _fill_matrix, "fill_sums": _fill_sums},
+    "gaussian.substitution": {
         "whiten_in_place": lambda lower, b: Symbolic(TAPE.get().solve(lower, Symbolic(b).data))
     },
     "gaussian.posterior": {"_squares": lambda columns: Symbolic(columns * columns).sum(0)},
     "fields.deformation": {"deform": _deform},
 }
 
+_SIMD = SimpleNamespace(  # with vectors of one element
+    **dict.fromkeys(("Vector", "workspace", "get", "put")),
+    WIDTH=1,
+    zeros=float,
+    load=getitem,
+    store=setitem,
+    exp=lambda x, rate: np.exp(rate * x),
+    expm1=np.expm1,
+    log_ratio=lambda x, pivot: np.log(x / pivot),
+)
+
 
 def _import(name: str, scope: Any = None, _: Any = None, names: Any = (), level: int = 0) -> Any:
     name = resolve_name("." * level + name, scope["__package__"]) if level else name
     if name == "numpy":
         return numpy
+    if name == f"{_SURROGATES}.simd":
+        return _SIMD
     if not name.startswith(_COPIED):
         return __import__(name, fromlist=names)
     module = _copy(name)

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...sampling.orthogonal import recurrence
 from ..data.table import RunTable
-from ..warps import with_logs
+from ..warps import standardised
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Polynomials:
         X = table.X
         floors = np.full(X.shape[1], np.nan) if floors is None else floors
         pivots = np.median(X, axis=0)
-        at_runs = with_logs(X, floors, pivots)
+        at_runs = standardised(X.T.copy(), floors, pivots)
         scale = np.where(np.ptp(at_runs, axis=1) > 0, at_runs.std(1), 1.0)
         degree = max(degree, int(table.levels.max()) - 1)
         found = []
@@ -35,7 +35,7 @@ class Polynomials:
             marginal = table.marginals[j] if table.marginals else None
             if marginal is not None and 0 < marginal.std() < np.inf:
                 x, weights = marginal.nodes
-                t = with_logs(x[:, None], floors[[j]], pivots[[j]])[0]
+                t = standardised(x[None].copy(), floors[[j]], pivots[[j]])[0]
             a, b, highest = recurrence(t / scale[j], weights, degree)
             found.append((a, b, min(highest, distinct - 1)))
         a, b, top = map(np.array, zip(*found))
@@ -43,9 +43,7 @@ class Polynomials:
 
     def standardised(self, X: Array) -> Array:
         """The families' variables as rows, `(d, n)`."""
-        T = with_logs(X, self.floors, self.pivots)
-        T /= self.scale[:, None]
-        return T
+        return standardised(X.T.copy(), self.floors, self.pivots, scale=self.scale)
 
     def values(self, X: Array, degree: int | None = None) -> Array:
         """`(degree + 1, d, n)`: each polynomial of each input at each row."""

@@ -106,7 +106,7 @@ class Kernel:
 
     def matrix(self, A: Array, B: Array) -> Array:
         out, weights = np.empty((A.shape[1], B.shape[1])), self.weights.copy()
-        loops.fill_matrix(self._scaled(A), self._scaled(B), weights, self.code, out)
+        loops.fill_matrix(self._scaled(A).T.copy(), self._scaled(B), weights, self.code, out)
         if self.amplitude != 1:
             out *= self.amplitude
         return out
@@ -115,7 +115,12 @@ class Kernel:
         """`alpha @ matrix(A, B)`."""
         out, weights = np.empty(B.shape[1]), self.weights.copy()
         loops.fill_sums(
-            self._scaled(A), self.amplitude * alpha, self._scaled(B), weights, self.code, out
+            self._scaled(A).T.copy(),
+            self.amplitude * alpha,
+            self._scaled(B),
+            weights,
+            self.code,
+            out,
         )
         return out
 

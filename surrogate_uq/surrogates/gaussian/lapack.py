@@ -81,22 +81,6 @@ def solve_triangular(factor: Array, rows: Array, transposed: bool) -> None:
     _call("dtrsm", (_L, _L, how, _N, n, len(rows), 1.0, factor, n, rows, n))
 
 
-@compiled()
-def _solve_columns(factor: Array, columns: Array) -> None:
-    n, count = columns.shape
-    _call("dtrsm", (_R, _L, _T, _N, count, n, 1.0, factor, n, columns, count))
-
-
-def whiten_in_place(lower: Array, columns: Array) -> Array:
-    """L⁻¹ times each column, from Python. It may overwrite them."""
-    columns = np.require(columns, float, ["C", "W"])
-    if lower.shape != (len(columns),) * 2:
-        raise ValueError(f"A factor of shape {lower.shape} cannot whiten {columns.shape}.")
-    if columns.size:
-        _solve_columns(np.ascontiguousarray(lower.T, float), columns)
-    return columns
-
-
 @compiled(inner=True)
 def invert(factor: Array, rows: Array) -> None:
     """Overwrite L with (L Lᵀ)⁻¹ less the outer product of each row."""

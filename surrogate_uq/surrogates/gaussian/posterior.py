@@ -11,10 +11,9 @@ from ..error.roughness import RoughField
 from ..warps import Coordinates
 from .covariance import Covariance, lower_factor, whiten
 from .hyperparameters import Hyperparameters
-from .lapack import whiten_in_place
+from .substitution import whiten_in_place
 
 _ANCHORS = 256
-_TILE = 16
 
 
 class Trend(Protocol):
@@ -62,7 +61,7 @@ class ProcessPosterior:
     @staticmethod
     def of(state: Covariance, trend: Trend) -> "ProcessPosterior":
         beta = whiten(state.R.T, state.along, trans=1)
-        factors = state.factor, state.Q, state.R
+        factors = np.ascontiguousarray(state.factor), state.Q, state.R
         return ProcessPosterior(
             state.settings, trend, state.U, state.alpha, beta, *factors, state.jitter
         )
@@ -74,18 +73,21 @@ class ProcessPosterior:
             total += kernel.sums(self.U, self.alpha, U)
         return total
 
-    def _parts(self, X: Array, U: Array) -> tuple[Array, Array, Array, Array]:
-        """The mean, the whitened covariances with the runs, the trend's error, and the variance
-        besides that error."""
-        covariances, terms = self.settings.matrix(self.U, U), self.trend.matrix(X)
+    def _parts(self, X: Array, U: Array, covariances: Array) -> tuple[Array, Array, Array]:
+        """The mean, the trend's error, and the variance besides that error.
+
+        The `covariances` with the runs are whitened in place.
+        """
+        terms = self.trend.matrix(X)
         mean = terms @ self.beta + self.alpha @ covariances
         white = whiten_in_place(self.factor, covariances)
         from_trend = whiten_in_place(self.R.T, terms.T.copy()) - self.Q.T @ white
         left = np.maximum(self.settings.diagonal(U) - _squares(white), 0)
-        return mean, white, from_trend, left + self.jitter + self.settings.nugget
+        return mean, from_trend, left + self.jitter + self.settings.nugget
 
     def variance(self, X: Array) -> Array:
-        *_, from_trend, left = self._parts(X, self.settings.warped(self.settings.coordinates(X)))
+        U = self.settings.warped(self.settings.coordinates(X))
+        _, from_trend, left = self._parts(X, U, self.settings.matrix(self.U, U))
         return np.asarray(self.settings.variance * (left + _squares(from_trend)))
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
@@ -104,25 +106,24 @@ class ProcessPosterior:
         at_anchors = whiten_in_place(self.factor, settings.matrix(self.U, anchors))
         covariance = settings.matrix(anchors, anchors) - at_anchors.T @ at_anchors
         factor, _ = lower_factor(covariance, 4 * self.jitter + settings.nugget)
+        # The runs' and the anchors' joint Cholesky factor ends in these rows.
+        factor, points = np.hstack([at_anchors.T, factor]), np.hstack([self.U, anchors])
+        factor, runs = np.ascontiguousarray(factor), len(self.alpha)
         weights = rng.standard_normal((n, _ANCHORS + len(self.beta)))
         rough = RoughField.draw(n, len(self.U), _ANCHORS + len(self.alpha), rng)
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
-            # BLAS rounds the odd columns at a matrix's end differently, and the error of a very
-            # smooth fit is small enough to show it. A path must not depend on a row's neighbours.
-            rows, X = len(X), np.concatenate([X, X[:1].repeat(-len(X) % _TILE, axis=0)])
             T = settings.coordinates(X)
             U = settings.warped(T)
-            mean, white, from_trend, left = self._parts(X, U)
-            shared = settings.matrix(anchors, U)
-            shared -= at_anchors.T @ white
-            shared = whiten_in_place(factor, shared)
+            covariances = settings.matrix(points, U)
+            mean, from_trend, left = self._parts(X, U, covariances[:runs])
+            shared = whiten_in_place(factor, covariances)[runs:]
             errors = np.sqrt(np.maximum(left - _squares(shared), 0)) * rough(T)
             errors += weights[:, :_ANCHORS] @ shared
             errors += weights[:, _ANCHORS:] @ from_trend
             errors *= np.sqrt(settings.variance)
             variance = settings.variance * (left + _squares(from_trend))
-            return mean[:rows], variance[:rows], errors[:, :rows]
+            return mean, variance, errors
 
         return paths
 

@@ -55,13 +55,13 @@ class State(NamedTuple):
     """The covariance at a `vector`, factored.
 
     `white` has an orthonormal basis of the whitened trend as rows, and last the whitened residual.
-    `values` and `radii` are those of each kernel's `Term`.
+    `K` and `F` are those of each kernel's `Term`.
     """
 
     vector: Array
     U: Array
-    values: Array
-    radii: Array
+    K: Array
+    F: Array
     factor: Array
     white: Array
 
@@ -87,7 +87,7 @@ def _term(problem: LikelihoodData, state: State, k: int) -> tuple[Term, Array]:
     inverse_lengths = _exponentials(vector[places[2] : places[3]])
     weights = _exponentials(vector[places[3] : places[4]])
     ridges = vector[places[4] : places[5]].reshape(((places[5] - places[4]) // d, d))
-    term = Term(places[0], inverse_lengths, weights, ridges, size, state.values[k], state.radii[k])
+    term = Term(places[0], inverse_lengths, weights, ridges, size, state.K[k], state.F[k])
     return term, free
 
 
@@ -113,16 +113,16 @@ def evaluate(problem: LikelihoodData, vector: Array) -> tuple[State, float]:
     if problem.input_warps:
         U = np.empty((d, n))
         fill_warped(problem.T, vector[problem.input_warps :], WARP_MARGIN, U)
-    shape = len(problem.kernels), pairs.packed_size(n)
+    shape = len(problem.kernels), n, n
     white = np.zeros((terms + 1, n))
-    state = State(vector, U, np.zeros(shape), np.empty(shape), np.empty((n, n)), white)
+    state = State(vector, U, np.zeros(shape), np.zeros(shape), np.empty((n, n)), white)
 
     covariance, prior_variance = np.zeros((n, n)), 0.0
     for k in range(len(problem.kernels)):
         term = _term(problem, state, k)[0]
         pairs.fill_term(term, U)
-        pairs.add_unpacked(term.values, term.size, covariance)
-        prior_variance += exp(vector[problem.kernels[k, 1]]) * term.values[0]
+        add(covariance.ravel(), 1.0, term.K.ravel())
+        prior_variance += exp(vector[problem.kernels[k, 1]]) * term.K[0, 0] / term.size[0] ** 2
     for k in range(len(problem.patterns)):
         add(covariance.ravel(), exp(vector[problem.first_pattern + k]), problem.patterns[k].ravel())
         prior_variance += exp(vector[problem.first_pattern + k])
@@ -173,13 +173,12 @@ def derivatives(problem: LikelihoodData, state: State) -> tuple[Array, Array]:
     on = Slopes(state.U, moved, problem.input_warps, alpha, P, products, traces)
 
     for k in range(len(problem.kernels)):
-        (term, free), places, K = _term(problem, state, k), problem.kernels[k], np.zeros((n, n))
-        pairs.add_unpacked(term.values, term.size, K)
-        pairs.add_size_slopes(K, vector[places[5] : places[6]], free, places[1], places[6], on)
+        (term, free), places = _term(problem, state, k), problem.kernels[k]
         if len(term.weights):
             pairs.add_product_slopes(term, places[2], on)
         else:
             pairs.add_radial_slopes(term, places[2], on)
+        pairs.add_size_slopes(term.K, vector[places[5] : places[6]], free, places[1], places[6], on)
     for k in range(len(problem.patterns)):
         K = np.zeros((n, n))
         add(K.ravel(), exp(vector[problem.first_pattern + k]), problem.patterns[k].ravel())

@@ -1,7 +1,6 @@
 """Compiled kernel matrices among the runs, and their derivatives in the hyperparameters.
 
-Each pair of runs is visited once. A *packed* matrix is the lower triangle, row after row, with each
-row padded to whole vectors, so that one long loop finds all its correlations.
+A matrix is held in its upper triangle, and is filled in strips of columns one vector wide.
 
 For a hyperparameter with derivative dK, the likelihood needs only dK·alpha and trace(P dK). The
 functions here add those to a row of `products` and to an entry of `traces`.
@@ -13,10 +12,9 @@ import numpy as np
 
 from ....core.arrays import Array
 from ...compiling import compiled
+from ...simd import WIDTH, load, store, summed, workspace, zeros
 from ..lapack import add, dot, times
-from ..loops import fill_correlation, fill_distances, fill_slope, multiply_in
-
-_LANES = 8
+from ..loops import correlation, gather, kernel
 
 
 class Term(NamedTuple):
@@ -26,8 +24,8 @@ class Term(NamedTuple):
     ----------
     size
         The root of the kernel's amplitude at each run.
-    values, radii
-        The packed correlations and, for a radial kernel, what `fill_correlation` left beside them.
+    K, F
+        The covariances and, for a radial kernel, twice their derivatives in the squared distance.
     """
 
     code: int
@@ -35,8 +33,8 @@ class Term(NamedTuple):
     weights: Array
     ridges: Array
     size: Array
-    values: Array
-    radii: Array
+    K: Array
+    F: Array
 
 
 class Slopes(NamedTuple):
@@ -56,66 +54,30 @@ class Slopes(NamedTuple):
 
 
 @compiled(inner=True)
-def _padded(n: int) -> int:
-    return (n + _LANES - 1) // _LANES * _LANES
-
-
-@compiled(inner=True)
-def packed_size(n: int) -> int:
-    size = 0
-    for a in range(n):
-        size += _padded(a + 1)
-    return size
-
-
-@compiled(inner=True)
 def _scaled(term: Term, U: Array) -> Array:
-    """The kernel's coordinates, then those along its ridges; padded."""
+    """The kernel's coordinates, then those along its ridges."""
     (d, n), along = U.shape, _along(term.ridges, U)
-    Z = np.zeros((d + len(along), _padded(n)))
+    Z = np.zeros((d + len(along), n))
     for c in range(len(Z)):
-        add(Z[c, :n], term.inverse_lengths[c] if c < d else 1.0, U[c] if c < d else along[c - d])
+        add(Z[c], term.inverse_lengths[c] if c < d else 1.0, U[c] if c < d else along[c - d])
     return Z
-
-
-@compiled(inner=True, allocates=False)
-def add_unpacked(packed: Array, size: Array, out: Array) -> None:
-    """Add the matrix, with rows and columns scaled by `size`, to the upper triangle of `out`."""
-    at = 0
-    for a in range(len(out)):
-        row = packed[at:]
-        for b in range(a + 1):
-            out[b, a] += size[a] * size[b] * row[b]
-        at += _padded(a + 1)
-
-
-@compiled(inner=True, allocates=False)
-def _fill_squares(z: Array, n: int, out: Array) -> None:
-    """The packed squared differences of one coordinate."""
-    at = 0
-    for a in range(n):
-        row, here = out[at:], z[a]
-        for b in range(_padded(a + 1)):
-            row[b] = (z[b] - here) * (z[b] - here)
-        at += _padded(a + 1)
 
 
 @compiled(inner=True)
 def fill_term(term: Term, U: Array) -> None:
-    """Fill the term's `values`, which start as zeros, and its `radii`."""
-    Z, n, values, q = _scaled(term, U), U.shape[1], term.values, term.radii
-    if not len(term.weights):
-        at = 0
-        for a in range(n):
-            fill_distances(Z, a, Z, q[at : at + _padded(a + 1)])
-            at += _padded(a + 1)
-        fill_correlation(q, term.code, values)
-        return
-    factor = np.empty(len(q))
-    for c in range(len(Z)):
-        _fill_squares(Z[c], n, q)
-        fill_correlation(q, term.code, factor)
-        multiply_in(values, term.weights[c], factor)
+    """Fill the term's `K` and `F`."""
+    Z, K, F, size, weights = _scaled(term, U), term.K, term.F, term.size, term.weights
+    others, points = workspace(len(Z)), np.empty((len(K), len(Z)))
+    for a in range(len(K)):
+        for c in range(len(Z)):
+            points[a, c] = Z[c, a]
+    for end in range(len(K), 0, -WIDTH):
+        at = max(end - WIDTH, 0)
+        gather(Z, at, others)
+        for a in range(end):
+            k, slope = kernel(points[a], others, weights, term.code)
+            store(K[a], at, k * (size[a] * load(size, at)))
+            store(F[a], at, slope * (size[a] * load(size, at)))
 
 
 @compiled(inner=True)
@@ -205,17 +167,14 @@ def _moves(t: int, ridges: int, at: int, on: Slopes) -> tuple[int, int, int]:
 
 @compiled(inner=True)
 def add_radial_slopes(term: Term, at: int, on: Slopes) -> None:
-    """For the log inverse lengths and ridges, from `at` on, and the warps. Overwrites the radii.
+    """For the log inverse lengths and ridges, from `at` on, and the warps. Overwrites F.
 
-    With F twice the derivative in the squared distance, moving coordinate z by u changes K by
-    F ∘ (z_a - z_b)(u_a - u_b). Every z is a mix of the rows of U, so each needs only one more
-    product with F.
+    Moving coordinate z by u changes K by F ∘ (z_a - z_b)(u_a - u_b). Every z is a mix of the rows
+    of U, so each needs only one more product with F.
     """
     (d, n), ridges = on.U.shape, len(term.ridges)
     used, count = d + len(on.moved), (1 + ridges) * d + len(on.moved)
-    F = np.zeros((n, n))
-    fill_slope(term.radii, term.code, term.values)
-    add_unpacked(term.radii, term.size, F)
+    F = term.F
     for i in range(n):
         F[i, i] = 0.0
     Z, rows = _mixed(term, on.U), _stacked(on, used, count)
@@ -239,44 +198,38 @@ def add_radial_slopes(term: Term, at: int, on: Slopes) -> None:
         on.traces[place] -= 2 * dot(move, Z_spread[z])
 
 
-@compiled(inner=True, reorder=True)
+@compiled(inner=True)
 def add_product_slopes(term: Term, at: int, on: Slopes) -> None:
     """For the log inverse lengths and the log weights, from `at` on, and the input warps."""
-    (d, n), Z = on.U.shape, _scaled(term, on.U)
+    (d, n), Z, alpha, P, whole = on.U.shape, _scaled(term, on.U), on.alpha, on.P, term.F
     shifts = _scaled(term, on.moved) if len(on.moved) else np.zeros(Z.shape)
-    # 1 + K is the product of all factors. The padding counts for nothing, and the diagonal half.
-    whole, P, end = np.zeros(len(term.values)), np.zeros(len(term.values)), 0
+    # The product of all factors. The lower triangle counts for nothing, and the diagonal half.
     for a in range(n):
-        for b in range(a + 1):
-            share = term.size[a] * term.size[b] * (1.0 if b < a else 0.5)
-            whole[end + b], P[end + b] = share * (1 + term.values[end + b]), on.P[b, a]
-        end += _padded(a + 1)
-    alpha, slopes, values = np.zeros(_padded(n)), np.empty(end), np.empty(end)
-    add(alpha[:n], 1.0, on.alpha)
+        row, covariances, sizes = whole[a, a:], term.K[a, a:], term.size[a:]
+        for b in range(n - a):
+            row[b] = covariances[b] + sizes[0] * sizes[b]
+        row[0] /= 2
     for c in range(d):
-        _fill_squares(Z[c], n, slopes)
-        fill_correlation(slopes, term.code, values)
-        fill_slope(slopes, term.code, values)
-        z, u, weight, sums = Z[c], shifts[c], term.weights[c], np.zeros((3, len(alpha)))
-        for_length, for_weight, for_warp = sums[0], sums[1], sums[2]
-        t0, t1, t2, end = 0.0, 0.0, 0.0, 0
-        for a in range(n):
-            row, inverse, value, slope = whole[end:], P[end:], values[end:], slopes[end:]
-            v0, v1, v2, z_a, u_a, alpha_a = 0.0, 0.0, 0.0, z[a], u[a], alpha[a]
-            for b in range(_padded(a + 1)):
-                rest, gap = row[b] / (1 + weight * value[b]), z[b] - z_a
-                pull = rest * slope[b] * gap
-                k0, k1, k2 = pull * gap, rest * value[b], pull * (u[b] - u_a)
-                v0, v1, v2 = v0 + k0 * alpha[b], v1 + k1 * alpha[b], v2 + k2 * alpha[b]
-                t0, t1, t2 = t0 + k0 * inverse[b], t1 + k1 * inverse[b], t2 + k2 * inverse[b]
-                for_length[b] += k0 * alpha_a
-                for_weight[b] += k1 * alpha_a
-                for_warp[b] += k2 * alpha_a
-            for_length[a] += v0
-            for_weight[a] += v1
-            for_warp[a] += v2
-            end += _padded(a + 1)
-        for k in range(3 if len(on.moved) else 2):
-            place = (at + c, at + d + c, on.input_warps + c)[k]
-            add(on.products[place], weight, sums[k])
-            on.traces[place] += 2 * weight * (t0, t1, t2)[k]
+        z, u, weight, sums, traces = Z[c], shifts[c], term.weights[c], np.zeros((3, n)), np.zeros(3)
+        for end in range(n, 0, -WIDTH):
+            b = max(end - WIDTH, 0)
+            s0 = s1 = s2 = t0 = t1 = t2 = zeros()
+            for a in range(end):
+                gap = load(z, b) - z[a]
+                k, slope = correlation(gap, False, term.code)
+                rest = load(whole[a, :end], b) / (1 + weight * k)
+                pull = rest * slope * gap
+                k0, k1, k2 = pull * gap, rest * k, pull * (load(u, b) - u[a])
+                s0, s1, s2 = s0 + k0 * alpha[a], s1 + k1 * alpha[a], s2 + k2 * alpha[a]
+                inverse, alphas = load(P[a], b), load(alpha, b)
+                t0, t1, t2 = t0 + k0 * inverse, t1 + k1 * inverse, t2 + k2 * inverse
+                sums[0, a] += summed(k0 * alphas)
+                sums[1, a] += summed(k1 * alphas)
+                sums[2, a] += summed(k2 * alphas)
+            for j in range(3):
+                store(sums[j], b, load(sums[j], b) + (s0, s1, s2)[j])
+                traces[j] += summed((t0, t1, t2)[j])
+        for j in range(3 if len(on.moved) else 2):
+            place = (at + c, at + d + c, on.input_warps + c)[j]
+            add(on.products[place], weight, sums[j])
+            on.traces[place] += 2 * weight * traces[j]
