@@ -97,7 +97,7 @@ def test_interpolation_agrees_with_scipy(shape):
     rng = np.random.default_rng(0)
     values, unit = rng.random(shape), rng.uniform(-0.2, 1.2, (50, len(shape)))
     direct = map_coordinates(values, (unit * np.add(shape, -1)).T, order=1, mode="nearest")
-    np.testing.assert_allclose(interpolated(values, unit), direct, atol=1e-12)
+    np.testing.assert_allclose(interpolated(values[None], unit[None])[0], direct, atol=1e-12)
 
 
 @pytest.mark.parametrize("axes", [1, 2, 3])
@@ -107,7 +107,7 @@ def test_a_deformation_and_its_inverse_agree(axes):
     runs = Deformations(still.knots, rng.normal(still.parameters, 0.1))
     cells = rng.random((30, axes))
     for run, points in enumerate(runs.preimages(cells)):
-        np.testing.assert_allclose([*runs.images(points)][run], cells, atol=1e-9)
+        np.testing.assert_allclose(runs.images(points)[run], cells, atol=1e-9)
 
 
 @pytest.mark.parametrize("simulator", [pulse, front, spot])

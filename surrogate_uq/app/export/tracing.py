@@ -47,22 +47,26 @@ def _fill_sums(A: Any, alpha: Any, B: Any, weights: Any, code: int, out: Any) ->
     out[0] = alpha @ _kernel(A, B, weights, code)
 
 
+def _extended(x: Any) -> Any:
+    """With the end segments 1,000 times as long, since `interp` does not extrapolate."""
+    return numpy.concatenate([x[:1] + 1e3 * (x[0] - x[1]), x, x[-1:] + 1e3 * (x[-1] - x[-2])])
+
+
 def _deform(components: Any, _: Any, places: Any, motion: Any, knots: Any, *grid: Any) -> None:
-    counts, frame, table, cells, out = grid
+    counts, nodes, table, cells, out = grid
     module, (axes, K) = _copy(f"{_SURROGATES}.fields.deformation"), knots.shape
     moving, shaping = components[0, places[: len(motion) - 1]], places[len(motion) - 1 :]
     own = Symbolic(motion[0] + moving @ motion[1:]).reshape(axes, -1)
     module._order(own, knots)
-    nodes, sides = table[:, 0] + table[:, 1:] @ components[0, shaping], []
+    values, sides = table[:, 0] + table[:, 1:] @ components[0, shaping], []
     for d in range(axes):
-        t = cells[:, d] - (np.delete(cells, d, 1) - 0.5) @ own[d, K:]
-        u = numpy.interp(t, module._extended(own[d, :K]), module._extended(knots[d]))
-        u = (u - frame[0, d]) * frame[1, d]
+        t = cells[d] - (np.delete(cells, d, 0).T - 0.5) @ own[d, K:]
+        u = numpy.interp(t, _extended(own[d, :K]), _extended(nodes[d]))
         u = numpy.where(u > 0, np.minimum(u, counts[d] - 1), 0)
         below, stride = np.minimum(np.floor(u), counts[d] - 2), counts[d + 1 :].prod()
         sides.append([(below * stride, 1 - (u - below)), ((below + 1) * stride, u - below)])
     out[0, 0] = sum(
-        apply("take", sum(index), nodes) * Symbolic(shares).prod(0)
+        apply("take", sum(index), values) * Symbolic(shares).prod(0)
         for index, shares in (zip(*corner) for corner in product(*sides))
     )
 
@@ -78,7 +82,7 @@ _ARRAY_FORMS: dict[str, dict[str, Any]] = {
 }
 
 _SIMD = SimpleNamespace(  # with vectors of one element
-    **dict.fromkeys(("Vector", "workspace", "get", "put")),
+    **dict.fromkeys(("Vector", "workspace", "get", "put", "summed")),
     WIDTH=1,
     zeros=float,
     load=getitem,

@@ -15,9 +15,11 @@ from ..chaos.polynomials import Polynomials
 from ..data.table import RunTable
 from ..gaussian import fitting as gaussian
 from ..gaussian.fitting import Specification, Tuned
+from ..gaussian.hyperparameters import Hyperparameters
+from ..gaussian.posterior import LinearTrend
 from ..member import Member
 from ..mlp.network import Training, fit_ensemble
-from ..warps import OutputWarp, log_floors
+from ..warps import Coordinates, OutputWarp, log_floors
 
 _FLEXIBLE = Specification(
     "cauchy", "squared_exponential", log_inputs=True, warp_inputs=True, output="power"
@@ -103,10 +105,14 @@ class _Tuner:
         self.table = table
         self.subset = table.at_most(min(max(300, 15 * table.X.shape[1]), gaussian.TUNING_RUNS))
         self.process = cache(self._process)
+        self.coordinates = cache(partial(Coordinates.of, table))
+
+    def _start(self, model: Specification) -> tuple[Hyperparameters, LinearTrend]:
+        return gaussian.start(model, self.table, self.coordinates(logs=model.log_inputs))
 
     def _process(self, model: Specification, ridges: str) -> Tuned:
         if not ridges:
-            settings, trend = gaussian.start(model, self.table)
+            settings, trend = self._start(model)
             return gaussian.tune(settings, trend, self.subset, shrinkage=model.shrinkage)
         base = self.process(model, "")
         settings = gaussian.with_ridges(base, self.subset, ridges)
@@ -115,7 +121,7 @@ class _Tuner:
     def on_chaos(self, model: Specification, basis: Basis) -> Tuned:
         """A process whose trend is an expansion's heaviest terms."""
         trend = replace(basis, indices=basis.indices[: len(self.subset) // 3])
-        return gaussian.tune(gaussian.start(model, self.table)[0], trend, self.subset)
+        return gaussian.tune(self._start(model)[0], trend, self.subset)
 
     def completed(self, tuned: Tuned) -> Tuned:
         """From the optimum on the subset to that on all runs."""

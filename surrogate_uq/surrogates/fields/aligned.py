@@ -77,15 +77,15 @@ class AlignedModes:
         shape, width = (components if errors is None else errors).shape[:-1], components.shape[-1]
         rows = np.ascontiguousarray(components).reshape(-1, width)
         moves = np.empty((1, 0, 0)) if errors is None else np.ascontiguousarray(errors)
-        counts, points = np.array(self.template.shape), np.ascontiguousarray(self.cells[cells])
-        frame = np.array([self.template.low, (counts - 1) / self.template.span])
-        out = np.empty((len(moves), len(rows), len(points)))
+        counts, points = np.array(self.template.shape), self.cells[cells].T.copy()
+        nodes = (self.template.unit(self.knots.T) * (counts - 1)).T.copy()
+        out = np.empty((len(moves), len(rows), points.shape[1]))
         levels = own[self._levels]
         own = np.delete(own, self._levels)
         table = self.table
         if errors is None and not rows[:, own[len(own) - self.truncated :]].any():
             own, table = own[: len(own) - self.truncated], self._fitted_table
-        deform(rows, moves, own, self.motion, self.knots, counts, frame, table, points, out)
+        deform(rows, moves, own, self.motion, self.knots, counts, nodes, table, points, out)
         for (side, band), k in zip(self.plateaus, levels):
             level = rows[:, k, None] + (0.0 if errors is None else moves[..., k, None])
             np.copyto(out, level, where=out > level - band if side > 0 else out < level + band)
@@ -95,7 +95,7 @@ class AlignedModes:
             out[..., places] = np.where(
                 abs(out[..., places] - value) < band, value, out[..., places]
             )
-        return out.reshape(*shape, len(points))
+        return out.reshape(*shape, points.shape[1])
 
     def decoded(self, components: Array) -> Array:
         """All cells, from its own components."""

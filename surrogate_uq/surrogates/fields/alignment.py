@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from ...core.arrays import Array
+from ...core.parallel import slices
 from ..data.field import Field
 from .deformation import Deformations, Template, interpolated, unit_cells
 from .reduction import low_rank
@@ -62,10 +63,11 @@ class Images:
         longest = max(k for k in range(2, most + 1) if sizes.clip(max=k).prod() <= most)
         shape = tuple(sizes.clip(max=longest))
         sigma, cells = (sizes / shape - 1) / 2, unit_cells(shape)
-        values = [
-            interpolated(gaussian_filter(y, sigma, mode="nearest"), cells) for y in self.values
-        ]
-        known = [interpolated(1.0 * own, cells) > 0.5 for own in self.known]
+        blurred = gaussian_filter(self.values, [0, *sigma], mode="nearest")
+        values, known = (
+            interpolated(blurred, cells[None]),
+            interpolated(self.known, cells[None]) > 0.5,
+        )
         return Images(np.reshape(values, (-1, *shape)), np.reshape(known, (-1, *shape)))
 
 
@@ -97,19 +99,22 @@ class Alignment:
         template = Template.of(runs, images.shape, fineness, most)
         nodes = template.nodes
         shapes, seen = np.empty((len(runs), len(nodes))), np.empty((len(runs), len(nodes)), bool)
-        for k, points in enumerate(runs.images(nodes)):
-            values, known = images.values[k], images.known[k]
-            shapes[k], seen[k] = interpolated(values, points), abs(points - 0.5).max(1) < 0.5 + 1e-9
+        for some in (blocks := slices(len(runs), nodes.size)):
+            points, known = runs[some].images(nodes), images.known[some]
+            shapes[some] = interpolated(images.values[some], points)
+            seen[some] = abs(points - 0.5).max(2) < 0.5 + 1e-9
             if not known.all():
-                seen[k] &= interpolated(1.0 * known, points) > 0.99
+                seen[some] &= interpolated(known, points) > 0.99
         weights = _weights(images, runs, template, fineness)
         for rank in ranks:
             shapes = low_rank(shapes, seen, min(rank, len(runs) // 3), weights, X)
-            for k, placed in enumerate(runs.images(nodes)):
-                values, known = images.values[k], images.known[k]
-                (points,) = runs[k : k + 1].preimages(images.cells)
-                residual = known * (values - template.at(shapes[k], points).reshape(images.shape))
-                shapes[k] += interpolated(residual, placed)
+            for some in blocks:
+                own, fitted = (
+                    images[some],
+                    template.at(shapes[some], runs[some].preimages(images.cells)),
+                )
+                residuals = own.known * (own.values - fitted.reshape(own.values.shape))
+                shapes[some] += interpolated(residuals, runs[some].images(nodes))
         return Alignment(template, shapes, seen, weights)
 
     def slopes(self, shapes: Array, points: Array) -> Array:
@@ -119,7 +124,7 @@ class Alignment:
             rises = np.gradient(
                 shapes.reshape(-1, *grid.shape), grid.span[d] / (size - 1), axis=d + 1
             )
-            slopes[..., d] = [grid.at(*pair) for pair in zip(rises, points)]
+            slopes[..., d] = grid.at(rises, points)
         return slopes
 
 

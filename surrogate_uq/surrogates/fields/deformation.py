@@ -8,16 +8,15 @@ through them. A point u of the template then lies at the t with
 The shears s let a map's features turn. A run's parameters are, for each axis, p and then s.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.arrays import Array
 from ..compiling import compiled
+from ..simd import WIDTH, get, load, store, summed, zeros
 
 _LEAST_SLOPE = 0.1  # of g, which keeps it invertible
-_LONG = 1e3  # g goes on straight for so many of its end segments
 _MARGIN = 1.0  # of the grid's length: how far the template reaches past it at most
 
 
@@ -27,12 +26,16 @@ def unit_cells(shape: tuple[int, ...]) -> Array:
 
 
 def interpolated(values: Array, unit: Array) -> Array:
-    """A grid's `values` at the points `(..., axes)`; past its edge, those of the edge."""
-    points, table = np.ascontiguousarray(unit).reshape(-1, values.ndim), values.reshape(-1, 1)
-    counts, out = np.array(values.shape), np.empty(len(points))
-    frame = np.array([0 * counts, counts - 1.0])
-    _interpolate(np.ascontiguousarray(table), np.ones(1), counts, frame, points, out)
-    return out.reshape(unit.shape[:-1])
+    """`(runs, n)`: the grids `(runs, *grid)` at the points `(runs, n, axes)`, multilinearly.
+
+    One grid, or one set of points, serves every run. Past its edge a grid has the edge's values.
+    """
+    counts, out = np.array(values.shape[1:]), np.empty((max(len(values), len(unit)), unit.shape[1]))
+    flat = np.require(values.reshape(len(values), -1, 1), float, ["C", "W"])
+    _interpolate_each(
+        flat, counts, np.multiply(unit.swapaxes(1, 2), counts[:, None] - 1, order="C"), out
+    )
+    return out
 
 
 @dataclass(frozen=True)
@@ -61,32 +64,35 @@ class Deformations:
 
     def preimages(self, cells: Array) -> Array:
         """`(runs, cells, axes)`: the template's point at each cell."""
-        out = np.empty((len(self), *cells.shape))
-        _preimages(self._by_axis(), self.knots, cells, out)
-        return out
+        return _inverted(self._by_axis(), np.tile(self.knots, (len(self), 1, 1)), cells)
 
-    def _stretched(self, own: Array, points: Array) -> Array:
-        """g of one run, at the points `(n, axes)`."""
-        axes = zip(points.T, self.knots, own[:, : self.knots.shape[1]])
-        return np.transpose([np.interp(u, _extended(k), _extended(p)) for u, k, p in axes])
+    def _stretched(self, points: Array) -> tuple[Array, Array]:
+        """Each run's g at the points `(n, axes)`, and its shears. g inverts the reverse map."""
+        positions, shears = np.split(self._by_axis(), [self.knots.shape[1]], axis=2)
+        reverse = Deformations.identity(self.knots, len(self))._by_axis()
+        return _inverted(reverse, positions.copy(), points), shears
 
-    def images(self, points: Array) -> Iterator[Array]:
-        """Where the template's points `(n, axes)` lie, for one run after another."""
-        runs, (axes, K) = self._by_axis(), self.knots.shape
-        unsheared = np.tile(np.eye(axes), (len(runs), 1, 1))
-        unsheared[unsheared == 0] = -runs[..., K:].ravel()
-        for own, shear in zip(runs, np.linalg.pinv(unsheared)):
-            yield (self._stretched(own, points) - 0.5) @ shear.T + 0.5
+    def images(self, points: Array) -> Array:
+        """`(runs, n, axes)`: where the template's points `(n, axes)` lie."""
+        stretched, shears = self._stretched(points)
+        if not shears.size:
+            return stretched
+        unsheared = np.tile(np.eye(len(self.knots)), (len(self), 1, 1))
+        unsheared[unsheared == 0] = -shears.ravel()
+        return np.asarray((stretched - 0.5) @ np.linalg.pinv(unsheared).swapaxes(1, 2) + 0.5)
 
     def with_knots(self, knots: Array) -> "Deformations":
         """The same deformations, as nearly as other knots allow."""
-        K = self.knots.shape[1]
-        moved = [np.c_[self._stretched(own, knots.T).T, own[:, K:]] for own in self._by_axis()]
-        return Deformations(knots, np.reshape(moved, (len(self), -1)))
+        positions, shears = self._stretched(knots.T)
+        return Deformations(
+            knots, np.dstack([positions.swapaxes(1, 2), shears]).reshape(len(self), -1)
+        )
 
 
-def _extended(x: Array) -> Array:
-    return np.concatenate([x[:1] + _LONG * (x[0] - x[1]), x, x[-1:] + _LONG * (x[-1] - x[-2])])
+def _inverted(runs: Array, knots: Array, cells: Array) -> Array:
+    out = np.empty((len(runs), *cells.T.shape))
+    _preimages(runs, knots, cells.T.copy(), out)
+    return out.swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -116,8 +122,8 @@ class Template:
         return np.asarray((points - self.low) / self.span)
 
     def at(self, values: Array, points: Array) -> Array:
-        """The nodes' flat `values` at the points `(..., axes)`."""
-        return interpolated(values.reshape(self.shape), self.unit(points))
+        """`interpolated` for flat `values` of the nodes: each run's, or one for all."""
+        return interpolated(values.reshape(-1, *self.shape), self.unit(points))
 
 
 @compiled(inner=True, allocates=False)
@@ -133,55 +139,68 @@ def _order(own: Array, knots: Array) -> None:
             own[d, k] = min(own[d, k], own[d, k + 1] - gap)
 
 
-@compiled(inner=True, allocates=False)
+@compiled(finite=False, inner=True, allocates=False)
 def _preimage(own: Array, knots: Array, cells: Array, out: Array) -> None:
-    axes, K = knots.shape
+    """Of the `cells` `(axes, n)`. Each segment adds its rise; the first and last have no end."""
+    (axes, K), n = knots.shape, cells.shape[1]
     for d in range(axes):
-        k = 0  # the segment, which is mostly that of the cell before
-        for cell in range(len(cells)):
-            t = cells[cell, d]
+        for at in range(0, n, WIDTH):
+            t, u = load(cells[d], at), zeros() + knots[d, 0]
             for e in range(axes - 1):
-                t -= own[d, K + e] * (cells[cell, e + (e >= d)] - 0.5)
-            while k < K - 2 and t > own[d, k + 1]:
-                k += 1
-            while k > 0 and t < own[d, k]:
-                k -= 1
-            share = (t - own[d, k]) / (own[d, k + 1] - own[d, k])
-            out[cell, d] = knots[d, k] + share * (knots[d, k + 1] - knots[d, k])
+                t -= own[d, K + e] * (load(cells[e + (e >= d)], at) - 0.5)
+            for k in range(K - 1):
+                low, high = own[d, k], own[d, k + 1]
+                inside = min(max(t, low if k else -np.inf), high if k < K - 2 else np.inf)
+                u += (inside - low) * ((knots[d, k + 1] - knots[d, k]) / (high - low))
+            store(out[d], at, u)
 
 
-@compiled(reorder=True, finite=False, allocates=False)
+@compiled(finite=False, inner=True, allocates=False)
 def _interpolate(
-    table: Array, weights: Array, counts: Array, frame: Array, points: Array, out: Array
+    table: Array, weights: Array, counts: Array, points: Array, work: Array, out: Array
 ) -> None:
-    """`table @ weights` multilinearly. `frame` has the grid's origin and its nodes per length."""
-    last = len(counts) - 1
-    for point in range(len(points)):
-        below, along = _place(points[point, last], frame, counts, last)
-        total = 0.0
-        for corner in range(1 << last):  # each is an edge along the last axis
-            node, stride, share = below, counts[last], 1.0
-            for d in range(last - 1, -1, -1):
-                start, part = _place(points[point, d], frame, counts, d)
-                up = (corner >> d) & 1
-                node, stride = node + (start + up) * stride, stride * counts[d]
-                share *= part if up else 1 - part
-            first, value = np.uint64(node), 0.0  # unsigned, so that no index is wrapped around
-            second = first + np.uint64(1)
-            for k in range(len(weights)):
-                low = table[first, k]
-                value += weights[k] * (low + along * (table[second, k] - low))
-            total += share * value
-        out[point] = total
+    """`table @ w` at `points` `(axes, n)` whose coordinates count nodes.
+
+    Two nodes' rows lie side by side in the flat `table`, and are read as one. `weights` has
+    [w, 0] and [-w, w], each padded with zeros to whole vectors.
+    """
+    last, width, vectors = len(counts) - 1, table.shape[1], weights.shape[1] // WIDTH
+    starts, shares, alongs = work[0], work[1], work[2]
+    for i in range(len(out)):
+        out[i] = 0.0
+    for corner in range(1 << last):  # each is an edge along the last axis
+        for i in range(len(out)):
+            starts[i], shares[i] = 0.0, 1.0
+        for d in range(last + 1):
+            up, top = (corner >> d) & 1, counts[d] - 1.0
+            for i in range(len(out)):
+                u = min(points[d, i], top) if points[d, i] > 0 else 0.0  # NaN goes to node 0
+                below = min(np.floor(u), top - 1)
+                starts[i], alongs[i] = starts[i] * (top + 1) + below + up, u - below
+            for i in range(len(out) if d < last else 0):
+                shares[i] *= alongs[i] if up else 1 - alongs[i]
+        for k in range(vectors):
+            own, rise = get(weights, k), get(weights, vectors + k)
+            for i in range(len(out)):
+                rows = load(table, int(starts[i]) * width + k * WIDTH)
+                out[i] += shares[i] * summed(rows * (own + alongs[i] * rise))
 
 
-@compiled(reorder=True, finite=False, inner=True, allocates=False)
-def _place(x: float, frame: Array, counts: Array, d: int) -> tuple[int, float]:
-    """The node below a coordinate, and the share of the way to the next. NaN goes to the first."""
-    u = (x - frame[0, d]) * frame[1, d]
-    u = min(u, counts[d] - 1.0) if u > 0 else 0.0
-    below = min(int(u), counts[d] - 2)
-    return below, u - below
+@compiled(inner=True)
+def _first_column(width: int) -> Array:
+    """`weights` for w = [1, 0, 0, ...]."""
+    weights = np.zeros((2, (2 * width + WIDTH - 1) // WIDTH * WIDTH))
+    weights[0, 0], weights[1, 0], weights[1, width] = 1.0, -1.0, 1.0
+    return weights
+
+
+@compiled(finite=False)
+def _interpolate_each(values: Array, counts: Array, points: Array, out: Array) -> None:
+    weights, work = _first_column(1), np.empty((3, out.shape[1]))
+    for run in range(len(out)):
+        _interpolate(
+            values[run % len(values)], weights, counts, points[run % len(points)], work, out[run]
+        )
 
 
 @compiled(allocates=False)
@@ -193,10 +212,10 @@ def _order_each(runs: Array, knots: Array) -> None:
 @compiled(allocates=False)
 def _preimages(runs: Array, knots: Array, cells: Array, out: Array) -> None:
     for run, own in enumerate(runs):
-        _preimage(own, knots, cells, out[run])
+        _preimage(own, knots[run], cells, out[run])
 
 
-@compiled(reorder=True, finite=False)
+@compiled(finite=False)
 def deform(
     components: Array,
     errors: Array,
@@ -204,7 +223,7 @@ def deform(
     motion: Array,
     knots: Array,
     counts: Array,
-    frame: Array,
+    nodes: Array,
     table: Array,
     cells: Array,
     out: Array,
@@ -212,11 +231,12 @@ def deform(
     """`out[draw, row, cell]`: the template at the cell's preimage, interpolated multilinearly.
 
     The components in `places`, plus their `errors`, weigh first the rows of `motion` and then the
-    columns of `table`. The first row and column are the means.
+    columns of `table`. The first row and column are the means. `nodes` are the `knots`, counted in
+    the table's nodes.
     """
     axes, moving = len(knots), len(motion) - 1
-    flat, weights = np.empty(motion.shape[1]), np.ones(table.shape[1])
-    own, points = flat.reshape(axes, -1), np.empty(cells.shape)
+    flat, weights = np.empty(motion.shape[1]), _first_column(table.shape[1])
+    own, points, work = flat.reshape(axes, -1), np.empty(cells.shape), np.empty((3, out.shape[2]))
     for draw in range(len(out)):
         for row in range(len(components)):
             for j in range(len(flat)):
@@ -227,7 +247,9 @@ def deform(
                     for j in range(len(flat)):
                         flat[j] += value * motion[k + 1, j]
                 else:
-                    weights[k - moving + 1] = value
+                    j = k - moving + 1
+                    weights[0, j], weights[1, j] = value, -value
+                    weights[1, table.shape[1] + j] = value
             _order(own, knots)
-            _preimage(own, knots, cells, points)
-            _interpolate(table, weights, counts, frame, points, out[draw, row])
+            _preimage(own, nodes, cells, points)
+            _interpolate(table, weights, counts, points, work, out[draw, row])

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.parallel import slices
 from ...core.progress import stage
 from ..blend import Blend
 from ..constant import is_constant
@@ -136,8 +137,10 @@ def _aligned(runs: FieldRuns, images: Images, registration: Registration) -> Fie
     residuals -= runs.Y
     squares, nodes = _mean_squares(residuals), template.nodes
     residuals = Images.of(runs.field, residuals).values
-    pulled = map(interpolated, residuals, moved.images(nodes))
-    residuals = np.fromiter(pulled, np.dtype((float, len(nodes))), len(moved))
+    blocks = slices(len(moved), nodes.size)
+    residuals = np.vstack(
+        [interpolated(residuals[some], moved[some].images(nodes)) for some in blocks]
+    )
     residuals *= np.sqrt(squares.sum() / (_mean_squares(residuals) @ weights or 1.0))
     residuals *= _optimism(len(residuals), len(others))
     errors = truncation_modes(residuals, runs.noise.mean(), weights)

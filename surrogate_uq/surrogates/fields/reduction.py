@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.parallel import slices
 from ..constant import is_constant
 from ..data.field import Field
 from ..data.replicates import variance
@@ -86,9 +87,14 @@ def low_rank(
     expected = 0 * found.scores if X is None else leave_one_out(X, found.scores)
     spreads = np.sqrt(np.mean((found.scores - expected) ** 2, axis=0))
     modes, prior = found.modes * spreads[:, None], noise * np.eye(len(spreads))
-    for run, own in enumerate(known):
-        seen, gap = modes * (own * weights), values[run] - found.values(expected[run])
-        expected[run] += spreads * np.linalg.solve(seen @ modes.T + prior, seen @ gap)
+    for some in slices(len(values), modes.size):
+        seen, gaps = (
+            modes * (known[some] * weights)[:, None],
+            values[some] - found.values(expected[some]),
+        )
+        expected[some] += (
+            spreads * np.linalg.solve(seen @ modes.T + prior, seen @ gaps[..., None])[..., 0]
+        )
     return found.values(expected)
 
 

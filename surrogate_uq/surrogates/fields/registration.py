@@ -288,8 +288,8 @@ def _screened(X: Array, images: Images, runs: Deformations, unaligned: float) ->
     moves, scores = np.hsplit(held, [len(motion.modes)])
 
     def error(moved: Deformations) -> float:
-        pairs = zip(shape.values(scores), moved.preimages(images.cells))
-        return _error(images, np.array([aligned.template.at(*pair) for pair in pairs])) / unaligned
+        fitted = aligned.template.at(shape.values(scores), moved.preimages(images.cells))
+        return _error(images, fitted) / unaligned
 
     whole = error(Deformations(runs.knots, motion.values(moves)))
     return Registration(runs, root, whole, float(np.hypot(_PLACE_ERROR * whole, error(some))))

@@ -32,7 +32,7 @@ def matches(X: Array, images: Images, moving: Array) -> Iterator[Deformations]:
     Y = known * (Y - np.average(Y, 1, known + 1e-300, keepdims=True))
     sizes = (Y**2).sum(1)
     references = np.argsort(sizes)[(len(X) * np.linspace(0.3, 0.9, _REFERENCES)).astype(int)]
-    misfits = [_misfits(Y, known, interpolated(images.values[k], points)) for k in references]
+    misfits = [_misfits(Y, known, interpolated(images.values[[k]], points)) for k in references]
     for misfit in sorted(misfits, key=lambda each: each.min(1).sum()):
         yield candidates[_chosen(X, misfit, sizes, unit)]
 

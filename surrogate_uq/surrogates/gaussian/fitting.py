@@ -74,9 +74,11 @@ class Tuned:
         return tune(self.settings, self.trend, table, steps, self.shrinkage)
 
 
-def start(model: Specification, table: RunTable) -> tuple[Hyperparameters, LinearTrend]:
-    """Neutral hyperparameters, and the trend."""
-    coordinates = Coordinates.of(table, logs=model.log_inputs)
+def start(
+    model: Specification, table: RunTable, coordinates: Coordinates | None = None
+) -> tuple[Hyperparameters, LinearTrend]:
+    """Neutral hyperparameters, and the trend. Give the model's `coordinates` if they are known."""
+    coordinates = coordinates or Coordinates.of(table, logs=model.log_inputs)
     d, inverse_length = len(coordinates.source), 1.0 if model.short_start else 0.5
     radial = Kernel.radial(model.radial, d, inverse_length)
     kernels: tuple[Kernel, ...] = (EnvelopedKernel.around(radial) if model.envelope else radial,)
