@@ -4,13 +4,14 @@ numba vectorises only an innermost loop, so a formula with a sum inside would pa
 each step. LLVM splits this type into the vectors that the processor has. An element's result does
 not depend on the width, or on its neighbours.
 
-`+ - * /`, `min`, `max`, `abs`, `np.sqrt` and `np.copysign` take vectors, or a vector and a number.
+`+ - * /`, `min`, `max`, `abs`, `math.sqrt` and `math.copysign` take vectors, or a vector and a
+number.
 """
 
 import operator
 from collections.abc import Callable
 from functools import partial
-from math import factorial, log
+from math import copysign, factorial, log, sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -107,8 +108,8 @@ for _name in ("add", "sub", "mul", "truediv"):
 _define(min, partial(_extreme, "<"))
 _define(max, partial(_extreme, ">"))
 _define(abs, partial(_llvm, "fabs"), 1)
-_define(np.sqrt, partial(_llvm, "sqrt"), 1)
-_define(np.copysign, partial(_llvm, "copysign"))
+_define(sqrt, partial(_llvm, "sqrt"), 1)
+_define(copysign, partial(_llvm, "copysign"))
 _define(_scaled, _times_power)
 _define(_exponent, _exponent_of, 1)
 

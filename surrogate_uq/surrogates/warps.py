@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import copysign
 
 import numpy as np
 
@@ -109,7 +110,7 @@ def _fill_inverse(
             size = max(abs(base), 1e-300)
             lost = max(shift, -2 - shift) - (size - 1)  # the digits that rounding took from `size`
             t = (log_ratio(size, 1.0) + lost / max(size, 1)) * (1 / power)
-        ratio = np.copysign(exp(min(max(t, -700.0), 300.0), 1.0), base)
+        ratio = copysign(exp(min(max(t, -700.0), 300.0), 1.0), base)
         store(out, at, pivot * (ratio + max(v - top, 0) * slope))
 
 

@@ -73,7 +73,8 @@ def _deform(components: Any, _: Any, places: Any, motion: Any, knots: Any, *grid
 
 _ARRAY_FORMS: dict[str, dict[str, Any]] = {
     "compiling": {"compiled": lambda **_: lambda function: function},
-    "gaussian.loops": {"fill_matrix": _fill_matrix, "fill_sums": _fill_sums},
+    "gaussian.loops": {"fill_matrix": _fill_matrix, "fill_sums": _fill_sums, "sqrt": np.sqrt},
+    "warps": {"copysign": np.copysign},
     "gaussian.substitution": {
         "whiten_in_place": lambda lower, b: Symbolic(TAPE.get().solve(lower, Symbolic(b).data))
     },

@@ -4,9 +4,8 @@ A correlation function k takes the squared scaled distance q = r², and is picke
 (Rasmussen and Williams 2006, section 4.2.1).
 """
 
+from math import sqrt
 from typing import NamedTuple
-
-import numpy as np
 
 from ...core.arrays import Array
 from ..compiling import compiled
@@ -72,7 +71,7 @@ def correlation(x: Vector, squared: bool, code: int) -> tuple[Vector, Vector]:
     if code == SQUARED_EXPONENTIAL:
         k = exp(min(q, 2 * _MOST_DECAY), -0.5)
         return k, -1 * k
-    s = min((np.sqrt(x) if squared else abs(x)) * np.sqrt(float(code)), _MOST_DECAY)
+    s = min((sqrt(x) if squared else abs(x)) * sqrt(code), _MOST_DECAY)
     decay = exp(s, -1.0)
     if code == EXPONENTIAL:
         return decay, -1 * decay / (s + 1e-9)
