@@ -51,7 +51,6 @@ _PROCESSES: tuple[tuple[Specification, tuple[str, ...]], ...] = (
     (Specification("squared_exponential", envelope=True, short_start=True), ()),
 )
 _ROUNDING = 1e-11
-_PRICE = 2.0  # of an effective hyperparameter, in log evidence
 
 
 @dataclass(frozen=True)
@@ -160,8 +159,7 @@ class Portfolio:
     def processes(self) -> list[ScreenedModel]:
         table = self.table
         models: dict[Specification, tuple[str, ...]] = {}
-        varying = np.count_nonzero(np.ptp(table.X, axis=0))
-        oblique = table.allows_linear_trend and not self.minor and varying > 1
+        oblique = table.allows_ridges and not self.minor
         for model, ridges in _PROCESSES[: 2 if self.minor else None]:
             plain = not self.can_warp or (model.output == "power" and table.noise.any())
             model = replace(
@@ -193,7 +191,7 @@ class Portfolio:
         def candidate(form: str) -> ScreenedModel:
             tuned = self.whole.process(model, form)
             found = self._candidate(tuned, lambda fold: self.folds[fold].process(model, form))
-            loss = None if model.linear_trend else tuned.loss + _PRICE * tuned.n_effective
+            loss = None if model.linear_trend else tuned.evidence_loss
             return replace(found, baseline=_is_baseline(model) and not form, loss=loss)
 
         return list(map(candidate, ("", *ridges)))

@@ -54,6 +54,11 @@ class RunTable:
         """Whether there are three runs for each coefficient of a linear trend."""
         return bool(len(self) >= 3 * (self.X.shape[1] + self.levels.sum() + 1))
 
+    @property
+    def allows_ridges(self) -> bool:
+        """Whether there are oblique directions, and runs enough to find one."""
+        return self.allows_linear_trend and np.count_nonzero(np.ptp(self.X, axis=0)) > 1
+
     @cached_property
     def rare_values(self) -> list[float]:
         """Each input's 1e-5 quantile, where the distributions are known."""

@@ -22,6 +22,7 @@ MOST_RUNS = 6000  # the covariance matrix grows with their square, and its facto
 TUNING_RUNS = 600  # more runs barely move the hyperparameters
 # Runs per effective hyperparameter, from which a fold's search starts at the whole table's optimum.
 _AMPLE_RUNS = 10
+_PRICE = 2.0  # of an effective hyperparameter, in log evidence
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Tuned:
     loss: float
     n_effective: float
     shrinkage: float = 1.0
+
+    @property
+    def evidence_loss(self) -> float:
+        """About the negative log evidence. It compares only processes with the same trend."""
+        return self.loss + _PRICE * self.n_effective
 
     def moved(self, table: RunTable, steps: int) -> "Tuned":
         """A few steps towards the optimum of other runs."""

@@ -11,7 +11,16 @@ from ..base import Surrogate
 from ..blend import Blend
 from ..data.table import RunTable
 from ..warps import OutputWarp
-from .fitting import MOST_RUNS, TUNING_RUNS, Specification, Tuned, fit_process, start, tune
+from .fitting import (
+    MOST_RUNS,
+    TUNING_RUNS,
+    Specification,
+    Tuned,
+    fit_process,
+    start,
+    tune,
+    with_ridges,
+)
 from .gradients import with_gradients
 from .kernels import CORRELATIONS
 
@@ -99,12 +108,19 @@ class GaussianProcessSurrogate(Surrogate):
         )
         if model.linear_trend and (least := len(start(model, table)[1].kept) + 2) > len(table):
             raise ValueError(f'trend="linear" needs {least} runs, got {len(table)}.')
-        search = partial(_search, model, correlations[1:])
+        ridge = self.kernel == "auto" and table.allows_ridges and not minor
+        search = partial(_search, model, correlations[1:], ridge)
         return Blend.of(table, [fit_process(search, table, self.n_jobs)])
 
 
-def _search(model: Specification, alternatives: tuple[str, ...], table: RunTable) -> Tuned:
-    """The most probable hyperparameters, under the model's correlation or an alternative."""
+def _search(
+    model: Specification, alternatives: tuple[str, ...], ridge: bool, table: RunTable
+) -> Tuned:
+    """The most probable hyperparameters, under the model's correlation or an alternative.
+
+    A `ridge` is added where the evidence favours it. Without one, a cliff that runs obliquely to
+    the inputs is rounded off, and its error is understated.
+    """
     settings, trend = start(model, table)
     # A subset of the runs gives good starting values at a fraction of the cost.
     subset = table.at_most(max(_SUBSET_RUNS, 10 * len(settings.coordinates.source)))
@@ -121,6 +137,10 @@ def _search(model: Specification, alternatives: tuple[str, ...], table: RunTable
             best = min(
                 best, tune(other.settings, trend, table, steps=10), key=lambda tuned: tuned.loss
             )
+    if ridge:
+        other = tune(with_ridges(best, table, "one"), trend, table, steps=3)
+        if other.evidence_loss < best.evidence_loss:
+            best = tune(other.settings, trend, table, steps=25)
     return best
 
 
