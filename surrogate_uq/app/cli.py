@@ -203,7 +203,7 @@ def run(study: "Study", n: int | None, jobs: int | None, **options: Any) -> None
     """
     from ..simulation.ledger import SimulatorError
     from .study.refining import has_tolerance, refine_study
-    from .study.running import Placement, advice_on_failures, run_study, status_text
+    from .study.running import Placement, run_study, status_text
 
     _warn(study.assumed)
     try:
@@ -220,7 +220,7 @@ def run(study: "Study", n: int | None, jobs: int | None, **options: Any) -> None
     except KeyboardInterrupt:
         say("Stopped. The finished runs are kept, and the same command goes on from them.")
         sys.exit(130)
-    click.echo("\n".join([status_text(study), *advice_on_failures(study)]))
+    click.echo(status_text(study))
     if not len(runs):
         raise click.ClickException("No run succeeded.")
 

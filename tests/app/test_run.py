@@ -266,12 +266,6 @@ def test_a_fill_value_counts_as_failed_unless_it_is_called_real(cli, write, call
     said = cli("run study.toml -n 16").stdout
     assert "count as failed" in said and "holds -9999" in said and "missing=[] keeps it" in said
     assert analysed()["outputs"]["y"]["mean"]["value"] == pytest.approx(10, abs=0.1)
+    assert "count as failed" in cli("status study.toml").stdout
     write(STUDY, {COMMAND: f"{COMMAND}\nmissing = []"})
-    assert "count as failed" not in cli("run study.toml").stdout
-
-
-def test_status_reads_no_outputs(cli, calls):
-    cli("run study.toml -n 4")
-    with closing(sqlite3.connect("study.sqlite")) as store, store:
-        store.execute("UPDATE runs SET outputs = 'not JSON'")
-    assert "4 succeeded, 0 failed" in cli("status study.toml").stdout
+    assert "count as failed" not in cli("status study.toml").stdout

@@ -192,10 +192,10 @@ def status_text(study: Study) -> str:
         lines += [f"    {line}" for line in stderr.strip().splitlines()[-3:]]
     if status.failed > _MOST_FAILURES:
         lines.append(f"  and {status.failed - _MOST_FAILURES} more.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *_advice_on_failures(study)])
 
 
-def advice_on_failures(study: Study) -> list[str]:
+def _advice_on_failures(study: Study) -> list[str]:
     """How to repeat the store's failed runs, and which of its other runs gave a fill value."""
     assert study.store is not None
     ended = stored_runs(study.store, missing=())
