@@ -28,6 +28,12 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         "The regressor's error is unknown, so there is no interval and no support check.",
         "Pass its training table as runs=(X, y).",
     ),
+    "uncarried_error": (
+        TrustWarning,
+        "The function predicts with a {subject}, whose error is not in the interval.",
+        "Only `predict` of this package's surrogates carries its error, and only on the thread "
+        "that runs the function. Use one of those, or pass the regressor itself with runs=(X, y).",
+    ),
     "aliasing": (
         TrustWarning,
         "The runs cannot show {effects}. The intervals allow for such effects of about the "

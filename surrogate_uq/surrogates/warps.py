@@ -227,7 +227,7 @@ class OutputWarp:
         power = self.power or 0.0
         ceiling = min(self.ceiling, 30 / abs(power)) if power else self.ceiling
         top, slope = box_cox(np.array(ceiling), power), np.exp(min((1 - power) * ceiling, 300.0))
-        return tuple(map(float, (self.pivot, self.scale, power, top, slope)))
+        return tuple(np.array([self.pivot, self.scale, power, top, slope]).tolist())
 
     def without_units(self, table: RunTable) -> tuple["OutputWarp", RunTable, float]:
         """A warp and a table with the same latent values in any units of y, and the unit."""

@@ -4,21 +4,14 @@ The user's own functions, classes and modules are followed; installed ones count
 """
 
 import ctypes
-import dis
-import functools
 import hashlib
-import importlib.util
 import logging
 import os
-import site
-import sys
-import sysconfig
 import warnings
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from types import FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,17 +19,8 @@ import pandas as pd
 from ...core.frames import as_pandas
 from ...inputs.joint import Inputs
 from ...inputs.marginal import Marginal
-from .digest import file_digest
+from .references import code_digest, code_of, is_own, members
 
-_INSTALLED = tuple(
-    os.path.join(folder, "")
-    for folder in [
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        str(Path(__file__).parents[2]),
-    ]
-)
 _PLAIN = (bool, int, float, complex, bytes, range, np.generic, type(None))
 # These differ from one process to the next, and say nothing of what the simulator computes.
 _VOLATILE = (np.random.RandomState, np.random.Generator, logging.Logger, type(os.environ))
@@ -132,9 +116,9 @@ class _Walk:
             return self._whole(name, sorted(value, key=repr))
         if isinstance(value, ModuleType):
             file = vars(value).get("__file__") or ".py"
-            return value.__name__ if file.endswith(".py") else _file(file, value.__name__)
+            return value.__name__ if file.endswith(".py") else code_digest(file, value.__name__)
         if isinstance(value, ctypes.CDLL):
-            return _file(str(value._name), Path(str(value._name)).name)
+            return code_digest(str(value._name), Path(str(value._name)).name)
         kind = type(value)
         if isinstance(value, _VOLATILE) or kind.__module__.partition(".")[0] in _IO_MODULES:
             return kind.__name__
@@ -157,10 +141,10 @@ class _Walk:
             for key in sorted(value):
                 self.visit(f"{name}[{key!r}]", value[key])
             return "mapping"
-        for suffix, member in _members(value):
+        for suffix, member in members(value):
             self.visit(f"{name}.{suffix}", member)
-        if isinstance(value, FunctionType) and _own(value):
-            return _code(value.__code__).digest
+        if isinstance(value, FunctionType) and is_own(value):
+            return code_of(value.__code__).digest
         if isinstance(value, FunctionType | type) or isinstance(
             getattr(value, "__name__", None), str
         ):
@@ -168,98 +152,3 @@ class _Walk:
         if not hasattr(value, "__dict__") and " at 0x" not in (text := repr(value)):
             return text
         return kind.__name__
-
-
-def _file(path: str, name: str) -> str:
-    """Code that cannot be walked: by its content where it is the user's, else by name."""
-    own = os.path.isfile(path) and not path.startswith(_INSTALLED)
-    return file_digest(Path(path)) if own else name
-
-
-def _own(thing: Any) -> bool:
-    """Whether a function, class or module is the user's, and not an installed one."""
-    if isinstance(thing, FunctionType):
-        file = thing.__code__.co_filename
-        return not file.startswith((*_INSTALLED, "<frozen"))
-    module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = getattr(module, "__file__", None) or ""
-    return bool(file) and not file.startswith(_INSTALLED)
-
-
-def _members(value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, FunctionType):
-        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or ()):
-            with suppress(ValueError):  # a variable that has no value yet
-                yield from _with_attributes(name, cell.cell_contents, value.__code__)
-        if _own(value):
-            yield "defaults", (value.__defaults__, value.__kwdefaults__)
-            for name in _code(value.__code__).imports:
-                with suppress(ImportError, ValueError):
-                    spec = importlib.util.find_spec(name)
-                    yield f"import {name}", _file((spec and spec.origin) or "", name)
-            for name in _code(value.__code__).globals:
-                if name in value.__globals__ and not name.startswith("__"):
-                    yield from _with_attributes(name, value.__globals__[name], value.__code__)
-    elif isinstance(value, MethodType):
-        yield from [("method", value.__func__), ("self", value.__self__)]
-    elif isinstance(value, functools.partial):
-        yield from [("func", value.func), ("args", value.args), ("keywords", value.keywords)]
-    elif isinstance(value, property):
-        yield "getter", value.fget
-    elif isinstance(value, type):
-        for base in filter(_own, reversed(value.__mro__)):
-            for name, member in vars(base).items():
-                if not name.startswith(("__", "_abc_")) or name in ("__call__", "__init__"):
-                    yield f"{base.__name__}.{name}", member
-    elif hasattr(value, "__wrapped__") and not _own(type(value)):  # numba, lru_cache, staticmethod
-        yield "wrapped", value.__wrapped__
-    else:
-        yield "class", type(value)
-        slots = [s for base in type(value).__mro__ for s in vars(base).get("__slots__", ())]
-        held = {slot: getattr(value, slot, None) for slot in slots if not slot.startswith("__")}
-        attributes = {**held, **getattr(value, "__dict__", {})}
-        yield from sorted(attributes.items(), key=lambda pair: pair[0])
-
-
-def _with_attributes(name: str, value: Any, code: CodeType) -> Iterator[tuple[str, Any]]:
-    """A variable and, for a module of the user's, those of its members that the code names."""
-    yield name, value
-    if isinstance(value, ModuleType) and _own(value) and name.count(".") < 4:
-        for attribute in _code(code).names:
-            if attribute in vars(value) and not attribute.startswith("__"):
-                yield from _with_attributes(f"{name}.{attribute}", vars(value)[attribute], code)
-
-
-class _Code(NamedTuple):
-    digest: str
-    globals: list[str]
-    imports: list[str]
-    names: list[str]
-
-
-@functools.lru_cache(maxsize=1024)
-def _code(code: CodeType) -> _Code:
-    """A digest of the instructions, without line numbers or docstring, and the names they use."""
-    steps, used, imports, names = [], set(), set(), set(code.co_names)
-    for step in dis.get_instructions(code):
-        argument = step.argval
-        if step.opcode in dis.hasconst and step.arg is not None:
-            argument = code.co_consts[step.arg]
-        if isinstance(argument, CodeType):
-            inner = _code(argument)
-            argument = inner.digest
-            used.update(inner.globals)
-            imports.update(inner.imports)
-            names.update(inner.names)
-        elif step.opname == "IMPORT_NAME":
-            imports.add(argument.partition(".")[0])
-        elif isinstance(argument, frozenset):
-            argument = sorted(map(repr, argument))
-        elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            used.add(argument)
-        steps.append((step.opname, argument))
-    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    digest = hashlib.sha256(repr((arguments, steps)).encode()).hexdigest()
-    return _Code(digest, sorted(used), sorted(imports), sorted(names))

@@ -57,7 +57,7 @@ class RunTable:
     @property
     def allows_ridges(self) -> bool:
         """Whether there are oblique directions, and runs enough to find one."""
-        return self.allows_linear_trend and np.count_nonzero(np.ptp(self.X, axis=0)) > 1
+        return self.allows_linear_trend and int(np.count_nonzero(np.ptp(self.X, axis=0))) > 1
 
     @cached_property
     def rare_values(self) -> list[float]:

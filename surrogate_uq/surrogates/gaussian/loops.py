@@ -101,7 +101,7 @@ def kernel(point: Array, others: Array, weights: Array, code: int) -> tuple[Vect
     for c in range(len(point)):
         gap = get(others, c) - point[c]
         total += gap * gap
-    return correlation(total, True, code)  # type: ignore[no-any-return]
+    return correlation(total, True, code)
 
 
 @compiled(inline=True)

@@ -3,20 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.multioutput import MultiOutputRegressor
 
 from ....inputs.joint import Inputs
 from ....surrogates.base import Surrogate
 from .base import Model
 from .composite import Function
 from .fitted import ForeignRegressor, OwnSurrogate
-from .route import see_through
+from .route import is_ours, see_through
 
 __all__ = ["Model", "as_model"]
-
-# These add no error of their own to that of the estimators inside.
-_WRAPPERS = (TransformedTargetRegressor, MultiOutputRegressor)
 
 
 def as_model(model: Any, inputs: Inputs, runs: Any, rng: np.random.Generator) -> Model:
@@ -25,15 +20,12 @@ def as_model(model: Any, inputs: Inputs, runs: Any, rng: np.random.Generator) ->
         raise TypeError(
             f"Expected a fitted model, got the class itself. Use {model.__name__}().fit(X, y)."
         )
-    last = see_through(model)[1]
-    if isinstance(last, Surrogate):
+    if isinstance(see_through(model)[1], Surrogate):
         return OwnSurrogate(model, inputs)
     if hasattr(model, "predict"):
         if runs is not None:
             return ForeignRegressor(model, inputs, runs, rng)
-        inner = see_through(getattr(last, "regressor", getattr(last, "estimator", None)))[1]
-        ours = isinstance(last, _WRAPPERS) and isinstance(inner, Surrogate)
-        return Function(model, inputs, error_known=ours)
+        return Function(model, inputs, error_known=is_ours(model))
     if callable(model):
         return Function(model, inputs)
     raise TypeError(

@@ -29,6 +29,7 @@ from ....surrogates.fields.grouping import SEPARATE_OUTPUTS
 from ....surrogates.support import Support
 from .additions import Additions
 from .base import Fit, Model, RowTest
+from .hidden import uncarried
 
 _DRAWN_VALUES = 2**23  # that are held at once
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
@@ -263,7 +264,11 @@ class Function(Model):
                 if outputs or not each.outputs:
                     place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__)
                     found.append(each.about(outputs).at(*place * (len(self.fits) > 1)))
-        return found if self.error_known else [Diagnostic("unknown_error")]
+        if not self.error_known:
+            return [Diagnostic("unknown_error")]
+        if names := uncarried(self.model, intercepted=bool(self.fits)):
+            found.append(Diagnostic("uncarried_error", subject=" and ".join(names)))
+        return found
 
     def unseen(self, points: Callable[[], Array]) -> Array:
         found = np.zeros(len(self.names))

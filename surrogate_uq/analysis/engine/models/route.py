@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from ....core.arrays import Array
@@ -11,6 +13,14 @@ from ....core.columns import positions
 from ....core.labels import array_values, is_numeric, label_positions, to_positions
 from ....inputs.joint import Inputs
 from ....surrogates.base import Surrogate
+
+
+def is_ours(regressor: Any) -> bool:
+    """Whether it is our surrogate, perhaps within wrappers that add no error of their own."""
+    last = see_through(regressor)[1]
+    if isinstance(last, TransformedTargetRegressor | MultiOutputRegressor):
+        last = see_through(getattr(last, "regressor", getattr(last, "estimator", None)))[1]
+    return isinstance(last, Surrogate)
 
 
 def see_through(model: Any) -> tuple[tuple[Any, ...], Any]:

@@ -1,0 +1,63 @@
+"""The regressors that a function predicts with, found from its code without running it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_regressor
+
+from ....simulation.storage.references import code_of, is_own, members
+from .route import is_ours
+
+_MOST_ITEMS, _MOST_VALUES = 100, 10_000  # of one container, and in all
+
+
+def uncarried(function: Any, *, intercepted: bool) -> list[str]:
+    """The class names of the regressors whose error a function's draws leave out.
+
+    Those are other libraries', and ours if it asks for their gradient or if no call of theirs was
+    `intercepted`, as when it is made on another thread.
+    """
+    names, found = _referred_to(function)
+    gradient = "predict_gradient" in names
+    if not (gradient or "predict" in names):
+        return []
+    lost = (each for each in found if gradient or not (intercepted and is_ours(each)))
+    return sorted({type(each).__name__ for each in lost})
+
+
+def _referred_to(function: Any) -> tuple[set[str], list[Any]]:
+    """The names in the user's code that a call may run, and the regressors that it can reach."""
+    names, seen, found = {"", "__call__"}, dict[int, Any](), []
+    waiting = [("", function)]
+    while len(seen) < _MOST_VALUES and (ready := [x for name, x in waiting if name in names]):
+        waiting = [pair for pair in waiting if pair[0] not in names]
+        for value in (x for x in ready if id(x) not in seen):
+            seen[id(value)] = value
+            if isinstance(value, MethodType):
+                names.add(getattr(value, "__name__", ""))
+            elif isinstance(value, FunctionType) and is_own(value):
+                names.update(code_of(value.__code__).names)
+            if isinstance(value, BaseEstimator):
+                found += [value] * is_regressor(value)
+            else:
+                waiting += _parts(value)
+    return names, found
+
+
+def _parts(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each with the name that code must use to reach it, or "" if it needs none."""
+    if isinstance(value, Mapping | list | tuple):
+        items = value.values() if isinstance(value, Mapping) else value
+        yield from (("", item) for item in islice(items, _MOST_ITEMS))
+    elif isinstance(value, FunctionType | MethodType | partial | property):
+        yield from (("", member) for _, member in members(value))
+    elif not isinstance(value, ModuleType) and (
+        isinstance(value, SimpleNamespace)
+        or is_own(value if isinstance(value, type) else type(value))
+    ):
+        yield from (
+            ("" if name == "class" else name.rpartition(".")[2], x) for name, x in members(value)
+        )

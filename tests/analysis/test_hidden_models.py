@@ -1,0 +1,81 @@
+"""A function whose model's error cannot be carried must not pass for exact."""
+
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import surrogate_uq as suq
+
+INPUTS = suq.Inputs({"a": suq.uniform(low=0, high=1), "b": suq.uniform(low=0, high=1)})
+X = suq.design(INPUTS, 20, random_state=0)
+Y = np.sin(2 * X[:, 0]) + X[:, 1]
+RIDGE, SCALER = make_pipeline(StandardScaler(), Ridge()).fit(X, Y), StandardScaler().fit(X)
+
+
+@pytest.fixture(scope="module")
+def ours():
+    return suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(X, Y)
+
+
+def by_ridge(rows):
+    return np.concatenate([RIDGE.predict(part) for part in np.array_split(rows, 1)])
+
+
+def on_a_thread(model, rows):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(model.predict, rows).result()
+
+
+class Study:
+    def __init__(self, model):
+        self.model, self.rival = model, RIDGE
+
+    def __call__(self, rows):
+        return self.model.predict(rows)
+
+    def rivalled(self, rows):
+        return self(rows) - self.rival.predict(rows)
+
+
+def mean_of(function):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return suq.propagate(function, INPUTS, n_samples=512, random_state=0).mean()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda ours: RIDGE.predict,
+        lambda ours: lambda rows: 2 * by_ridge(rows),
+        lambda ours: lambda rows, models={"r": [RIDGE]}: models["r"][0].predict(rows),
+        lambda ours: lambda rows, held=SimpleNamespace(r=RIDGE): held.r.predict(rows),  # noqa: B008
+        lambda ours: Study(ours).rivalled,
+        lambda ours: partial(on_a_thread, ours),
+        lambda ours: lambda rows: ours.predict(rows) + ours.predict_gradient(rows)[:, 0],
+    ],
+)
+def test_an_error_that_is_not_carried_is_not_trusted(ours, make):
+    mean = mean_of(make(ours))
+    assert not mean.trusted and [w.kind for w in mean.warnings] == ["uncarried_error"]
+    assert mean.low < mean.value < mean.high
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Study,
+        lambda ours: ours.predict,
+        lambda ours: lambda rows: ours.predict(SCALER.inverse_transform(SCALER.transform(rows))),
+        lambda ours: lambda rows: rows @ RIDGE[-1].coef_,
+    ],
+)
+def test_a_model_that_is_carried_or_makes_no_prediction_is_no_fault(ours, make):
+    assert mean_of(make(ours)).trusted
