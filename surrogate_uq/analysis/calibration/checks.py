@@ -82,10 +82,8 @@ def _require_units(
 ) -> None:
     """Refuse an output whose sites nearly all lie on one side of these `outputs` and the prior's:
     by so many of their `ranges`, by this `ratio`, or as on another scale of temperature."""
-    observed, both = (
-        experiment.observed,
-        np.ma.masked_invalid(np.vstack([experiment.outputs, outputs])),
-    )
+    observed = experiment.observed
+    both = np.ma.masked_invalid(np.vstack([experiment.outputs, outputs]))
     low, high = both.min(0).filled(np.nan), both.max(0).filled(np.nan)
     nearest = observed.mean.clip(low, high)
     gaps, sizes = observed.mean - nearest, np.sort(abs(np.array([observed.mean, nearest])), axis=0)

@@ -28,10 +28,8 @@ def marginal_table(mixture: Mixture, j: int) -> tuple[Array, Array]:
 def _score(shares: Array, standard: Array) -> Array:
     """The normal score of a point that has these `standard` scores `(k, rows)` in the parts."""
     tails = ndtr(-abs(standard))
-    below, above = (
-        np.where(standard < 0, tails, 1 - tails),
-        np.where(standard < 0, 1 - tails, tails),
-    )
+    below = np.where(standard < 0, tails, 1 - tails)
+    above = np.where(standard < 0, 1 - tails, tails)
     return score((shares * below).sum(0), (shares * above).sum(0))
 
 

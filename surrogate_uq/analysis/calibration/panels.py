@@ -29,11 +29,9 @@ def _across(conditions: pd.DataFrame) -> tuple[Axis, Array]:
 
 def forecast_panels(prediction: Any) -> list[FitPanel]:
     """One for each curve, and for each of the first scalars."""
-    names, fields, conditions = (
-        prediction.response.names,
-        prediction.response.fields,
-        prediction.conditions,
-    )
+    names = prediction.response.names
+    fields = prediction.response.fields
+    conditions = prediction.conditions
     table = prediction.to_frame().reset_index(drop=True)
     row, column = np.divmod(table.index, len(names))
     panels, labels = [], np.array(described(conditions))

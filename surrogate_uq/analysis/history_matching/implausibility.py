@@ -32,11 +32,9 @@ class Implausibility:
     @np.errstate(all="ignore")
     def distances(self, X: Array, *, exact: bool = False) -> Array:
         """`(rows, sites)`; infinite where the model gives none. `exact` leaves its error out."""
-        experiment, observed, outputs = (
-            self.experiment,
-            self.experiment.observed,
-            self.experiment(X),
-        )
+        experiment = self.experiment
+        observed = self.experiment.observed
+        outputs = self.experiment(X)
         variances = self.noise_variances(outputs) + self.truncation
         variances += self.discrepancy**2 + (0 if exact else experiment.error_variances(X))
         if self.anchors:

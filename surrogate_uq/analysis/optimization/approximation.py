@@ -157,10 +157,8 @@ class Approximation:
 
     def derivatives(self, point: Array) -> Array:
         """`(criteria, rows)`: of each excess by each row's margin, at this design."""
-        components, found = (
-            self.components([point]),
-            np.zeros((len(self.criteria), len(self.scores))),
-        )
+        components = self.components([point])
+        found = np.zeros((len(self.criteria), len(self.scores)))
         for k, each in enumerate(self.criteria):
             if each.statistical:
                 found[k] = each.derivatives(

@@ -95,15 +95,11 @@ def bound(statistic_map: StatisticMap, found: Array, support: SupportCheck) -> B
     The bounds of each of the surrogate's draws are taken over points all across the intervals,
     since the truth may have its extreme where the surrogate does not.
     """
-    nesting, family, (statistic,) = (
-        statistic_map.nesting,
-        statistic_map.family,
-        statistic_map.statistics,
-    )
-    chosen, rough = (
-        slice(statistic_map.columns.start, statistic_map.columns.stop),
-        statistic_map.rough[:, 0],
-    )
+    nesting = statistic_map.nesting
+    family = statistic_map.family
+    (statistic,) = statistic_map.statistics
+    chosen = slice(statistic_map.columns.start, statistic_map.columns.stop)
+    rough = statistic_map.rough[:, 0]
     few = _CONTENDERS if rough.shape[1] == 1 else 1
     best = [np.argsort(sign * rough, axis=0, kind="stable")[:few].ravel() for sign in (1, -1)]
     points = np.unique(np.vstack([found, family.points[np.concatenate(best)]]), axis=0)

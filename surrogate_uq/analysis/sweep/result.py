@@ -93,14 +93,10 @@ class Sweep(Result, OutputRange):
         Estimate
             For several values, arrays along a new first axis.
         """
-        values, marginal = (
-            np.asarray(unmasked(value), dtype=float),
-            self.curve.variable.marginal,
-        )
-        low, high = (
-            min(marginal.support()[0], self.values[0]),
-            max(marginal.support()[1], self.values[-1]),
-        )
+        values = np.asarray(unmasked(value), dtype=float)
+        marginal = self.curve.variable.marginal
+        low = min(marginal.support()[0], self.values[0])
+        high = max(marginal.support()[1], self.values[-1])
         inside = np.isfinite(values) & (low <= values) & (values <= high)
         if values.ndim > 1 or not values.size or not inside.all():
             raise ValueError(

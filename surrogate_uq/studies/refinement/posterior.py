@@ -90,10 +90,8 @@ class Posterior(Target):
                 "Posterior takes rtol, the share by which the surrogate's error may widen it; not "
                 "atol."
             )
-        experiment, rng = (
-            self._experiment(stage.model, stage),
-            np.random.default_rng([stage.seed, 1]),
-        )
+        experiment = self._experiment(stage.model, stage)
+        rng = np.random.default_rng([stage.seed, 1])
         require_reach(experiment)
         likelihood = Likelihood.of(experiment, rng)
         inferred = Inferred.of(likelihood, likelihood.pilot(rng))
