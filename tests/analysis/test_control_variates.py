@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression
 from surrogate_uq import (
     Estimate,
     FailedRunsWarning,
+    GaussianProcessSurrogate,
     Inputs,
     Interval,
     from_function,
@@ -120,6 +121,13 @@ def test_scalar_functions_and_regressors():
     assert near(result.mean, MEAN) and result.gain > 5
     with pytest.raises(ValueError, match="Use propagate"):
         estimate([regressor, coarse])
+
+
+def test_a_surrogate_behind_a_function_is_not_taken_as_exact():
+    X = INPUTS.sample(12, random_state=0)
+    model = GaussianProcessSurrogate(random_state=0).fit(X, fine(X))
+    with pytest.raises(ValueError, match="Use propagate"):
+        estimate([lambda X: model.predict(X), coarse])
 
 
 def test_failed_cheap_runs_leave_no_bias():

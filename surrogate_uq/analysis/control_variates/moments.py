@@ -79,7 +79,12 @@ def multifidelity_moments(
         return _outputs(labels[level], responses[level], X, responses[top])
 
     X = inputs.sample(n_pilot, random_state=random)
-    first = run(top, X)  # names the outputs
+    first = run(top, X)  # names the outputs, and shows whether a function calls a surrogate
+    if not responses[top].exact:
+        raise ValueError(
+            f"The costliest model is taken as exact, but {labels[top]} is a fitted regressor, or "
+            "calls one. Use propagate, whose intervals include its error."
+        )
     names, single = responses[top].names, responses[top].single
     pilot = np.array([first if k == top else run(k, X) for k in range(len(models))])
     failed = np.isnan(pilot).sum(axis=1)
@@ -181,13 +186,7 @@ def _levels(models: Any, costs: Any) -> tuple[list[str], list[Any], Array]:
     for label, model in zip(labels, models):
         if not (callable(model) or hasattr(model, "predict")):
             raise TypeError(f"{label} must be a function or a fitted regressor, got {model!r}.")
-    models, top = list(models), int(np.argmax(prices))
-    if hasattr(models[top], "predict"):
-        raise ValueError(
-            f"The costliest model is taken as exact, but {labels[top]} is a fitted regressor. "
-            "Use propagate, whose intervals include its error."
-        )
-    return labels, models, prices
+    return labels, list(models), prices
 
 
 def _pilot_size(asked: int | None, prices: Array, budget: float) -> int:
