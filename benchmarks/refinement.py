@@ -18,6 +18,7 @@ import surrogate_uq as suq
 from surrogate_uq.studies.refinement.campaign import Campaign
 from surrogate_uq.studies.refinement.exploration.probes import probing_runs
 from surrogate_uq.studies.refinement.sites import Sites
+from surrogate_uq.studies.refinement.stopping import settled
 from surrogate_uq.studies.refinement.study import AdaptiveStudy, first_size
 from surrogate_uq.studies.refinement.targets import goals_of
 
@@ -32,12 +33,13 @@ def by_sobol(problem, seed):
     campaign, n = Campaign(problem.function, inputs, None), first_size(inputs, len(inputs))
     while len(found) < len(TARGETS):
         campaign.run(X[len(campaign) : n])
-        study = AdaptiveStudy(campaign, [], suq.AutoSurrogate(), seed)
-        estimator, rng = study.fits().plain, np.random.default_rng([seed, n])
+        study = AdaptiveStudy(campaign, None, suq.AutoSurrogate(), seed)
+        stage = study.stage(study.fits(), RTOL, 0.0, last=False, batch=1)
+        estimator, rng = stage.fits.plain, np.random.default_rng([seed, n])
         for goal in goals_of([t for t in TARGETS if t not in found], None, RTOL):
             if estimator.evaluate(goal, rng).reducible_ratio <= 1.1 or n == MOST:
                 target = estimator.evaluate_precisely(goal, rng)
-                if n == MOST or (target.ratio <= 1 and study.settled([target])):
+                if n == MOST or (target.ratio <= 1 and settled([target], stage)):
                     found[goal.statistic] = n, target.estimate, searched(target, campaign, X)
         n = min(n + max(int(0.06 * n), 1), MOST)
     return [found[target] for target in TARGETS]

@@ -462,3 +462,14 @@ def test_a_coarse_run_does_not_stand_for_a_fine_one():
     )
     rows = suq.suggest(model, inputs, 4, random_state=0)
     assert len(np.unique(np.r_[fine, rows], axis=0)) == 10
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_scalar_beside_a_curve_has_its_own_row():
+    def simulator(X):
+        return {"y": 3 + X[:, :1] + np.outer(X[:, 1], np.linspace(0, 1, 6)), "s": 100 + X[:, 0]}
+
+    result = refine(simulator, target=suq.Mean(), max_runs=9)
+    values = result.to_frame()["value"]
+    assert values["mean of s"] == pytest.approx(100, abs=0.1)
+    np.testing.assert_array_equal(values, result.estimate.value)

@@ -5,6 +5,7 @@ a fit near it. So a probability may come from a fit to asinh((y - threshold) / s
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,14 +34,25 @@ _BETTER = 0.15  # in log density per run: what the compressed fit must gain
 _SUBSET_RUNS = 300
 
 
+class Fits:
+    """A `model` that was fitted already, from which every goal is estimated."""
+
+    def __init__(self, model: Any, response: Response) -> None:
+        self.model, self.plain = model, TargetEstimator(response)
+
+    def of(self, goal: Goal) -> TargetEstimator:
+        return self.plain
+
+
 @dataclass(frozen=True)
-class TargetFits:
+class TargetFits(Fits):
     """The fits to one set of runs, each made when it is first needed."""
 
     template: Surrogate
     inputs: Inputs
     runs: Runs
     seed: int
+    derived: Callable[[Surrogate], Any] | None = None
 
     @cached_property
     def _inputs_of_fit(self) -> Inputs | None:
@@ -57,18 +69,29 @@ class TargetFits:
             warnings.simplefilter("ignore", TrustWarning)  # only those of the last fit count
             return model.fit(self.runs.X, y, failed=self.runs.failed)
 
-    def estimator(self, model: Any, event: Probability | None = None) -> TargetEstimator:
-        return TargetEstimator(model, Response(model, self.inputs, np.random.default_rng(0)), event)
+    def _estimator(self, model: Any, event: Probability | None = None) -> TargetEstimator:
+        return TargetEstimator(Response(model, self.inputs, np.random.default_rng(0)), event)
 
     @cached_property
-    def plain(self) -> TargetEstimator:
+    def surrogate(self) -> Surrogate:
+        """Of the outputs as they are."""
         y = self.runs.y
-        return self.estimator(
-            self._fit(self.template, y.iloc[:, 0] if y.shape[1] == 1 and not has_fields(y) else y)
-        )
+        single = y.shape[1] == 1 and not has_fields(y)
+        return self._fit(self.template, y.iloc[:, 0] if single else y)
+
+    @cached_property
+    def model(self) -> Any:
+        """The surrogate, or the `derived` function of it."""
+        return self.derived(self.surrogate) if self.derived else self.surrogate
+
+    @cached_property
+    def plain(self) -> TargetEstimator:  # type: ignore[override]
+        return self._estimator(self.surrogate)
 
     def of(self, goal: Goal) -> TargetEstimator:
         """The plain fit, unless a compressed one predicts unseen runs clearly better."""
+        if self.derived and isinstance(goal.output, str) and goal.output not in self.runs.y:
+            return self._estimator(self.model)
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
             return self.plain
@@ -80,13 +103,14 @@ class TargetFits:
         column = output_column(list(self.runs.y), goal.output, "A threshold")
         y = self.runs.y.iloc[:, column]
         margin = y - event.below if event.above is None else event.above - y
-        plain = _loss(self.plain.model, column)
-        validation = self.plain.model.validation_
+        plain = _loss(self.surrogate, column)
+        validation = self.surrogate.validation_
         exact = abs(validation.predicted - validation.actual)[:, column].max() <= 1e-6 * y.std()
         if exact or (scale := self._scale(margin)) is None:
             return self.plain
         model, loss = self._compressed(self.template, margin, scale)
-        return self.estimator(model, Probability(below=0)) if loss < plain - _BETTER else self.plain
+        better = loss < plain - _BETTER
+        return self._estimator(model, Probability(below=0)) if better else self.plain
 
     def _compressed(
         self, template: Surrogate, margin: pd.Series, scale: float

@@ -173,9 +173,9 @@ class _Optima:
 
     def steady(self) -> bool:
         """Whether a fit without the latest runs has about the same optimum."""
-        if (model := self.stage.earlier()) is None:
+        if (stage := self.stage).earlier is None:
             return False
-        then = self._from_best(response=Response(model, self.stage.inputs, self.stage.seed))
+        then = self._from_best(response=Response(stage.earlier.model, stage.inputs, stage.seed))
         if self.best.violation or then.violation:
             return abs(then.violation - self.best.violation) < self.best.violation / 2
         return self._tolerances(then.objective - self.best.objective) <= STEADY

@@ -117,10 +117,10 @@ class Posterior(Target):
 
         A shift by k standard deviations makes the log likelihood's change scatter by k.
         """
-        if (model := stage.earlier()) is None:
+        if stage.earlier is None:
             return False
         earlier = copy(inferred.likelihood)
-        earlier.experiment = self._experiment(model, stage)
+        earlier.experiment = self._experiment(stage.earlier.model, stage)
         with np.errstate(invalid="ignore"):
             return bool(np.std(earlier(inferred.X) - inferred.fit.log_likelihood) <= _STEADY)
 

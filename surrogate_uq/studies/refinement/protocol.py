@@ -1,18 +1,24 @@
-"""A target that is a whole analysis, such as `Optimum`, and not a list of statistics.
+"""What `refine` and `suggest` ask of a target: statistics, an `Optimum` or a `Posterior`.
 
 `refine` fits, has the target `assess` the fit, and makes the runs that the assessment asks for.
 `suggest` takes one such step.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
+from ...core.estimate import Estimate
 from ...core.figure import Figure
 from ...core.result import Result
 from ...inputs.joint import Inputs
+from .fits import Fits
 from .sites import Sites
 
 
@@ -22,21 +28,37 @@ class Stage:
 
     Attributes
     ----------
-    model
-        The surrogate of the runs so far, or the `derived` function of it.
+    fits
+        The models of the runs so far.
+    rng : callable
+        Gives the generator for a numbered purpose.
     rtol, atol : float
         The user's; with neither, the target's own `rtol`.
-    earlier : callable
-        Fits the model again without the latest runs. It gives None where that cannot be done.
+    earlier : Fits or None
+        Those without the latest runs, where enough are left.
+    last : bool
+        Whether the budget is spent.
+    batch : int
+        Runs are asked for in multiples of this.
     """
 
-    model: Any
+    fits: Fits
     inputs: Inputs
     sites: Sites
+    rng: Callable[[int], np.random.Generator]
     rtol: float
-    atol: float
-    seed: int
-    earlier: Callable[[], Any] = lambda: None
+    atol: float = 0.0
+    earlier: Fits | None = None
+    last: bool = False
+    batch: int = 1
+
+    @property
+    def model(self) -> Any:
+        return self.fits.model
+
+    @cached_property
+    def seed(self) -> int:
+        return int(self.rng(2).integers(2**62))
 
 
 @dataclass(frozen=True)
@@ -50,7 +72,7 @@ class Assessment:
     ratio : float
         The error that runs can reduce, in tolerances. It sets how many are made before a new fit.
     next_runs : callable
-        Gives up to so many new rows; `acquisition.narrowing_runs` chooses such rows.
+        Gives about so many new rows; `acquisition.narrowing_runs` chooses such rows.
     result : callable
         Gives the full answer, without issuing its warnings. It is called for the last fit only.
     obstacle : str
@@ -62,16 +84,46 @@ class Assessment:
     ratio: float
     converged: bool
     next_runs: Callable[[int], Array]
-    result: Callable[[], Result]
+    result: Callable[[], Any]
     obstacle: str = ""
 
 
+@dataclass(frozen=True)
+class Conclusion:
+    """What a target makes of its last assessment; most fields are those of a `Refinement`.
+
+    Should the study be unconverged, `state` says how far off it is, and `advice` what would help.
+    """
+
+    estimates: dict[str, Estimate]
+    figures: Sequence[Figure]
+    tolerances: Sequence[float]
+    warnings: Sequence[Diagnostic]
+    state: str
+    advice: str = ""
+    obstacle: str = ""
+    notes: list[str] = field(default_factory=list)
+    unseen_share: float = np.nan
+    answers: Mapping[str, Result] = field(default_factory=dict)
+
+
+def state_of(subject: str, ratio: float) -> str:
+    """In words, an unconverged study whose `subject` is `ratio` tolerances."""
+    if ratio <= 1:
+        return "the tolerance is met, but the stopping checks have not confirmed it"
+    return f"{subject} is {f'{ratio:.2g} times' if ratio < np.inf else 'far from'} the tolerance"
+
+
 class Target(ABC):
-    """`Refinement` has its result under the name `answer`. `widen` is that of the first design."""
+    """`Refinement` has its result under the name `answer`."""
 
     answer: ClassVar[str]
     rtol: ClassVar[float] = 0.01
-    widen: ClassVar[float] = 1.2
+
+    @property
+    def widen(self) -> float:
+        """That of the first design."""
+        return 1.2
 
     @abstractmethod
     def check(self, inputs: Inputs, outputs: Sequence[str]) -> None:
@@ -96,3 +148,14 @@ class Target(ABC):
         -------
         Assessment
         """
+
+    def conclude(self, found: Assessment) -> Conclusion:
+        """The outcome of a study that ends with this assessment."""
+        answer, state = found.result(), state_of("the error", found.ratio)
+        estimates = {str(figure.row[None]): figure.estimate for figure in found.figures}
+        own = estimates, found.figures, found.tolerances, answer.warnings, state
+        return Conclusion(*own, answers={self.answer: answer})
+
+    def suggest(self, stage: Stage, n: int) -> Array:
+        """Up to `n` rows, for a study that is run by hand."""
+        return self.assess(stage).next_runs(n)

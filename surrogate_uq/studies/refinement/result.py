@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ...analysis.engine.outputs import output_column
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import FIELDS, Estimate
 from ...core.figure import Figure
@@ -15,7 +14,9 @@ from ...core.glossary import Glossary
 from ...core.result import Result, Summary, draws_on_axes
 from ...core.runs import Runs
 from ...surrogates.base import Surrogate
-from .targets import Goal
+
+# A fit's number of runs, its figures and their tolerances.
+Step: TypeAlias = tuple[int, Sequence[Figure], Sequence[float]]
 
 _FIELDS = [*FIELDS, "input_error"]
 
@@ -112,26 +113,7 @@ class Refinement(Result):
         return plot_refinement(self.history, self.figures(), ax)
 
 
-def figures_of(goal: Goal, estimate: Estimate, outputs: list[str]) -> list[Figure]:
-    """Each in a row under the target's name in the `history`."""
-    statistic = goal.statistic
-    if np.ndim(estimate.value):
-        each = [statistic.figure(name, estimate[k]) for k, name in enumerate(outputs)]
-        return [figure.named(f"{goal.label} of {figure.output}") for figure in each]
-    if goal.crossing:
-        name = goal.crossing.over  # an input, or a parameter of one such as "R.mean"
-        figure = Figure(name.rpartition(".")[0] or name, goal.label, estimate, goal.label, 1)
-    elif isinstance(goal.output, str):  # which may be a derived one
-        figure = statistic.named([goal.output]).figure(goal.output, estimate)
-    elif statistic.joint:
-        figure = statistic.named(outputs).figure(", ".join(outputs), estimate)
-    else:
-        figure = statistic.figure(outputs[output_column(outputs, goal.output, "")], estimate)
-    return [figure.named(goal.label)]
-
-
-def history_of(steps: Sequence[tuple[int, Sequence[Figure], Sequence[float]]]) -> pd.DataFrame:
-    """From each fit's number of runs, its figures and their tolerances."""
+def history_of(steps: Sequence[Step]) -> pd.DataFrame:
     rows = [
         (runs, figure.row[None], *(getattr(figure.estimate, name) for name in _FIELDS), tolerance)
         for runs, figures, tolerances in steps

@@ -1,5 +1,6 @@
 """The stability test of a study's estimates, and their intervals if it stops unconverged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from .exploration.covering import RegionSearch
+from .protocol import Stage
 from .sites import Sites
 from .target_estimate import TargetEstimate
 
@@ -38,6 +40,14 @@ def without_false_crossing(target: TargetEstimate) -> TargetEstimate:
     if not (target.root and target.root.obstacle):
         return target
     return replace(target, estimate=Estimate(*[np.nan] * 5))
+
+
+def settled(targets: Sequence[TargetEstimate], stage: Stage) -> bool:
+    """Whether a fit without the latest runs gives the same figures."""
+    earlier, rng = stage.earlier, stage.rng(3)
+    return earlier is not None and all(
+        steady(each, earlier.of(each.goal).evaluate(each.goal, rng).estimate) for each in targets
+    )
 
 
 def steady(target: TargetEstimate, then: Estimate) -> bool:

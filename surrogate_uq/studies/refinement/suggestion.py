@@ -14,14 +14,12 @@ from ...core.runs import Runs
 from ...designs.space import Space
 from ...inputs.joint import as_inputs
 from ...surrogates.multifidelity.surrogate import MultiFidelitySurrogate
-from .acquisition import narrowing_runs
 from .campaign import as_runs
-from .exploration.probes import probing_runs
+from .fits import Fits
 from .loop import batch_of
-from .protocol import Stage, Target
+from .precision import as_target
+from .protocol import Stage
 from .sites import Sites
-from .target_estimate import TargetEstimator
-from .targets import check_inputs, goals_of
 
 
 def suggest(
@@ -71,8 +69,7 @@ def suggest(
     (4, 2)
     """
     inputs, n, rng = as_inputs(inputs), batch_of("n", n), generator(random_state)
-    goals = goals_of([Mean(), Std()] if target is None else target, output)
-    check_inputs(goals, inputs, "suggest")
+    target = as_target([Mean(), Std()] if target is None else target, output, "suggest")
     response = Response(model, inputs, rng, runs=runs)
     if not (response.names and response.fits):
         raise ValueError(
@@ -84,16 +81,8 @@ def suggest(
         model = response.surrogate
         response = Response(model, inputs, rng)
     sites = _sites(response, None if runs is None else as_runs(runs, inputs))
-    if isinstance(target, Target):
-        target.check(inputs, response.names)
-        stage = Stage(model, inputs, sites, target.rtol, 0.0, int(rng.integers(2**62)))
-        X = target.assess(stage).next_runs(n)
-        return inputs.to_frame(X) if as_frame else X
-    targets = [TargetEstimator(model, response).evaluate(goal, rng) for goal in goals]
-    pending = probing_runs(targets, sites)
-    # Once the tolerance is met, only exploration can change the estimate.
-    pending = pending[: n if all(each.reducible_ratio <= 1 for each in targets) else n // 2]
-    X = np.vstack([pending, narrowing_runs(targets, sites.adding(pending), n - len(pending), rng)])
+    target.check(inputs, response.names)
+    X = target.suggest(Stage(Fits(model, response), inputs, sites, lambda _: rng, target.rtol), n)
     return inputs.to_frame(X) if as_frame else X
 
 

@@ -150,7 +150,6 @@ class TargetEstimate:
 class TargetEstimator:
     """A model, and its `event` where it was fitted to a margin in place of the goal's output."""
 
-    model: Any
     response: Response
     event: Probability | None = None
 

@@ -11,10 +11,10 @@ from ...analysis.engine.outputs import output_column
 from ...analysis.engine.statistics import Probability, Statistic
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.names import OutputKey
 from ...inputs.joint import Inputs
 from .crossing import Crossing
-from .protocol import Target
 
 _RTOL, _RTOL_OF_PROBABILITY = 0.01, 0.05
 _LEAST_TAIL = 0.99e-5
@@ -39,8 +39,12 @@ class Goal:
         output = "" if self.output is None else f" of {self.output}"
         return (self.crossing or self.statistic).label + output + self.suffix
 
-    def check(self, outputs: Sequence[str]) -> None:
-        """Refuse a goal that does not fit the simulator's outputs."""
+    def check(self, inputs: Inputs, outputs: Sequence[str], what: str) -> None:
+        """Refuse a goal that does not fit. Only the input of a crossing may be an `Interval`."""
+        if self.crossing:
+            self.crossing.check(inputs, what)
+        else:
+            inputs.require_aleatory(what)
         one = self.crossing is not None
         if isinstance(self.statistic, Probability):
             one = self.statistic.where is None
@@ -58,14 +62,22 @@ class Goal:
             ratios = np.where(distance == 0, 0.0, distance / self.tolerance(estimate))
         return np.atleast_1d(np.where(np.isnan(ratios), np.inf, ratios))
 
-
-def check_inputs(goals: Sequence[Goal], inputs: Inputs, what: str) -> None:
-    """Only the input of a crossing may be an `Interval`."""
-    for goal in goals:
-        if goal.crossing:
-            goal.crossing.check(inputs, what)
+    def figures(self, estimate: Estimate, outputs: list[str]) -> list[Figure]:
+        """Each in a row under the target's name in the `history`."""
+        statistic = self.statistic
+        if np.ndim(estimate.value):
+            each = [statistic.figure(name, estimate[k]) for k, name in enumerate(outputs)]
+            return [figure.named(f"{self.label} of {figure.output}") for figure in each]
+        if self.crossing:
+            name = self.crossing.over  # an input, or a parameter of one such as "R.mean"
+            figure = Figure(name.rpartition(".")[0] or name, self.label, estimate, self.label, 1)
+        elif isinstance(self.output, str):  # which may be a derived one
+            figure = statistic.named([self.output]).figure(self.output, estimate)
+        elif statistic.joint:
+            figure = statistic.named(outputs).figure(", ".join(outputs), estimate)
         else:
-            inputs.require_aleatory(what)
+            figure = statistic.figure(outputs[output_column(outputs, self.output, "")], estimate)
+        return [figure.named(self.label)]
 
 
 def tolerances(rtol: Any, atol: Any, usual: float) -> tuple[float, float]:
@@ -83,10 +95,6 @@ def tolerances(rtol: Any, atol: Any, usual: float) -> tuple[float, float]:
 
 def goals_of(target: Any, output: Any, rtol: Any = None, atol: Any = None) -> list[Goal]:
     """From a statistic, a list of them, or a dict of either by output."""
-    if isinstance(target, Target):
-        if output is not None:
-            raise ValueError(f"{type(target).__name__} names its own outputs; leave out output=.")
-        return []
     if isinstance(target, Mapping) and output is not None:
         raise ValueError("Name the outputs in target= or in output=, not in both.")
     goals = []
