@@ -1,21 +1,19 @@
 """The problem on one fixed sample, which makes it deterministic: sample average approximation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
-from ...inputs.epistemic import ImpreciseMarginal
-from ...inputs.families import normal
 from ...sampling.mixture import Mixture, fit_mixture
 from ...sampling.resampling import resample
 from ...sampling.search import WIDE
 from ...sampling.stream import Stream
 from ...sampling.weighted import Weighted
+from ..engine.common_rows import CommonRows
 from ..engine.response import Response
 from ..engine.subsample import RARE
 from .criteria import Criterion, smoothed_quantile
@@ -55,43 +53,11 @@ class Approximation:
         return Approximation(response, space, criteria, scores, np.ones(n))
 
     @cached_property
-    def _base(self) -> Array:
-        """The rows of one design, of which only the design variables' columns will change."""
-        inputs = self.space.inputs_at(np.zeros(len(self.space.variables)))
-        return self.response.under(inputs).from_normal(self.scores)
-
-    @cached_property
-    def _column(self) -> Callable[[int, tuple[Any, ...]], Any]:
-        """An input's values, given those of its design variables."""
-        inputs = self.space.inputs
-        scores = self.scores[:, : len(inputs)]
-        scores = inputs.copula.to_marginal(scores) if inputs.copula else scores
-
-        @lru_cache(4 * len(inputs))
-        def column(j: int, pairs: tuple[Any, ...]) -> Any:
-            marginal, given = inputs.laws[j], dict(pairs)
-            if not isinstance(marginal, ImpreciseMarginal):
-                return given[None]
-            own = {
-                **marginal.parameters,
-                **{k: x.low for k, x in marginal.intervals.items()},
-                **given,
-            }
-            if marginal.family is normal and len(own) == 2:  # making a scipy distribution is slow
-                return own["mean"] + (own.get("std") or own["cov"] * own["mean"]) * scores[:, j]
-            return marginal.family(**own).from_normal(scores[:, j])
-
-        return column
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_column"}
+    def _rows(self) -> CommonRows:
+        return CommonRows(self.response, self.scores)
 
     def rows(self, point: Array) -> Array:
-        X, values = self._base.copy(), self.space.values(point)
-        for j in {each.column for each in values}:
-            own = tuple((each.parameter, x) for each, x in values.items() if each.column == j)
-            X[:, j] = self._column(j, own)
-        return X
+        return self._rows.at(self.space.values(point))
 
     @np.errstate(all="ignore")  # the search may go where a model is undefined
     def components(self, points: Sequence[Array] | Array) -> Array:

@@ -95,8 +95,7 @@ def bound(statistic_map: StatisticMap, found: Array, support: SupportCheck) -> B
     The bounds of each of the surrogate's draws are taken over points all across the intervals,
     since the truth may have its extreme where the surrogate does not.
     """
-    nesting = statistic_map.nesting
-    family = statistic_map.family
+    nesting, family = statistic_map.nesting, statistic_map.family
     (statistic,) = statistic_map.statistics
     chosen = slice(statistic_map.columns.start, statistic_map.columns.stop)
     rough = statistic_map.rough[:, 0]
@@ -137,7 +136,7 @@ def bound(statistic_map: StatisticMap, found: Array, support: SupportCheck) -> B
                 parts.append(_estimate(own, statistic, chunk, extremes, extreme, failed[at]))
         sides.append(Estimate.join(parts, np.concatenate))
         where = [nesting.values_at(point) for point in points[winners]]
-        places.append({name: np.array([each[name] for each in where]) for name in where[0]})
+        places.append({x.name: np.array([each[x] for each in where]) for x in nesting.unknowns})
     return Bounds(sides[0], sides[1], places[0], places[1])
 
 
@@ -187,10 +186,8 @@ def _estimate(
     found, terms = own.choose(statistic, columns)
     if drawn is not None:
         terms = replace(terms, deviations=extreme(drawn - terms.value, terms.deviations))
-    failed, event = (
-        failed.max(keepdims=True) if statistic.joint else failed,
-        isinstance(statistic, Probability),
-    )
+    failed = failed.max(keepdims=True) if statistic.joint else failed
+    event = isinstance(statistic, Probability)
     if event and intervals(own.response.model.inputs):
         failed = np.maximum(failed, np.ceil(own.response.unseen[columns].min()))
     if failed.any():
