@@ -1,14 +1,18 @@
 """The objective and the requirements as smooth functions of a weighted sample of the outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
+from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...sampling.weighted import Weighted
 from ..engine.limit_state import Margin
+from ..engine.outputs import one_figure
+from ..engine.response import Response
 from ..engine.statistics import ExpectedShortfall, Probability, Quantile, Statistic
 
 _BANDWIDTH, _PLAIN_BANDWIDTH = 0.2, 0.4  # in normal scores
@@ -16,6 +20,7 @@ _PLAIN_SCORE = 1.5  # a small plain sample is read no further out than this, and
 _NEGLIGIBLE = 3.5  # bandwidths, beyond which rows have 0.05% of a smoothed quantile's weight
 _BISECTIONS = 30
 _GROUPS = 64
+_TIED = 0.1  # the share of equal margins from which a criterion is stepwise
 _FURTHEST = 8.0  # the normal score of a probability of 0 or 1
 
 
@@ -42,6 +47,7 @@ class Criterion:
         Whether many margins tie, as at a floor, so that only the share of points can guide.
     """
 
+    name: str
     quantity: Any
     sign: int
     level: float | None
@@ -49,6 +55,45 @@ class Criterion:
     tail: float
     centre: Array | None = None
     stepwise: bool = False
+
+    @staticmethod
+    def of(
+        response: Response, components: Array, k: int, quantity: Any, sign: int, level: float | None
+    ) -> "Criterion":
+        """The `k`-th. `components` are those of a few rows at each of many designs."""
+        if not isinstance(quantity, Statistic):
+            if (name := getattr(quantity, "__name__", "<lambda>")) == "<lambda>":
+                name = f"requirement {k}" if k else "objective"
+            return Criterion(name, quantity, sign, level, slice(0), 1.0)
+        statistic, columns = one_figure(response.names, quantity)
+        if not isinstance(statistic, Probability):
+            name = f"{statistic.title} of {response.names[columns][0]}"
+            return Criterion(name, statistic, sign, level, columns, statistic.tail_probability)
+        outputs = response.decoder(components, columns)
+        centre = _good_outputs(Margin(statistic, sign < 0), outputs) if statistic.joint else None
+        found = Criterion(
+            f"P({statistic.describe()})", statistic, sign, level, columns, 0.1, centre
+        )
+        margins = found.margins(outputs)
+        if statistic.joint:  # along a ray that never leaves the good side, every margin is 1
+            margins = margins[margins < 1 - 1e-6]
+        ties = np.unique(margins[np.isfinite(margins)], return_counts=True)[1].max(initial=0)
+        found = replace(found, stepwise=bool(ties > _TIED * len(outputs)))
+        return found if level is None else found.at_level(level)
+
+    def at_level(self, level: float) -> "Criterion":
+        return replace(self, level=level, tail=self.adverse(level) if self.event else self.tail)
+
+    @property
+    def label(self) -> str:
+        """Of a requirement, such as "mean of y >= 8"."""
+        return f"{self.name} {'<=' if self.sign > 0 else '>='} {self.level:.10g}"
+
+    def figure(self, outputs: list[str], estimate: Estimate, row: str) -> Figure:
+        """In the row of this name. `outputs` are all of the model's."""
+        if not self.statistical:
+            return Figure(self.name, self.name, estimate, self.name).named(row)
+        return self.quantity.figure(", ".join(outputs[self.columns]), estimate).named(row)
 
     @property
     def statistical(self) -> bool:
@@ -124,7 +169,7 @@ class Criterion:
             return float(self.beyond(value))
         return float(slope * (normal_score(self.adverse(value)) - ndtri(self.tail)))
 
-    def figure_of(self, excess: float) -> float:
+    def objective_at(self, excess: float) -> float:
         """The objective that has this excess."""
         return self.adverse(float(ndtr(excess))) if self.event else self.sign * excess
 
@@ -159,7 +204,7 @@ def _edges(weights: Array, p: float, plain: bool) -> tuple[Array, float, float]:
     return (ndtri(weights.cumsum(1)[:, :-1].clip(0, 1)) - centre) / width, centre, width
 
 
-def good_outputs(margin: Margin, outputs: Array) -> Array | None:
+def _good_outputs(margin: Margin, outputs: Array) -> Array | None:
     """Outputs well outside the margin's event, from among these or these stretched."""
     outputs = outputs[np.isfinite(outputs).all(1)]
     for stretch in (1, 3, 10, 100) if len(outputs) else ():

@@ -98,20 +98,20 @@ def optimize(
     )
     with serial_blas(), working("Optimising"):
         response.require_repeatable("optimize", n_samples)
-        search = Search(response, problem)
-        result = best_of(search, search.optima, n_samples)
+        search = Search(response, problem, n_samples)
+        result = best_of(search, search.optima)
     sound(result.warnings)
     return result
 
 
-def best_of(search: Search, optima: list[Solution], n_samples: int | None = None) -> OptimalDesign:
+def best_of(search: Search, optima: list[Solution]) -> OptimalDesign:
     """The best of these local optima that the engine passes, once each has its margins."""
     settled = (search.settled(each, search.problem.confidence) for each in optima[:_CANDIDATES])
     candidates = search.distinct(settled, _CANDIDATES)
-    best = verified(search, candidates[0], n_samples)
+    best = verified(search, candidates[0])
     for each in candidates[1:]:
         gain = (best.solution.excess[0] - each.excess[0]) / search.scales[0]
         if not each.violation and (not best.met.all() or gain > search.effort.negligible):
-            other = verified(search, each, n_samples)
+            other = verified(search, each)
             best = min(best, other, key=lambda x: (not x.met.all(), x.solution.excess[0]))
-    return OptimalDesign.of(search, best, candidates, n_samples)
+    return OptimalDesign.of(search, best, candidates)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..engine.notes import shared_notes
 from ..engine.response import Response
 from .approximation import Approximation
 from .criteria import Criterion
-from .search import BINDING, Search, Solution, at_level
+from .search import BINDING, Search, Solution
 from .verification import Verified, verified
 
 _RELAXED = 0.05  # of a level; the probability of a failure is doubled instead
@@ -86,12 +85,9 @@ class OptimalDesign(Result):
     response: Response
     _search: Search = field(repr=False)
     _found: Verified = field(repr=False)
-    _n_samples: int | None = field(repr=False)
 
     @staticmethod
-    def of(
-        search: Search, found: Verified, optima: Sequence[Solution], n_samples: int | None
-    ) -> "OptimalDesign":
+    def of(search: Search, found: Verified, optima: Sequence[Solution]) -> "OptimalDesign":
         solution, criteria, feasible = found.solution, found.criteria, bool(found.met.all())
         own, point = solution.approximation, solution.point
         slack = -search.scaled(solution.excess + solution.offsets)
@@ -101,19 +97,19 @@ class OptimalDesign(Result):
             solve = search.local if len(search.space.free) else search.improved
             other = solve(problem, point, offsets)
             better = feasible and not other.violation and other.excess[0] < solution.excess[0]
-            return abs(other.objective - criteria[0].figure_of(solution.excess[0])) * better
+            return abs(other.objective - criteria[0].objective_at(solution.excess[0])) * better
 
         requirements = []
         for k, each in enumerate(criteria[1:], 1):
             easier, tight = _relaxed(each, search.scales[k]), bool(slack[k] < BINDING)
-            eased = [*criteria[:k], at_level(each, easier), *criteria[k + 1 :]]
+            eased = [*criteria[:k], each.at_level(easier), *criteria[k + 1 :]]
             gained = (
                 gain(replace(own, criteria=eased), solution.offsets) if tight or discrete else 0.0
             )
             requirements.append(
                 RequirementEstimate(
                     **vars(found.estimates[k]),
-                    label=_label(search, each, k),
+                    label=each.label,
                     level=float(each.level or 0.0),
                     bound=float(found.bounds[k]),
                     met=bool(found.met[k - 1]),
@@ -122,15 +118,15 @@ class OptimalDesign(Result):
                     gain=float(gained),
                 )
             )
-        values = np.array([each.value for each in found.estimates])
         certain = search.judged(replace(own, caution=None), point, solution.offsets)
         cost = gain(
-            certain.approximation, replace(found, solution=certain).offsets(values, search.scales)
+            certain.approximation,
+            replace(found, solution=certain).offsets(found.values, search.scales),
         )
         unmet = [each.label for each in requirements if not each.met]
         faults = [w for each in found.estimates for w in each.warnings]
         if unmet:
-            hopeful = all(c.beyond(x) <= 0 for c, x in zip(criteria[1:], values[1:]))
+            hopeful = all(c.beyond(x) <= 0 for c, x in zip(criteria[1:], found.values[1:]))
             faults.insert(0, Diagnostic("not_shown_safe" if hopeful else "infeasible", names=unmet))
         others = search.distinct([replace(solution, violation=-1.0), *optima], len(optima) + 1)[1:]
         return OptimalDesign(
@@ -146,7 +142,6 @@ class OptimalDesign(Result):
             found.response,
             search,
             found,
-            n_samples,
         )
 
     def without(self, category: type[Warning]) -> "OptimalDesign":
@@ -167,19 +162,14 @@ class OptimalDesign(Result):
         first, others = self.objective.keeping(kept), [x.keeping(kept) for x in self.requirements]
         return replace(self, objective=first, requirements=others, warnings=first.warnings)
 
-    @cached_property
-    def _figures(self) -> list[Figure]:
-        criteria, search = self._found.criteria, self._search
-        first = figure_of(search, criteria[0], 0, self.objective)
-        goal = "minimised" if criteria[0].sign > 0 else "maximised"
-        return [first.named(f"{first.row[None]}, {goal}")] + [
-            figure_of(search, criteria[k], k, each).named(each.label)
-            for k, each in enumerate(self.requirements, 1)
-        ]
-
     def figures(self) -> list[Figure]:
         """The objective, and then each requirement."""
-        return self._figures
+        (first, *others), names = self._found.criteria, self.response.names
+        goal = "minimised" if first.sign > 0 else "maximised"
+        return [
+            first.figure(names, self.objective, f"{first.name}, {goal}"),
+            *(each.figure(names, own, each.label) for each, own in zip(others, self.requirements)),
+        ]
 
     def describe(self, design: dict[str, Any] | None = None) -> str:
         """A design in words, by default the best.
@@ -263,11 +253,9 @@ class OptimalDesign(Result):
         for level in levels:
             stated = search.problem.subject_to[requirement]
             replace(stated, **{"at_most" if stated.sign > 0 else "at_least": level})  # checks it
-            criteria[k] = at_level(criteria[k], level)
+            criteria[k] = criteria[k].at_level(level)
             start = replace(solution, approximation=replace(search.plain, criteria=list(criteria)))
-            found = verified(
-                search, search.settled(start, search.problem.confidence), self._n_samples
-            )
+            found = verified(search, search.settled(start, search.problem.confidence))
             best = found.estimates[0]
             rows[level] = {"objective": best.value, "low": best.low, "high": best.high}
             rows[level] |= {
@@ -310,7 +298,7 @@ class OptimalDesign(Result):
         return plot_design(
             {name: x.reshape(grids[0].shape) for name, x in zip(shown, values[1:].T)},
             ticks,
-            np.vectorize(self._found.criteria[0].figure_of)(excess[..., 0]),
+            np.vectorize(self._found.criteria[0].objective_at)(excess[..., 0]),
             {
                 r.label: excess[..., k] + solution.offsets[k]
                 for k, r in enumerate(self.requirements, 1)
@@ -343,30 +331,6 @@ def _relaxed(criterion: Criterion, scale: float, steps: float = 1) -> float:
         return level + criterion.sign * steps * _RELAXED * (abs(level) or scale)
     odds = 2**steps * criterion.tail / (1 - criterion.tail)
     return criterion.adverse(float(f"{odds / (1 + odds):.2g}") if odds < 9 else odds / (1 + odds))
-
-
-def _name(search: Search, criterion: Criterion, k: int) -> str:
-    own = criterion.quantity
-    if criterion.event:
-        return f"P({own.describe()})"
-    if criterion.statistical:
-        return f"{own.title} of {search.response.names[criterion.columns][0]}"
-    name = getattr(own, "__name__", "<lambda>")
-    return name if name != "<lambda>" else f"requirement {k}" if k else "objective"
-
-
-def figure_of(search: Search, criterion: Criterion, k: int, estimate: Estimate) -> Figure:
-    """Of the `k`-th criterion, in a row under its name."""
-    name = _name(search, criterion, k)
-    if not criterion.statistical:
-        return Figure(name, name, estimate, name).named(name)
-    output = ", ".join(search.response.names[criterion.columns])
-    return replace(criterion.quantity.figure(output, estimate), levels={None: name})
-
-
-def _label(search: Search, criterion: Criterion, k: int) -> str:
-    relation = "<=" if criterion.sign > 0 else ">="
-    return f"{_name(search, criterion, k)} {relation} {criterion.level:.10g}"
 
 
 def _shares(binding: Sequence[Estimate]) -> dict[str, float]:

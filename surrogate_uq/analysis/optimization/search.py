@@ -12,12 +12,9 @@ import numpy as np
 from ...core.arrays import Array
 from ...inputs.categorical import Categorical
 from ...sampling.stream import Stream
-from ..engine.limit_state import Margin
-from ..engine.outputs import one_figure
 from ..engine.response import Response
-from ..engine.statistics import Probability, Statistic
 from .approximation import Approximation
-from .criteria import Criterion, good_outputs
+from .criteria import Criterion
 from .problem import DesignSpace, Problem
 from .solver import FEASIBLE, LocalSolver
 
@@ -28,7 +25,6 @@ BINDING = 3e-3  # of its scale: a requirement with less slack binds
 _UNDEFINED = 1e3  # in scales: the excess where the model gives nothing
 _RESTARTS = 20
 _ENUMERATED = 32  # combinations of choices that are all tried; with more, only the neighbours
-_TIED = 0.1  # the share of equal margins from which a criterion is stepwise
 
 
 @dataclass(frozen=True)
@@ -66,25 +62,30 @@ class Solution:
     offsets: Array
     violation: float
 
+    def __lt__(self, other: "Solution") -> bool:
+        """Better: nearer to feasible, or else with a lower objective."""
+        return self._rank < other._rank
+
     @property
-    def rank(self) -> tuple[float, float]:
+    def _rank(self) -> tuple[float, float]:
         return self.violation, float(np.nan_to_num(self.excess[0] + self.offsets[0], nan=np.inf))
 
     @property
     def objective(self) -> float:
-        return self.approximation.criteria[0].figure_of(float(self.excess[0] + self.offsets[0]))
+        return self.approximation.criteria[0].objective_at(float(self.excess[0] + self.offsets[0]))
 
 
 class Search:
     """`scanned` designs cover the space. Each criterion's `scales` is its spread over them.
 
-    `optima` are distinct local optima on the small plain sample, the best first.
+    `optima` are distinct local optima on the small plain sample, the best first. `n_samples` is
+    the user's, for each check of a design.
     """
 
-    def __init__(self, response: Response, problem: Problem) -> None:
+    def __init__(self, response: Response, problem: Problem, n_samples: int | None = None) -> None:
         self.problem, self.space = problem, DesignSpace(response.inputs, problem)
         self.effort = effort = _ON_SURROGATE if response.names and response.fits else Effort()
-        self.response = response
+        self.response, self.n_samples = response, n_samples
         unit = Stream("sobol", len(problem.over), response.rng(12)).take(effort.scanned)
         self.scanned = np.unique(self.space.from_unit(unit), axis=0)
         self._scan()
@@ -100,7 +101,7 @@ class Search:
         asked: list[Any] = [(problem.objective, -1 if problem.minimize is None else 1, None)]
         asked += [(each.quantity, each.sign, each.level) for each in problem.subject_to]
         few = Approximation.of(response, self.space, [], 16).components(self.scanned)
-        criteria = [_criterion(response, few, *each) for each in asked]
+        criteria = [Criterion.of(response, few, k, *each) for k, each in enumerate(asked)]
         self.plain = Approximation.of(response, self.space, criteria, self.effort.scan_rows)
         self.excesses = self.plain.excesses(self.scanned)[0]
         if not np.isfinite(self.excesses).all(1).any():
@@ -156,27 +157,22 @@ class Search:
             # The margin dips at each run, which gives the violation local minima.
             worst = self.scaled(self.excesses)[:, 1:].max(1, initial=-np.inf)
             safest = self.judged(own, placed(self.scanned[worst.argmin(), free]), offsets)
-            first = min(first, restored(safest), key=by_rank)
+            first = min(first, restored(safest))
         stepwise, effort = any(each.stepwise for each in own.criteria), self.effort
         if first.violation and not stepwise:
             return first
         best = solver.minimum(first.point[free], effort.accuracy, effort.iterations, stepwise)
         found = restored(self.judged(own, placed(best), offsets))
-        if not (found.violation or first.violation):
-            # Even if the start is better, by what is tolerated as feasible.
-            return found if self._no_worse(found, first) else first
-        return min(found, first, key=by_rank)
-
-    def _no_worse(self, new: Solution, old: Solution) -> bool:
-        outside = ((old.excess + old.offsets)[1:] > 0).any()
-        return bool(outside or new.rank <= old.rank)
+        # A start that lies just outside, as far as is tolerated, must not win by that.
+        outside = ((first.excess + first.offsets)[1:] > 0).any()
+        return found if outside and not (found.violation or first.violation) else min(found, first)
 
     def improved(self, own: Approximation, start: Array, offsets: Array) -> Solution:
         """`local`, and then with other choices for as long as any is better."""
         best, tried = self.local(own, start, offsets), {self._choices(start)}
         while points := [x for x in self._neighbours(best.point) if self._choices(x) not in tried]:
             tried |= set(map(self._choices, points))
-            best = min(best, *(self.local(own, point, offsets) for point in points), key=by_rank)
+            best = min(best, *(self.local(own, point, offsets) for point in points))
         return best
 
     def _choices(self, point: Array) -> tuple[float, ...]:
@@ -213,18 +209,18 @@ class Search:
         points = [*known, *(each.point for each in self.distinct(scanned, starts))]
         found = [self.local(self.plain, point, none) for point in points]
         for _ in range(_RESTARTS):  # in a narrow, curved valley the solver stops short
-            best = min(found, key=by_rank)
+            best = min(found)
             found.append(other := self.local(self.plain, best.point, none))
             if not self.scaled(best.excess - other.excess)[0] > 10 * self.effort.accuracy:
                 break
         if self._counts:
-            found.append(self.improved(self.plain, min(found, key=by_rank).point, none))
+            found.append(self.improved(self.plain, min(found).point, none))
         return self.distinct(found, starts)
 
     def distinct(self, solutions: Any, most: int) -> list[Solution]:
         """The best of those that lie apart from every better one."""
         kept: list[Solution] = []
-        for each in sorted(solutions, key=by_rank):
+        for each in sorted(solutions):
             if len(kept) < most and all(abs(each.point - x.point).max() > _APART for x in kept):
                 kept.append(each)
         return kept
@@ -247,35 +243,6 @@ class Search:
             if abs(found.point - before).max() < NEAR and not own.criteria[0].event:
                 break
         return found
-
-
-def by_rank(solution: Solution) -> tuple[float, float]:
-    return solution.rank
-
-
-def at_level(criterion: Criterion, level: float) -> Criterion:
-    tail = criterion.adverse(level) if criterion.event else criterion.tail
-    return replace(criterion, level=level, tail=tail)
-
-
-def _criterion(
-    response: Response, components: Array, quantity: Any, sign: int, level: float | None
-) -> Criterion:
-    """`components` are those of a few rows at each of many designs."""
-    if not isinstance(quantity, Statistic):
-        return Criterion(quantity, sign, level, slice(0), 1.0)
-    statistic, columns = one_figure(response.names, quantity)
-    if not isinstance(statistic, Probability):
-        return Criterion(statistic, sign, level, columns, statistic.tail_probability)
-    outputs = response.decoder(components, columns)
-    centre = good_outputs(Margin(statistic, sign < 0), outputs) if statistic.joint else None
-    found = Criterion(statistic, sign, level, columns, 0.1, centre)
-    margins = found.margins(outputs)
-    if statistic.joint:  # along a ray that never leaves the good side, every margin is 1
-        margins = margins[margins < 1 - 1e-6]
-    ties = np.unique(margins[np.isfinite(margins)], return_counts=True)[1].max(initial=0)
-    found = replace(found, stepwise=bool(ties > _TIED * len(outputs)))
-    return found if level is None else at_level(found, level)
 
 
 def _scale(values: Array) -> float:

@@ -42,6 +42,10 @@ class Verified:
         return list(self.solution.approximation.criteria)
 
     @property
+    def values(self) -> Array:
+        return np.array([each.value for each in self.estimates])
+
+    @property
     def met(self) -> Array:
         """For each requirement."""
         return np.array([c.beyond(x) <= 0 for c, x in zip(self.criteria, self.bounds)])[1:]
@@ -60,17 +64,15 @@ class Verified:
         return np.nan_to_num(found)
 
 
-def assess(
-    search: Search, solution: Solution, n_samples: int | None, searched: Searched
-) -> Verified:
+def assess(search: Search, solution: Solution, searched: Searched) -> Verified:
     """The requirements that are in doubt share the risk equally (Bonferroni)."""
     response = search.response.under(search.space.inputs_at(solution.point))
     criteria, estimates, support = solution.approximation.criteria, [], check_support(response)
     estimators: dict[tuple[int, int | None], Estimator] = {}
     for k, each in enumerate(criteria):
         if each.statistical:
-            n = checked_size(each.quantity, n_samples, _SAMPLES, response)
-            least = min(n, _FIRST_SAMPLES) if response.model.fixed and n_samples is None else n
+            n = checked_size(each.quantity, search.n_samples, _SAMPLES, response)
+            least = min(n, _FIRST_SAMPLES) if response.model.fixed and not search.n_samples else n
             own = Estimator(response.only(each.columns), n, least, size=_SUBSAMPLE, checked=support)
             own.focus = slice(None) if own.response is response else each.columns
             own = estimators.setdefault((n, own.response.model.only), own)
@@ -112,19 +114,18 @@ def _bound(criterion: Criterion, estimate: Estimate, confidence: float | None) -
     return float(estimate.interval(confidence, "upper" if upper else "lower")[upper])
 
 
-def verified(search: Search, solution: Solution, n_samples: int | None) -> Verified:
+def verified(search: Search, solution: Solution) -> Verified:
     """The best design near this one that the engine passes; or else the last that it refused."""
     passed: list[Verified] = []
     searched: Searched = {}
     for step in range(_ROUNDS):
-        found = assess(search, solution, n_samples, searched)
+        found = assess(search, solution, searched)
         passed += [found] * bool(found.met.all())
-        values = np.array([each.value for each in found.estimates])
         errors = np.array(
             [c.sign * e.sampling_error for c, e in zip(found.criteria, found.estimates)]
         )
         # The engine's figures are noisy, so a design aimed at the bound fails half the time.
-        aims = found.bounds + errors / 2 + _INSIDE * 2**step * (found.bounds - values)
+        aims = found.bounds + errors / 2 + _INSIDE * 2**step * (found.bounds - found.values)
         aims = np.array(
             [np.clip(x, *c.quantity.limits) if c.event else x for c, x in zip(found.criteria, aims)]
         )

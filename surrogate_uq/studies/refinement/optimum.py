@@ -12,8 +12,8 @@ from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import Statistic
 from ...analysis.optimization.optimize import best_of
 from ...analysis.optimization.problem import DesignSpace, Problem
-from ...analysis.optimization.result import OptimalDesign, figure_of
-from ...analysis.optimization.search import Search, Solution, by_rank
+from ...analysis.optimization.result import OptimalDesign
+from ...analysis.optimization.search import Search, Solution
 from ...core.arrays import Array
 from ...core.estimate import Z95, Estimate
 from ...core.figure import Figure
@@ -98,7 +98,7 @@ class _Optima:
     @cached_property
     def best(self) -> Solution:
         search = self.search
-        return min((search.settled(each, None, 2) for each in search.optima[:2]), key=by_rank)
+        return min(search.settled(each, None, 2) for each in search.optima[:2])
 
     def _from_best(self, **changes: Any) -> Solution:
         own = replace(self.best.approximation, **changes)
@@ -129,13 +129,15 @@ class _Optima:
         best, margin = self.best.excess[0], self.margin
         elsewhere = np.quantile(self._scanned[1], _ELSEWHERE, method="lower")
         objective = self.best.approximation.criteria[0]
-        low, high = sorted(map(objective.figure_of, [min(best - margin, elsewhere), best + margin]))
+        low, high = sorted(
+            map(objective.objective_at, [min(best - margin, elsewhere), best + margin])
+        )
         return Estimate(self.best.objective, low, high, 0.0, (high - low) / 2 / Z95)
 
     @property
     def figure(self) -> Figure:
-        own = figure_of(self.search, self.best.approximation.criteria[0], 0, self.estimate)
-        return own.named(f"best {own.row[None]}")
+        objective = self.best.approximation.criteria[0]
+        return objective.figure(self.search.response.names, self.estimate, f"best {objective.name}")
 
     @property
     def tolerance(self) -> float:
