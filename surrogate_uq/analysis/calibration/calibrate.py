@@ -144,11 +144,13 @@ def calibrated(experiment: Experiment, n: int, rng: np.random.Generator) -> Cali
             *checked.warnings,
         ]
         return Calibration(
+            experiment,
             experiment.response,
-            posterior,
-            inferred,
             prior.to_frame(X),
             inferred.outputs(),
+            merged(diagnostics),
+            posterior,
+            inferred,
             inferred.discrepancy(),
             inferred.confounded(),
             widening,
@@ -156,5 +158,4 @@ def calibrated(experiment: Experiment, n: int, rng: np.random.Generator) -> Cali
             pd.Series(r_hat, prior.names, name="r_hat"),
             experiment.evaluations,
             checked,
-            merged(diagnostics),
         )

@@ -72,9 +72,7 @@ def require_reach(experiment: Experiment, ranges: float = _FAR) -> None:
     scores = 2 * experiment.response.rng(9).standard_normal((_WIDE_ROWS, len(prior)))
     with np.errstate(all="ignore"):
         outputs = experiment(prior.from_normal(scores))
-    _require_units(
-        experiment, outputs, observed.noise.diagonal() * ~observed.relative, ranges, np.inf
-    )
+    _require_units(experiment, outputs, observed.variances(0 * observed.mean), ranges, np.inf)
 
 
 def _require_units(

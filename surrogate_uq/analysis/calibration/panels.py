@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.outputs.layout import Axis
 from ...core.outputs.numbered import FEW_OUTPUTS, scalars_among
 from ...core.outputs.panel import FitPanel
-from .data.experiment import described
+from .data.conditions import described
 from .inferred import Inferred
 
 _GRID = 64  # values of a single condition, between which a forecast is drawn as a line

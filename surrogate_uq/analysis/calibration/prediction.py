@@ -140,7 +140,7 @@ def predicted(inferred: Inferred, conditions: Any, warnings: list[Diagnostic]) -
         shifts[:, own], variances[:, own] = _conditioned(inferred, k, at, both, len(X), rng)
     drawn = outputs + shifts + np.sqrt(variances.clip(0)) * rng.standard_normal((len(X), 1))
     diagnostics = [*warnings, *response.diagnostics, *other.support(X).warnings]
-    table = _estimate(drawn.reshape(-1, c, m), error).flagged(sound(diagnostics, warnings))
+    table = median_estimate(drawn.reshape(-1, c, m), error).flagged(sound(diagnostics, warnings))
     shaped = table[slice(None) if other.conditions.shape[1] else 0, 0 if m == 1 else slice(None)]
     return Prediction(
         **vars(shaped),
@@ -200,8 +200,11 @@ def _picked(weights: Array, rng: np.random.Generator) -> Array:
     )
 
 
-def _estimate(drawn: Array, error: Array) -> Estimate:
-    """NaN where the model gives no number for some of the draws."""
+def median_estimate(drawn: Array, error: Array | float) -> Estimate:
+    """The credible interval of posterior draws, which it sorts in place; NaN if any of them is.
+
+    `error` is the part of their standard deviation that is the surrogate's.
+    """
     drawn.sort(axis=0)
     median, spread = drawn[len(drawn) // 2] + 0 * drawn[-1], drawn.std(0)
 

@@ -34,7 +34,31 @@ def median_figure(name: str, estimate: Estimate) -> Figure:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration(Result):
+class InverseResult(Result):
+    """Base of the results that learn about the inputs from an `experiment`."""
+
+    experiment: Experiment
+    response: Response
+    samples: pd.DataFrame
+    outputs: pd.DataFrame
+    warnings: list[Diagnostic]
+
+    @property
+    def prior(self) -> Inputs:
+        """The inputs as they were given, with a distribution for any that is a condition."""
+        return self.experiment.prior
+
+    def _corner(self, names: Sequence[str], ax: Any, *label: str) -> Any:
+        from ...plotting.analyses.calibration import plot_corner
+
+        names = [names] if isinstance(names, str) else list(names)
+        if not names or set(names) - set(self.prior.names):
+            raise ValueError(f"names must be some of {self.prior.names}, got {names}.")
+        return plot_corner(self.samples[names], {n: self.prior[n] for n in names}, ax, *label)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(InverseResult):
     """The posterior of the inputs, and the checks on it.
 
     Attributes
@@ -62,11 +86,8 @@ class Calibration(Result):
         The posterior against the support of the runs.
     """
 
-    response: Response
     posterior: PosteriorInputs
     inferred: Inferred
-    samples: pd.DataFrame
-    outputs: pd.DataFrame
     discrepancy: pd.DataFrame
     confounded: dict[str, float]
     widening: float
@@ -74,21 +95,11 @@ class Calibration(Result):
     r_hat: pd.Series
     n_evaluations: int
     support: SupportCheck
-    warnings: list[Diagnostic]
-
-    @property
-    def experiment(self) -> Experiment:
-        return self.inferred.likelihood.experiment
 
     @property
     def inputs(self) -> Inputs:
         """The posterior, for any analysis."""
         return self.posterior.inputs
-
-    @property
-    def prior(self) -> Inputs:
-        """The inputs as they were given, with a distribution for any that is a condition."""
-        return self.experiment.prior
 
     @property
     def conditions(self) -> pd.DataFrame:
@@ -138,11 +149,7 @@ class Calibration(Result):
 
     def figures(self) -> list[Figure]:
         """The `estimate` of each input that is a number."""
-        return [
-            median_figure(name, self.estimate(name))
-            for name in self.prior.names
-            if name not in self.prior.categories and name not in self.conditions
-        ]
+        return [median_figure(name, self.estimate(name)) for name in self.experiment.numeric]
 
     def predict(self, conditions: Any = None) -> Prediction:
         """Forecast the real system: the simulator under the posterior, plus the discrepancy.
@@ -221,11 +228,8 @@ class Calibration(Result):
         support = self.support.describe("the posterior's draws")
         limits = [_LIMITS] * (not any(self.experiment.stated.values()))
         notes += shared_notes(self.response, slice(None), support, noise="", limits=limits or [""])
-        count = int(self.outputs["observations"].sum())
-        title = (
-            f"Calibration to {count:,} observation{'s' * (count != 1)}, "
-            f"from {self.n_evaluations:,} evaluations"
-        )
+        observations = self.experiment.observed.describe()
+        title = f"Calibration to {observations}, from {self.n_evaluations:,} evaluations"
         return Summary(title, self.to_frame(), notes, figures=self.figures())
 
     def _tails(self) -> str:
@@ -248,16 +252,11 @@ class Calibration(Result):
         names : list of str, optional
             By default the informed inputs; of many, the six that narrowed most.
         """
-        from ...plotting.analyses.calibration import plot_corner
-
         if names is None:
             names = self.informed or self.prior.names
             ratios = self.narrowing().reindex(names).fillna(1)
             names = [name for name in names if name in ratios.nsmallest(_PLOTTED).index]
-        names = [names] if isinstance(names, str) else list(names)
-        if not names or set(names) - set(self.prior.names):
-            raise ValueError(f"names must be some of {self.prior.names}, got {names}.")
-        return plot_corner(self.samples[names], {name: self.prior[name] for name in names}, ax)
+        return self._corner(names, ax)
 
     @draws_on_axes
     def plot_fit(self, *, ax: Any = None) -> Any:

@@ -13,6 +13,8 @@ class Implausibility:
 
     def __init__(self, experiment: Experiment, rank: int) -> None:
         self.experiment, self.rank, observed = experiment, rank, experiment.observed
+        if experiment.assumed:
+            raise ValueError("history_match infers no discrepancy. Give its standard deviation.")
         self.discrepancy = np.zeros(len(observed.mean))
         for group in observed.groups:
             if group.learned:
@@ -24,18 +26,12 @@ class Implausibility:
         noisy = experiment.include_noise and experiment.response.fits
         self.anchors = Anchors.of(experiment, experiment.sample)[0] if noisy else None
 
-    def noise_variances(self, values: Array) -> Array:
-        """Of each site. A relative noise scales with the `values`."""
-        observed = self.experiment.observed
-        return np.asarray(observed.noise.diagonal() * np.where(observed.relative, values**2, 1))
-
     @np.errstate(all="ignore")
     def distances(self, X: Array, *, exact: bool = False) -> Array:
         """`(rows, sites)`; infinite where the model gives none. `exact` leaves its error out."""
-        experiment = self.experiment
-        observed = self.experiment.observed
-        outputs = self.experiment(X)
-        variances = self.noise_variances(outputs) + self.truncation
+        experiment, observed = self.experiment, self.experiment.observed
+        outputs = experiment(X)
+        variances = observed.variances(outputs) + self.truncation
         variances += self.discrepancy**2 + (0 if exact else experiment.error_variances(X))
         if self.anchors:
             variances += interpolated(self.anchors.weights(X), self.anchors.runs)

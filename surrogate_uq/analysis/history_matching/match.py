@@ -18,6 +18,7 @@ from ...sampling.stream import Stream
 from ...sampling.tempering import GROUPS, Tempered
 from ..calibration.checks import noise_diagnostics, require_reach
 from ..calibration.data.experiment import Experiment
+from ..engine.interval import Terms
 from .implausibility import Implausibility
 from .result import HistoryMatch
 
@@ -107,7 +108,7 @@ def history_match(
             X, fraction, found = X[kept], _counted(float(kept.mean())), list[Diagnostic]()
         else:
             X, fraction, found = _searched(measure, limit, rng)
-        noise_variances = measure.noise_variances(observed.mean)
+        noise_variances = observed.variances(observed.mean)
         if len(X):
             some = rng.permutation(X)[:2048]
             found += experiment.support(some).warnings
@@ -122,23 +123,13 @@ def history_match(
     }
     outputs = pd.DataFrame(columns, pd.Index(experiment.labels, name="output"))
     warnings = sound([*found, *experiment.diagnostics])
-    return HistoryMatch(
-        experiment.response,
-        measure,
-        limit,
-        fraction.flagged(warnings),
-        prior.to_frame(X),
-        outputs,
-        warnings,
-    )
+    shared = experiment, experiment.response, prior.to_frame(X), outputs, warnings
+    return HistoryMatch(*shared, measure, limit, fraction.flagged(warnings))
 
 
 def _counted(share: float) -> Estimate:
-    def ends(z: float) -> tuple[float, float]:
-        down, up = binomial_half_widths(share, _PLAIN)(z)
-        return share - down, share + up
-
-    return Estimate.from_ends(share, ends, np.sqrt(share * (1 - share) / _PLAIN), 0.0)
+    error = np.sqrt(share * (1 - share) / _PLAIN)
+    return Terms(share, error, None, half_widths=binomial_half_widths(share, _PLAIN)).estimate()
 
 
 def _searched(

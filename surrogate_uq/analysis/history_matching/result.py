@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.figure import Figure
 from ...core.frames import as_pandas
-from ...core.result import Limits, Result, Summary, draws_on_axes
+from ...core.result import Limits, Summary, draws_on_axes
 from ...inputs.joint import Inputs
 from ...inputs.joint.sampled import sampled_inputs
-from ..calibration.data.experiment import Experiment
+from ..calibration.result import InverseResult
 from ..engine.notes import shared_notes
-from ..engine.response import Response
 from .implausibility import Implausibility
 
 _PLOTTED, _CHECKED = 6, 1024
@@ -26,7 +24,7 @@ _LIMITS = Limits("The simulator's own error counts only as far as it was stated 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HistoryMatch(Result):
+class HistoryMatch(InverseResult):
     """The inputs that the observations do not rule out.
 
     Attributes
@@ -42,26 +40,9 @@ class HistoryMatch(Result):
         Each observed value, its noise, and the share of the prior that it alone `rules_out`.
     """
 
-    response: Response
     measure: Implausibility
     threshold: float
     fraction: Estimate
-    samples: pd.DataFrame
-    outputs: pd.DataFrame
-    warnings: list[Diagnostic]
-
-    @property
-    def experiment(self) -> Experiment:
-        return self.measure.experiment
-
-    @property
-    def prior(self) -> Inputs:
-        """The inputs as they were given, with a distribution for any that is a condition."""
-        return self.experiment.prior
-
-    @property
-    def _free(self) -> list[str]:
-        return [name for name in self.prior if name not in self.experiment.conditions]
 
     @property
     def drawable(self) -> bool:
@@ -77,7 +58,7 @@ class HistoryMatch(Result):
     def inputs(self) -> Inputs:
         """Those not ruled out, as the `samples`: for the next wave's `design`, or any analysis."""
         declared, table = self.experiment.declared, self._left()
-        found = sampled_inputs(self.prior, self.prior.to_array(table), table[self._free])
+        found = sampled_inputs(self.prior, self.prior.to_array(table), table[self.experiment.free])
         found = found if len(found) == len(declared) else declared | found
         found.units, found.descriptions = dict(declared.units), dict(declared.descriptions)
         found.named = declared.named
@@ -118,7 +99,7 @@ class HistoryMatch(Result):
         -------
         DataFrame
         """
-        table = self.samples[[name for name in self._free if name not in self.prior.categories]]
+        table = self.samples[self.experiment.numeric]
         columns = {"min": table.min(), "max": table.max(), "std": table.std()}
         before = [self.prior[name].std() for name in table]
         return pd.DataFrame(columns, dtype=float).assign(prior_std=before).rename_axis("input")
@@ -155,12 +136,8 @@ class HistoryMatch(Result):
         return notes
 
     def summary(self) -> Summary:
-        count = int(self.experiment.observed.counts.sum())
-        notes = [
-            *self.notes(),
-            *shared_notes(self.response, slice(None), noise="", limits=[_LIMITS]),
-        ]
-        title = f"History matching: {count:,} observation{'s' * (count != 1)}"
+        notes = self.notes() + shared_notes(self.response, slice(None), noise="", limits=[_LIMITS])
+        title = f"History matching: {self.experiment.observed.describe()}"
         return Summary(title, self.to_frame()[["value", "low", "high"]], notes, self.figures())
 
     @draws_on_axes
@@ -172,10 +149,7 @@ class HistoryMatch(Result):
         names : list of str, optional
             By default the six that narrowed most.
         """
-        from ...plotting.analyses.calibration import plot_corner
-
-        table, usual = self._left(), [n for n in self._free if n in self._narrowest()] or self._free
-        names = usual if names is None else [names] if isinstance(names, str) else list(names)
-        if not names or set(names) - set(self.prior.names):
-            raise ValueError(f"names must be some of {self.prior.names}, got {names}.")
-        return plot_corner(table[names], {n: self.prior[n] for n in names}, ax, "not ruled out")
+        self._left()
+        free, narrowest = self.experiment.free, self._narrowest()
+        usual = [name for name in free if name in narrowest] or free
+        return self._corner(usual if names is None else names, ax, "not ruled out")

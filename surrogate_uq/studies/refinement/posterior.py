@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr
 
 from ...analysis.calibration.calibrate import SAMPLES, calibrated
 from ...analysis.calibration.checks import require_reach
-from ...analysis.calibration.data.experiment import Experiment, conditions_table, joined
+from ...analysis.calibration.data.conditions import conditions_table, joined
+from ...analysis.calibration.data.experiment import Experiment
 from ...analysis.calibration.inferred import Inferred, Widening
 from ...analysis.calibration.likelihood import Likelihood
+from ...analysis.calibration.prediction import median_estimate
 from ...analysis.calibration.result import Calibration, median_figure
 from ...core.arrays import Array, count
-from ...core.estimate import Estimate
 from ...core.figure import Figure
 from ...core.names import whole_name, with_named_keys
 from ...core.outputs.numbered import fields_among
@@ -127,18 +127,12 @@ class Posterior(Target):
 
 def _medians(inferred: Inferred) -> list[Figure]:
     """Of each numeric input that varies, from the pilot's draws."""
-    experiment, figures = inferred.likelihood.experiment, []
-    for name, x in zip(experiment.prior.names, inferred.X.T):
-        if np.ptp(x) and name not in (*experiment.prior.categories, *experiment.conditions):
-            sampling, ends = x.std() * np.sqrt(np.pi / 2 / len(x)), partial(_quantiles, x)
-            estimate = Estimate.from_ends(np.median(x), ends, sampling, np.nan, x.std())
-            figures.append(median_figure(name, estimate))
-    return figures
-
-
-def _quantiles(x: Array, z: float) -> tuple[float, float]:
-    low, high = np.quantile(x, ndtr([-z, z]))
-    return low, high
+    experiment = inferred.likelihood.experiment
+    return [
+        median_figure(name, median_estimate(x.copy(), np.nan))
+        for name, x in zip(experiment.prior.names, inferred.X.T)
+        if np.ptp(x) and name in experiment.numeric
+    ]
 
 
 def _next_runs(inferred: Inferred, widening: Widening, stage: Stage, n: int) -> Array:

@@ -12,15 +12,13 @@ from scipy import sparse
 from ....core.arrays import Array
 from ....core.columns import output_names
 from ....core.diagnostics import Diagnostic, concerning
-from ....core.frames import as_pandas
 from ....core.names import with_named_keys
 from ....core.outputs.layout import Axis, GriddedOutput
-from ....inputs.categorical import Categorical
-from ....inputs.families import uniform
-from ....inputs.joint import Inputs, as_inputs
+from ....inputs.joint import as_inputs
 from ....inputs.random_field import RandomField, added_scores
 from ...engine.response import Response
 from ...engine.support_check import SupportCheck, check_support
+from .conditions import conditions_table, described, joined
 from .observations import FEWEST_PLACES, Observations
 
 MOST_INPUTS, MOST_CONDITIONS = 100, 1000
@@ -105,7 +103,7 @@ class Experiment:
             self.observed, self.fields = read(curve), [curve]
         self.columns, self.operator = self.observed.columns, self.observed.operator
         self.stated = stated_sizes(discrepancy, [group.name for group in self.observed.groups])
-        self.assumed = _assumed(discrepancy, self.observed, what)
+        self.assumed = _assumed(discrepancy, self.observed)
         inferred = {k: g for k, g in enumerate(self.observed.groups) if g.name not in self.stated}
         self.patterned = [group.name for group in inferred.values() if group.patterned]
         scalars = [k for k, group in inferred.items() if not (group.patterned or group.learned)]
@@ -129,7 +127,7 @@ class Experiment:
         observed, response = self.observed, self.response
         # A chain would stay wherever a random model was once lucky.
         least = np.full(len(response.names), np.inf)
-        variance = observed.noise.diagonal() * np.where(observed.relative, observed.mean**2, 1)
+        variance = observed.variances(observed.mean)
         for group, scale in zip(observed.groups, self.scales):
             own = self.columns[self.operator[group.sites].indices % len(self.columns)]
             least[own] = (
@@ -226,6 +224,16 @@ class Experiment:
 
         return np.asarray(self._at_sites(deviations, X, n) * np.sqrt(self.observed.averaged))
 
+    @property
+    def free(self) -> list[str]:
+        """The inputs that are not conditions."""
+        return [name for name in self.prior if name not in self.conditions]
+
+    @property
+    def numeric(self) -> list[str]:
+        """Those of `free` that are not categories."""
+        return [name for name in self.free if name not in self.prior.categories]
+
     @cached_property
     def labels(self) -> list[str]:
         """A distinct name for each site, with its conditions."""
@@ -259,53 +267,6 @@ class Experiment:
         return np.asarray(excess.reshape(len(X), -1).max(1))
 
 
-def conditions_table(conditions: Any) -> pd.DataFrame:
-    if conditions is None:
-        return pd.DataFrame(index=[0])
-    if isinstance(conditions, Mapping):
-        alone = not any(map(np.ndim, conditions.values()))
-        if len(lengths := {len(each) for each in conditions.values() if np.ndim(each)}) > 1:
-            raise ValueError(f"Each of the conditions needs as many values, got {sorted(lengths)}.")
-        conditions = pd.DataFrame(dict(conditions), index=[0] if alone else None)
-    table = as_pandas(conditions)
-    table = table.to_frame() if isinstance(table, pd.Series) else table
-    if not isinstance(table, pd.DataFrame) or not all(isinstance(name, str) for name in table):
-        raise TypeError("conditions must be a data frame or a dict that names inputs of the model.")
-    if table.empty or table.isna().any(axis=None):
-        raise ValueError("conditions must have a value in every row and column.")
-    return table.reset_index(drop=True)
-
-
-def described(conditions: pd.DataFrame) -> list[str]:
-    """Each row as text, such as "load = 10, fuel = oil"."""
-
-    def one(name: Any, value: Any) -> str:
-        return f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
-
-    rows = conditions.to_dict("records") or [{}]
-    return [", ".join(one(*pair) for pair in row.items()) for row in rows]
-
-
-def joined(inputs: Inputs, table: pd.DataFrame) -> tuple[Inputs, Inputs]:
-    """The prior, and it with any further conditions. A condition without a distribution gets one
-    over its own values, on which the model is checked."""
-    added: dict[str, Any] = {}
-    for name, values in table.items():
-        if name in inputs and inputs.dependent[inputs.names.index(name)]:
-            raise ValueError(
-                f"{name!r} depends on other inputs, so it cannot be a condition alone."
-            )
-        if name in inputs and not inputs[name].epistemic:
-            continue
-        if not pd.api.types.is_numeric_dtype(values):
-            added[name] = Categorical(values.value_counts(normalize=True, sort=False).to_dict())
-        else:
-            low, high = float(values.min()), float(values.max())
-            added[name] = uniform(low=low, high=high) if low < high else low
-    own = {name: law for name, law in added.items() if name in inputs}
-    return (inputs | own if own else inputs), (inputs | added if added else inputs)
-
-
 def _omitted_modes(experiment: Experiment) -> dict[str, Array]:
     found, prior = dict[str, Array](), experiment.prior
 
@@ -332,7 +293,7 @@ def _short_curve(
 ) -> GriddedOutput | None:
     """The few columns of a plain array, where nothing says that they are separate quantities: their
     stated noise is alike, and they have no discrepancies of their own."""
-    stds = np.sqrt(observed.noise.diagonal()) * np.where(observed.relative, abs(observed.mean), 1)
+    stds = np.sqrt(observed.variances(observed.mean))
     if (
         names != output_names(len(names))
         or len(observed.groups) < _FEWEST_COLUMNS
@@ -350,11 +311,9 @@ def _by_output(discrepancy: Any, names: list[str]) -> dict[str, Any]:
     return {} if discrepancy is None else dict.fromkeys(names, discrepancy)
 
 
-def _assumed(discrepancy: Any, observed: Observations, what: str) -> list[str]:
+def _assumed(discrepancy: Any, observed: Observations) -> list[str]:
     given = _by_output(discrepancy, [group.name for group in observed.groups])
     groups = [group for group in observed.groups if given.get(group.name) is True]
-    if groups and what == "history_match":
-        raise ValueError("history_match infers no discrepancy. Give its standard deviation.")
     if few := [group.name for group in groups if not group.patterned]:
         raise ValueError(
             f"To infer the size of a discrepancy takes three or more points of a curve or "

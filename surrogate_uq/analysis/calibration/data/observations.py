@@ -85,6 +85,15 @@ class Observations:
     freedom: Array
     averaged: Array
 
+    def variances(self, values: Array) -> Array:
+        """Of each site's noise. A relative noise scales with the `values`."""
+        return np.asarray(self.noise.diagonal() * np.where(self.relative, values**2, 1))
+
+    def describe(self) -> str:
+        """How many readings there are."""
+        count = int(self.counts.sum())
+        return f"{count:,} observation{'s' * (count != 1)}"
+
     @staticmethod
     def of(
         observations: Any,

@@ -44,7 +44,7 @@ class Anchors:
         sites, sample = len(experiment.observed.mean), experiment.sample
         n = int(np.clip(_HELD // sites, _FEWEST, _MOST))
         rows, centre = np.vstack([X[:n], sample[-n:]]), np.median(X, axis=0)
-        free = ~np.isin(experiment.prior.names, experiment.conditions.columns)
+        free = np.isin(experiment.prior.names, experiment.free)
         spread = np.where(free & (np.ptp(sample, axis=0) > 0), sample.std(0), np.inf)
         points = (rows - centre) / spread
         gaps = np.sort(squared_distances(points[:n], points), axis=1)[:, _SMOOTHED]

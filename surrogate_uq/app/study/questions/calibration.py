@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ....analysis.calibration.calibrate import calibrate
-from ....analysis.calibration.data.experiment import conditions_table, stated_sizes
+from ....analysis.calibration.data.conditions import conditions_table
+from ....analysis.calibration.data.experiment import stated_sizes
 from ....analysis.calibration.data.observations import Observations
 from ....analysis.calibration.prediction import Prediction
 from ....analysis.calibration.result import Calibration
