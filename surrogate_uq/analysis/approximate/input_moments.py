@@ -22,7 +22,7 @@ def mean_and_covariance(inputs: Inputs) -> tuple[Array, Array]:
     """The covariance is Pearson's, which is the copula's only for normal marginals."""
     if inputs.copula is None:
         return _of_joint(inputs)
-    mean, std = np.array([_mean_and_std(*pair) for pair in zip(inputs.names, inputs.laws)]).T
+    mean, std = np.array([_mean_and_std(*pair) for pair in inputs.items()]).T
     return mean, inputs.copula.covariance(inputs.laws, mean, std)
 
 

@@ -254,9 +254,8 @@ class Likelihood:
         axes, sizes, _ = np.linalg.svd(self.basis.T @ rises / stds[..., None], False)
         leverages = axes**2 @ (sizes**2 / (1 + sizes**2))[..., None]
         along = np.einsum("nmk,nm->nk", axes, residuals) * (sizes > 1)
-        return (1 - leverages[..., 0].mean(0)).clip(0), residuals - np.einsum(
-            "nmk,nk->nm", axes, along
-        )
+        taken_up = np.einsum("nmk,nk->nm", axes, along)
+        return (1 - leverages[..., 0].mean(0)).clip(0), residuals - taken_up
 
     def errors(self, X: Array) -> Array:
         """`(rows, sites)`: the variance of the surrogate's error."""

@@ -22,9 +22,8 @@ def _across(conditions: pd.DataFrame) -> tuple[Axis, Array]:
     varying = conditions.loc[:, conditions.nunique() > 1]
     if varying.shape[1] == 1 and pd.api.types.is_numeric_dtype(column := varying.iloc[:, 0]):
         return Axis(str(column.name), np.unique(column)), column.to_numpy(dtype=float)
-    return Axis.of("conditions", described(varying if varying.shape[1] else conditions)), np.arange(
-        len(conditions)
-    )
+    labels = described(varying if varying.shape[1] else conditions)
+    return Axis.of("conditions", labels), np.arange(len(conditions))
 
 
 def forecast_panels(prediction: Any) -> list[FitPanel]:

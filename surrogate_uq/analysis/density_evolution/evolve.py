@@ -140,7 +140,7 @@ def _initial_distribution(inputs: Any) -> Inputs:
     inputs.require_aleatory("evolve_density")
     if inputs.categories:
         raise ValueError(f"States must be numbers, but {list(inputs.categories)} are categorical.")
-    for name, marginal in zip(inputs.names, inputs.laws):
+    for name, marginal in inputs.items():
         if not np.isfinite(marginal.std()):
             raise ValueError(
                 f"State {name!r} starts from {marginal!r}, which has no variance; bound it."

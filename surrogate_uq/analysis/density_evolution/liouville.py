@@ -67,9 +67,7 @@ class Liouville(DensitySolution):
     def pdf(self, x: Array, index: int) -> Array:
         """Follow each row back to the start: p(x, t) = p(x₀, start) exp(-∫ div drift dt)."""
         problem, states, time = self.problem, x.shape[1], self.problem.times[index]
-        if atoms := [
-            n for n, marginal in zip(problem.inputs.names, problem.inputs.laws) if marginal.discrete
-        ]:
+        if atoms := [name for name, marginal in problem.inputs.items() if marginal.discrete]:
             raise ValueError(
                 f"Without noise, the constant or discrete start of {atoms} leaves no joint "
                 "density. Use marginal(state, time)."

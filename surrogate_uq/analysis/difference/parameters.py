@@ -145,13 +145,8 @@ def parameter_effects(
         model_error=model_error,
     )
     marginals = dict(response.inputs.items())
-    if not (
-        names := [
-            name
-            for name, marginal in marginals.items()
-            if not marginal.discrete and marginal.std() > 0
-        ]
-    ):
+    names = [name for name, each in marginals.items() if not each.discrete and each.std() > 0]
+    if not names:
         raise ValueError("No input has a continuous distribution, so none has a spread to change.")
     response.require_repeatable("parameter_effects", n_samples)
     statistic, columns = one_figure(response.names, as_statistic(statistic), output)

@@ -115,9 +115,8 @@ class StatisticCurve:
         even = scan[np.linspace(0, len(scan) - 1, least).astype(int)]
         scan, heights = self._scanned(scan, 0 if marginal.discrete else _BISECTIONS)
         peaks = [find_peaks(s * h, prominence=_BEND)[0] for h in heights.T for s in (-1, 1)]
-        kept = np.union1d(np.searchsorted(scan, even), np.concatenate(peaks)[:_MOST_VALUES]).astype(
-            int
-        )
+        extremes = np.concatenate(peaks)[:_MOST_VALUES].astype(int)
+        kept = np.union1d(np.searchsorted(scan, even), extremes)
         for _ in range(_MOST_VALUES - least):
             lines = np.transpose([np.interp(scan, scan[kept], h[kept]) for h in heights.T])
             if (gaps := abs(heights - lines).max(1)).max() <= _BEND:

@@ -107,13 +107,10 @@ def sweep(
 
 def _checked(values: Any) -> Array:
     grid = np.asarray(unmasked(values), dtype=float)
-    if (
-        grid.ndim != 1
-        or not np.isfinite(grid).all()
-        or not 2 <= len(np.unique(grid)) <= _MOST_VALUES
-    ):
+    distinct = np.unique(grid)
+    if grid.ndim != 1 or not np.isfinite(grid).all() or not 2 <= len(distinct) <= _MOST_VALUES:
         raise ValueError(
             f"values must be a list of 2 to {_MOST_VALUES} different finite numbers, "
             f"got {np.array2string(grid, threshold=8)}."
         )
-    return np.unique(grid)
+    return distinct

@@ -18,7 +18,7 @@ from ...inputs.joint import as_inputs
 from ...sampling.cube import METHODS
 from ...surrogates.constant import is_constant
 from ...surrogates.gaussian.surrogate import GaussianProcessSurrogate
-from .runs import muted, reason
+from .runs import check_regressor, muted, reason
 
 _ERRORS = {
     "error": "a surrogate of the runs",
@@ -127,8 +127,9 @@ def compare_designs(
     seeds = rng.integers(2**31, size=count("repeats", repeats)).tolist()
     if surrogate is None:
         surrogate = GaussianProcessSurrogate(inputs, n_jobs=1, random_state=seeds[0])
-    if surrogate is not False and (isinstance(surrogate, type) or not hasattr(surrogate, "fit")):
-        raise TypeError(f"surrogate must be a regressor such as SVR(), or False; got {surrogate}.")
+    if surrogate is not False:
+        check_regressor("surrogate, unless False,", surrogate)
+
     response = Response(model, inputs, rng)
     n_reference = count("n_reference", n_reference, 4 * sizes[-1])
     reference = design(inputs, n_reference, method="sobol", random_state=rng)

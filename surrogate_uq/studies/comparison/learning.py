@@ -10,7 +10,6 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from ...analysis.propagation.propagate import propagate
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import check_row_order, in_output_order
 from ...core.diagnostics import Diagnostic, sound
@@ -21,7 +20,7 @@ from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
 from ...surrogates.multifidelity.levels import level_numbers
 from ...surrogates.validation import LEAST_RUNS
-from .runs import GivenRuns, checked_statistics, declared, muted, shown_figures
+from .runs import GivenRuns, check_regressor, checked_statistics, declared, muted, propagated
 
 _KEYS = ["output", "statistic"]
 _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
@@ -148,7 +147,9 @@ def learning_curve(
     """
     inputs, chosen, rng = as_inputs(inputs), checked_statistics(statistics), generator(random_state)
     inputs.require_aleatory("learning_curve")
-    _check_model(model, fidelity)
+    check_regressor("model", model)
+    if fidelity is None and has_fit_parameter(model, "fidelity"):
+        raise ValueError("A multi-fidelity model needs each run's level: pass fidelity=.")
     table = GivenRuns.of(X, y, inputs, "learning_curve")
     levels = np.zeros(len(table.Y)) if fidelity is None else level_numbers(fidelity, X)[0]
     finest, lower = np.flatnonzero(levels == levels.max()), np.flatnonzero(levels < levels.max())
@@ -175,8 +176,7 @@ def learning_curve(
             fitted.set_params(random_state=seed)
         fitted.fit(*runs, **options)
         # One seed for all: the same samples, so that only the runs differ.
-        result = propagate(fitted, inputs, n_samples=n_samples, runs=runs, random_state=seed)
-        return shown_figures(result, chosen), result.warnings
+        return propagated(fitted, runs, inputs, chosen, n_samples=n_samples, random_state=seed)
 
     with muted():
         figures, diagnostics = zip(*each(trial, cases, n_jobs, "Refitting"))
@@ -196,13 +196,6 @@ def learning_curve(
     notes, warnings = [*inputs.inferred, left_out(inputs.measured)], [*diagnostics[0], *drift]
     glossary = declared(model, table.names)
     return LearningCurve(history, verdicts, final, notes, sound(warnings), glossary)
-
-
-def _check_model(model: Any, fidelity: Any) -> None:
-    if isinstance(model, type) or not hasattr(model, "fit"):
-        raise TypeError(f"model must be a regressor such as AutoSurrogate(), got {model!r}.")
-    if fidelity is None and has_fit_parameter(model, "fidelity"):
-        raise ValueError("A multi-fidelity model needs each run's level: pass fidelity=.")
 
 
 def _sizes(sizes: Any, runs: int) -> list[int]:

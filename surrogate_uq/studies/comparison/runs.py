@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.engine.statistics import Mean, Quantile, Statistic, Std
-from ...analysis.propagation.push_forward import PushForward
+from ...analysis.propagation.propagate import propagate
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.figure import Figure
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
@@ -51,13 +52,8 @@ class GivenRuns:
         if table.layout.fields:
             y = table
         elif not (table.layout.plain and isinstance(y := as_pandas(y), pd.DataFrame | pd.Series)):
-            y = (
-                Y[:, 0]
-                if single
-                else Y
-                if table.layout.plain
-                else pd.DataFrame(Y, columns=table.names)
-            )
+            y = Y if table.layout.plain else pd.DataFrame(Y, columns=table.names)
+            y = Y[:, 0] if single else y
         return GivenRuns(X, y, Y, table.names, groups)
 
     def part(self, rows: Array) -> tuple[Any, Any]:
@@ -75,14 +71,30 @@ def checked_statistics(statistics: Any) -> tuple[Statistic, ...]:
     return chosen
 
 
-def shown_figures(result: PushForward, statistics: Sequence[Statistic]) -> list[Figure]:
-    """Of a field, those of five outputs that are spread along it. A `where=` is of "all"."""
+def propagated(
+    fitted: Any,
+    runs: tuple[Any, Any],
+    inputs: Inputs,
+    statistics: Sequence[Statistic],
+    **options: Any,
+) -> tuple[list[Figure], list[Diagnostic]]:
+    """The figures and warnings of a model that was fitted to these `runs`.
+
+    Of a field, they are those of five outputs that are spread along it. A `where=` is of "all".
+    """
+    result = propagate(fitted, inputs, runs=runs, **options)
     shown = {result.names[k] for k in shown_positions(len(result), result.gridded)}
-    return [
+    figures = [
         figure if figure.output in shown else replace(figure, output="all")
         for figure in result.figures(statistics)
         if figure.output in shown or figure.output not in result.names
     ]
+    return figures, result.warnings
+
+
+def check_regressor(name: str, model: Any) -> None:
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        raise TypeError(f"{name} must be a regressor such as SVR(), got {model!r}.")
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 
-from ...analysis.propagation.propagate import propagate
 from ...core.arrays import Array, Seed, count, generator
 from ...core.columns import in_output_order
 from ...core.diagnostics import Diagnostic, sound
@@ -26,7 +25,15 @@ from ...core.result import Result, Summary, draws_on_axes, left_out, readable
 from ...inputs.joint import as_inputs
 from ...surrogates.constant import is_constant
 from ...surrogates.validation import LEAST_Q2
-from .runs import GivenRuns, checked_statistics, declared, muted, reason, shown_figures
+from .runs import (
+    GivenRuns,
+    check_regressor,
+    checked_statistics,
+    declared,
+    muted,
+    propagated,
+    reason,
+)
 
 _FIGURES = ["error", "error_spread", "rmse", "q2", "coverage", "fit_time", "predict_time"]
 _MOST_PANELS = 5
@@ -178,8 +185,7 @@ def compare_surrogates(
                 return row, [], []
             model = clone(named[name], safe=False)
             model.fit(table.X, table.y)
-            result = propagate(model, inputs, runs=(table.X, table.y), random_state=seed)
-            return row, shown_figures(result, chosen), result.warnings
+            return row, *propagated(model, (table.X, table.y), inputs, chosen, random_state=seed)
         except Exception as error:
             return row | {"failure": reason(error)}, [], []
 
@@ -206,8 +212,7 @@ def _named(candidates: Any) -> dict[str, Any]:
         names = [kind if times[kind] == 1 else f"{kind} [{k}]" for k, kind in enumerate(kinds)]
         named = dict(zip(names, candidates))
     for name, model in named.items():
-        if isinstance(model, type) or not hasattr(model, "fit"):
-            raise TypeError(f"Candidate {name!r} must be a regressor such as SVR(), got {model!r}.")
+        check_regressor(f"Candidate {name!r}", model)
     return named
 
 
