@@ -94,10 +94,14 @@ def _stencil(
     ends = np.array([marginal.support() for marginal in inputs.laws]).T - mean
     sides, k = [], np.arange(len(axes))
     for direction, length in ((-axes, down), (axes, up)):
-        room = np.full(axes.shape, np.inf)
-        np.divide(np.where(direction > 0, ends[1], ends[0]), direction, out=room, where=axes != 0)
-        room = room.min(1, initial=np.inf)
-        length = np.where(length <= room * (1 + 1e-12), np.minimum(length, room), _INSIDE * room)
+        longest = np.full(axes.shape, np.inf)
+        np.divide(
+            np.where(direction > 0, ends[1], ends[0]), direction, out=longest, where=axes != 0
+        )
+        longest = longest.min(1, initial=np.inf)
+        length = np.where(
+            length <= longest * (1 + 1e-12), np.minimum(length, longest), _INSIDE * longest
+        )
         sides.append(mean + length[:, None] * direction)
     # The steps as they came out after rounding, which matters beside a large offset.
     u, v = (abs((side - mean)[k, varying] / axes[k, varying]) for side in sides)

@@ -14,7 +14,7 @@ from ...sampling.tempering import GROUPS, convergence
 from .checks import (
     misfit_diagnostics,
     noise_diagnostics,
-    require_reach,
+    require_in_range,
     row_diagnostics,
     rows_used,
     sampler_diagnostics,
@@ -27,7 +27,7 @@ from .posterior import PosteriorInputs
 from .result import WIDENED, Calibration
 
 SAMPLES, MOST_SAMPLES = 2**16, 2**21
-_CHECKED, _REACH = 2048, 3
+_CHECKED, _MOST_RANGES = 2048, 3
 
 
 def calibrate(
@@ -110,7 +110,7 @@ def calibrate(
         support=support,
         runs=runs,
     )
-    require_reach(experiment, _REACH)
+    require_in_range(experiment, _MOST_RANGES)
     found = calibrated(experiment, n, rng)
     sound(found.warnings)
     return found

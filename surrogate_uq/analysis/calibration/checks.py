@@ -66,7 +66,7 @@ def misfit_diagnostics(inferred: Inferred, informed: list[str]) -> list[Diagnost
     ]
 
 
-def require_reach(experiment: Experiment, ranges: float = _FAR) -> None:
+def require_in_range(experiment: Experiment, ranges: float = _FAR) -> None:
     """Before sampling, refuse observations so many `ranges` beyond a wide sample's outputs."""
     prior, observed = experiment.prior, experiment.observed
     scores = 2 * experiment.response.rng(9).standard_normal((_WIDE_ROWS, len(prior)))

@@ -117,7 +117,7 @@ class Inferred:
             both[spectrum.group.sites] = typical
             noise[spectrum.group.sites] = np.exp(2 * weights @ np.log(spectrum.hypotheses.noise))
         noise += likelihood.truncation
-        slopes = likelihood.slopes(self.scores[some], spread)
+        slopes = likelihood.basis.T @ likelihood.jacobians(self.scores[some], spread)
 
         def covariance(variances: Array) -> Array:
             information = slopes.swapaxes(1, 2) @ (slopes / variances[..., None])

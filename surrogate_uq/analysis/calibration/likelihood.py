@@ -26,9 +26,9 @@ _PILOT_CHAINS, _MANY_CONDITIONS = 16, 16
 _LINEARISED, _STEP = 32, 0.1  # rows, and the step there in the pilot's standard deviations
 _LONG, _MOST_IN_SINGLE = 128, 1e4  # sites; a mode's terms, which are then rounded by under 1e-3
 _BLOCK = 512  # rows that stay in the processor's cache
-# The first guess at unknown noise, over the model's scale, and the doubt of its logarithm.
-_FIRST_NOISE, _FIRST_DOUBT = 0.01, 1.4
-_EDGE, _MOST_PILOTS = 3.5, 6  # the grid of unknown noise ends at 4 times its doubt
+# The first guess at unknown noise, over the model's scale, and the std of its logarithm.
+_FIRST_NOISE, _FIRST_LOG_STD = 0.01, 1.4
+_EDGE, _MOST_PILOTS = 3.5, 6  # the grid of unknown noise ends at 4 such standard deviations
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ class Residuals:
 class Sizes:
     """The stated noise is in `units` of 1, of the output if it is relative, or of a learned size.
 
-    For each output, `doubts` has the standard deviation of that size's logarithm, and
+    For each output, `log_stds` has the standard deviation of that size's logarithm, and
     `discrepancies` the typical size of its discrepancy. `correlated` names the outputs whose
     residuals are probably correlated noise, for which the kernel's own eigenvectors serve best.
     """
 
     units: Array
-    doubts: list[float]
+    log_stds: list[float]
     discrepancies: list[float]
     correlated: list[str]
 
@@ -87,7 +87,7 @@ class Likelihood:
             if experiment.response.fits
             else Anchors.exact(X.shape[1], len(observed.mean))
         )
-        rises = None if scores is None else self._rises(scores[:_LINEARISED], scores.std(0))
+        jacobians = None if scores is None else self.jacobians(scores[:_LINEARISED], scores.std(0))
         omitted = truncation_root(experiment, X)
         discrepant = [name for name in experiment.patterned if name not in sizes.correlated]
         self.basis, blocks, starts = basis_of(
@@ -95,7 +95,7 @@ class Likelihood:
             self.noise,
             self.anchors.covariance + omitted.T @ omitted,
             sizes.discrepancies,
-            {} if rises is None else dict.fromkeys(discrepant, rises),
+            {} if jacobians is None else dict.fromkeys(discrepant, jacobians),
         )
         self._stds = np.sqrt(self.noise.diagonal())
         scaled, largest = self.basis * self._stds[:, None], abs(observed.mean - experiment(X[:8]))
@@ -103,10 +103,10 @@ class Likelihood:
         self._single = scaled.astype(np.float32) if safe else None
         error, runs = (mean_squares(each, self.basis) for each in draws)
         self.modes, self.truncation = (error, runs), ((omitted @ self.basis) ** 2).sum(0)
-        leftover = None if rises is None else self._leftover(X[:_LINEARISED], rises)
-        shared = self._shared(leftover)
+        unexplained = None if jacobians is None else self._unexplained(X[:_LINEARISED], jacobians)
+        shared = self._shared(unexplained)
         self.spectra = [
-            self._spectrum(k, *own, leftover, shared.get(k))
+            self._spectrum(k, *own, unexplained, shared.get(k))
             for k, own in enumerate(zip(blocks, starts))
         ]
         if pilot:
@@ -123,10 +123,10 @@ class Likelihood:
         once = observed.relative.any() or likelihood.mixed or likelihood.truncation.any()
         left = 2 if twice else int(once)
         while left and len(likelihood.near) < _MOST_PILOTS:
-            doubts = np.array(likelihood.sizes.doubts)
+            log_stds = np.array(likelihood.sizes.log_stds)
             likelihood = Likelihood(experiment, likelihood, likelihood.pilot(rng))
             # A grid of noise that had to grow must be refined again.
-            left = 2 if (likelihood.sizes.doubts > _EDGE * doubts).any() else left - 1
+            left = 2 if (likelihood.sizes.log_stds > _EDGE * log_stds).any() else left - 1
         return likelihood
 
     @property
@@ -167,33 +167,33 @@ class Likelihood:
     def learned_sizes(self, X: Array) -> Sizes:
         """From draws of its posterior."""
         experiment, observed, fit = self.experiment, self.experiment.observed, self.fit(X)
-        units, doubts, discrepancies = _units(experiment, fit.outputs.mean(0)), [], []
-        for spectrum, weights, doubt in zip(self.spectra, fit.weights, self.sizes.doubts):
+        units, log_stds, discrepancies = _units(experiment, fit.outputs.mean(0)), [], []
+        for spectrum, weights, log_std in zip(self.spectra, fit.weights, self.sizes.log_stds):
             own, logs = spectrum.group.sites, np.log(spectrum.hypotheses.noise)
             centre = (weights := weights.mean(0)) @ logs
             if spectrum.group.learned:
                 units[own] = self.sizes.units[own] * np.exp(centre)
             # A posterior that is narrower than the grid's step shows no spread.
-            least = max(doubt / 8, (2 * observed.counts[own].sum()) ** -0.5)
-            if abs(centre) > _EDGE * doubt:  # it may lie beyond the grid
+            least = max(log_std / 8, (2 * observed.counts[own].sum()) ** -0.5)
+            if abs(centre) > _EDGE * log_std:  # it may lie beyond the grid
                 least = max(abs(centre), least)
-            doubts.append(max(np.sqrt(weights @ (logs - centre) ** 2), least))
+            log_stds.append(max(np.sqrt(weights @ (logs - centre) ** 2), least))
             discrepancies.append(weights @ spectrum.hypotheses.size)
         chances = {
             s.group.name: w.mean(0) @ s.hypotheses.correlated
             for s, w in zip(self.spectra, fit.weights)
         }
         return Sizes(
-            units, doubts, discrepancies, [name for name in chances if chances[name] > 0.5]
+            units, log_stds, discrepancies, [name for name in chances if chances[name] > 0.5]
         )
 
-    def _shared(self, leftover: tuple[Array, Array] | None) -> dict[int, Hypotheses]:
+    def _shared(self, unexplained: tuple[Array, Array] | None) -> dict[int, Hypotheses]:
         """The hypotheses of the separate scalars, by their place among the outputs."""
         if not (scalars := self.experiment.scalars):
             return {}
         sites = [self.experiment.observed.groups[k].sites for k in scalars]
         stds = np.array([np.median(self._stds[own]) for own in sites])
-        free = None if leftover is None else [leftover[0][own] for own in sites]
+        free = None if unexplained is None else [unexplained[0][own] for own in sites]
         scales = np.take(self.experiment.scales, scalars)
         return dict(zip(scalars, shared_hypotheses(stds, scales, free)))
 
@@ -202,7 +202,7 @@ class Likelihood:
         k: int,
         block: Array,
         starts: Array,
-        leftover: tuple[Array, Array] | None,
+        unexplained: tuple[Array, Array] | None,
         shared: Hypotheses | None,
     ) -> Spectrum:
         experiment, observed = self.experiment, self.experiment.observed
@@ -213,14 +213,14 @@ class Likelihood:
             float(np.median(stds)),
             experiment.scales[k],
             stated,
-            self.sizes.doubts[k],
-            leftover is None,
+            self.sizes.log_stds[k],
+            unexplained is None,
         )
         if group.name in experiment.assumed:
             hypotheses = hypotheses.take(hypotheses.size > 0)
         variances = hypotheses.variances(group, block, stds)
-        if leftover is not None:
-            free, residuals = leftover[0][own], leftover[1][:, own]
+        if unexplained is not None:
+            free, residuals = unexplained[0][own], unexplained[1][:, own]
             if group.learned:
                 _require_freedom(group, free.sum() + freedom.sum())
             if stated is None and not shared:
@@ -232,26 +232,22 @@ class Likelihood:
         both = variances + self.truncation[own], errors
         return Spectrum.of(group, hypotheses, starts, both, freedom.sum(), scatter)
 
-    def slopes(self, scores: Array, spread: Array) -> Array:
-        """`(rows, modes, inputs)`: by the prior's scores, whose posterior has this spread."""
-        return np.asarray(self.basis.T @ self._rises(scores, spread))
-
-    def _rises(self, scores: Array, spread: Array) -> Array:
-        """`(rows, sites, inputs)`: the same at the sites."""
+    def jacobians(self, scores: Array, spread: Array) -> Array:
+        """`(rows, sites, inputs)`: by the prior's scores, whose posterior has this spread."""
         (n, d), steps = scores.shape, _STEP * spread.clip(1e-9)
         moved = scores[:, None] + np.vstack([np.diag(steps), -np.diag(steps)])
         outputs = self.experiment(self.experiment.prior.from_normal(moved.reshape(-1, d)))
         up, down = outputs.reshape(n, 2, d, -1).swapaxes(0, 1)
-        rises = np.nan_to_num(up - down, posinf=0, neginf=0)
-        return np.asarray(rises.swapaxes(1, 2) / (2 * steps))
+        changes = np.nan_to_num(up - down, posinf=0, neginf=0)
+        return np.asarray(changes.swapaxes(1, 2) / (2 * steps))
 
-    def _leftover(self, X: Array, rises: Array) -> tuple[Array, Array]:
+    def _unexplained(self, X: Array, jacobians: Array) -> tuple[Array, Array]:
         """The share of each mode that no input can take up, and each row's residuals along the
         modes once the inputs have."""
         errors = interpolated(self.anchors.weights(X), np.add(*self.modes))
         stds = np.sqrt(1 + errors + self.truncation)
         residuals = (self.experiment.observed.mean - self.experiment(X)) @ self.basis / stds
-        axes, sizes, _ = np.linalg.svd(self.basis.T @ rises / stds[..., None], False)
+        axes, sizes, _ = np.linalg.svd(self.basis.T @ jacobians / stds[..., None], False)
         leverages = axes**2 @ (sizes**2 / (1 + sizes**2))[..., None]
         along = np.einsum("nmk,nm->nk", axes, residuals) * (sizes > 1)
         taken_up = np.einsum("nmk,nk->nm", axes, along)
@@ -316,7 +312,7 @@ def _units(experiment: Experiment, outputs: Array) -> Array:
 def _first_sizes(experiment: Experiment) -> Sizes:
     groups, units = experiment.observed.groups, _units(experiment, experiment.observed.mean)
     stated = [experiment.stated.get(group.name, 0.0) for group in groups]
-    return Sizes(units, [_FIRST_DOUBT] * len(groups), stated, [])
+    return Sizes(units, [_FIRST_LOG_STD] * len(groups), stated, [])
 
 
 def _require_freedom(group: Group, freedom: float) -> None:

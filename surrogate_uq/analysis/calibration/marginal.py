@@ -48,7 +48,9 @@ class Updated(Marginal):
             return masses(np.r_[-np.inf, scores, np.inf]) + 1e-300
 
         likelihood = cells(self.scores) / cells(self.prior.to_normal(edges)).clip(1e-30)
-        shares = likelihood * [cells(law.to_normal(edges)) for law in self.prior.plausible(n, rng)]
+        shares = likelihood * [
+            cells(marginal.to_normal(edges)) for marginal in self.prior.plausible(n, rng)
+        ]
         picked = resample(shares.sum(1), n)
         drawn = scores_between(shares[rng.permutation(picked)])
         return [_Drawn(self.prior, self.knots, scores, self) for scores in drawn]

@@ -47,8 +47,8 @@ class PosteriorInputs:
             X = prior.from_normal(scores)
             part = sampled_inputs(prior, X, prior.to_frame(X)[names], effective[columns].min())
             rarest, error = min(_FEW / effective[columns].min(), 1.0), None
-            for law in part.laws:
-                law.rarest = rarest
+            for marginal in part.laws:
+                marginal.rarest = rarest
         else:
             part, rarest, error = _smoothed(prior, names, found), found.rarest, found.error
         inputs = part if prior.copula is None else declared | part
@@ -82,8 +82,8 @@ def _mixture(
 ) -> Smooth | None:
     """Of the informed inputs' marginal scores in the prior, if that has a density."""
     prior = likelihood.experiment.prior
-    laws = [prior.laws[j] for j in columns]
-    if prior.copula is None or any(law.discrete for law in laws):
+    marginals = [prior.laws[j] for j in columns]
+    if prior.copula is None or any(marginal.discrete for marginal in marginals):
         return None
     if (copula := prior.copula.take(columns)).rows:
         return None
@@ -91,10 +91,10 @@ def _mixture(
     medians = prior.from_normal(np.zeros((1, len(prior))))
     limit = max(_FARTHEST, abs(draws).max() + 3)
 
-    def log_density(marginal: Array) -> Array:
-        X, near = medians.repeat(len(marginal), axis=0), marginal.clip(-limit, limit)
-        X[:, columns] = np.transpose([law.from_normal(z) for law, z in zip(laws, near.T)])
-        return likelihood(X) + copula.log_density(near) - (marginal**2).sum(1) / 2
+    def log_density(points: Array) -> Array:
+        X, near = medians.repeat(len(points), axis=0), points.clip(-limit, limit)
+        X[:, columns] = np.transpose([each.from_normal(z) for each, z in zip(marginals, near.T)])
+        return likelihood(X) + copula.log_density(near) - (points**2).sum(1) / 2
 
     heavy = any(len(spectrum.variances) > 1 for spectrum in likelihood.spectra)
     return smooth(log_density, draws, rng, heavy=heavy, sparing=likelihood.costly)
@@ -102,11 +102,11 @@ def _mixture(
 
 def _smoothed(prior: Inputs, names: list[str], found: Smooth) -> Inputs:
     mixture = found.mixture
-    laws = (
+    marginals = (
         Updated.of(prior[name], *marginal_table(mixture, j), found.rarest)
         for j, name in enumerate(names)
     )
-    inputs = Inputs(dict(zip(names, laws)))
+    inputs = Inputs(dict(zip(names, marginals)))
     if len(names) > 1:
         copula: Copula = MixtureCopula(mixture)
         if len(mixture.shares) == 1:

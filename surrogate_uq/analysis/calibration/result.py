@@ -136,15 +136,15 @@ class Calibration(InverseResult):
         """
         if name in self.prior.categories:
             raise ValueError(f"{name!r} is a category; inputs[{name!r}] has its probabilities.")
-        law = (self.prior if name in self.conditions else self.inputs)[name]
+        marginal = (self.prior if name in self.conditions else self.inputs)[name]
         # A normal sample's median has the variance π σ² / 2n.
-        sampling = law.std() * np.sqrt(np.pi / 2 / self.effective_sample_size[name])
+        sampling = marginal.std() * np.sqrt(np.pi / 2 / self.effective_sample_size[name])
         return Estimate.from_ends(
-            law.ppf(0.5),
-            lambda z: tuple(law.from_normal([-z, z])),
+            marginal.ppf(0.5),
+            lambda z: tuple(marginal.from_normal([-z, z])),
             sampling * (name in self.informed),
             0.0 if self.response.exact else np.nan,
-            law.std(),
+            marginal.std(),
         ).flagged(self.warnings)
 
     def figures(self) -> list[Figure]:
@@ -191,10 +191,12 @@ class Calibration(InverseResult):
         """What its table does not show: the categories, and the inputs that were not informed."""
         notes = []
         for name in (name for name in self.prior.categories if name not in self.conditions):
-            law: Any = self.inputs[name]
-            shares = (f"{label} {p:.1%}" for label, p in zip(law.labels, law.probabilities))
+            marginal: Any = self.inputs[name]
+            shares = (
+                f"{label} {p:.1%}" for label, p in zip(marginal.labels, marginal.probabilities)
+            )
             notes.append(f"{name}: {', '.join(shares)}.")
-        varying = [name for name, law in self.prior.items() if np.ptp(law.support())]
+        varying = [name for name, marginal in self.prior.items() if np.ptp(marginal.support())]
         if kept := [name for name in varying if name not in (*self.informed, *self.conditions)]:
             notes.append(
                 f"The observations say nothing of {', '.join(kept)}, left as in the prior."

@@ -59,8 +59,8 @@ def _estimate(
     def ends(z: float) -> tuple[float, float]:
         # Student's t with Satterthwaite's degrees of freedom. The first Edgeworth term of a
         # studentised mean widens the side that skew makes too short.
-        t, lean = stats.t.isf(ndtr(-z), max(freedom, 2.0)), skew * (2 * z**2 + 1) / 6
-        low, high = np.array([min(lean, 0) - t, max(lean, 0) + t]) * error * unit
+        t, edgeworth = stats.t.isf(ndtr(-z), max(freedom, 2.0)), skew * (2 * z**2 + 1) / 6
+        low, high = np.array([min(edgeworth, 0) - t, max(edgeworth, 0) + t]) * error * unit
         return max(value + low, least), max(value, least) + high
 
     return Estimate.from_ends(max(value, least), ends, error * unit, 0.0)

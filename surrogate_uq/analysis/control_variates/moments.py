@@ -102,9 +102,9 @@ def multifidelity_moments(
     runs = np.full(len(models), n_pilot)
     runs[used] += sizes
     failed[used] += [np.isnan(y).sum(axis=0) for y in fresh]
-    if (hopeless := runs[top] - failed[top] < LEAST_RUNS).any():
+    if (too_few := runs[top] - failed[top] < LEAST_RUNS).any():
         raise ValueError(
-            f"{labels[top]} gave no finite {names[int(np.argmax(hopeless))]!r} in "
+            f"{labels[top]} gave no finite {names[int(np.argmax(too_few))]!r} in "
             f"{failed[top].max()} of {runs[top]} runs, so there is nothing to estimate."
         )
 

@@ -69,8 +69,8 @@ def allowed_error(mean: Array, std: Array, tolerance: float) -> Array:
 
 
 @dataclass
-class Clock:
-    """A step-size controller whose steps, from `now` on, land on the times asked for."""
+class StepController:
+    """Its steps, from `now` on, land on the times asked for."""
 
     now: float
     step: float

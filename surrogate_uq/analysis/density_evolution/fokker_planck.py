@@ -39,31 +39,31 @@ class FokkerPlanck(DensitySolution):
 
     def _march(self) -> None:
         problem, diffusion = self.problem, self.problem.noise**2
-        clock = problem.clock(self.strain / 4)
+        stepper = problem.stepper(self.strain / 4)
         # From a point start every step is long beside the time elapsed, so take enough of them.
-        fastest = self.strain / (0.04 * clock.step)
-        longest, clock.growth = clock.longest, 2**0.5**self.level
+        fastest = self.strain / (0.04 * stepper.step)
+        longest, stepper.growth = stepper.longest, 2**0.5**self.level
         cloud = _start(problem.inputs, self.cells, self.least)
         pending, kept = 0.0, 1.0  # the time whose noise is still to be added; the mass still held
         for index, until in enumerate(problem.times):
             # Close times must not force the same steps on every level: that would hide their error.
-            clock.longest = min(longest, (until - clock.now) / 2**self.level)
-            while clock.now < until:
-                step = clock.propose(until)
+            stepper.longest = min(longest, (until - stepper.now) / 2**self.level)
+            while stepper.now < until:
+                step = stepper.propose(until)
                 grid = remesh(cloud, diffusion * (pending + step / 2), self.cells)
                 before, trimmed = grid.cloud(self.least)
                 # A tail that runs away stretches the cells beyond the standard deviation. They then
                 # scatter the mass across the pole, where it would seem to survive.
-                if clock.step <= clock.shortest and (before.std < abs(grid.cell).T).any():
-                    raise clock.blow_up()
-                after, escaped, excess = self._carry(before, clock.now, step)
-                rate = min(self._rate(before, clock.now + step), fastest)
+                if stepper.step <= stepper.shortest and (before.std < abs(grid.cell).T).any():
+                    raise stepper.blow_up()
+                after, escaped, excess = self._carry(before, stepper.now, step)
+                rate = min(self._rate(before, stepper.now + step), fastest)
                 excess = max(excess, step * rate / self.strain)
-                if clock.judge(step, until, excess):
+                if stepper.judge(step, until, excess):
                     cloud, pending, kept = after, step / 2, kept * (1 - trimmed) * (1 - escaped)
                 if 1 - kept > MOST_LOST:
                     raise Stalled(
-                        f"By t = {clock.now:.6g}, over {MOST_LOST:.0%} of the mass is lost: "
+                        f"By t = {stepper.now:.6g}, over {MOST_LOST:.0%} of the mass is lost: "
                         "trajectories blow up, or reach states where the drift is not finite"
                     )
             self.grids.append(remesh(cloud, diffusion * pending, self.cells))
@@ -75,8 +75,8 @@ class FokkerPlanck(DensitySolution):
         """The cloud a step later, the mass that escaped, and how much too long the step was."""
         drift, x = self.problem.drift, cloud.points
         moved, error = advance(drift, x, t, step)
-        wild = (error > cloud.std) & (cloud.std > 0) & (cloud.masses < 1e-8)[:, None]
-        held = (np.isfinite(moved + error) & ~wild).all(axis=1)
+        diverging = (error > cloud.std) & (cloud.std > 0) & (cloud.masses < 1e-8)[:, None]
+        held = (np.isfinite(moved + error) & ~diverging).all(axis=1)
         escaped, masses = float(cloud.masses[~held].sum()), cloud.masses
         if not held.all():
             # A shorter step may save a trajectory, but not one whose drift is undefined at once.

@@ -9,8 +9,8 @@ from scipy import ndimage
 from ...core.arrays import Array
 from .flow import ROUNDING
 
-_NOISE_REACH = 6.5  # standard deviations of a step's noise that the grid leaves room for
-_MARGIN = 3  # cells: the reach of the cubic B-spline and one more
+_NOISE_WIDTH = 6.5  # standard deviations of a step's noise that the grid leaves room for
+_MARGIN = 3  # cells: the half-width of the cubic B-spline and one more
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ def remesh(cloud: Cloud, noise_variance: Array, cells: int) -> Grid:
     inward, outward, noise = turn.T @ inward, outward @ turn, np.sqrt(variances.clip(0))
 
     places = inward @ (cloud.points - cloud.mean).T
-    low = places.min(axis=1) - _NOISE_REACH * noise
-    extent = places.max(axis=1) + _NOISE_REACH * noise - low
+    low = places.min(axis=1) - _NOISE_WIDTH * noise
+    extent = places.max(axis=1) + _NOISE_WIDTH * noise - low
     width = extent / cells
     if cloud.cell is not None:  # cells much finer than the points' spacing would show its pattern
         width = np.maximum(width, 0.9 * np.linalg.norm(inward @ cloud.cell, axis=1))
@@ -133,8 +133,8 @@ def _noise_kernel(std: float) -> Array:
     if std < 0.8:
         half = [std**2 / 4, 1 - std**2 / 2, std**2 / 4]
         return np.convolve(half, half)
-    reach = int(_NOISE_REACH * std) + 1
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / std) ** 2)
+    half_width = int(_NOISE_WIDTH * std) + 1
+    weights = np.exp(-0.5 * (np.arange(-half_width, half_width + 1) / std) ** 2)
     return weights / weights.sum()
 
 

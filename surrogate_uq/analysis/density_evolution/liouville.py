@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.stats import qmc
 
 from ...core.arrays import Array
-from .flow import Clock, Stalled, advance, allowed_error
+from .flow import Stalled, StepController, advance, allowed_error
 from .grid import Cloud, marginal
 from .solution import DensitySolution, DifferentialEquation
 
@@ -36,29 +36,33 @@ class Liouville(DensitySolution):
     def _march(self, x: Array) -> None:
         # One scrambling is followed again with shorter steps, to measure the steps' error.
         n = len(x) // _SCRAMBLINGS
-        check, clock, check_clock = x[:n], self.problem.clock(0.02), self.problem.clock(0.01)
-        reach = stats.t.ppf(0.975, _SCRAMBLINGS - 1) / np.sqrt(_SCRAMBLINGS)
+        check, stepper, check_stepper = (
+            x[:n],
+            self.problem.stepper(0.02),
+            self.problem.stepper(0.01),
+        )
+        t_factor = stats.t.ppf(0.975, _SCRAMBLINGS - 1) / np.sqrt(_SCRAMBLINGS)
         for index, until in enumerate(self.problem.times):
-            x = self._follow(x, clock, until, self.tolerance)
-            check = self._follow(check, check_clock, until, self.tolerance / 30)
+            x = self._follow(x, stepper, until, self.tolerance)
+            check = self._follow(check, check_stepper, until, self.tolerance / 30)
             cloud = Cloud(x, np.full(len(x), 1 / len(x)))
             self.mean[index], self.covariance[index] = cloud.mean, cloud.covariance
             for power, error in ((1, self.mean_error), (2, self.variance_error)):
                 parts = ((x - cloud.mean) ** power).reshape(_SCRAMBLINGS, n, -1).mean(axis=1)
                 stepping = abs(((check - cloud.mean) ** power).mean(axis=0) - parts[0])
-                error[index] = reach * parts.std(axis=0, ddof=1) + stepping
+                error[index] = t_factor * parts.std(axis=0, ddof=1) + stepping
             self.extent[index] = np.maximum(-self.low, self.high)
             cells = int(2 * len(x) ** (1 / 3))
             self.marginals.append([marginal(cloud, k, cells) for k in range(x.shape[1])])
             self.cdf_error[index], self.lost_mass[index], self.reached = 0.0, 0.0, index + 1
 
-    def _follow(self, x: Array, clock: Clock, until: float, tolerance: float) -> Array:
-        while clock.now < until:
-            step = clock.propose(until)
-            moved, error = advance(self.problem.drift, x, clock.now, step)
+    def _follow(self, x: Array, stepper: StepController, until: float, tolerance: float) -> Array:
+        while stepper.now < until:
+            step = stepper.propose(until)
+            moved, error = advance(self.problem.drift, x, stepper.now, step)
             allowed = allowed_error(moved[0], (moved - moved[0]).std(axis=0), tolerance)
             excess = np.sqrt(((error / allowed) ** 2).mean(axis=0)).max() ** 0.2
-            if clock.judge(step, until, excess if np.isfinite(allowed).all() else np.inf):
+            if stepper.judge(step, until, excess if np.isfinite(allowed).all() else np.inf):
                 x = moved
                 self.low = np.minimum(self.low, x.min(axis=0))
                 self.high = np.maximum(self.high, x.max(axis=0))
@@ -75,34 +79,34 @@ class Liouville(DensitySolution):
         span = self.high - self.low
         std = np.sqrt(self.variance[index])
         scale = np.minimum(std, span)
-        nudges = np.maximum(1e-4 * scale, 1e-11 * np.maximum(abs(self.low), abs(self.high)))
+        offsets = np.maximum(1e-4 * scale, 1e-11 * np.maximum(abs(self.low), abs(self.high)))
 
         def backward(rows: Array, minus_t: float) -> Array:
             y, divergence = rows[:, :states], np.zeros(len(rows))
-            for k, nudge in enumerate(np.diag(np.maximum(nudges, 1e-7 * span))):
-                above, below = y + nudge, y - nudge
+            for k, offset in enumerate(np.diag(np.maximum(offsets, 1e-7 * span))):
+                above, below = y + offset, y - offset
                 change = problem.drift(above, -minus_t) - problem.drift(below, -minus_t)
                 divergence += change[:, k] / (above - below)[:, k]
             return -np.column_stack([problem.drift(y, -minus_t), divergence])
 
         rows, alive = np.column_stack([x, np.zeros(len(x))]), np.arange(len(x))
         length = time - problem.start
-        clock = Clock(-time, 1e-4 * length, 0.02 * length)
+        stepper = StepController(-time, 1e-4 * length, 0.02 * length)
         allowed = np.append(allowed_error(self.mean[index], scale, _TOLERANCE), 1e-5)
-        while clock.now < -problem.start:
+        while stepper.now < -problem.start:
             # A row far from every trajectory has no density, and may have no past at all.
             near = (abs(rows[:, :states] - (self.low + self.high) / 2) < 2.5 * span).all(axis=1)
             rows, alive = rows[near], alive[near]
             if not len(rows):
                 break
             try:
-                step = clock.propose(-problem.start)
-                moved, error = advance(backward, rows, clock.now, step)
+                step = stepper.propose(-problem.start)
+                moved, error = advance(backward, rows, stepper.now, step)
                 finite = np.isfinite(moved + error).all(axis=1)
                 excess = (error[finite] / allowed).max(initial=0.0) ** 0.2
-                if not finite.all() and step > max(1e-4 * length, 2 * clock.shortest):
+                if not finite.all() and step > max(1e-4 * length, 2 * stepper.shortest):
                     excess = np.inf
-                if clock.judge(step, -problem.start, excess):
+                if stepper.judge(step, -problem.start, excess):
                     rows, alive = moved[finite], alive[finite]
             except Stalled:
                 raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...inputs.joint import Inputs
-from .flow import ROUNDING, Clock, Drift
+from .flow import ROUNDING, Drift, StepController
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class DifferentialEquation:
     start: float
     times: Array
 
-    def clock(self, longest: float) -> Clock:
-        """A clock at the start, whose steps are at most `longest` of the whole span."""
+    def stepper(self, longest: float) -> StepController:
+        """From the start, with steps of at most `longest` of the whole span."""
         ahead = self.times[self.times > self.start] - self.start
         first, span = (ahead[0], ahead[-1]) if len(ahead) else (1.0, 1.0)
-        return Clock(self.start, 1e-2 * longest * first, longest * span)
+        return StepController(self.start, 1e-2 * longest * first, longest * span)
 
 
 class DensitySolution(ABC):

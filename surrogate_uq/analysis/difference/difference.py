@@ -100,7 +100,7 @@ def difference(
     rare = bool((np.minimum(shares, 1 - shares) < RARE).any())
     if not rare:
         figures = compared(sides, pair := plain_pair(sides), statistic, columns)
-    if event and (rare or (n >= _SEARCHED and _blurred(*figures))):
+    if event and (rare or (n >= _SEARCHED and _sampling_dominates(*figures))):
         pair = importance_pair(sides, event, columns, shares.sum() > 1)
         own = compared(sides, pair, event, columns)
         figures = own if rare else [own[0], *figures[1:]]
@@ -123,7 +123,7 @@ def difference(
     )
 
 
-def _blurred(change: Estimate, *sides: Estimate) -> bool:
+def _sampling_dominates(change: Estimate, *sides: Estimate) -> bool:
     """Whether sampling error leaves the difference less well known than a side."""
     widths = [np.ptp([each.low, each.high]) for each in (change, *sides)]
     others = np.hypot(change.surrogate_error, change.input_error)

@@ -16,7 +16,7 @@ from ...core.progress import working
 from ...sampling.half_widths import binomial_half_widths, student_half_widths
 from ...sampling.stream import Stream
 from ...sampling.tempering import GROUPS, Tempered
-from ..calibration.checks import noise_diagnostics, require_reach
+from ..calibration.checks import noise_diagnostics, require_in_range
 from ..calibration.data.experiment import Experiment
 from ..engine.interval import Terms
 from .implausibility import Implausibility
@@ -95,7 +95,7 @@ def history_match(
         support=support,
         runs=runs,
     )
-    require_reach(experiment, np.inf)  # other observations that are far off leave nothing
+    require_in_range(experiment, np.inf)  # other observations that are far off leave nothing
     prior, observed = experiment.prior, experiment.observed
     # Bonferroni's bound, which holds whatever the dependence.
     limit = threshold or max(_USUAL_THRESHOLD, float(-ndtri(_MISSED / 2 / len(observed.mean))))

@@ -31,8 +31,8 @@ class Approximation:
     """Every design gets the same normal `scores`. The first of the `criteria` is the objective.
 
     A sample that is not `plain` is an importance sample of the tails that decide one design.
-    With `caution`, each excess is that quantile of its values under the surrogate's `draws`. These
-    are evaluated on a `subsample`, whose weights are the factors of each criterion's errors.
+    With `confidence`, each excess is that quantile of its values under the surrogate's `draws`.
+    These are evaluated on a `subsample`, whose weights are the factors of each criterion's errors.
     """
 
     response: Response
@@ -41,7 +41,7 @@ class Approximation:
     scores: Array
     weights: Array
     plain: bool = True
-    caution: float | None = None
+    confidence: float | None = None
     draws: int = 64
     subsample: "Approximation | None" = None
 
@@ -82,10 +82,11 @@ class Approximation:
             parts = np.array_split(points, blocks)
             found = np.concatenate([self._block(own, self.components(own)) for own in parts], -1)
         excess = found[:, 0].T
-        if self.caution is not None and self.subsample:
+        if self.confidence is not None and self.subsample:
             moved = self.deviations(points).reshape(self.draws, -1).T
             drawn = Weighted.of(moved, np.ones(self.draws))
-            excess = excess + smoothed_quantile(drawn, self.caution, True)[0].reshape(excess.shape)
+            margin = smoothed_quantile(drawn, self.confidence, True)[0]
+            excess = excess + margin.reshape(excess.shape)
         return excess, found[:, 1].T
 
     def _by_response(self) -> list[tuple[Response, list[int]]]:
@@ -172,14 +173,14 @@ class Approximation:
         few = self.subsample and replace(
             self.subsample, response=self.response.reseeded(rng), draws=1
         )
-        return replace(self, subsample=few, draws=1, caution=0.5)
+        return replace(self, subsample=few, draws=1, confidence=0.5)
 
     def adapted(self, point: Array, rows: int) -> "Approximation":
         """With a sample that reaches the tail of each criterion at this design."""
         criteria, rng = list(self.criteria), self.response.rng(11)
         if criteria[0].event:
             chance = np.nan_to_num(
-                ndtr(replace(self, caution=None).excesses(point[None])[0][0, 0]), nan=0.5
+                ndtr(replace(self, confidence=None).excesses(point[None])[0][0, 0]), nan=0.5
             )
             criteria[0] = replace(criteria[0], tail=float(np.clip(chance, _LEAST_TAIL, 0.99)))
         tails = [self._tail(each, point, rng) for each in criteria if each.tail < RARE]

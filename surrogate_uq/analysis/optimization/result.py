@@ -118,7 +118,7 @@ class OptimalDesign(Result):
                     gain=float(gained),
                 )
             )
-        certain = search.judged(replace(own, caution=None), point, solution.offsets)
+        certain = search.judged(replace(own, confidence=None), point, solution.offsets)
         cost = gain(
             certain.approximation,
             replace(found, solution=certain).offsets(found.values, search.scales),
@@ -126,8 +126,8 @@ class OptimalDesign(Result):
         unmet = [each.label for each in requirements if not each.met]
         faults = [w for each in found.estimates for w in each.warnings]
         if unmet:
-            hopeful = all(c.beyond(x) <= 0 for c, x in zip(criteria[1:], found.values[1:]))
-            faults.insert(0, Diagnostic("not_shown_safe" if hopeful else "infeasible", names=unmet))
+            met = all(c.beyond(x) <= 0 for c, x in zip(criteria[1:], found.values[1:]))
+            faults.insert(0, Diagnostic("not_shown_safe" if met else "infeasible", names=unmet))
         others = search.distinct([replace(solution, violation=-1.0), *optima], len(optima) + 1)[1:]
         return OptimalDesign(
             search.space.design(point),

@@ -153,7 +153,7 @@ class Search:
             return self.judged(own, placed(solver.nearest_feasible(near.point[free])), offsets)
 
         # SLSQP wanders where nothing is feasible, so it starts from a design that is.
-        if (first := restored(first)).violation and own.caution is not None:
+        if (first := restored(first)).violation and own.confidence is not None:
             # The margin dips at each run, which gives the violation local minima.
             worst = self.scaled(self.excesses)[:, 1:].max(1, initial=-np.inf)
             safest = self.judged(own, placed(self.scanned[worst.argmin(), free]), offsets)
@@ -230,7 +230,7 @@ class Search:
         """1 for each requirement that is on a statistic."""
         return np.array([float(each.statistical) for each in self.plain.criteria[1:]])
 
-    def settled(self, start: Solution, caution: float | None, rounds: int = 3) -> Solution:
+    def settled(self, start: Solution, confidence: float | None, rounds: int = 3) -> Solution:
         """On a sample that is adapted to the design anew as that moves (Du and Chen 2004)."""
         found, none = start, np.zeros(len(self.scales))
         for step in range(rounds):
@@ -238,7 +238,7 @@ class Search:
             # The requirements that bind share the risk, as they will in the verification.
             binding = int((self.scaled(found.excess)[1:] > -BINDING) @ self._statistical)
             own = found.approximation.adapted(before, self.effort.rows)
-            own = replace(own, caution=caution and 1 - (1 - caution) / max(binding, 1))
+            own = replace(own, confidence=confidence and 1 - (1 - confidence) / max(binding, 1))
             found = (self.local if step else self.improved)(own, before, none)
             if abs(found.point - before).max() < NEAR and not own.criteria[0].event:
                 break

@@ -101,7 +101,7 @@ def _alike(first: Solution, second: Solution, k: int) -> bool:
     """Whether the `k`-th criterion fails in nearly the same place at both designs."""
     if abs(first.point - second.point).max() > NEAR or not second.approximation.criteria[k].level:
         return False
-    own = replace(second.approximation, caution=None)
+    own = replace(second.approximation, confidence=None)
     excess, slope = own.excesses(np.array([first.point, second.point]))
     return bool(np.ptp(excess[:, k]) < _SHIFT * slope[:, k].min())
 

@@ -125,14 +125,14 @@ class StatisticCurve:
         return np.asarray(scan[kept])
 
     def _scanned(self, scan: Array, rounds: int) -> tuple[Array, Array]:
-        """The values and their sketches, as shares of each one's range.
+        """The values and the curve at them, as shares of each one's range.
 
         A value that lies off the line through its neighbours gets a new one on each side, so a
         narrow peak is climbed from its flank.
         """
         known: dict[float, Array] = {}
         for left in range(rounds, -1, -1):
-            known |= {value: self._sketch(value) for value in scan if value not in known}
+            known |= {value: self._rough_value(value) for value in scan if value not in known}
             heights = np.nan_to_num([known[value] for value in scan], posinf=0, neginf=0)
             spans = np.maximum(np.ptp(heights, axis=0), 1e-9 * abs(heights).max(0))
             heights = heights / np.where(spans > 0, spans, 1)
@@ -149,7 +149,7 @@ class StatisticCurve:
         return streams(self.response)[0].take(_SCAN_ROWS)
 
     @np.errstate(all="ignore")
-    def _sketch(self, value: float) -> Array:
+    def _rough_value(self, value: float) -> Array:
         """The curve's shape from a few rows. Cornell's index shows that of a threshold's event."""
         held = self.held_at(value)
         outputs = held.decoder(held.components(held.from_unit(self._unit)), self.columns)

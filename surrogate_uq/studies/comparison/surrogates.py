@@ -254,8 +254,8 @@ def _cross_validated(
             raise ValueError("It predicted NaN or infinity.")
         if "return_std" in inspect.signature(_last(model).predict).parameters:
             std = np.reshape(predict(X, return_std=True)[1], (len(test), -1))
-            reach = Z95 * np.hypot(std, getattr(_last(model), "noise_std_", 0.0))
-            inside.append(abs(misses[-1]) <= reach + 16 * np.spacing(abs(actual)))
+            half_width = Z95 * np.hypot(std, getattr(_last(model), "noise_std_", 0.0))
+            inside.append(abs(misses[-1]) <= half_width + 16 * np.spacing(abs(actual)))
     varies = ~is_constant(table.Y)
     scale = np.where(varies, table.Y.std(0), np.inf) * np.sqrt(varies.mean() or 1.0)
     error = float(np.sqrt(np.mean((np.vstack(misses) / scale) ** 2)))

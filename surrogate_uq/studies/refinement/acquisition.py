@@ -72,14 +72,14 @@ def _batch(targets: Sequence[Source], sites: Sites, n: int, rng: np.random.Gener
             covariances.append(C)
             masses.append(mass * (owner == k))
 
-    worth = (1 - response.crash_chance(X)) ** 3
-    worth *= -np.expm1(-sites.gaps(scores) / _APART**2) + 1e-6
-    worth *= np.where(sites.beside_crash(X), _BESIDE_CRASH, 1)
+    discount = (1 - response.crash_chance(X)) ** 3
+    discount *= -np.expm1(-sites.gaps(scores) / _APART**2) + 1e-6
+    discount *= np.where(sites.beside_crash(X), _BESIDE_CRASH, 1)
     picked: list[int] = []
-    while len(picked) < n and worth.any():
+    while len(picked) < n and discount.any():
         gain = sum(map(_gain, masses, covariances))
-        picked.append(best := int(np.argmax(worth * (gain + 1e-300))))
-        worth *= (-np.expm1(-gaps[best] / _APART**2) + 1e-6) * (X[best] != X).any(1)
+        picked.append(best := int(np.argmax(discount * (gain + 1e-300))))
+        discount *= (-np.expm1(-gaps[best] / _APART**2) + 1e-6) * (X[best] != X).any(1)
         for C in covariances:
             C -= np.outer(C[best], C[best] / (C[best, best] + _NUGGET))
     return X[picked]

@@ -77,7 +77,7 @@ class Optimum(Problem, Target):
             converged = ratio <= 1 and own.result.feasible
             if ratio <= 1 and not converged:
                 obstacle = "no design is safe, however small the surrogate's error"
-        elif own.hopeless:
+        elif own.infeasible:
             obstacle = "no design meets the requirements"
 
         def result() -> OptimalDesign:
@@ -106,7 +106,7 @@ class _Optima:
 
     @cached_property
     def safe(self) -> Solution:
-        return self._from_best(caution=(1 + (self.search.problem.confidence or 0.95)) / 2)
+        return self._from_best(confidence=(1 + (self.search.problem.confidence or 0.95)) / 2)
 
     @cached_property
     def _scanned(self) -> tuple[Array, Array]:
@@ -167,11 +167,11 @@ class _Optima:
         return self._tolerances(found.margin_cost * share**0.5)
 
     @property
-    def hopeless(self) -> bool:
+    def infeasible(self) -> bool:
         """Whether no draw allows a design, now and without the latest runs."""
         if not self.best.violation or np.isfinite(self._scanned[1]).any():
             return False
-        return bool(self._from_best(caution=1e-3).violation) and self.steady()
+        return bool(self._from_best(confidence=1e-3).violation) and self.steady()
 
     def steady(self) -> bool:
         """Whether a fit without the latest runs has about the same optimum."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...analysis.calibration.calibrate import SAMPLES, calibrated
-from ...analysis.calibration.checks import require_reach
+from ...analysis.calibration.checks import require_in_range
 from ...analysis.calibration.data.conditions import conditions_table, joined
 from ...analysis.calibration.data.experiment import Experiment
 from ...analysis.calibration.inferred import Inferred, Widening
@@ -92,7 +92,7 @@ class Posterior(Target):
             )
         experiment = self._experiment(stage.model, stage)
         rng = np.random.default_rng([stage.seed, 1])
-        require_reach(experiment)
+        require_in_range(experiment)
         likelihood = Likelihood.of(experiment, rng)
         inferred = Inferred.of(likelihood, likelihood.pilot(rng))
         widening = inferred.widening(rng)

@@ -55,5 +55,5 @@ def joined(inputs: Inputs, table: pd.DataFrame) -> tuple[Inputs, Inputs]:
         else:
             low, high = float(values.min()), float(values.max())
             added[name] = uniform(low=low, high=high) if low < high else low
-    own = {name: law for name, law in added.items() if name in inputs}
+    own = {name: marginal for name, marginal in added.items() if name in inputs}
     return (inputs | own if own else inputs), (inputs | added if added else inputs)

@@ -108,10 +108,10 @@ class Hypotheses:
 
     @staticmethod
     def of(
-        group: Group, std: float, scale: float, stated: float | None, doubt: float, first: bool
+        group: Group, std: float, scale: float, stated: float | None, log_std: float, first: bool
     ) -> "Hypotheses":
-        """`std` is that of a site's noise, and `doubt` that of its logarithm if it is learned. No
-        discrepancy is much larger than the `scale` on which the model varies. The `first`
+        """`std` is that of a site's noise, and `log_std` that of its logarithm if it is learned.
+        No discrepancy is much larger than the `scale` on which the model varies. The `first`
         pilot needs only some of the kernels if the noise is learned."""
         n = group.places
         both = group.axes and group.varying[group.axes :].any()
@@ -141,7 +141,7 @@ class Hypotheses:
                         DiscrepancyKernel("exponential", length, _SEPARATE if both else 1, white)
                     )
         prior, size, kernel = np.transpose(rows)
-        noise = np.exp(doubt * _NOISE_NODES) if group.learned else np.ones(1)
+        noise = np.exp(log_std * _NOISE_NODES) if group.learned else np.ones(1)
         h, noise = np.tile(np.arange(len(rows)), len(noise)), noise.repeat(len(rows))
         size = size[h] * (1 if stated else noise)
         return Hypotheses(kernels, prior[h], noise, size, kernel[h].astype(int))
