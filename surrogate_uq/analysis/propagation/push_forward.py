@@ -311,6 +311,10 @@ class PushForward(Distribution):
             note += f"; it makes {most}{np.max(self.model_error_share):.1%} of the variance"
         return [f"{note}.", _BEYOND_STATED]
 
+    def notes(self) -> list[str]:
+        """The sentences below the table of figures."""
+        return list(self.summary().notes)
+
     def summary(self) -> Summary:
         figures, own = self._shown_figures(), self.estimator
         source = f"{'up to ' * (own.least < own.n)}{own.n:,} {own.method} samples"

@@ -74,7 +74,7 @@ class Assessment:
     next_runs : callable
         Gives about so many new rows; `acquisition.narrowing_runs` chooses such rows.
     result : callable
-        Gives the full answer, without issuing its warnings. It is called for the last fit only.
+        Gives the full answer, without issuing its warnings. Only `Target.conclude` calls it.
     obstacle : str
         Why no runs would help, if so.
     """
