@@ -110,7 +110,9 @@ class Refinement(Result):
         """Each interval closing on its tolerance as runs are added."""
         from ...plotting.diagnostics import plot_refinement
 
-        return plot_refinement(self.history, self.figures(), ax)
+        # Curves on grids of their own may get other points from fit to fit.
+        shown = self.history[self.history["target"].isin(self.to_frame().index)]
+        return plot_refinement(shown, self.figures(), ax)
 
 
 def history_of(steps: Sequence[Step]) -> pd.DataFrame:
