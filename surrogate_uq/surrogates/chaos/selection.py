@@ -20,6 +20,7 @@ SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to 
 _EXACT = 1e-27  # a mean squared error, of a latent value of order one, that is rounding
 _ROUNDS = 10
 _FEW_RUNS = 100
+_FOLLOWED_VALUES, _FOLLOWED_TERMS = 2**17, 256  # that fit the cache, or at least so many terms
 
 
 @dataclass(frozen=True)
@@ -79,78 +80,117 @@ def neighbours(indices: Array, limits: TermLimits) -> Array:
     return limits.allowed(around[(around >= 0).all(1)])
 
 
-def _aicc_factor(terms: int, n: int) -> float:
-    """The mean of n / (n - k) over the terms: a small-sample factor on the penalty, as in AICc."""
-    return float(np.mean(n / (n - np.arange(terms))))
+def _aicc_factors(terms: int, n: int) -> Array:
+    """For 1 to `terms` terms, the mean of n / (n - k): a factor on the penalty, as in AICc."""
+    return np.asarray(np.cumsum(n / (n - np.arange(terms))) / np.arange(1, terms + 1))
+
+
+@dataclass
+class _Candidates:
+    """Rows of the basis: their `numbers`, and the `costs` of taking each.
+
+    `left` is a row's square outside the span of the first `seen` terms, and `overlap` its product
+    with the residual. A row with less than `least` left depends on those terms.
+    """
+
+    rows: Array
+    numbers: Array
+    costs: Array
+    least: Array
+    left: Array
+    overlap: Array
+    seen: int = 0
+
+    def merits(self, Q: Array, steps: Array, squares: float) -> Array:
+        """Each one's gain in log likelihood less its cost, once the directions `Q` have taken
+        `steps` from y and left these `squares`."""
+        shared = Q[self.seen :] @ self.rows.T
+        self.left -= (shared * shared).sum(0)
+        self.overlap -= steps[self.seen :] @ shared
+        self.seen, usable = len(Q), self.left > self.least
+        share = self.overlap**2 / squares / np.where(usable, self.left, np.inf)
+        gains = (len(Q) - 1 - Q.shape[1]) / 2 * np.log1p(-np.minimum(share, 1 - 1e-12))
+        return np.where(usable, gains - self.costs, -np.inf)
+
+    def __getitem__(self, some: Array) -> "_Candidates":
+        arrays = self.rows, self.numbers, self.costs, self.least, self.left, self.overlap
+        return _Candidates(*(each[some] for each in arrays), seen=self.seen)
 
 
 def _forward(
     basis: Array, y: Array, penalty: Array, most: int, parsimony: float, forced: int
-) -> tuple[Array, int]:
+) -> tuple[Array, int, Array, Array]:
     """Rows of `basis` in greedy order, after the first `forced`, and how many of them to keep.
 
-    `parsimony` multiplies the penalty in the choice of each term.
+    Also Qᵀ and R⁻¹ of their QR factors. `parsimony` multiplies the penalty in the choice of a term.
+    To read a large pool at each step would be slow, so only its best rows are followed until the
+    model has grown by an eighth.
     """
-    n = len(y)
-    Q, inverse = np.empty((most, n)), np.zeros((most, most))
-    sizes = np.einsum("ij,ij->i", basis, basis)
-    left, residual, leverage = sizes.copy(), y.copy(), np.zeros(n)
-    overlap, chosen, spent, trace = basis @ y, [], 0.0, 0.0
+    n, sizes = len(y), np.einsum("ij,ij->i", basis, basis)
+    Q, inverse, steps = np.empty((most, n)), np.zeros((most, most)), np.empty(most)
+    own = np.arange(len(basis)), parsimony * penalty, 1e-9 * sizes, sizes.copy(), basis @ y
+    pool = followed = _Candidates(basis, *own)
+    residual, leverage, factors = y.copy(), np.zeros(n), _aicc_factors(most, n)
+    chosen, spent, trace, room = [], 0.0, 0.0, max(_FOLLOWED_VALUES // n, _FOLLOWED_TERMS)
     best, best_size, pick = np.inf, 1, 0
     for k in range(most):
         along = Q[:k] @ basis[pick]
         q = basis[pick] - along @ Q[:k]
-        q -= (Q[:k] @ q) @ Q[:k]
+        if q @ q < sizes[pick] / 4:  # Gram-Schmidt needs a second pass only after a large loss
+            q -= (Q[:k] @ q) @ Q[:k]
+        if q @ q <= pool.least[pick] and k:
+            break
         length = np.sqrt(q @ q)
         Q[k] = q = q / length
         inverse[:k, k], inverse[k, k] = -(inverse[:k, :k] @ along) / length, 1 / length
         trace += float(inverse[: k + 1, k] @ inverse[: k + 1, k])
-        step, shared = q @ residual, basis @ q
-        residual -= step * q
+        steps[k] = q @ residual
+        residual -= steps[k] * q
         leverage += q * q
-        left -= shared * shared
-        overlap -= step * shared
         chosen.append(pick)
         spent += penalty[pick]
         held_out = residual / np.maximum(1 - leverage, 1e-12)
         error = float(held_out @ held_out) * (1 + trace) / max(n - k - 1, 1e-9)
-        score = n / 2 * np.log(max(error, _EXACT)) + spent * _aicc_factor(k + 1, n)
+        score = n / 2 * np.log(max(error, _EXACT)) + spent * factors[k]
         if score < best:
             best, best_size = score, k + 1
         squares = residual @ residual
         if squares < n * _EXACT or k + 1 - best_size > 8 + best_size // 4:
             break
-        usable = left > 1e-9 * sizes
-        share = np.minimum(overlap**2 / squares / np.where(usable, left, np.inf), 1 - 1e-12)
-        merit = np.where(usable, -(n - k) / 2 * np.log1p(-share) - parsimony * penalty, -np.inf)
-        pick = k + 1 if k + 1 < min(forced, len(basis)) else int(np.argmax(merit))
-        if not usable[pick]:
-            break
-    return np.array(chosen), best_size
+        if (pick := k + 1) < min(forced, len(basis)):
+            continue
+        followed = pool if k - pool.seen >= k // 8 else followed
+        merits = followed.merits(Q[: k + 1], steps[: k + 1], squares)
+        pick = int(followed.numbers[merits.argmax()])
+        if len(merits) > room and k >= 8:
+            followed = pool[np.argpartition(-merits, room)[:room]]
+    return np.array(chosen), best_size, Q, inverse
 
 
-def _prune(basis: Array, y: Array, penalty: Array) -> tuple[Array, float]:
-    """Drop terms that later ones made needless. Gives the rows kept, by weight, and a score."""
-    n, kept = len(y), np.arange(len(basis))
-    Q, R = np.linalg.qr(basis.T)
-    root = solve_triangular(R, np.eye(len(R)), check_finite=False)
-    inverse, coefficients = root @ root.T, root @ (Q.T @ y)
-    squares = max(float(np.sum((y - Q @ (Q.T @ y)) ** 2)), n * _EXACT)
-    while len(kept) > 1:
-        rise = coefficients**2 / np.maximum(np.diag(inverse), 1e-300)
+def _prune(Q: Array, root: Array, y: Array, penalty: Array) -> tuple[Array, float]:
+    """Drop terms that later ones made needless. Gives the terms kept, by weight, and a score.
+
+    `Q` and `root` are Qᵀ and R⁻¹ of the terms' QR factors. Dropping a term takes the direction of
+    its row of `root` out of the span.
+    """
+    n, kept, steps = len(y), np.arange(len(Q)), Q @ y
+    residual, dropped = y - steps @ Q, [np.zeros(len(Q))]
+    squares = max(float(residual @ residual), n * _EXACT)
+    while True:
+        coefficients, variances = root @ steps, np.einsum("ij,ij->i", root, root)
+        rise = coefficients**2 / np.maximum(variances, 1e-300)
         worth = n / 2 * np.log1p(rise / squares) - (penalty[kept] + 1) * n / (n - len(kept) + 1)
-        j = 1 + int(np.argmin(worth[1:]))
-        if worth[j] > 0:
+        if len(kept) == 1 or worth[j := 1 + int(np.argmin(worth[1:]))] > 0:
             break
-        pull, others = inverse[:, j] / inverse[j, j], np.arange(len(kept)) != j
-        coefficients = (coefficients - pull * coefficients[j])[others]
-        inverse = (inverse - np.outer(pull, inverse[j]))[np.ix_(others, others)]
-        squares, kept = squares + rise[j], kept[others]
-    if len(kept) < len(basis):
-        Q = np.linalg.qr(basis[kept].T)[0]
-    held_out = (y - Q @ (Q.T @ y)) / np.maximum(1 - (Q**2).sum(1), 1e-12)
-    error = held_out @ held_out * (1 + abs(np.trace(inverse))) / max(n - len(kept), 1e-9)
-    score = n / 2 * np.log(max(error, _EXACT)) + penalty[kept].sum() * _aicc_factor(len(kept), n)
+        dropped.append(direction := root[j] / np.sqrt(variances[j]))
+        squares, kept, root = squares + rise[j], np.delete(kept, j), np.delete(root, j, 0)
+        root -= np.outer(root @ direction, direction)
+    lost = np.array(dropped) @ Q
+    leverage = np.einsum("ij,ij->j", Q, Q) - np.einsum("ij,ij->j", lost, lost)
+    held_out = (residual + (dropped @ steps) @ lost) / np.maximum(1 - leverage, 1e-12)
+    error = held_out @ held_out * (1 + variances.sum()) / max(n - len(kept), 1e-9)
+    spent = penalty[kept].sum() * _aicc_factors(len(kept), n)[-1]
+    score = n / 2 * np.log(max(error, _EXACT)) + spent
     return kept[np.r_[0, 1 + np.argsort(-abs(coefficients[1:]))].astype(int)], float(score)
 
 
@@ -161,7 +201,9 @@ def rescore(
     basis = weights * products(values, indices)
     if len(indices) > len(y) - 3 or np.linalg.matrix_rank(basis) < len(indices):
         return indices, np.inf
-    kept, score = _prune(basis, weights * y, limits.penalty(indices))
+    Q, R = np.linalg.qr(basis.T)
+    root = solve_triangular(R, np.eye(len(R)), check_finite=False)
+    kept, score = _prune(Q.T, root, weights * y, limits.penalty(indices))
     return indices[kept], score
 
 
@@ -181,11 +223,13 @@ def select(values: Array, y: Array, weights: Array, limits: TermLimits) -> tuple
         starts = [(1.0, 1), (2.0, 1), (1.0, len(best) // 2), (0.5, len(best))]
         for parsimony, forced in starts if len(y) <= _FEW_RUNS else [starts[(1, 3)[turn % 2]]]:
             check_interrupt()
-            path, size = _forward(basis, y, penalty, min(most, len(pool)), parsimony, forced)
+            path, size, Q, root = _forward(
+                basis, y, penalty, min(most, len(pool)), parsimony, forced
+            )
             # Terms past the best size can show an early choice to be wrong.
-            for chosen in (path[:size], path[: max(size, len(y) // 2)]):
-                kept, score = _prune(basis[chosen], y, penalty[chosen])
-                found.append(pool[chosen[kept]])
+            for k in dict.fromkeys([size, min(max(size, len(y) // 2), len(path))]):
+                kept, score = _prune(Q[:k], root[:k, :k], y, penalty[path[:k]])
+                found.append(pool[path[kept]])
                 if score < least:
                     best, least = found[-1], score
         stalled = 0 if least < before - 0.5 else stalled + 1
