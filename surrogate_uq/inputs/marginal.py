@@ -1,6 +1,7 @@
 """The interface of a one-dimensional distribution."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -22,9 +23,7 @@ class Marginal(ABC):
     epistemic = False
     measurements = 0  # that it was learned from; 0 for a distribution that is taken as known
     rarest = 0.0  # the least probability that it gives accurately, if it approximates a posterior
-    source: tuple[InputSample, int] | None = (
-        None  # the sample and the column that it is the marginal of
-    )
+    source: tuple[InputSample, int] | None = None  # the sample and column that it stands for
     fault = ""  # a warning, where it does not fit its measurements
     inferred = ""  # how its measurements were read, where that was not stated
 
@@ -69,10 +68,8 @@ class Marginal(ABC):
         """
         below, above = self.cdf(x), self.sf(x)
         if self.discrete or self.mixed:
-            before = self._below(x)
-            below = before + (below - before) * (
-                0.5 if spread is None else _tie_positions(x, spread)
-            )
+            before, position = self._below(x), 0.5 if spread is None else _tie_positions(x, spread)
+            below = before + (below - before) * position
             above = 1 - below
         score = ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
         return np.where(below <= above, score, -score)
@@ -111,6 +108,11 @@ class Marginal(ABC):
     def plausible(self, n: int, rng: np.random.Generator) -> list["Marginal"]:
         """`n` draws of the distribution itself, from its posterior."""
         return [self] * n
+
+    def evaluator(self, x: Array) -> Callable[[Any], tuple[Array, Array]]:
+        """From itself, or one of its `plausible` draws, to the log densities and scores at `x`."""
+        values, rows = np.unique(x, return_inverse=True)  # a table finds sorted values faster
+        return lambda draw: (np.log(draw.pdf(values))[rows], draw.to_normal(values)[rows])
 
     @property
     def tamed(self) -> "Marginal":

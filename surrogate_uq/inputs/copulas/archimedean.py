@@ -40,6 +40,10 @@ class Archimedean(Rosenblatt):
         """-log ψ(t)."""
         raise NotImplementedError
 
+    def _log_slope(self, level: Array) -> Array:
+        """log |θ ψ′(t)| at t = ψ⁻¹(u)."""
+        raise NotImplementedError
+
     def _terms(self, m: int, log_s: Array) -> tuple[Array, Array, Array]:
         """The logarithms `(k, n)` of the terms of ψ⁽ᵐ⁾(s), their exponents `(k, 1)`, and x."""
         raise NotImplementedError
@@ -119,21 +123,19 @@ class Archimedean(Rosenblatt):
             levels[m] = self._conditional(self._step(log_s, log_t[m]), *self._shares(m, log_s))
         return _scores(levels) * signs
 
-    def _log_derivative(self, m: int, log_s: Array) -> Array:
-        terms, _, x = self._terms(m, log_s)
-        return _log_sum(terms) - x
-
     def log_density(self, marginal: Array) -> Array:
         return self.log_density_along(marginal, 0)(marginal[:, 0])
 
     def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
-        others = self._log_t(_levels(np.delete(marginal * self.signs, j, axis=1)))
-        log_s, rest = _log_sum(others), sum(self._log_derivative(1, each) for each in others)
+        # The density is ψ⁽ᵈ⁾(Σ tᵢ) / Π ψ′(tᵢ).
+        d, others = len(self.signs), _levels(np.delete(marginal * self.signs, j, axis=1))
+        log_s = _log_sum(self._log_t(others))
+        rest = self._log_slope(others).sum(0) - d * np.log(self.theta)
 
         def along(z: Array) -> Array:
-            log_t = self._log_t(_levels(z * self.signs[j]))
-            joint = self._log_derivative(len(self.signs), _log_sum(np.array([log_s, log_t])))
-            return joint - self._log_derivative(1, log_t) - rest
+            level = _levels(z * self.signs[j])
+            terms, _, x = self._terms(d, _log_sum(np.array([log_s, self._log_t(level)])))
+            return _log_sum(terms) - x - self._log_slope(level) - rest
 
         return along
 
@@ -151,6 +153,9 @@ class Clayton(Archimedean):
 
     def _level(self, log_t: Array) -> Array:
         return softplus(log_t) / self.theta
+
+    def _log_slope(self, level: Array) -> Array:
+        return -(1 + self.theta) * level
 
     def _terms(self, m: int, log_s: Array) -> tuple[Array, Array, Array]:
         exponent = np.array([[1 / self.theta + m]])
@@ -175,6 +180,9 @@ class Gumbel(Archimedean):
 
     def _level(self, log_t: Array) -> Array:
         return np.exp(log_t / self.theta)
+
+    def _log_slope(self, level: Array) -> Array:
+        return (1 - self.theta) * np.log(level) - level
 
     def _terms(self, m: int, log_s: Array) -> tuple[Array, Array, Array]:
         # The terms are aₖ s^(k/θ - m). Differentiating them gives the next a.
@@ -206,17 +214,17 @@ class Frank(Archimedean):
         rest = softplus(_log_expm1(self.theta) + _log1mexp(np.exp(log_t))) / self.theta
         return -np.where(u < 0.5, np.log(np.maximum(u, 1e-300)), np.log1p(-np.minimum(rest, 0.6)))
 
+    def _log_slope(self, level: Array) -> Array:
+        return _log_expm1(self.theta * np.exp(-level))
+
     def _minus_log_y(self, log_s: Array) -> Array:
         return np.exp(log_s) - _log1mexp(self.theta)
 
     def _terms(self, m: int, log_s: Array) -> tuple[Array, Array, Array]:
         # The terms are bₖ qᵏ / θ, with q = y / (1 - y).
         k, log_q = np.arange(1.0, m + 1)[:, None], -_log_expm1(self._minus_log_y(log_s))
-        return (
-            _frank_coefficients(m)[:, None] - np.log(self.theta) + k * log_q,
-            k,
-            np.zeros(len(log_q)),
-        )
+        terms = _frank_coefficients(m)[:, None] - np.log(self.theta) + k * log_q
+        return terms, k, np.zeros(len(log_q))
 
     def _step(self, log_s: Array, log_t: Array) -> Array:
         return softplus(_log_expm1(np.exp(log_t)) - _log1mexp(self._minus_log_y(log_s)))
@@ -260,4 +268,5 @@ def _log1mexp(x: Array | float) -> Array:
 
 
 def _log_expm1(x: Array | float) -> Array:
-    return x + _log1mexp(x)
+    """log(exp(x) - 1). Beside x, the digits that Mächler's second branch keeps are lost anyway."""
+    return x + np.log(-np.expm1(-np.maximum(x, 1e-300)))

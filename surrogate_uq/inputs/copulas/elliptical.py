@@ -13,6 +13,7 @@ from ..copula import Copula, DependentCopula, Rosenblatt
 from ..marginal import Marginal, normal_rule
 
 _SPLINED = 8.0  # the score up to which a density takes Student's quantiles from a spline
+_KNOTS_PER_SCORE = 200
 _HERMITE_TERMS = 400
 _MAX_SCORE = 20  # the square of a Cauchy quantile overflows soon after this score
 
@@ -131,17 +132,22 @@ def student_values(scores: Array, freedom: float | Array) -> Array:
 
 
 def _splined_values(scores: Array, freedom: float) -> Array:
-    """`student_values` to about 1e-9, in a quarter of the time."""
-    sizes = np.minimum(abs(scores), _SPLINED)
-    values, far = np.copysign(np.sinh(_student_spline(freedom)(sizes)), scores), sizes == _SPLINED
+    """`student_values` to about 1e-9, several times as fast."""
+    # The knots are evenly spaced, which spares the search that scipy's own evaluation makes.
+    steps = np.fmin(abs(scores), _SPLINED) * _KNOTS_PER_SCORE
+    pieces, far = steps.astype(int), ~(abs(scores) < _SPLINED)
+    offsets, values = steps - pieces, np.zeros_like(steps)
+    for coefficients in _student_spline(freedom).c:  # Horner's rule
+        values = values * offsets + coefficients[pieces]
+    values = np.copysign(np.sinh(values), scores)
     values[far] = student_values(scores[far], freedom)
     return np.asarray(values)
 
 
 @cache
 def _student_spline(freedom: float) -> CubicSpline:
-    z = np.linspace(0, _SPLINED, 1601)
-    return CubicSpline(z, np.arcsinh(student_values(z, freedom)))
+    knots = np.arange(_SPLINED * _KNOTS_PER_SCORE + 2)
+    return CubicSpline(knots, np.arcsinh(student_values(knots / _KNOTS_PER_SCORE, freedom)))
 
 
 def _scores(values: Array, freedom: float | Array) -> Array:

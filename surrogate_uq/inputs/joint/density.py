@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cache
-from operator import is_
+from operator import is_, is_not
 
 import numpy as np
 
@@ -47,23 +47,19 @@ def log_ratios(inputs: JointDistribution, draws: Sequence[JointDistribution], X:
     ):
         return found
     scores = X if inputs.independent else marginal_scores(inputs, X)
-    # A tabulated distribution finds sorted values several times as fast.
-    distinct = cache(lambda j: np.unique(X[:, j], return_inverse=True))
-    marginal = cache(lambda j: np.log(inputs.laws[j].pdf(distinct(j)[0])))
+    evaluator = cache(lambda j: inputs.laws[j].evaluator(X[:, j]))
+    marginal = cache(lambda j: evaluator(j)(inputs.laws[j])[0])
     joint = cache(lambda k: blocks[k][1].log_density(scores[:, blocks[k][0]]))
     along = cache(lambda k, j: blocks[k][1].log_density_along(scores[:, blocks[k][0]], j))
     dependent = inputs.dependent
     for total, draw in zip(found, progress(draws, "Drawing the measured inputs")):
         assert draw.copula is not None
-        changed = np.array(
-            [distribution is not own for distribution, own in zip(draw.laws, inputs.laws)]
-        )
-        moved = list(scores.T)
+        changed, moved = np.array([*map(is_not, draw.laws, inputs.laws)]), list(scores.T)
         for j in np.flatnonzero(changed):
-            x, rows = distinct(j)
-            total += (np.log(draw.laws[j].pdf(x)) - marginal(j))[rows]
+            logs, z = evaluator(j)(draw.laws[j])
+            total += logs - marginal(j)
             if dependent[j]:
-                moved[j] = _capped(draw.laws[j].to_normal(x))[rows]
+                moved[j] = _capped(z)
         for k, (own, part) in enumerate(draw.copula.blocks):
             if not part.pairs.any():
                 continue

@@ -1,5 +1,6 @@
 """A distribution given by its normal scores at knots."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +67,21 @@ class Scored(Marginal):
         slopes = np.diff(self.scores) / np.diff(self.knots)
         slope = slopes[np.searchsorted(self.knots[1:-1], x)]
         return np.asarray(slope * np.exp(-(self._score(x) ** 2) / 2) / np.sqrt(2 * np.pi))
+
+    def evaluator(self, x: Array) -> Callable[[Any], tuple[Array, Array]]:
+        if self.whole:
+            return super().evaluator(x)
+        # The draws share the knots, so the values are located among those only once.
+        cell, widths = np.searchsorted(self.knots[1:-1], x), np.diff(self.knots)
+        offset = x - self.knots[cell]
+        beyond = np.select([x < self.knots[0], x > self.knots[-1]], [-np.inf, np.inf])
+
+        def evaluate(draw: Scored) -> tuple[Array, Array]:
+            slopes = np.diff(draw.scores) / widths
+            z = draw.scores[cell] + slopes[cell] * offset + beyond
+            return np.log(slopes / np.sqrt(2 * np.pi))[cell] - z**2 / 2, z
+
+        return evaluate
 
     def support(self) -> tuple[float, float]:
         return self.low, self.high
