@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from .names import whole_name, with_named_keys
+from .names import check_known, whole_name, with_named_keys
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ def checked_texts(what: str, given: Any, names: Sequence[str], kind: str) -> dic
     given = {} if given is None else given
     if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
         raise TypeError(f"{what} must be a dict of text by {kind} name, got {given!r:.80}.")
-    given, known = with_named_keys(given, names), set(names)
-    if unknown := [name for name in given if name not in known]:
-        raise ValueError(f"{what} names {unknown[:20]}, but the {kind}s are {names[:20]}.")
+    check_known(what, given := with_named_keys(given, names), names, kind)
     return given
 
 
@@ -83,8 +81,7 @@ def of_outputs(
         single = isinstance(given, str) and len(names) == 1
         own = {names[0]: given} if single else given
         more = [*own] if others is None and isinstance(own, Mapping) else others or []
-        return checked_texts(
-            what, own, [*names, *(k for k in more if isinstance(k, str))], "output"
-        )
+        known = [*names, *(name for name in more if isinstance(name, str))]
+        return checked_texts(what, own, known, "output")
 
     return Glossary(texts("units", units), texts("descriptions", descriptions))

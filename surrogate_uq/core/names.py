@@ -5,7 +5,7 @@ selects by label, as in pandas. Otherwise it selects by position.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -45,6 +45,13 @@ def with_named_keys(given: Mapping[Any, Any], names: Sequence[str]) -> dict[Any,
     """`given`, with each key that is the numeric label of one of `names` replaced by that name."""
     known = _by_number(names)
     return {known.get(name_of(k), k) if is_number(k) else k: value for k, value in given.items()}
+
+
+def check_known(option: str, given: Iterable[Any], names: Sequence[str], kind: str) -> None:
+    """Refuse an `option` whose keys are not among the `names` of inputs or outputs: the `kind`."""
+    known = set(names)
+    if unknown := [name for name in given if name not in known]:
+        raise ValueError(f"{option} names {unknown[:20]}, but the {kind}s are {names[:20]}.")
 
 
 def output_position(names: Sequence[str], output: OutputKey) -> int:

@@ -1,4 +1,4 @@
-"""Latin hypercubes of low centred discrepancy, fixed_terms or in the gaps of earlier points.
+"""Latin hypercubes of low centred discrepancy, alone or in the gaps of earlier points.
 
 The squared centred discrepancy of N points (Hickernell 1998) is, but for a constant,
 Σᵢⱼ Πₖ pair(xᵢₖ, xⱼₖ) / N² - 2 Σᵢ Πₖ single(xᵢₖ) / N. Exchanging two values within a column keeps

@@ -20,16 +20,12 @@ class Space:
 
     def __init__(self, inputs: Inputs, widen: float = 1.0) -> None:
         self.inputs = inputs
-        self.varying = [
-            j for j, marginal in enumerate(inputs.laws) if np.ptp(marginal.support()) > 0
-        ]
+        self.varying = [j for j, each in enumerate(inputs.laws) if np.ptp(each.support()) > 0]
         self.marginals = [inputs.laws[j] for j in self.varying]
-        self.stretch = np.array(
-            [widen if widen > 1 and _has_tails(x) else 1.0 for x in self.marginals]
-        )
-        if (
-            widen > 1
-        ):  # stretching the tails of a measured distribution would put runs far outside the data
+        self.stretch = np.ones(len(self.varying))
+        if widen > 1:
+            self.stretch[[*map(_has_tails, self.marginals)]] = widen
+            # Stretching the long tails of a measured input would put runs far outside the data.
             self.inputs = copy(inputs)
             self.inputs.laws = [marginal.tamed for marginal in inputs.laws]
 

@@ -1,6 +1,7 @@
 """Whatever a user gives for an input, as a `Marginal`. Discrete ones become exact tables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -13,7 +14,7 @@ from ..core.arrays import Array
 from ..sampling.cube import EDGE
 from .continuous import NewScipyMarginal, ScipyMarginal, SplinedMarginal
 from .marginal import Marginal
-from .tabulated import Atoms, constant
+from .tabulated import Atoms, constant, empirical
 
 _MOST_VALUES = 2**20
 _NEGLIGIBLE = 1e-14  # the probability that a table may leave out of each tail
@@ -59,6 +60,21 @@ def check_chaospy(distribution: Any) -> None:
         ) from None
 
 
+def chaospy_marginals(joint: Any) -> list[Any]:
+    """The parts of a joint distribution; if they depend on each other, those of a large sample."""
+    if not joint.stochastic_dependent:
+        return [joint] if len(joint) == 1 else [joint[i] for i in range(len(joint))]
+    check_chaospy(joint)
+    unit = stats.qmc.Sobol(len(joint), rng=0).random_base2(14).clip(EDGE, 1 - EDGE)
+    return [empirical(values, np.ones(len(unit))) for values in chaospy_rows(joint, unit).T]
+
+
+def chaospy_rows(joint: Any, unit: Array) -> Array:
+    """Rows of a dependent distribution, with counts rounded as its `sample` rounds them."""
+    X = np.reshape(joint.inv(unit.T), unit.T.shape).T
+    return np.where([part.interpret_as_integer for part in joint], X.round(), X)
+
+
 def check_unshared(mapping: Mapping[str, Any]) -> None:
     """Refuse chaospy marginals that are built on one variable, and so depend on each other."""
     owners: dict[int, str] = {}
@@ -72,6 +88,15 @@ def check_unshared(mapping: Mapping[str, Any]) -> None:
                     "one is a function of the other, compute it in the model. If they are meant to "
                     "be independent, build a new distribution for each."
                 )
+
+
+@contextmanager
+def naming_input(name: str) -> Iterator[None]:
+    """Errors within it say which input they concern."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"Input {name!r}: {error}") from None
 
 
 def as_marginal(value: Any) -> Marginal:

@@ -39,9 +39,7 @@ class SplinedMarginal(Marginal):
         return CubicSpline(z, x) if (miss <= allowed).all() else None
 
     def _below(self, x: Any) -> Array:
-        return self.cdf(
-            np.subtract(x, 0.5)
-        )  # a discrete distribution of scipy's lies on the integers
+        return self.cdf(np.subtract(x, 0.5))  # scipy's discrete distributions lie on the integers
 
     def _check(self, median: Any) -> None:
         if np.ndim(median) or not np.isfinite(median):
@@ -141,6 +139,16 @@ class ScipyMarginal(SplinedMarginal):
         return self.text or f"{self.frozen.dist.name}({arguments})"
 
 
+def wald_tails(t: Array, root: Array | float) -> tuple[Array, Array]:
+    """The inverse Gaussian's CDF Φ(a) + exp(2φ) Φ(-b) and its rest (Chhikara and Folks 1989).
+
+    `t` is log(x / mean), and `root` is √φ = mean / std.
+    """
+    a, b = 2 * root * np.sinh(t / 2), 2 * root * np.cosh(t / 2)
+    second = np.exp(-(a**2) / 2) * erfcx(b / np.sqrt(2)) / 2
+    return ndtr(a) + second, np.maximum(ndtr(-a) - second, 0)
+
+
 class WaldMarginal(ScipyMarginal):
     """The inverse Gaussian. scipy's quantiles stall if it is narrow, and fail in its tails."""
 
@@ -151,14 +159,11 @@ class WaldMarginal(ScipyMarginal):
         return self._invert(1 - np.asarray(q, dtype=float), np.asarray(q, dtype=float))
 
     def _invert(self, below: Array, above: Array) -> Array:
-        """Bisection in t = log(x / mean), on Φ(a) + exp(2φ) Φ(-b) (Chhikara and Folks 1989)."""
-        root = self.mean() / self.std()  # √φ
+        """Bisection in t = log(x / mean)."""
         t = np.zeros(below.shape)
         for step in 32 * 0.5 ** np.arange(60):
-            a, b = 2 * root * np.sinh(t / 2), 2 * root * np.cosh(t / 2)
-            second = np.exp(-(a**2) / 2) * erfcx(b / np.sqrt(2)) / 2
-            short = np.where(below < above, ndtr(a) + second < below, ndtr(-a) - second > above)
-            t += np.where(short, step, -step)
+            lower, upper = wald_tails(t, self.mean() / self.std())
+            t += np.where(np.where(below < above, lower < below, upper > above), step, -step)
         cases = [(below > 0) & (above > 0), below == 0, above == 0]
         return np.select(cases, [self.mean() * np.exp(t), 0.0, np.inf], np.nan)
 

@@ -139,15 +139,10 @@ class Rosenblatt(DependentCopula):
         return pearson * np.outer(std, std)
 
 
-class Blocks(Copula):
+class ProductCopula(Copula):
     """Groups of inputs that are independent of each other: `(columns, copula)` for each."""
 
-    def __init__(self, d: int, blocks: Sequence[tuple[Array, Copula]] = ()) -> None:
-        super().__init__(d)
-        self.blocks = list(blocks)
-        for columns, part in self.blocks:
-            self.pairs[np.ix_(columns, columns)] = part.pairs
-        self.rows = min((part.rows for _, part in self.blocks if part.rows), default=0)
+    blocks: list[tuple[Array, Copula]]
 
     @property
     def correlation(self) -> Array | None:
@@ -158,20 +153,6 @@ class Blocks(Copula):
             if (own := part.correlation) is not None:
                 matrix[np.ix_(columns, columns)] = own
         return matrix
-
-    def take(self, columns: Array) -> "Blocks":
-        places = np.full(len(self.pairs), -1)
-        places[columns] = np.arange(len(columns))
-        return Blocks(len(columns), self.moved(places))
-
-    def moved(self, places: Array) -> list[tuple[Array, Copula]]:
-        """The blocks, with input j in column `places[j]`, or left out where that is -1."""
-        blocks = []
-        for columns, part in self.blocks:
-            if len(kept := np.flatnonzero(places[columns] >= 0)) > 1:
-                whole = len(kept) == len(columns)
-                blocks.append((places[columns[kept]], part if whole else part.take(kept)))
-        return blocks
 
     def to_marginal(self, independent: Array) -> Array:
         marginal = np.array(independent, dtype=float)
@@ -215,3 +196,28 @@ class Blocks(Copula):
 
     def __repr__(self) -> str:
         return ", ".join(repr(part) for _, part in self.blocks) or self.name
+
+
+class Blocks(ProductCopula):
+    """The product of given `blocks` among `d` inputs, which `Inputs` joins and takes apart."""
+
+    def __init__(self, d: int, blocks: Sequence[tuple[Array, Copula]] = ()) -> None:
+        super().__init__(d)
+        self.blocks = list(blocks)
+        for columns, part in self.blocks:
+            self.pairs[np.ix_(columns, columns)] = part.pairs
+        self.rows = min((part.rows for _, part in self.blocks if part.rows), default=0)
+
+    def take(self, columns: Array) -> "Blocks":
+        places = np.full(len(self.pairs), -1)
+        places[columns] = np.arange(len(columns))
+        return Blocks(len(columns), self.moved(places))
+
+    def moved(self, places: Array) -> list[tuple[Array, Copula]]:
+        """The blocks, with input j in column `places[j]`, or left out where that is -1."""
+        blocks = []
+        for columns, part in self.blocks:
+            if len(kept := np.flatnonzero(places[columns] >= 0)) > 1:
+                whole = len(kept) == len(columns)
+                blocks.append((places[columns[kept]], part if whole else part.take(kept)))
+        return blocks

@@ -56,22 +56,15 @@ class EmpiricalCopula(DependentCopula):
 
     def _descend(self, n: int, unit: Array | None, leaves: Array | None) -> tuple[Array, ...]:
         """The leaves of points of the cube, or given leaves, with their cells' corner and size."""
-        rows, low, size = (
-            np.arange(n),
-            np.zeros((n, len(self.pairs))),
-            np.ones((n, len(self.pairs))),
-        )
+        rows, low = np.arange(n), np.zeros((n, len(self.pairs)))
+        size = np.ones_like(low)
         start, count = np.zeros(n, dtype=int), np.full(n, self.rows)
         before = np.r_[0, self.weights[self._tree[0]].cumsum()]
         for _ in range((self.rows - 1).bit_length()):
             half = count // 2  # at a leaf it is 0, and the step to the right changes nothing
             at = rows, self._tree[1][start + half]
-            corner, whole = low[at], size[at]
-            left = (
-                whole
-                * (before[start + half] - before[start])
-                / (before[start + count] - before[start])
-            )
+            corner, whole, passed = low[at], size[at], before[start]
+            left = whole * (before[start + half] - passed) / (before[start + count] - passed)
             right = start + half <= leaves if unit is None else unit[at] >= corner + left
             low[at], size[at] = corner + right * left, np.where(right, whole - left, left)
             start, count = start + right * half, np.where(right, count - half, half)
@@ -138,9 +131,7 @@ class EmpiricalCopula(DependentCopula):
         return np.where(given, rows, other + (rows - other)[:, given] @ slopes)
 
     def covariance(self, marginals: Sequence[Marginal], mean: Array, std: Array) -> Array:
-        values = np.array(
-            [marginal.from_normal(z) for marginal, z in zip(marginals, self.scores.T)]
-        )
+        values = [marginal.from_normal(z) for marginal, z in zip(marginals, self.scores.T)]
         return as_correlation(np.cov(values, aweights=self.weights)) * np.outer(std, std)
 
     def __repr__(self) -> str:

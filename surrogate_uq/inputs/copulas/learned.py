@@ -4,7 +4,7 @@ It rests on the ranks alone (Genest, Ghoudi and Rivest 1995). Each candidate is 
 criterion, tempered, and gives draws of its parameters from their large-sample posterior.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -16,8 +16,7 @@ from scipy.special import chdtrc, logsumexp, ndtr, ndtri, softmax, xlogy
 
 from ...core.arrays import Array
 from ...sampling.cube import EDGE
-from ..copula import Blocks, Copula, as_correlation
-from ..marginal import Marginal
+from ..copula import Blocks, Copula, ProductCopula, as_correlation
 from .archimedean import Archimedean, Clayton, Frank, Gumbel
 from .elliptical import GaussianCopula, StudentCopula, student_values
 from .stated import linked_groups
@@ -64,7 +63,7 @@ class ColumnGroup:
         return self.candidates[rng.choice(len(self.candidates), p=self.shares)].draw(rng)
 
 
-class LearnedCopula(Copula):
+class LearnedCopula(ProductCopula):
     """The likeliest copula of the measurements `values` `(n, d)`, and the other candidates.
 
     Every pair counts as dependent, since no sample can rule that out.
@@ -79,7 +78,7 @@ class LearnedCopula(Copula):
         if best is None:
             groups = self._groupings[0][self._groupings[1].argmax()]
             best = Blocks(d, [(group.columns, group.best()) for group in groups])
-        self.best = best
+        self.best, self.blocks = best, [(np.arange(d), best)]
 
     @cached_property
     def _groupings(self) -> tuple[list[list[ColumnGroup]], Array]:
@@ -119,38 +118,13 @@ class LearnedCopula(Copula):
                 for cells in (seen, expected)
             )
             # Freeman and Tukey's form, which stays valid for nearly empty cells.
-            statistic = (
-                4 * ((np.sqrt(counts + 0.25) - np.sqrt(n * shares / len(drawn) + 0.25)) ** 2).sum()
-            )
-            found[i, j] = chdtrc((bins - 1) ** 2, statistic)
+            gaps = np.sqrt(counts + 0.25) - np.sqrt(n * shares / len(drawn) + 0.25)
+            found[i, j] = chdtrc((bins - 1) ** 2, 4 * (gaps**2).sum())
         worst = min(found, key=found.__getitem__)
         return worst if found[worst] * len(found) < _SIGNIFICANCE else None
 
-    @property
-    def correlation(self) -> Array:
-        own = self.best.correlation
-        return np.eye(len(self.pairs)) if own is None else own
-
     def take(self, columns: Array) -> Copula:
         return LearnedCopula(self.values[:, columns], self.best.take(columns))
-
-    def to_marginal(self, independent: Array) -> Array:
-        return self.best.to_marginal(independent)
-
-    def to_independent(self, marginal: Array) -> Array:
-        return self.best.to_independent(marginal)
-
-    def log_density(self, marginal: Array) -> Array:
-        return self.best.log_density(marginal)
-
-    def log_density_along(self, marginal: Array, j: int) -> Callable[[Array], Array]:
-        return self.best.log_density_along(marginal, j)
-
-    def exchange(self, a: Array, b: Array, turns: Array, steps: int) -> Array:
-        return self.best.exchange(a, b, turns, steps)
-
-    def covariance(self, marginals: Sequence[Marginal], mean: Array, std: Array) -> Array:
-        return self.best.covariance(marginals, mean, std)
 
     def __repr__(self) -> str:
         return f"{self.best!r}, the likeliest for {self.measurements:,} measurements"
@@ -235,9 +209,8 @@ def _archimedean(
     # that of Spearman's ρ (Bonett and Wright 2000), as an intraclass correlation of all the pairs.
     (n, d), start = scores.shape, min(s, most - step)
     rank, after = (abs(member(each).ranks[0, 1]) for each in (start, start + step))
-    variance = (
-        (1 + rank**2 / 2) / (n - 3) * 2 / d / (d - 1) * ((1 - rank) * (1 + (d - 1) * rank)) ** 2
-    )
+    variance = (1 + rank**2 / 2) / (n - 3) * 2 / d / (d - 1)
+    variance *= ((1 - rank) * (1 + (d - 1) * rank)) ** 2
     std = np.sqrt(variance) * step / (after - rank)
     evidence = _TEMPERING * _evidence(member(s), scores) + np.log(prior)
     return FittedFamily(member(s), evidence, lambda rng: member(rng.normal(s, std)))

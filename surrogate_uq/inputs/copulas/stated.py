@@ -63,9 +63,8 @@ def _elliptical(ranks: Array, names: list[str], freedom: float | None) -> Copula
         copula.ranks = ranks
         return copula
     culprits = [name for name, part in zip(names, vectors[:, 0]) if abs(part) > 0.05]
-    if (change := abs(copula.correlation - ranks).max()) > _CLOSE or np.linalg.eigvalsh(ranks)[
-        0
-    ] < -1e-9:
+    change = abs(copula.correlation - ranks).max()
+    if change > _CLOSE or np.linalg.eigvalsh(ranks)[0] < -1e-9:
         raise ValueError(
             "The correlation matrix is not positive definite: the correlations among "
             f"{culprits} contradict each other. Weaken the strongest of them."

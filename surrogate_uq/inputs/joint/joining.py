@@ -28,11 +28,7 @@ def joined_copula(a: JointDistribution, b: JointDistribution, names: list[str]) 
                     "from the sample to make it independent."
                 )
     linked = {b.names[j] for own, _ in b.copula.blocks for j in own}
-    unranked = {
-        name
-        for name, marginal in b.items()
-        if marginal is not a.get(name) and not has_ranks(marginal)
-    }
+    unranked = {name for name in b if b[name] is not a.get(name) and not has_ranks(b[name])}
     taken = np.array([name in linked for name in a])
     stays = ~taken & np.array([name not in unranked for name in a])
     for i, j in np.argwhere(a.copula.pairs & taken[:, None] & stays)[:1]:

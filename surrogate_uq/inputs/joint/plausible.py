@@ -18,19 +18,14 @@ Joint = TypeVar("Joint", bound=JointDistribution)
 
 def learned_copulas(inputs: JointDistribution) -> list[tuple[list[str], LearnedCopula]]:
     """Each copula that was learned, after the names of the inputs that it joins."""
-    blocks = inputs.copula.blocks if inputs.copula else []
-    return [(_named(inputs, own), part) for own, part in blocks if isinstance(part, LearnedCopula)]
+    return [(_named(inputs, at), x) for at, x in inputs.blocks if isinstance(x, LearnedCopula)]
 
 
 def _measured_together(inputs: JointDistribution) -> list[tuple[list[str], Copula]]:
     """The learned copulas, and the part of a stated one whose measurements come in rows."""
     found: list[tuple[list[str], Copula]] = list(learned_copulas(inputs))
-    for own, part in inputs.copula.blocks if inputs.copula else []:
-        marginals = {
-            k: marginal
-            for k, j in enumerate(own)
-            if isinstance(marginal := inputs.laws[j], Measured)
-        }
+    for own, part in inputs.blocks:
+        marginals = {k: x for k, j in enumerate(own) if isinstance(x := inputs.laws[j], Measured)}
         if len(marginals) < 2 or isinstance(part, LearnedCopula):
             continue
         for n in sorted({marginal.measurements for marginal in marginals.values()}):
@@ -60,8 +55,8 @@ def plausible_draws(
     draws = [copy.copy(inputs) for _ in range(n)]
     for draw, distributions in zip(draws, zip(*marginals)):
         draw.laws = list(distributions)
-    if inputs.copula and learned_copulas(inputs):
-        blocks = inputs.copula.blocks
+    if learned_copulas(inputs):
+        blocks = inputs.blocks
         parts = [
             part.plausible(n, own)
             if names is None or set(_named(inputs, at)) <= set(names)

@@ -12,7 +12,7 @@ from ...core.arrays import Array
 from .candidates import CANDIDATES, ParametricFamily, origin
 from .cells import FAR, Cells, masses, score, scores_between
 from .free_form import FreeForm
-from .posterior import adapt_proposal, importance_sample
+from .posterior import ParameterPosterior, adapt_proposal
 from .scored import Scored
 
 MEMBERS = 1000
@@ -26,9 +26,7 @@ _TESTED = 100  # members, whose mixture is tested for goodness of fit
 _SIGNIFICANCE = 1e-3
 _WINSORISED = 0.02  # of the members, on each side; they lie beyond a 95% interval
 
-Members = Callable[
-    [Array], Array
-]  # from points, to the normal scores `(k, points)` of some members
+Members = Callable[[Array], Array]  # from points, to some members' normal scores `(k, points)`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,10 +97,8 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
 
     def groups(n: int) -> list[Members]:
         sizes = np.diff(np.rint(np.cumsum([0, *shares.values()]) * n)).astype(int)
-        pairs = [(name, size) for name, size in zip(shares, sizes) if size]
-        return [
-            partial(_truncated, cells, CANDIDATES[name], posteriors[name](k)) for name, k in pairs
-        ]
+        drawn = {name: posteriors[name].draw(size) for name, size in zip(shares, sizes) if size}
+        return [partial(_truncated, cells, CANDIDATES[name], own) for name, own in drawn.items()]
 
     if law != "auto":
         if not shares:
@@ -129,10 +125,8 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
     return knots, scores, members, {k: v for k, v in families.items() if v}, fault
 
 
-def _fit_families(
-    cells: Cells, law: str
-) -> tuple[dict[str, Callable[[int], Array]], dict[str, float]]:
-    """For each family that may hold, a way to draw its parameters, and its probability."""
+def _fit_families(cells: Cells, law: str) -> tuple[dict[str, ParameterPosterior], dict[str, float]]:
+    """For each family that may hold, the posterior of its parameters, and its probability."""
     priors = {law: 1.0}
     if law == "auto":
         priors = {k: f.weight for k, f in CANDIDATES.items() if f.weight and f.allows(cells)}
@@ -147,16 +141,11 @@ def _fit_families(
 
     pilots = {k: adapt_proposal(partial(likelihood, k), CANDIDATES[k].prior) for k in priors}
     least = max(pilot.evidence for pilot in pilots.values()) - np.log(10 * MEMBERS)
-    found = {
-        k: importance_sample(
-            partial(likelihood, k), CANDIDATES[k].prior, pilot.centre, pilot.root, size
-        )
-        for k, pilot in pilots.items()
-        if pilot.evidence > least and (size := 1024 if len(pilots) > 1 else 8192)
-    }
+    size = 1024 if len(pilots) > 1 else 8192
+    found = {k: pilot.next_round(size) for k, pilot in pilots.items() if pilot.evidence > least}
     logs = [np.log(priors[name]) + each.evidence for name, each in found.items()]
     shares = dict(zip(found, softmax(logs).tolist())) if found else {}
-    return {name: each.draw for name, each in found.items()}, shares
+    return found, shares
 
 
 def _goodness_of_fit(cells: Cells, groups: list[Members]) -> tuple[float, int]:

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfcx, expit, gammainc, gammaincc, ndtr, ndtri_exp
+from scipy.special import expit, gammainc, gammaincc, ndtr, ndtri_exp
 
 from ...core.arrays import Array
+from ..continuous import wald_tails
 from .cells import Cells, score
 
 Link = Callable[[Array], Array]
@@ -67,10 +68,6 @@ def _gap(cells: Cells, shape: Array) -> Array:
 def _gumbel_scores(u: Array) -> Array:
     """Gumbel's distribution of maxima, with about the normal's median and quartiles."""
     return np.asarray(ndtri_exp(-np.log(2) * np.exp(-1.17 * u)))
-
-
-def _normal(x: Array, cells: Cells, location: Array, log_scale: Array) -> Array:
-    return _standard(x, cells, location, log_scale)
 
 
 def _gumbel(x: Array, cells: Cells, location: Array, log_scale: Array) -> Array:
@@ -132,9 +129,7 @@ def _gamma(x: Array, cells: Cells, location: Array, log_scale: Array) -> Array:
 
 def _wald(x: Array, cells: Cells, location: Array, log_scale: Array) -> Array:
     ratio, root = _relative(x, cells, location, log_scale)
-    a, b = (root * (ratio + side) / np.sqrt(ratio) for side in (-1, 1))
-    second = np.exp(-(a**2) / 2) * erfcx(b / np.sqrt(2)) / 2
-    return score(ndtr(a) + second, np.maximum(ndtr(-a) - second, 0))
+    return score(*wald_tails(np.log(ratio), root))
 
 
 def _sinh_arcsinh(
@@ -186,7 +181,7 @@ def _bounded(x: Array, cells: Cells, location: Array, log_scale: Array, *shape: 
 # The families with free shapes have most of the prior: measurements seldom follow a textbook
 # distribution far into its tails.
 CANDIDATES = {
-    "normal": ParametricFamily(_normal, 2),
+    "normal": ParametricFamily(_standard, 2),
     "lognormal": ParametricFamily(_lognormal, 1, positive=True),
     "weibull": ParametricFamily(_weibull, 0.5, positive=True),
     "gamma": ParametricFamily(_gamma, 0.5, positive=True),

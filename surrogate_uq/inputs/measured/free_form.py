@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, ndtri_exp
 
 from ...core.arrays import Array
 from .cells import FAR, Cells, score, scores_between
-from .posterior import adapt_proposal, importance_sample
+from .posterior import adapt_proposal
 
 _MOST_BINS = 200
 _PRIOR = np.array([1.0, 1.0])
@@ -41,8 +41,7 @@ class Tail:
         def likelihood(parameters: Array) -> Array:
             return excesses.log_likelihood(_pareto(parameters, excesses.edges / unit))
 
-        pilot = adapt_proposal(likelihood, _PRIOR)
-        found = importance_sample(likelihood, _PRIOR, pilot.centre, pilot.root, 2048)
+        found = adapt_proposal(likelihood, _PRIOR).next_round(2048)
         return Tail(rng.permutation(found.draw(n)), unit, excesses.high)
 
     def beyond(self, excess: Array) -> Array:

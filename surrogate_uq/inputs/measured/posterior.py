@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import stats
@@ -20,14 +20,13 @@ _ROUNDS = 40
 class ParameterPosterior:
     """Weighted `parameters` `(k, d)`, and the logarithm of the marginal likelihood.
 
-    `centre` and `root` are the mean and Cholesky factor of the next proposal.
+    `next_round(size)` samples again, from a proposal that is fitted to these.
     """
 
     parameters: Array
     weights: Array
     evidence: float
-    centre: Array
-    root: Array
+    next_round: Callable[[int], "ParameterPosterior"]
 
     def draw(self, n: int) -> Array:
         """Systematic resampling along the first parameter."""
@@ -43,32 +42,30 @@ def _proposal(size: int, d: int) -> tuple[Array, Array]:
     return points, stats.multivariate_t(np.zeros(d), df=_FREEDOM).logpdf(points)
 
 
-def importance_sample(
-    log_likelihood: Callable[[Array], Array], prior: Array, centre: Array, root: Array, size: int
-) -> ParameterPosterior:
-    """One round, under independent normal priors with the standard deviations `prior`."""
-    points, log_density = _proposal(size, len(prior))
-    parameters = centre + points @ root.T
-    logs = log_likelihood(parameters) - log_density - ((parameters / prior) ** 2).sum(1) / 2
-    logs += np.log(np.diag(root) / prior / np.sqrt(2 * np.pi)).sum()
-    if np.isinf(logs).all():
-        return ParameterPosterior(parameters, np.full(size, 1 / size), -np.inf, centre, 2 * root)
-    # Uneven weights are tempered, so that the next proposal does not collapse on a few points.
-    weights, even = softmax(logs), tempered(logs, size / 10)
-    centre = even @ parameters
-    offsets = parameters - centre
-    root = np.linalg.cholesky(offsets.T * even @ offsets + 0.02 * root @ root.T)
-    return ParameterPosterior(
-        parameters, weights, float(logsumexp(logs) - np.log(size)), centre, root
-    )
-
-
 def adapt_proposal(log_likelihood: Callable[[Array], Array], prior: Array) -> ParameterPosterior:
-    """Small rounds, until the proposal covers the posterior."""
-    centre, root = 0 * prior, np.diag(np.where(prior > 1, 0.4, prior))
-    for k in range(_ROUNDS):
-        found = importance_sample(log_likelihood, prior, centre, root, _PILOT)
+    """Small rounds, until the proposal covers the posterior.
+
+    The priors are independent and normal, with the standard deviations `prior`.
+    """
+
+    def sample(centre: Array, root: Array, size: int) -> ParameterPosterior:
+        """One round, from the proposal with this mean and Cholesky factor."""
+        points, log_density = _proposal(size, len(prior))
+        drawn = centre + points @ root.T
+        logs = log_likelihood(drawn) - log_density - ((drawn / prior) ** 2).sum(1) / 2
+        logs += np.log(np.diag(root) / prior / np.sqrt(2 * np.pi)).sum()
+        if np.isinf(logs).all():
+            wider = partial(sample, centre, 2 * root)
+            return ParameterPosterior(drawn, np.full(size, 1 / size), -np.inf, wider)
+        # Uneven weights are tempered, so that the next proposal does not collapse on a few points.
+        even, evidence = tempered(logs, size / 10), float(logsumexp(logs) - np.log(size))
+        offsets = drawn - (centre := even @ drawn)
+        root = np.linalg.cholesky(offsets.T * even @ offsets + 0.02 * root @ root.T)
+        return ParameterPosterior(drawn, softmax(logs), evidence, partial(sample, centre, root))
+
+    found = sample(0 * prior, np.diag(np.where(prior > 1, 0.4, prior)), _PILOT)
+    for k in range(_ROUNDS - 1):
         if found.evidence > -np.inf and effective_size(found.weights) > _PILOT / (3 + k):
             break
-        centre, root = found.centre, found.root
+        found = found.next_round(_PILOT)
     return found

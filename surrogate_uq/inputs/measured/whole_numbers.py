@@ -48,9 +48,8 @@ def _chance_of_counts(values: Array) -> float:
     binomial = ratio + noise**2 / 2 + norm.logcdf(-ratio / noise - noise)
     dispersion = [*norm.logpdf(ratio, [0, 1], np.hypot(noise, [0, 1])), binomial]
     counts = norm.logpdf(mean, np.log(5), 1.5) + logsumexp(dispersion, b=[0.6, 0.3, 0.1])
-    rounded = norm.logpdf(variance / 2 - mean, np.log(0.05), 1) + norm.logpdf(
-        variance, np.log(3**2), 2.5
-    )
+    rounded = norm.logpdf(variance / 2 - mean, np.log(0.05), 1)
+    rounded += norm.logpdf(variance, np.log(3**2), 2.5)
     # All three kinds of counts have the skewness (2 variance / mean - 1) / std.
     expected = (2 * np.exp(variance - mean) - 1) / np.exp(variance / 2)
     error = np.sqrt(6 / len(values)) * (1 + expected**2)
