@@ -80,7 +80,7 @@ def plot_images(output: GriddedOutput, images: Sequence[tuple[str, Array, str]],
     return unwrapped(grid, units=False)
 
 
-def plot_runs(output: GriddedOutput, runs: dict[str, tuple[Array, Array, Array]], ax: Any) -> Any:
+def plot_runs(output: GriddedOutput, runs: dict[str, list[Array]], ax: Any) -> Any:
     """By title, a run's columns `(span,)`: actual, predicted, and the 95% half-width of that."""
     if len(output.axes) > 1:
         actual = [(title, y, "value") for title, (y, *_) in runs.items()]

@@ -1,26 +1,20 @@
 """Predicted against actual."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.arrays import Array
 from .style import BLUE, GREY, RED, panels, quantity, text, unwrapped
 
 
-def plot_validation(
-    actual: Array,
-    predicted: Array,
-    bars: Array,
-    titles: Sequence[str],
-    names: Sequence[str],
-    ax: Any,
-) -> Any:
-    """A panel per column. Runs outside their bar stand out."""
-    grid = panels(ax, len(titles))
+def plot_validation(columns: Sequence[Array], q2: Mapping[str, str], ax: Any) -> Any:
+    """A panel for each output in `q2`. Runs outside their bar stand out.
+
+    `columns` are the actual values `(runs, outputs)`, their predictions and the bars' half-widths.
+    """
+    grid, (actual, predicted, bars) = panels(ax, len(q2)), columns
     size = min(1.0, (100 / len(actual)) ** 0.3)  # so that many runs do not merge into a blot
-    for panel, title, name, y, guess, bar in zip(
-        grid, titles, names, actual.T, predicted.T, bars.T
-    ):
+    for panel, name, y, guess, bar in zip(grid, q2, actual.T, predicted.T, bars.T):
         missed = abs(y - guess) > bar + 1e-12 * abs(y)
         panel.axline((guess.mean(), guess.mean()), slope=1, color=GREY, linewidth=1)
         for rows, colour, marker, label in (
@@ -33,7 +27,7 @@ def plot_validation(
                     elinewidth=0.6 * size**2, alpha=0.8, label=label,
                 )  # fmt: skip
         across, up = (quantity(label, name) for label in ("actual", "predicted, unseen"))
-        panel.set(xlabel=across, ylabel=up, title=text(title))
+        panel.set(xlabel=across, ylabel=up, title=text(f"{name}: Q² = {q2[name]}"))
         panel.locator_params(nbins=5)
     grid[0].legend(frameon=False, fontsize="small")
     return unwrapped(grid)

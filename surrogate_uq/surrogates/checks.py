@@ -64,9 +64,8 @@ def output_table(X: Any, y: Any, coordinates: Any, owner: str) -> tuple[OutputTa
     if (table := flatten(y, coordinates)) is None:
         Y = checked_outputs(X, y, owner)
         values = Y.reshape(len(Y), -1)
-        return OutputTable(
-            values, names_of_outputs(y, values.shape[1]), OutputLayout()
-        ), Y.ndim == 1
+        names = names_of_outputs(y, values.shape[1])
+        return OutputTable(values, names, OutputLayout()), Y.ndim == 1
     if (run := table.layout.run) in getattr(y, "indexes", ()):
         check_row_order(X, y.indexes[run].to_series())
     single = len(table.names) == 1 and not table.layout.fields

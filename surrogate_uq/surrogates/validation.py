@@ -60,6 +60,11 @@ class Validation(Result):
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if self.single else values
 
+    @property
+    def _half_widths(self) -> Array:
+        """Of each run's 95% prediction interval."""
+        return np.asarray(Z95 * np.sqrt(self.std**2 + self.noise))
+
     def _mean(self, values: Array) -> Array:
         """Over the runs that have each output."""
         return np.asarray(np.mean(values, axis=0, where=~np.isnan(self.actual)))
@@ -94,7 +99,7 @@ class Validation(Result):
     @property
     def coverage(self) -> Any:
         """The share of runs inside their 95% prediction interval."""
-        half_width = Z95 * np.sqrt(self.std**2 + self.noise) + 16 * np.spacing(abs(self.actual))
+        half_width = self._half_widths + 16 * np.spacing(abs(self.actual))
         return self._shaped(self._mean(abs(self.actual - self.predicted) <= half_width))
 
     def diagnostics(self, q2: Array | None = None) -> list[Diagnostic]:
@@ -165,7 +170,9 @@ class Validation(Result):
 
         A curve or a map shows the runs that are predicted best, typically and worst.
         """
+        from ..plotting.curves import plot_runs
         from ..plotting.style import panels
+        from ..plotting.validation import plot_validation
 
         fields = [each for name, each in self.fields.items() if output in (None, name)]
         chosen = [] if fields or output is None else [output_position(self.names, output)]
@@ -174,31 +181,18 @@ class Validation(Result):
             chosen = [scalars[k] for k in shown_positions(len(scalars))]
         sizes = [3 * min(len(each.axes), 2) for each in fields]
         grid = panels(ax, sum(sizes) + len(chosen))
+        shown = self.actual, self.predicted, self._half_widths
         for each, size, end in zip(fields, sizes, np.cumsum(sizes)):
-            self._plot_runs(each, grid[end - size : end])
+            errors, runs = self._run_errors(each.name), {}
+            ranked = np.argsort(errors)[[0, len(errors) // 2, -1]]
+            for word, k in zip(("best", "typical", "worst"), ranked):
+                title = f"{word} ({self.rows[k]}): RMSE {errors[k]:.2g}"
+                runs[title] = [values[k, each.span] for values in shown]
+            plot_runs(each, runs, grid[end - size : end])
         if chosen:
-            self._plot_scalars(chosen, grid[sum(sizes) :])
+            q2 = {self.names[j]: q2_text(1 - self._unexplained[j]) for j in chosen}
+            plot_validation([values[:, chosen] for values in shown], q2, grid[sum(sizes) :])
         return grid[0] if len(grid) == 1 else grid
-
-    def _plot_runs(self, output: GriddedOutput, ax: Any) -> None:
-        from ..plotting.curves import plot_runs
-
-        errors, own, runs = self._run_errors(output.name), output.span, {}
-        order = np.argsort(errors)
-        for word, k in zip(("best", "typical", "worst"), order[[0, len(order) // 2, -1]]):
-            half = Z95 * np.sqrt(self.std[k, own] ** 2 + self.noise[k, own])
-            title = f"{word} ({self.rows[k]}): RMSE {errors[k]:.2g}"
-            runs[title] = self.actual[k, own], self.predicted[k, own], half
-        plot_runs(output, runs, ax)
-
-    def _plot_scalars(self, chosen: list[int], ax: Any) -> None:
-        from ..plotting.validation import plot_validation
-
-        bars = Z95 * np.sqrt(self.std[:, chosen] ** 2 + self.noise[:, chosen])
-        titles = [f"{self.names[j]}: Q² = {q2_text(1 - self._unexplained[j])}" for j in chosen]
-        names = [self.names[j] for j in chosen]
-        actual, predicted = self.actual[:, chosen], self.predicted[:, chosen]
-        plot_validation(actual, predicted, bars, titles, names, ax)
 
 
 def q2_text(q2: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.names import whole_name, with_named_keys
+from ...core.names import check_known, whole_name, with_named_keys
 from ...core.outputs.layout import OutputTable
 
 _ROUNDING = 1e-12  # by so much of its size a run may pass a bound
@@ -19,13 +19,12 @@ def checked_bounds(bounds: Any, outputs: OutputTable, rows: Sequence[Any]) -> Ar
     if bounds is None and not any(each.ends for each in outputs.layout.fields):
         return None
     bounds = (None, None) if bounds is None else bounds
-    bounds = with_named_keys(bounds, names) if isinstance(bounds, Mapping) else bounds
     if not isinstance(bounds, Mapping):
         limits = np.tile(_pair(bounds, "bounds"), (len(names), 1)).T
     else:
+        bounds = with_named_keys(bounds, names)
         keys = [name if name in bounds else whole_name(name) for name in names]
-        if unknown := [name for name in bounds if name not in {*keys}]:
-            raise ValueError(f"bounds names {unknown}, but the outputs are {names[:20]}.")
+        check_known("bounds", bounds, list(dict.fromkeys(keys)), "output")
         pairs = {key: _pair(bounds.get(key, (None, None)), f"bounds[{key!r}]") for key in {*keys}}
         limits = np.array([pairs[key] for key in keys]).T
     for each in outputs.layout.fields:  # a curve cannot end before it starts

@@ -44,15 +44,13 @@ class Given:
         return replace(self, X=self.X[mask], Y=self.Y[mask], index=self.index[mask])
 
 
-def template_of(merged: Merged, schema: Schema, rng: np.random.Generator) -> RunTable:
+def template_of(
+    merged: Merged, schema: Schema, rng: np.random.Generator, marginals: Any = None
+) -> RunTable:
     """The distinct rows with their groups and folds, and the first output."""
     X = merged.X
     ranks = np.array([np.unique(x, return_inverse=True)[1] for x in X.T], dtype=float)
     # A hash of the ranks makes the folds independent of units and of row and column order.
-    groups = shuffled(
-        related_rows(X),
-        np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X),
-        rng,
-    )
-    folds = folds_of(groups)
-    return RunTable(X, merged.Y[:, 0], merged.noise[:, 0], True, groups, folds, schema.levels)
+    key = np.sort(np.sin(1 + ranks), axis=0).sum(0) + 1e-3 * (ranks**1.5).sum(0) / len(X)
+    groups, y, noise = shuffled(related_rows(X), key, rng), merged.Y[:, 0], merged.noise[:, 0]
+    return RunTable(X, y, noise, True, groups, folds_of(groups), schema.levels, marginals)

@@ -9,7 +9,7 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.columns import check_row_order, column_labels, pair_by_position
 from ...core.frames import as_pandas
-from ...core.names import with_named_keys
+from ...core.names import check_known, with_named_keys
 from .given import Given
 from .replicates import Merged
 from .schema import Schema
@@ -40,13 +40,11 @@ def checked_gradients(gradients: Any, X: Any, given: Given, merged: Merged, kept
     gradients = as_pandas(gradients)
     if isinstance(gradients, pd.DataFrame) and gradients.columns.nlevels == 2:
         gradients = {name: gradients[name] for name in gradients.columns.unique(0)}
-    if isinstance(gradients, Mapping):
-        gradients = with_named_keys(gradients, given.names)
     if not isinstance(gradients, Mapping):
         G = _array(gradients, X, given.schema, (n, m, d), "gradients")
-    elif unknown := [name for name in gradients if name not in given.names]:
-        raise ValueError(f"gradients names {unknown}, but the outputs are {given.names[:20]}.")
     else:
+        gradients = with_named_keys(gradients, given.names)
+        check_known("gradients", gradients, given.names, "output")
         G = np.full((n, m, d), np.nan)
         for name, part in gradients.items():
             part = _array(as_pandas(part), X, given.schema, (n, 1, d), f"gradients[{name!r}]")
@@ -117,6 +115,5 @@ def mismatch(stated: Array, fitted: Array, error: float, names: list[str]) -> st
     if np.sqrt(misses.sum() / max(size.sum(), 1.0)) <= _HARMLESS + _SLOPE_ERROR * error:
         return None
     worst = [repr(names[j]) for j in np.argsort(-misses) if misses[j] >= misses.max() / 4]
-    return f"most of all in {', '.join(worst[:6])}" + f" and {len(worst) - 6} more" * (
-        len(worst) > 6
-    )
+    rest = f" and {len(worst) - 6} more" if len(worst) > 6 else ""
+    return f"most of all in {', '.join(worst[:6])}{rest}"

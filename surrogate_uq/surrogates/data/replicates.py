@@ -103,22 +103,18 @@ def merge(X: Array, Y: Array, declared: Array | None, weights: Array | None = No
     seen = np.nansum(relative[:, None] * (Y - means[source]) ** 2, axis=0) / np.maximum(repeats, 1)
     seen[seen <= 1e-14 * variance(Y)] = 0
     if declared is None:
-        fit_nugget = (seen == 0) | (repeats < _ENOUGH)
+        noise, fit_nugget = seen / totals, (seen == 0) | (repeats < _ENOUGH)
         run_noise = seen / relative[:, None] if np.ptp(weights) else np.broadcast_to(seen, Y.shape)
-        return Merged(
-            X[first], means, source, seen / totals, run_noise, fit_nugget, relative, False
-        )
+        return Merged(X[first], means, source, noise, run_noise, fit_nugget, relative, False)
     if (seen > 0)[~declared.any(0)].any():
         raise ValueError('The noise is given as 0, but repeated runs disagree. Use noise="auto".')
     run_noise = declared / weights[:, None]
-    noise = run_noise[first]
+    noise, fit_nugget = run_noise[first], np.zeros(len(seen), bool)
     if len(first) < len(X):
         # Where repeats differ in their noise, the more exact ones count for more.
         means, total = averaged(1 / np.maximum(declared, 1e-12 * declared.max(0) + 1e-300))
         noise = np.where(declared.any(0) & ~np.isnan(means), 1 / (total * weights.mean()), 0.0)
-    return Merged(
-        X[first], means, source, noise, run_noise, np.zeros(len(seen), bool), relative, True
-    )
+    return Merged(X[first], means, source, noise, run_noise, fit_nugget, relative, True)
 
 
 def variance(Y: Array) -> Array:

@@ -28,7 +28,7 @@ class RunTable:
         The fold of each row; a group lies in one fold.
     levels
         For each column, its number of categories, or 0 for a number.
-    distributions
+    marginals
         The inputs' distributions, where the user gave them.
     """
 

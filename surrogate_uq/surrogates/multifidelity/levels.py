@@ -50,7 +50,7 @@ class Levels:
 
     Attributes
     ----------
-    distinct : Table
+    distinct : RunTable
         The rows at which any level was run.
     places : list of arrays
         Where each level's rows stand among those.
@@ -79,9 +79,7 @@ class Levels:
         X = np.vstack([level.X for level in merged])
         places = np.split(distinct_rows(X), np.cumsum([len(level.X) for level in merged])[:-1])
         distinct = template_of(merge(X, np.zeros((len(X), 1)), None), schema, rng)
-        templates = [
-            replace(template_of(level, schema, rng), marginals=marginals) for level in merged
-        ]
+        templates = [template_of(level, schema, rng, marginals) for level in merged]
         return Levels(labels, merged, templates, distinct, places)
 
     def parts(self, rows: Sequence[Array]) -> "Levels":

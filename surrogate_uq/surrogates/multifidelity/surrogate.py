@@ -13,8 +13,6 @@ from ..auto.surrogate import AutoSurrogate
 from ..base import Surrogate
 from ..blend import Blend
 from ..compiling import fitting
-from ..constant import fit_constant, is_constant
-from ..data.field import Field
 from ..data.replicates import Merged
 from ..data.schema import Schema
 from ..data.table import RunTable
@@ -148,11 +146,9 @@ class MultiFidelitySurrogate(Surrogate):
         if numbers is None or len(labels) < 2:
             options = {"sample_weight": sample_weight, "noise_std": noise_std, "failed": failed}
             super().fit(X, y, coordinates=coordinates, **options)
-            rows = self._rows(X)
+            kept = checked_weights(sample_weight, X, len(rows := self._rows(X))) > 0
             self.levels_ = {labels[0]: len(self.validation_.actual)}
-            self.finest_rows_ = np.unique(
-                rows[checked_weights(sample_weight, X, len(rows)) > 0], axis=0
-            )
+            self.finest_rows_ = np.unique(rows[kept], axis=0)
             return self
         given = self._checked(X, y, coordinates)
         _check_columns(given.X, numbers, given.schema)
@@ -168,15 +164,16 @@ class MultiFidelitySurrogate(Surrogate):
         _check_counts(labels, [len(level.X) for level in merged])
         rng = generator(self.random_state)
         levels = Levels.of(labels, merged, given.schema, given.marginals, rng)
+        seed = int(rng.integers(2**62))
+
+        def fit_column(top: Merged, j: int) -> Blend:
+            return self._fit_column(replace(levels, merged=[*merged[:-1], top]), seed, j)
+
         with fitting():
-            seed = int(rng.integers(2**62))
-
-            def refit(top: Merged, j: int) -> Blend:
-                return self._fit_column(replace(levels, merged=[*merged[:-1], top]), seed, j)
-
-            top, fitted = self._with_noise(
-                finest, merged[-1], self._fit_levels(levels, seed, given.fields), refit
-            )
+            top, fit_component = merged[-1], partial(self._fit_cokriging, levels, seed)
+            fits = partial(fit_column, top), partial(fit_shared_components, levels, fit_component)
+            fitted = Fitted.of(levels.distinct.X, top.Y, *fits, fields=given.fields)
+            top, fitted = self._with_noise(finest, top, fitted, fit_column)
             failures = FailureRegion.of(given.rows(weights > 0), failed)
         self.levels_ = {label: len(level.source) for label, level in zip(labels, merged)}
         self.finest_rows_ = top.X
@@ -190,12 +187,8 @@ class MultiFidelitySurrogate(Surrogate):
         minor: bool = False,
         earlier: Sequence[Blend] = (),
     ) -> Blend:
-        def fit_table(family: Surrogate, table: RunTable) -> Blend:
-            if is_constant(table.y):
-                return fit_constant(table)
-            return family._fit_output(table, np.random.default_rng(seed), minor)
-
-        own, plain = (partial(fit_table, family) for family in (self, GaussianProcessSurrogate()))
+        families = self, GaussianProcessSurrogate()
+        own, plain = (partial(each._fit_seeded, seed=seed, minor=minor) for each in families)
         return fit_cokriging(levels, tables, own, plain, earlier)
 
     def _fit_column(self, levels: Levels, seed: int, j: int) -> Blend:
@@ -204,12 +197,6 @@ class MultiFidelitySurrogate(Surrogate):
         own = levels.parts(present)
         blend = self._fit_cokriging(own, seed, own.tables(values, noises, j))
         return blend if present[-1].all() else blend.extended(levels.merged[-1].X, present[-1])
-
-    def _fit_levels(self, levels: Levels, seed: int, fields: Sequence[Field]) -> Fitted:
-        fit = partial(self._fit_cokriging, levels, seed)
-        fit_column = partial(self._fit_column, levels, seed)
-        Y, fit_field = levels.merged[-1].Y, partial(fit_shared_components, levels, fit)
-        return Fitted.of(levels.distinct.X, Y, fit_column, fit_field, fields=fields)
 
 
 def _check_columns(rows: Array, numbers: Array, schema: Schema) -> None:

@@ -15,20 +15,13 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from ...core.arrays import Array
+from ...inputs.marginal import normal_rule
 from .features import terms
 from .scales import Scale, ValueSet
 
 LOCATION, WIDTH, SKEW, WEIGHT = ROLES = range(4)  # of β, γ, a and α on the coefficients' first axis
 _BISECTIONS = 12
-
-
-def normal_nodes(n: int) -> list[tuple[float, float]]:
-    """The points and weights of the trapezoid rule for a standard normal variable."""
-    z = np.linspace(-1, 1, n) * min(0.36 * (n - 1), 5)
-    return list(zip(z.tolist(), softmax(-(z**2) / 2).tolist()))
-
-
-_NODES = normal_nodes(11)
+_FEW_NODES, _MANY_NODES = normal_rule(3.6, 11), normal_rule(5, 101)
 
 
 @dataclass(frozen=True)
@@ -64,17 +57,16 @@ class NormalMixture:
             z = (self.centres - self.scale.forward(np.array(low + 0.5))) / self.widths
             means, slopes, low = -ndtr(-z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), low + 1
         middle = self.scale.inverse(self.centres).clip(low, high)
-        for node, weight in _NODES:
+        for node, weight in zip(*_FEW_NODES):
             step = self.scale.inverse(self.centres + node * self.widths).clip(low, high) - middle
             means += weight * step
             slopes += weight * node * step  # Stein's lemma
         return means + middle, slopes
 
     def variance(self) -> Array:
-        nodes, weights = np.array(normal_nodes(101)).T
-        y = self.values(
-            self.scale.inverse(self.centres[..., None] + self.widths[..., None] * nodes)
-        )
+        nodes, weights = _MANY_NODES
+        points = self.centres[..., None] + self.widths[..., None] * nodes
+        y = self.values(self.scale.inverse(points))
         mean = (self.weights * (y @ weights)).sum(0)
         return np.asarray((self.weights * ((y - mean[..., None]) ** 2 @ weights)).sum(0))
 

@@ -55,10 +55,8 @@ class OutputNoise:
         runs = NoiseResiduals.of(given, merged, j, blend)
         repeats = len(y) / np.isfinite(merged.Y[:, j]).sum()
         if merged.declared:
-            distribution = NoiseDistribution.learned(
-                runs.as_stated(np.sqrt(stated)), bounds, normal=True
-            )
-            return OutputNoise(runs, bounds, 0.0, _STATED_REPEATS, distribution)
+            known = NoiseDistribution.learned(runs.as_stated(np.sqrt(stated)), bounds, normal=True)
+            return OutputNoise(runs, bounds, 0.0, _STATED_REPEATS, known)
         if not unknown:
             return OutputNoise(runs, bounds, 0.0, repeats, NoiseDistribution.learned(runs, bounds))
         return OutputNoise(runs, bounds, float(blend.held_std.max()), repeats, None)
@@ -104,13 +102,11 @@ class NoiseModel:
     def _root(self) -> Array:
         if len(self.random) == 1:  # its distribution need not be learned for this
             return np.ones((1, 1))
-        scores = pd.DataFrame(
-            {
-                j: pd.Series(each.distribution.scores(each.runs), self._runs_of(j))
-                for j, each in self.random.items()
-            }
-        )
-        return correlation_root(scores)
+        scores = {
+            j: pd.Series(each.distribution.scores(each.runs), self._runs_of(j))
+            for j, each in self.random.items()
+        }
+        return correlation_root(pd.DataFrame(scores))
 
     def _runs_of(self, j: int) -> Array | None:
         """Where the output's residuals stand among all runs. Stated noise has two for each."""
@@ -161,7 +157,5 @@ def with_noise(
                 final[j] = refit(merged, j)
                 noise = OutputNoise.of(given, merged, j, final[j])
         outputs[j] = noise
-    learned = (
-        NoiseModel(tuple(outputs), None if present.all() else present) if any(outputs) else None
-    )
-    return merged, tuple(final.values()), learned
+    model = NoiseModel(tuple(outputs), None if present.all() else present)
+    return merged, tuple(final.values()), model if any(outputs) else None

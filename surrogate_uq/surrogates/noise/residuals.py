@@ -51,15 +51,12 @@ class NoiseResiduals:
         trust = error / (error + merged.noise[:, j] + 1e-300)
         mean = blend.held_mean + trust * (merged.Y[:, j] - blend.held_mean)
         leverage = trust[source] * weights / np.bincount(source, weights)[source]
-        size, counts = (
-            np.sqrt((1 - leverage.clip(max=0.999)) / weights),
-            np.bincount(source)[source],
-        )
+        size = np.sqrt((1 - leverage.clip(max=0.999)) / weights)
+        counts = np.bincount(source)[source]
         weight = (counts - 1 + (1 - trust[source]) ** 2) / counts
         means = mean[source], blend.predict(merged.X)[source]
-        return NoiseResiduals(
-            given.X[present], given.schema.levels, given.Y[present, j], *means, size, weight
-        )
+        X, y = given.X[present], given.Y[present, j]
+        return NoiseResiduals(X, given.schema.levels, y, *means, size, weight)
 
     def as_stated(self, std: Array) -> "NoiseResiduals":
         """Two runs for each, a stated standard deviation to either side of the mean."""
@@ -70,9 +67,8 @@ class NoiseResiduals:
     @property
     def variance(self) -> float:
         """Of the noise, over all the runs."""
-        return float(
-            np.average(((self.y - self.mean) / self.size) ** 2, weights=self.weight + 1e-12)
-        )
+        squares = ((self.y - self.mean) / self.size) ** 2
+        return float(np.average(squares, weights=self.weight + 1e-12))
 
     @property
     def table(self) -> RunTable:
@@ -84,8 +80,7 @@ class NoiseResiduals:
         """A random `n` of the runs, the same whatever their order."""
         if len(self.y) <= n:
             return self
-        rows = np.lexsort((self.y, self.mean))[
-            np.random.default_rng(0).permutation(len(self.y))[:n]
-        ]
+        ranks = np.random.default_rng(0).permutation(len(self.y))[:n]
+        rows = np.lexsort((self.y, self.mean))[ranks]
         names = ("X", "y", "mean", "fitted", "size", "weight")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})

@@ -22,10 +22,11 @@ from ....core.arrays import Array
 from ....core.diagnostics import Diagnostic
 from ....inputs.joint import Inputs
 from ....sampling.distances import squared_distances
-from ....surrogates.base import PREDICT_HANDLER, Surrogate
+from ....surrogates.base import Surrogate
 from ....surrogates.error.draws import Draws
 from ....surrogates.fields.decoder import Decoder
 from ....surrogates.fields.grouping import SEPARATE_OUTPUTS
+from ....surrogates.prediction import PREDICT_HANDLER
 from ....surrogates.support import Support
 from .additions import Additions
 from .base import Fit, Model, RowTest
