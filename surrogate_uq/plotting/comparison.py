@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from .style import BLUE, RED, panels, series, text, unwrapped
+from .marks import BLUE, RED, named_rows, series
+from .style import panels, text, unwrapped, with_legend
 
 _FLOOR = 1e-16  # an error of exactly zero has no place on a logarithmic axis
 
@@ -19,10 +20,9 @@ def plot_candidates(table: pd.DataFrame, estimates: Mapping[str, pd.DataFrame], 
     grid[0].set(xlabel="error on unseen runs / std")
     if table["error"].max() > 10 * table["error"].min():
         grid[0].set_xscale("log")
+    edge = grid[0].get_yaxis_transform()
     for row in rows[table["error"].isna()]:
-        grid[0].text(
-            0.02, row, "failed", color=RED, va="center", transform=grid[0].get_yaxis_transform()
-        )
+        grid[0].text(0.02, row, "failed", color=RED, va="center", transform=edge)
     for panel, (label, found) in zip(grid[1:], estimates.items()):
         found = found.reindex(table.index)
         panel.hlines(rows, found["low"], found["high"], color=BLUE)
@@ -30,8 +30,7 @@ def plot_candidates(table: pd.DataFrame, estimates: Mapping[str, pd.DataFrame], 
         panel.set(xlabel=text(label))
         panel.locator_params(axis="x", nbins=4)
     for panel in grid:
-        panel.set_yticks(rows, [text(name) for name in table.index])
-        panel.set_ylim(len(rows) - 0.5, -0.5)
+        named_rows(panel, table.index)
         panel.grid(axis="y", alpha=0.3)
     return unwrapped(grid)
 
@@ -46,5 +45,4 @@ def plot_designs(table: pd.DataFrame, labels: Mapping[str, str], ax: Any) -> Any
         panel.set(xscale="log", yscale="log", xticks=np.unique(table["runs"]))
         panel.set(xlabel="runs", ylabel="error / std", title=label)
         panel.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)

@@ -11,7 +11,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from ..core.arrays import Array
 from ..core.estimate import Estimate
 from ..core.outputs.layout import Axis, GriddedOutput
-from .style import BLUE, DARK, ORANGE, RED, axes, band, next_line, panels, quantity, text, unwrapped
+from .marks import BLUE, DARK, ORANGE, RED, band, next_line
+from .style import axes, panels, quantity, text, unwrapped, with_legend
 
 _COLOURS = {"value": "viridis", "spread": "magma", "share": "Reds", "miss": "RdBu_r"}
 
@@ -52,8 +53,7 @@ def plot_band(
     for limit in () if threshold is None else np.atleast_1d(threshold):
         ax.axhline(limit, color=RED, ls="-.", lw=1.2, label=f"threshold {limit:g}")
     ax.set_ylabel(text(output.name))
-    ax.legend(frameon=False, fontsize="small")
-    return unwrapped([ax])
+    return with_legend([ax])
 
 
 def plot_images(output: GriddedOutput, images: Sequence[tuple[str, Array, str]], ax: Any) -> Any:
@@ -95,5 +95,4 @@ def plot_runs(output: GriddedOutput, runs: dict[str, list[Array]], ax: Any) -> A
         panel.plot(places[1], guess, color=BLUE, linestyle="--", label="predicted, unseen")
         band(panel, places[1], guess - half, guess + half, "its 95% band")
         panel.set(ylabel=text(output.name), title=text(title))
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)

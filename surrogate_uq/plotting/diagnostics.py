@@ -10,22 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..core.arrays import choice
 from ..core.figure import Figure
-from .style import (
-    BLUE,
-    CYCLE,
-    DARK,
-    GREY,
-    ORANGE,
-    RED,
-    axes,
-    band,
-    legend_below,
-    panels,
-    quantity,
-    series,
-    text,
-    unwrapped,
-)
+from .marks import BLUE, CYCLE, DARK, GREY, ORANGE, RED, band, named_rows, series
+from .style import axes, figure_label, legend_below, panels, quantity, text, unwrapped, with_legend
 
 _MOST_BARS = 12
 _MOST_PANELS = 6
@@ -37,21 +23,17 @@ def plot_support(
     """Bars of the probability outside the runs' range: the inputs at fault, then the worst."""
     ax, total = axes(ax), by_input["below"] + by_input["above"]
     shown = by_input.loc[(total + total.index.isin(faults)).nlargest(_MOST_BARS).index]
-    rows = np.arange(len(shown))
-    ax.barh(rows, shown["below"], color=BLUE, label="below the runs")
-    ax.barh(
-        rows, shown["above"], left=shown["below"], color=ORANGE, hatch="//", label="above the runs"
-    )
-    ax.set_yticks(rows, [text(name) + " (at fault)" * (name in faults) for name in shown.index])
+    rows = named_rows(ax, (name + " (at fault)" * (name in faults) for name in shown.index))
+    below, above = shown["below"], shown["above"]
+    ax.barh(rows, below, color=BLUE, label="below the runs")
+    ax.barh(rows, above, left=below, color=ORANGE, hatch="//", label="above the runs")
     for label, name in zip(ax.get_yticklabels(), shown.index):
         label.set_color(RED if name in faults else DARK)
     some = f" ({len(shown)} of {len(by_input)} inputs)" * (len(shown) < len(by_input))
-    ax.set(xlim=(0, max(0.25, 1.1 * total.max())), ylim=(len(rows) - 0.4, -0.6))
-    ax.set_xlabel(f"probability{some}")
+    ax.set(xlim=(0, max(0.25, 1.1 * total.max())), xlabel=f"probability{some}")
     ax.set_title(f"{outside:.1%} of the inputs lie outside the support")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(frameon=False, fontsize="small")
-    return unwrapped([ax])
+    return with_legend([ax])
 
 
 def plot_error_decay(history: pd.DataFrame, table: pd.DataFrame, ax: Any) -> Any:
@@ -85,13 +67,12 @@ def plot_history(
     label = "95% sampling interval" if counted == "samples" else "95% interval"
     for panel, figure in zip(grid, figures):
         rows = curves.get_group((figure.output, figure.label))
-        x, name = rows[counted], quantity(figure.words, figure.output, figure.power)
+        x = rows[counted]
         band(panel, x, rows["low"], rows["high"], label)
         panel.plot(x, rows["value"], "o-", color=BLUE, markersize=3.5, label="value")
         scale = "log" if x.max() > 30 * x.min() else "linear"
-        panel.set(xscale=scale, xlabel=counted, ylabel=name)
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+        panel.set(xscale=scale, xlabel=counted, ylabel=figure_label(figure))
+    return with_legend(grid)
 
 
 def plot_refinement(history: pd.DataFrame, figures: Sequence[Figure], ax: Any) -> Any:
@@ -119,5 +100,4 @@ def plot_refinement(history: pd.DataFrame, figures: Sequence[Figure], ax: Any) -
             panel.set_ylim(max(bottom, floor), min(top, ceiling))
         panel.set(xlabel="runs", ylabel=quantity(target, named[target].output, named[target].power))
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    grid[0].legend(fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)

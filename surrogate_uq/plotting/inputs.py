@@ -11,7 +11,9 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from ..core.arrays import Array
-from .style import BLUE, CYCLE, DARK, ORANGE, axes, band, panels, text, unwrapped
+from ..core.names import check_known
+from .marks import BLUE, CYCLE, DARK, ORANGE, band
+from .style import axes, panels, text, unwrapped, with_legend
 
 _TAIL = 0.002  # the probability left off each side of a panel
 _MOST_STEMS = 200
@@ -21,14 +23,10 @@ _MOST_PAIRS = 10
 
 def plot_inputs(marginals: Mapping[str, Any], bounds: Mapping[str, Any], ax: Any) -> Any:
     """A panel for each input, with the range `bounds[name]` shaded where it is given."""
-    if unknown := [name for name in bounds if name not in marginals]:
-        raise ValueError(f"support names {unknown}, but the inputs are {list(marginals)}.")
+    check_known("support", bounds, list(marginals), "input")
     grid = panels(ax, len(marginals), columns=3 if len(marginals) <= 12 else 5)
-    shaded = [
-        name
-        for name, marginal in marginals.items()
-        if name in bounds and not hasattr(marginal, "labels")
-    ]
+    shaded = [name for name in marginals if name in bounds]
+    shaded = [name for name in shaded if not hasattr(marginals[name], "labels")]
     for each, (name, marginal) in zip(grid, marginals.items()):
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=marginal.discrete))
         _draw(each, marginal)
@@ -169,5 +167,4 @@ def plot_fit(
         each.set(xlabel=text(a), ylabel=text(b), xlim=across, ylim=up)
     for each in grid:
         each.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)

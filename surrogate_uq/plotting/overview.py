@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .style import DARK, FULL_WIDTH, axes, text, unwrapped
+from .marks import DARK
+from .style import FULL_WIDTH, axes, text, unwrapped
 
 _MOST_INPUTS = 15
 _LEAST_SHARE = 0.05  # a smaller one gets no number

@@ -1,4 +1,4 @@
-"""Colours, axes and labels that all figures share."""
+"""The axes, labels and legends that all figures share."""
 
 import re
 import textwrap
@@ -10,15 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter
 from matplotlib.transforms import ScaledTranslation
 
+from ..core.figure import Figure
 from ..core.glossary import PLOTTED, Glossary, with_unit
 
-# The palette of Okabe and Ito, whose colours stay apart under colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9",
-)  # fmt: skip
-DARK, GREY = "#222222", "#888888"
-CYCLE = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, DARK)
-_DASHES = ("-", "--", "-.", ":")
 FULL_WIDTH = 10.0  # inches
 _LETTERS_PER_INCH = 12  # at 10 points
 _LONG_NAME = 26  # letters; rows with longer names need the full width
@@ -29,10 +23,7 @@ _OURS = "surrogate_uq"  # marks a figure that may be resized
 
 def axes(ax: Axes | None) -> Axes:
     """The given axes, or those of a new figure."""
-    if ax is None:
-        ax = plt.subplots(figsize=(6.4, 4.0), layout="constrained", gid=_OURS)[1]
-        ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    return panels(ax, 1)[0]
 
 
 def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]:
@@ -42,11 +33,10 @@ def panels(ax: Any, n: int, columns: int = 3, height: float = 2.9) -> list[Axes]
         if len(given) < n:
             raise ValueError(f"This plot has {n} panels, but ax= holds {len(given)} axes.")
         return given[:n]
-    if n == 1:
-        return [axes(None)]
     columns = 2 if n == 4 else min(n, columns)
     rows = -(-n // columns)
-    figure = plt.figure(figsize=(3.8 * columns, height * rows), layout="constrained", gid=_OURS)
+    size = (6.4, 4.0) if n == 1 else (3.8 * columns, height * rows)
+    figure = plt.figure(figsize=size, layout="constrained", gid=_OURS)
     grid = [figure.add_subplot(rows, columns, k + 1) for k in range(n)]
     for each in grid:
         each.spines[["top", "right"]].set_visible(False)
@@ -65,56 +55,47 @@ def unwrapped(grid: list[Axes], units: bool = True) -> Any:
     return grid[0] if len(grid) == 1 else grid
 
 
-def unit(name: str, power: int = 1) -> str:
-    """That of an input or output of the result being plotted, to a power."""
-    return PLOTTED.get(Glossary()).unit(name, power)
+def with_legend(grid: list[Axes], **style: Any) -> Any:
+    """`unwrapped`, with a legend on the first panel."""
+    legend(grid[0], **style)
+    return unwrapped(grid)
 
 
 def quantity(words: str, name: str, power: int = 1) -> str:
     """The label of an axis that shows a statistic of `name`, with its unit."""
-    return text(with_unit(words, unit(name, power)))
+    return text(with_unit(words, PLOTTED.get(Glossary()).unit(name, power)))
+
+
+def figure_label(figure: Figure, prefix: str = "") -> str:
+    """The `quantity` that a figure is of."""
+    return quantity(prefix + figure.words, figure.output, figure.power)
 
 
 def _add_units(ax: Axes) -> None:
     """Put the unit on each axis that shows a name or its density. The artist keeps the name."""
     across, up = (_plain(label) for label in (ax.get_xlabel(), ax.get_ylabel()))
+    unit = PLOTTED.get(Glossary()).unit
     units = unit(across), unit(across, -1) if up == "density" else unit(up)
     for label, bare, own in zip((ax.xaxis.label, ax.yaxis.label), (across, up), units):
         if own:
             label.set(text=text(with_unit(bare, own)), label=bare)
 
 
-def band(ax: Axes, x: Any, low: Any, high: Any, label: str | None = None, **style: Any) -> None:
-    """Shade between two curves."""
-    style = {"color": BLUE, "alpha": 0.2, "linewidth": 0, **style}
-    ax.fill_between(x, low, high, label=label, **style)
+def legend(ax: Axes, **style: Any) -> None:
+    """A legend on a pale ground, since marks may cross it."""
+    ax.legend(**{"fontsize": "small", "framealpha": 0.9, "edgecolor": "none"} | style)
 
 
-def next_line(ax: Axes, x: Any, y: Any, label: str | None, **style: Any) -> Any:
-    """Draw one more result on these axes, in the next colour and dashes; give the colour."""
-    k = sum(line.get_gid() == "result" for line in ax.lines)
-    style = {"color": CYCLE[k % len(CYCLE)], "linestyle": _DASHES[k % len(_DASHES)]} | style
-    ax.plot(x, y, label=None if label is None else text(label), gid="result", **style)
-    return style["color"]
-
-
-def series(k: int) -> dict[str, Any]:
-    """The colour and marker of the k-th line of a panel."""
-    return {"color": CYCLE[k], "marker": "os^Dvx+"[k], "markersize": 3.5}
+def legend_above(ax: Axes, columns: int = 2, title: str = "") -> None:
+    legend(ax, ncols=columns, title=title, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def legend_below(ax: Axes, *, column_inches: float) -> None:
     """A legend under the axis label, where it hides neither curves nor a title."""
-    figure = ax.figure
-    ax.legend(
-        frameon=False,
-        fontsize="small",
-        ncols=max(1, int(ax.bbox.width / figure.dpi / column_inches)),
-        columnspacing=1,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=ax.transAxes + ScaledTranslation(0, -0.42, figure.dpi_scale_trans),
-    )
+    columns = max(1, int(ax.bbox.width / ax.figure.dpi / column_inches))
+    below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    legend(ax, ncols=columns, columnspacing=1, **place)
 
 
 def text(label: Any) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.arrays import Array
-from .style import BLUE, GREY, RED, panels, quantity, text, unwrapped
+from .marks import BLUE, GREY, RED
+from .style import panels, quantity, text, with_legend
 
 
 def plot_validation(columns: Sequence[Array], q2: Mapping[str, str], ax: Any) -> Any:
@@ -29,5 +30,4 @@ def plot_validation(columns: Sequence[Array], q2: Mapping[str, str], ax: Any) ->
         across, up = (quantity(label, name) for label in ("actual", "predicted, unseen"))
         panel.set(xlabel=across, ylabel=up, title=text(f"{name}: Q² = {q2[name]}"))
         panel.locator_params(nbins=5)
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)

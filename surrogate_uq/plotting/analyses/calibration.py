@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from ...core.arrays import Array
-from ..style import BLUE, GREY, panels, text, unwrapped
+from ..marks import BLUE, GREY
+from ..style import panels, text, unwrapped
 
 _BINS = 64
 _REGIONS = {"95%": (0.95, "#B3D5E8"), "68%": (0.68, BLUE)}

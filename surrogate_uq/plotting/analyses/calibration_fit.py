@@ -16,7 +16,8 @@ from ...core.estimate import Z95
 from ...core.outputs.layout import Axis
 from ...core.outputs.panel import FitPanel
 from ..curves import along
-from ..style import BLUE, CYCLE, DARK, GREY, band, panels, quantity, text, unwrapped
+from ..marks import BLUE, CYCLE, DARK, GREY, band, named_rows
+from ..style import legend, panels, quantity, text, unwrapped
 
 _MOST_ROWS = 30  # scalars in one panel: those with the largest residuals
 _CROWDED = 100  # observations, which then have no error bars
@@ -31,7 +32,7 @@ def plot_fit(shown: Sequence[FitPanel], ax: Any, *, residuals: bool = False) -> 
             handles = _series(each, panel, residuals)
             handles = handles if keyed else [*_key(panel, residuals), *handles]
             if handles:
-                each.legend(handles=handles, frameon=False, fontsize="small")
+                legend(each, handles=handles)
             keyed = True
         elif panel.places is not None:
             _map(each, panel, residuals)
@@ -57,15 +58,8 @@ def _series(ax: Axes, panel: FitPanel, residuals: bool) -> list[Any]:
         x, base = _placed(panel.axis, shown, own["x"]), own["simulator"] * residuals
         value, low, high, simulator = (own[c] - base for c in ("value", "low", "high", "simulator"))
         if panel.axis.dtype == "O" or len(own) == 1:
-            ax.errorbar(
-                x,
-                value,
-                [value - low, high - value],
-                fmt="_",
-                color=colour,
-                elinewidth=7,
-                alpha=0.4,
-            )
+            bars = [value - low, high - value]
+            ax.errorbar(x, value, bars, fmt="_", color=colour, elinewidth=7, alpha=0.4)
             ax.plot(x, simulator, "x", color=colour)
         else:
             band(ax, x, low, high, color=colour, alpha=0.3)
@@ -73,21 +67,17 @@ def _series(ax: Axes, panel: FitPanel, residuals: bool) -> list[Any]:
             ax.plot(x, simulator, color=GREY if residuals else colour, linewidth=1, linestyle="--")
         if panel.observed is not None:
             seen = panel.observed[panel.observed["series"] == label]
-            y, bars = seen["observed"] - seen["predicted"] * residuals, Z95 * seen["noise"]
-            crowded = len(panel.observed) > _CROWDED
-            style: Any = {
-                "color": colour if len(groups) > 1 else DARK,
-                "markersize": 1.5 if crowded else 3,
-            }
             at = _placed(panel.axis, shown, seen["x"])
-            ax.errorbar(at, y, None if crowded else bars, fmt="o", elinewidth=0.6, **style)
+            crowded = len(panel.observed) > _CROWDED
+            y = seen["observed"] - seen["predicted"] * residuals
+            noise, size = (None, 1.5) if crowded else (Z95 * seen["noise"], 3)
+            ink = colour if len(groups) > 1 else DARK
+            ax.errorbar(at, y, noise, fmt="o", elinewidth=0.6, color=ink, markersize=size)
         if label and (few or k in (0, len(groups) - 1)):
             handles.append(Line2D([], [], color=colour, label=text(label)))
     if panel.axis.dtype == "O":
         ax.tick_params("x", labelrotation=30, labelrotation_mode="xtick", labelsize="small")
-    ax.set_ylabel(
-        quantity(f"{panel.name} less the simulator" if residuals else panel.name, panel.name)
-    )
+    ax.set_ylabel(quantity(panel.name + " less the simulator" * residuals, panel.name))
     return handles
 
 
@@ -128,6 +118,5 @@ def _scalars(ax: Axes, table: Any) -> None:
     misses = misses[misses.index.isin(misses.abs().nlargest(_MOST_ROWS).index)]
     ax.axvspan(-Z95, Z95, color=BLUE, alpha=0.15, linewidth=0)
     ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
-    ax.plot(misses, range(len(misses)), "o", color=DARK, markersize=4)
-    ax.set_yticks(range(len(misses)), map(text, misses.index))
-    ax.set(xlabel="observed less simulator, in standard errors", ylim=(len(misses) - 0.5, -0.5))
+    ax.plot(misses, named_rows(ax, misses.index), "o", color=DARK, markersize=4)
+    ax.set_xlabel("observed less simulator, in standard errors")

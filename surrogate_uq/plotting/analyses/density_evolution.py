@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from ...core.arrays import Array
-from ..style import axes, panels, text, unwrapped
+from ..style import axes, panels, text, unwrapped, with_legend
 
 
 def plot_marginals(curves: Mapping[str, Mapping[float, tuple[Array, Array]]], ax: Any) -> Any:
@@ -25,8 +25,7 @@ def plot_marginals(curves: Mapping[str, Mapping[float, tuple[Array, Array]]], ax
             shown = slice(max(first - 1, 0), last + 2)
             panel.plot(values[shown], masses[shown] / (values[1] - values[0]), **style)
         panel.set(xlabel=text(name), ylabel="density", ylim=(0, None))
-    grid[0].legend(frameon=False, fontsize="small")
-    return unwrapped(grid)
+    return with_legend(grid)
 
 
 def plot_joint(

@@ -9,20 +9,8 @@ from matplotlib.axes import Axes
 from scipy.stats import norm
 
 from ...core.arrays import Array
-from ..style import (
-    BLUE,
-    DARK,
-    GREY,
-    ORANGE,
-    RED,
-    axes,
-    band,
-    next_line,
-    panels,
-    quantity,
-    text,
-    unwrapped,
-)
+from ..marks import BLUE, DARK, GREY, ORANGE, RED, band, next_line
+from ..style import axes, legend, panels, quantity, text, unwrapped
 
 _MOST_LABELS = 3
 
@@ -33,7 +21,7 @@ def finish(ax: Axes, name: str, threshold: float | None, condition: str) -> None
         ax.axvline(threshold, color=RED, ls="-.", lw=1.2, label=f"threshold {threshold:g}")
     ax.set_xlabel(quantity(name, name) + text(condition) if condition else text(name))
     ax.locator_params(axis="x", nbins=6)
-    ax.legend(framealpha=0.9, edgecolor="none", fontsize="small")  # the marks may cross it
+    legend(ax)
 
 
 def plot_masses(y: Array, masses: Array, label: str | None, ax: Axes) -> None:
@@ -110,5 +98,5 @@ def plot_tolerance(y: Array, lower: Array, upper: Array, names: Sequence[str], a
             if np.isfinite(bound):
                 panel.axvline(bound, color=RED, linestyle="--", label=f"{side} bound")
         panel.set(xlabel=text(name), ylabel="share of runs", ylim=(0, 1.02))
-    max(grid, key=lambda panel: len(panel.lines)).legend(fontsize="small")
+    legend(max(grid, key=lambda panel: len(panel.lines)))
     return unwrapped(grid)

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ...core.arrays import Array
-from ..style import BLUE, DARK, GREY, axes, band, panels, text, unwrapped
+from ..marks import BLUE, DARK, GREY, band, named_rows
+from ..style import axes, legend_above, panels, text, unwrapped, with_legend
 
 _MOST_PANELS = 12
 _MOST_POINTS = 1000
@@ -34,21 +35,18 @@ def plot_moments(
             panel.set(xlabel="runs, in rising order", ylabel=text(names[j]))
             panel.locator_params(axis="x", integer=True)
     grid[0].set_title(f"By {method}", fontsize="medium")
-    grid[0].legend(frameon=False, fontsize="small", ncols=2, loc="upper left")
-    return unwrapped(grid)
+    return with_legend(grid, ncols=2, loc="upper left")
 
 
 def plot_budget(levels: pd.DataFrame, n_pilot: int, ax: Axes | None) -> Any:
     """A bar per level, costliest on top: what the pilot spent, and what the estimate did."""
-    ax, levels = axes(ax), levels.sort_values("cost")
-    rows, pilot = range(len(levels)), n_pilot * levels["cost"]
+    ax, levels = axes(ax), levels.sort_values("cost")[::-1]
+    rows, pilot = named_rows(ax, levels.index), n_pilot * levels["cost"]
     ax.barh(rows, pilot, color=GREY, label="pilot")
     bars = ax.barh(rows, levels["spent"] - pilot, left=pilot, color=BLUE, label="estimate")
     counts = zip(levels["runs"], levels["used"])
-    ax.bar_label(
-        bars, [f"{n:,} runs" + ("" if used else ", dropped") for n, used in counts], padding=4
-    )
-    ax.set_yticks(rows, [text(name) for name in levels.index])
+    labels = [f"{n:,} runs" + ("" if used else ", dropped") for n, used in counts]
+    ax.bar_label(bars, labels, padding=4)
     ax.set(xlabel="cost spent", xlim=(0, 1.3 * levels["spent"].max()))
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    legend_above(ax)
     return unwrapped([ax])

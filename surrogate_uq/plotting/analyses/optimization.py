@@ -8,13 +8,10 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.figure import Figure
-from ..style import BLUE, CYCLE, DARK, GREY, RED, axes, band, quantity, text, unwrapped
+from ..marks import BLUE, CYCLE, DARK, GREY, RED, band
+from ..style import axes, figure_label, text, unwrapped, with_legend
 
 _MOST_TICKS = 12
-
-
-def _label(figure: Figure) -> str:
-    return quantity(figure.words, figure.output, figure.power)
 
 
 def plot_design(
@@ -51,9 +48,8 @@ def plot_design(
     for axis, own in zip([ax.xaxis] if flat else [ax.xaxis, ax.yaxis], ticks.values()):
         if 0 < len(own) <= _MOST_TICKS:
             axis.set_ticks([*own], [text(str(label)) for label in own.values()])
-    ax.set(xlabel=names[0], ylabel=_label(figure) if flat else names[1])
-    ax.legend(fontsize="small", title=None if flat else f"contours: {_label(figure)}")
-    return unwrapped([ax])
+    ax.set(xlabel=names[0], ylabel=figure_label(figure) if flat else names[1])
+    return with_legend([ax], title=None if flat else f"contours: {figure_label(figure)}")
 
 
 def plot_trade_off(
@@ -66,5 +62,5 @@ def plot_trade_off(
     ax.axvline(level, color=RED, linestyle="--", linewidth=1)
     if requirement.probability:
         ax.set_xscale("logit")
-    ax.set(xlabel=f"required {_label(requirement)}", ylabel=_label(objective))
+    ax.set(xlabel=figure_label(requirement, "required "), ylabel=figure_label(objective))
     return unwrapped([ax])

@@ -7,16 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from ...core.arrays import Array
-from ..style import (
-    BLUE,
-    DARK,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    RED,
-    legend_below,
-    text,
-)
+from ..marks import BLUE, DARK, GREEN, ORANGE, PURPLE, RED
+from ..style import legend_below, text
 
 Query = tuple[str, Array, Array, Array]  # a label, its two bounds, and their places x and y
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ..style import BLUE, DARK, GREY, RED, axes, text, unwrapped
+from ..marks import BLUE, DARK, GREY, RED
+from ..style import axes, text, with_legend
 
 
 def plot_failures(
@@ -24,8 +25,7 @@ def plot_failures(
         ax.scatter(points[:, 0], heights, s=60, marker="X", color=DARK, label="most likely failure")
     ylabel = text(names[1]) if len(names) > 1 else "density"
     ax.set(xlabel=text(names[0]), ylabel=ylabel, title=title)
-    ax.legend(fontsize="small")
-    return unwrapped([ax])
+    return with_legend([ax])
 
 
 def plot_contributions(terms: Array, name: str, ax: Any) -> Any:
@@ -34,5 +34,4 @@ def plot_contributions(terms: Array, name: str, ax: Any) -> Any:
     ax.plot(ranks, np.cumsum(sizes) / (sizes.sum() or 1.0), color=BLUE, label=text(name))
     ax.plot(ranks, ranks / len(terms), color=GREY, linestyle="--", label="equal terms")
     ax.set(xscale="log", xlabel="largest terms", ylabel="share of the sum")
-    ax.legend(fontsize="small")
-    return ax
+    return with_legend([ax])

@@ -9,7 +9,8 @@ from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.outputs.layout import Axis, GriddedOutput
 from ..curves import along, plot_images
-from ..style import BLUE, CYCLE, DARK, band, panels, quantity, text, unwrapped, wrapped
+from ..marks import BLUE, CYCLE, band, interval_bars, named_rows
+from ..style import legend_above, panels, quantity, text, unwrapped, wrapped
 
 _MOST_BARS, _MOST_IMAGES = 15, 3
 _SHORT_NAME = 26  # letters; panels with longer names each need a row of the figure
@@ -51,7 +52,7 @@ def plot_parts(
             ]
             plot_images(own, shown, grid[end - size : end])
     for panel in bars[:1]:
-        panel.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        legend_above(panel)
     return unwrapped(grid, units=False)
 
 
@@ -59,15 +60,12 @@ def _plot_bars(output: str, kinds: Mapping[str, Estimate], names: Sequence[str],
     """A bar for each kind of index of each input, the largest on top."""
     sizes = list(kinds.values())[-1].value
     shown, height = _largest(sizes, _MOST_BARS), 0.8 / len(kinds)
-    rows = np.arange(len(shown))
+    rows = named_rows(panel, (names[j] for j in shown))
     for k, (kind, estimate) in enumerate(kinds.items()):
-        places, own = rows - 0.4 + (k + 0.5) * height, estimate[shown]
-        panel.barh(places, np.nan_to_num(own.value), height, color=CYCLE[k], label=kind)
-        panel.hlines(places, own.low, own.high, color=DARK, linewidth=1.2)
+        places = rows - 0.4 + (k + 0.5) * height
+        interval_bars(panel, places, estimate[shown], height=height, color=CYCLE[k], label=kind)
     some = _rest(list(kinds.values())[-1].high, shown)
-    panel.set_yticks(rows, [text(names[j]) for j in shown])
-    panel.set(xlabel=f"share of the variance of {text(output)}{some}")
-    panel.set(xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    panel.set(xlabel=f"share of the variance of {text(output)}{some}", xlim=(0, None))
     if np.isnan(sizes).all():
         panel.set_xlim(0, 1)
         panel.text(0.5, 0.5, "undefined", ha="center", transform=panel.transAxes)
@@ -94,9 +92,7 @@ def plot_along(
     label = f"share of the variance of {text(output.name)}" if output else "share of variance"
     panel.set(ylabel=label, ylim=(-0.02, 1.02))
     some = f"largest {len(shown)} of {len(names)}" * (len(shown) < len(names))
-    title = "; ".join(filter(None, [styles * bool(others), some]))
-    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
-    panel.legend(frameon=False, ncols=columns, fontsize="small", title=title, **place)
+    legend_above(panel, columns, "; ".join(filter(None, [styles * bool(others), some])))
     return panel
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.figure import Figure
-from ..style import CYCLE, RED, band, quantity, text
+from ..marks import CYCLE, RED, band
+from ..style import figure_label, legend, text
 
 _DECADES = 8  # that a logarithmic axis shows, unless a level lies lower
 
@@ -44,5 +45,5 @@ def plot_sweep(
         floor = min(top * 10.0**-_DECADES, (level or np.inf) / 30)
         if 0 < floor < np.inf and ax.get_ylim()[0] < floor:
             ax.set_ylim(floor, 2 * max(top, level or 0))
-    ax.set(xlabel=text(over), ylabel=quantity(figure.words, figure.output, figure.power))
-    ax.legend(fontsize="small")
+    ax.set(xlabel=text(over), ylabel=figure_label(figure))
+    legend(ax)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ...core.estimate import Estimate
 from ...core.figure import Figure
-from ..style import BLUE, DARK, GREY, RED, axes, band, panels, quantity, text, unwrapped
+from ..marks import BLUE, DARK, GREY, RED, band, interval_bars, named_rows
+from ..style import axes, figure_label, panels, text, unwrapped, with_legend
 
 _BINS = 40
 _MOST_BARS = 12
@@ -16,15 +17,14 @@ _MOST_BARS = 12
 
 def plot_difference(figures: Sequence[Figure], labels: Sequence[str], ax: Any) -> None:
     """The difference starts from the first figure, so that all three intervals share a scale."""
-    (before, after, change), first = (figure.estimate for figure in figures), figures[0]
+    before, after, change = (figure.estimate for figure in figures)
     rows = [(before, 0.0, GREY), (after, 0.0, BLUE), (change, before.value, RED)]
-    for k, (each, start, colour) in enumerate(rows):
-        ax.plot([start + each.low, start + each.high], [-k, -k], color=colour, linewidth=3)
-        ax.plot(start + each.value, -k, "o", color=colour, markeredgecolor="white")
-    ax.plot([before.value, after.value], [-2, -2], color=RED, linewidth=0.8)
+    for k, (each, start, colour) in zip(named_rows(ax, [*labels, "difference"]), rows):
+        ax.plot([start + each.low, start + each.high], [k, k], color=colour, linewidth=3)
+        ax.plot(start + each.value, k, "o", color=colour, markeredgecolor="white")
+    ax.plot([before.value, after.value], [2, 2], color=RED, linewidth=0.8)
     ax.axvline(before.value, color=DARK, linestyle=":", linewidth=1)
-    ax.set_yticks([0, -1, -2], [*map(text, labels), "difference"])
-    ax.set(xlabel=quantity(first.words, first.output, first.power), ylim=(-2.6, 0.6))
+    ax.set_xlabel(figure_label(figures[0]))
     ax.locator_params(axis="x", nbins=5)
     top = ax.secondary_xaxis("top", (lambda x: x - before.value, lambda x: x + before.value))
     top.set_xlabel(f"difference: {change.plain()}", color=RED, fontsize="small")
@@ -39,8 +39,7 @@ def plot_difference_band(change: Estimate, name: str, ax: Any) -> Any:
     band(ax, x, change.low, change.high, "95% band")
     ax.axhline(0, color=DARK, linestyle=":", linewidth=1)
     ax.set(xlabel="output number", ylabel=text(name))
-    ax.legend(fontsize="small")
-    return unwrapped([ax])
+    return with_legend([ax])
 
 
 def plot_given_inputs(usual: pd.DataFrame, given: pd.DataFrame, condition: str, ax: Any) -> Any:
@@ -63,8 +62,7 @@ def plot_given_inputs(usual: pd.DataFrame, given: pd.DataFrame, condition: str, 
         panel.set(xlabel=text(name), yticks=[])
         panel.spines["left"].set_visible(False)
     grid[0].set_ymargin(0.3)
-    grid[0].legend(fontsize="small", frameon=False, loc="upper left")
-    return unwrapped(grid)
+    return with_legend(grid, loc="upper left")
 
 
 def plot_parameter_effects(figures: Sequence[Figure], base: Figure, ax: Any) -> Any:
@@ -73,12 +71,9 @@ def plot_parameter_effects(figures: Sequence[Figure], base: Figure, ax: Any) -> 
     grid = panels(ax, len(kinds))
     for kind, panel in zip(kinds, grid):
         own = [figure for figure in figures if figure.row["change"] == kind][:_MOST_BARS]
-        places, found = -np.arange(len(own)), Estimate.join([figure.estimate for figure in own])
-        panel.barh(places, found.value, color=BLUE, alpha=0.7)
-        panel.hlines(places, found.low, found.high, color=DARK)
+        rows = named_rows(panel, (figure.row["input"] for figure in own))
+        interval_bars(panel, rows, Estimate.join([figure.estimate for figure in own]), color=BLUE)
         panel.axvline(0, color=DARK, linewidth=0.8)
-        panel.set_yticks(places, [text(figure.row["input"]) for figure in own])
-        label = quantity(f"change in {base.words}", base.output, base.power)
-        panel.set(title=text(kind), xlabel=label)
+        panel.set(title=text(kind), xlabel=figure_label(base, "change in "))
         panel.locator_params(axis="x", nbins=4)
     return unwrapped(grid)
