@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -89,9 +90,9 @@ class Measured(Scored):
         return f"observed({', '.join([span, *given])})"
 
 
-def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float], str]:
-    """The knots, the mixture's and the members' scores, the families' shares, and any fault."""
-    rng, free, fault = np.random.default_rng(0), 1.0, ""
+def learn(cells: Cells, options: dict[str, Any], values: Array) -> Measured:
+    """The continuous distribution of the `values`, which the `cells` count."""
+    rng, law, free, fault = np.random.default_rng(0), options["law"], 1.0, ""
     compared = law != "auto" or cells.n <= _MOST_FOR_FAMILIES
     posteriors, shares = _fit_families(cells, law) if compared else ({}, {})
 
@@ -122,7 +123,8 @@ def learn(cells: Cells, law: str) -> tuple[Array, Array, Array, dict[str, float]
     scores = _mixture(members)
     if free == _LEAST_FREE_FORM:  # a family fits, so the free form's steps are sampling noise
         scores = _smoothed(knots, scores, cells.n**-0.5)
-    return knots, scores, members, {k: v for k, v in families.items() if v}, fault
+    families, bounds = {k: v for k, v in families.items() if v}, (cells.low, cells.high)
+    return Measured(knots, scores, *bounds, False, values, options, families, members, fault)
 
 
 def _fit_families(cells: Cells, law: str) -> tuple[dict[str, ParameterPosterior], dict[str, float]]:

@@ -1,5 +1,6 @@
 """`observed`: the distribution of an input, from its measurements."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -104,11 +105,9 @@ def observed(
     if whole:
         least = 0.0 if low is None and distinct[0] >= 0 else float(np.ceil(least))
         most = float(np.floor(most))
-    knots, scores, members, families, fault = learn(Cells.of(values, least, most, whole), law)
-    fault = ("" if whole else _point_mass(distinct, counts)) or fault
-    return Measured(
-        knots, scores, least, most, whole, values, options, families, members, fault, inferred
-    )
+    found = learn(Cells.of(values, least, most, whole), options, values)
+    fault = ("" if whole else _point_mass(distinct, counts)) or found.fault
+    return replace(found, low=least, high=most, whole=whole, fault=fault, inferred=inferred)
 
 
 def _from_censored(intervals: Array, options: dict[str, Any], cumulative: Any) -> Measured:
@@ -123,12 +122,8 @@ def _from_censored(intervals: Array, options: dict[str, Any], cumulative: Any) -
             f"limits, got {closed} of {len(intervals)}. State a distribution or an Interval."
         )
     values = _column(midpoints(intervals))
-    low, high = _bounds(values, options["low"], options["high"])
-    cells = CensoredCells.of_intervals(intervals, low, high)
-    knots, scores, members, families, fault = learn(cells, options["law"])
-    return Measured(
-        knots, scores, low, high, False, values, options, families, members, fault, "", intervals
-    )
+    cells = CensoredCells.of_intervals(intervals, *_bounds(values, options["low"], options["high"]))
+    return replace(learn(cells, options, values), intervals=intervals)
 
 
 def _point_mass(distinct: Array, counts: Array) -> str:
