@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import surrogate_uq as suq
 from surrogate_uq import GaussianProcessSurrogate, MultiFidelitySurrogate
+from surrogate_uq.surrogates.multifidelity.link_errors import LinkErrors
 
 INPUTS = suq.Inputs({name: suq.uniform(low=0, high=1) for name in "abc"})
 TEST = suq.design(INPUTS, 512, method="sobol", random_state=99)
@@ -80,6 +81,23 @@ def test_a_good_level_helps(family):
 def test_a_useless_level_costs_little(lower):
     ratios = [against_fine_alone(*runs([lower, fine], [40, 16], seed)) for seed in range(3)]
     assert np.exp(np.log(ratios).mean()) < 1.2
+
+
+@pytest.mark.slow
+def test_a_poor_level_costs_nothing_on_average():
+    def poor(X):
+        return fine(X) * (0.8 + 0.3 * np.sin(9 * X[:, 1])) + 0.3 * np.cos(8 * X[:, 2])
+
+    ratios = [against_fine_alone(*runs([poor, fine], [60, 20], seed)) for seed in range(4)]
+    assert np.exp(np.log(ratios).mean()) < 1.1
+
+
+@pytest.mark.parametrize("lead, least, most", [(1.5, 0.1, 0.3), (10, 0, 0), (1 / 10, 1, 1)])
+def test_only_a_clear_lead_in_cross_validation_takes_all_the_weight(lead, least, most):
+    squares = np.outer([lead**2, 1], np.ones(20))
+    none, freedom, sources = np.zeros(2), np.full(2, 19), np.array([-1, 0])
+    errors = LinkErrors(squares, none, none, none, none, np.ones(2), freedom, sources)
+    assert least <= errors.weights()[0] <= most
 
 
 def test_four_levels_with_a_useless_one_between():

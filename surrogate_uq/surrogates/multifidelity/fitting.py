@@ -1,7 +1,7 @@
 """From one output's runs at every level to its weighted, cross-validated co-kriging model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -24,14 +24,6 @@ from .link_errors import LinkErrors
 
 _POOLED_RUNS = 600  # beyond this, a second fit of all runs costs more than it is likely to gain
 _TEST_POINTS = 256
-
-
-@dataclass(frozen=True)
-class _HeldOut:
-    """A level's prediction at every distinct row, as if no level had been run at that row."""
-
-    mean: Array
-    std: Array
 
 
 def fit_cokriging(
@@ -75,7 +67,8 @@ class _Recursion:
 
     def __init__(self, levels: Levels, tables: Sequence[RunTable]) -> None:
         self.levels, self.tables = levels, tables
-        self.held_out: list[_HeldOut] = []
+        # Each level's mean and error at every distinct row, as if no level had been run there.
+        self.held_out: list[Array] = []
         self.at_rows = LevelPredictions(CoKriging(()), levels.distinct.X)
         self.between = LevelPredictions(CoKriging(()), _between(levels.distinct))
 
@@ -86,13 +79,13 @@ class _Recursion:
         squared_residuals = np.array([(c.held_mean - table.y) ** 2 for c in candidates])
         own, inherited, at_runs = np.array([self._expected(c.link, places) for c in candidates]).T
         X, terms = self.between.X, np.array([c.terms for c in candidates])
-        ahead = np.array([c.link.mean(X, self.between.mean(c.link.source)) for c in candidates])
+        predicted = np.array([c.link.mean(X, self.between.mean(c.link.source)) for c in candidates])
         link_errors = LinkErrors(
             squared_residuals + (1e-14 * (table.y - table.y[0]).std()) ** 2 + 1e-300,
             own + table.noise.mean(),
             inherited,
             at_runs,
-            np.mean((ahead - ahead[0]) ** 2, axis=1) * (terms == 1),
+            np.mean((predicted - predicted[0]) ** 2, axis=1) * (terms == 1),
             np.array([self._squared_correlation(c.link, level) for c in candidates]),
             table.n_groups - terms,
             np.array([c.link.source if c.link.form != "pooled" else level for c in candidates]),
@@ -116,12 +109,9 @@ class _Recursion:
         link, rows = candidate.link, self.at_rows
         if link.source < 0:
             return candidate.held_mean, candidate.held_std
-        g, held_out = rows.mean(link.source)[places], self.held_out[link.source]
+        g, (mean, std) = rows.mean(link.source)[places], self.held_out[link.source][:, places]
         slope = link.slope(rows.X[places], g)
-        return (
-            candidate.held_mean + slope * (held_out.mean[places] - g),
-            np.hypot(candidate.held_std, slope * held_out.std[places]),
-        )
+        return candidate.held_mean + slope * (mean - g), np.hypot(candidate.held_std, slope * std)
 
     def _expected(self, link: Link, places: Array) -> tuple[float, float, float]:
         """A link's own mean variance at new rows, and that inherited there and at the runs."""
@@ -145,20 +135,20 @@ class _Recursion:
                 squares.append(np.corrcoef(g - g[0], y - y[0])[0, 1] ** 2)
         return float(max(squares))
 
-    def _held_out(self, level: int, held_mean: Array, held_std: Array) -> _HeldOut:
+    def _held_out(self, level: int, held_mean: Array, held_std: Array) -> Array:
         places, rows, stage = self.levels.places[level], self.at_rows, self.at_rows.stages[level]
         mean, variance = rows.mean(level).copy(), np.zeros(len(rows.X))
         if level < len(self.tables) - 1:  # only the levels above read the other rows
             variance = rows.std(level) ** 2
             for weight, link in zip(stage.weights, stage.links):
                 if link.source >= 0:
-                    g, below = rows.mean(link.source), self.held_out[link.source]
+                    g, (below, below_std) = rows.mean(link.source), self.held_out[link.source]
                     slope = link.slope(rows.X, g)
-                    mean += weight * slope * (below.mean - g)
-                    extra = np.maximum(below.std**2 - rows.std(link.source) ** 2, 0)
+                    mean += weight * slope * (below - g)
+                    extra = np.maximum(below_std**2 - rows.std(link.source) ** 2, 0)
                     variance += weight * slope**2 * extra
         mean[places], variance[places] = held_mean, held_std**2
-        return _HeldOut(mean, np.sqrt(variance))
+        return np.array([mean, np.sqrt(variance)])
 
     def _spacing(self, level: int) -> tuple[Array, Array, Array]:
         """A centre and inverse lengths that put neighbours 2 apart, and the runs so scaled."""
@@ -171,10 +161,8 @@ class _Recursion:
         return centre, inverse_lengths, (self.tables[level].X - centre) * inverse_lengths
 
     def finish(self) -> Blend:
-        table = self.tables[-1]
-        places = self.levels.places[-1]
-        cokriging = CoKriging(self.at_rows.stages)
-        mean, std = self.held_out[-1].mean[places], self.held_out[-1].std[places]
+        table, cokriging = self.tables[-1], CoKriging(self.at_rows.stages)
+        mean, std = self.held_out[-1][:, self.levels.places[-1]]
         top = cokriging.stages[-1]
         nugget_stds = [
             link.model.nugget_std * (abs(table.y).mean() / abs(link.model.held_mean).mean())

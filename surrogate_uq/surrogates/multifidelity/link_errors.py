@@ -7,7 +7,6 @@ import numpy as np
 from ...core.arrays import Array
 from ..averaging import pruned
 
-_MOST_FREEDOM = 12  # degrees of freedom; the folds' errors are correlated, so more add little
 _LEAST_WEIGHT = 0.04
 _CHANCE = 8.0  # by this factor, a link to an unrelated level may have a lower RMSE by chance
 _FEW = 10  # degrees of freedom, below which cross-validation may be very optimistic
@@ -59,7 +58,8 @@ class LinkErrors:
         A source is judged by its best link, so it gains nothing from having many. Its links are
         compared without the error that they all inherit, which would mask their differences.
         """
-        mse = self.squared_residuals.mean(1)
+        # From the mean absolute residual, as in stacking, so that one or two runs do not decide.
+        mse = np.pi / 2 * np.sqrt(self.squared_residuals).mean(1) ** 2
         error = (mse + np.maximum(self.own, mse)) / 2
         # Cross-validation is the more optimistic, the fewer degrees of freedom are left.
         error = error * max(self.freedom[0], 0.5) / self.freedom.clip(0.5)
@@ -85,9 +85,12 @@ class LinkErrors:
         return pruned(weights, _LEAST_WEIGHT)
 
     def _log_odds(self, variance: Array) -> Array:
-        """Against the first link: (RMSE₀ / RMSE)^ν for normal residuals of unknown variance.
+        """Against the first link: (RMSE₀ / RMSE)^√ν.
 
         ν is the link's degrees of freedom where it is better, else those of the first link.
+        Independent residuals would give the power ν. But the folds share their training runs, so
+        that power would put all the weight on a link that leads by chance.
+        `benchmarks/coarse_levels.py` has the errors and the coverage.
         """
-        gain, evidence = np.log(variance[0] / variance) / 2, self.freedom.clip(0, _MOST_FREEDOM)
+        gain, evidence = np.log(variance[0] / variance) / 2, np.sqrt(self.freedom.clip(0))
         return np.asarray(gain * np.where(gain > 0, evidence, max(evidence[0], 1)))

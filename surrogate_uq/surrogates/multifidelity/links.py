@@ -73,14 +73,14 @@ def corrections(table: RunTable, lower: RunTable, g: Array, source: int) -> Iter
     if runs < 3 or np.ptp(g) < step:
         return
     # The kernel leaves out a column that is constant, so only the trend sees g.
-    both, blind = table.with_column(g), table.with_column(0 * g)
+    both, x_only = table.with_column(g), table.with_column(0 * g)
     coordinates = Coordinates.of(both)
     T = coordinates(both.X)
     scaled = LinearTrend(coordinates, np.array([len(T) - 1]))
-    yield candidate("joint", _process(both, blind, scaled), "{} scaled, plus a correction", 2)
+    yield candidate("joint", _process(both, x_only, scaled), "{} scaled, plus a correction", 2)
     if runs >= len(T) + 2 and np.linalg.cond(T) < 1e6:
-        tilted, words = LinearTrend(coordinates, np.arange(len(T))), "{} scaled, plus a trend"
-        yield candidate("joint", _process(both, blind, tilted), words, len(T) + 1)
+        linear, words = LinearTrend(coordinates, np.arange(len(T))), "{} scaled, plus a trend"
+        yield candidate("joint", _process(both, x_only, linear), words, len(T) + 1)
     if runs >= _FLEXIBLE_RUNS:  # Perdikaris, Raissi, Damianou, Lawrence and Karniadakis (2017)
         yield candidate("joint", _process(both, both, scaled), "a function of {}", 3)
 
