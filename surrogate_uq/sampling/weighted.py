@@ -1,6 +1,5 @@
 """Weighted samples, several at a time, and ways to thin them."""
 
-from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -90,8 +89,8 @@ class Weighted:
 def _interpolate(x: Array, knots: Array, heights: Array) -> Array:
     """`np.interp` for each row, which neither overflows nor copies the rows."""
     rows, size = np.arange(len(x)), knots.shape[1]
-    # `searchsorted` would hand the GIL to another thread at every row.
-    passed = np.array([bisect_right(row, at) for row, at in zip(knots, x)], dtype=int)
+    beyond = knots > x[:, None]  # quicker than a search in each row, for the many short ones
+    passed = np.where(beyond[:, -1], beyond.argmax(1), size)
     right = passed.clip(min(1, size - 1), size - 1)
     left = np.maximum(right - 1, 0)
     width = knots[rows, right] - knots[rows, left]

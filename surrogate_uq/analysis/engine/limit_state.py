@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...core.arrays import Array
-from ...sampling.distances import squared_distances
+from ...sampling.distances import nearest_distances
 from .response import Response
 from .statistics import Probability
 
@@ -37,8 +37,7 @@ class Margin:
             centre, scale, known = self._known = self._known or self._survey(outputs[safe])
             margins[safe] = 1.0
             if len(known):
-                gaps = squared_distances((outputs[safe] - centre) / scale, known)
-                margins[safe] = np.sqrt(gaps.min(1))
+                margins[safe] = nearest_distances((outputs[safe] - centre) / scale, known)
         return margins
 
     def _survey(self, outputs: Array) -> tuple[Array, Array, Array]:
