@@ -61,7 +61,7 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
     "inferred_sign": (
         TrustWarning,
         "The curve or map behind {outputs} has one sign in all runs, and is taken to keep it. That "
-        "decides this probability.",
+        "decides this probability, so its interval also covers a change of sign.",
         "State bounds= for it: 0 if it cannot change sign, or a value beyond 0 if it can.",
     ),
     # The inputs

@@ -97,7 +97,7 @@ def test_it_agrees_with_a_function_of_the_surrogate(model, result):
 def test_what_is_read_off_a_curve_keeps_its_sign(sign):
     X = suq.design(INPUTS, 8, random_state=0)
     model = suq.GaussianProcessSurrogate(INPUTS, random_state=0)
-    model.fit(X, sign * X[:, :1] * np.exp(-(15 * X[:, 1:] - 2.5) * T), coordinates=T)
+    model.fit(X, Y := sign * X[:, :1] * np.exp(-(15 * X[:, 1:] - 2.5) * T), coordinates=T)
     result = suq.propagate(model, INPUTS, n_samples=512, random_state=0)
     for own in (
         result.min() if sign > 0 else result.max(),
@@ -106,7 +106,11 @@ def test_what_is_read_off_a_curve_keeps_its_sign(sign):
     ):
         found = own.quantile([0.05, 0.2, 0.8, 0.95])
         assert np.min(sign * np.array([found.low, found.high])) >= 0
-    assert result.integral().probability(**{"below" if sign > 0 else "above": 0}).high == 0
+    beyond = {"below" if sign > 0 else "above": 0}
+    assert result.integral().probability(**beyond).value == 0
+    model.set_params(bounds=(0, None) if sign > 0 else (None, 0)).fit(X, Y, coordinates=T)
+    stated = suq.propagate(model, INPUTS, n_samples=512, random_state=0)
+    assert stated.integral().probability(**beyond).high == 0
 
 
 def test_a_chance_that_only_an_inferred_sign_rules_out_is_not_trusted():
@@ -278,3 +282,21 @@ def test_the_intervals_of_what_is_read_off_hold(assert_coverage):
         lambda X: xr.DataArray(response(X), {"t": T}, ("run", "t")), INPUTS, random_state=0
     )
     assert_coverage(study, [each.value for each in figures(exact)])
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("by_function", [False, True])
+def test_the_interval_of_a_chance_covers_a_change_of_the_inferred_sign(by_function):
+    def margin(X):
+        return X[:, :1] * np.exp(-(5 + 2 * X[:, 1:]) * T / T[-1]) - least
+
+    X, least = suq.design(INPUTS, 20, random_state=0), 0
+    least = 0.999 * margin(X).min()
+    truth = np.mean(margin(INPUTS.sample(2**16, random_state=0)).min(1) < 0)
+    model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(X, {"u": margin(X)})
+    if by_function:
+        result = suq.propagate(lambda X: model.predict(X)["u"].min(1), INPUTS, random_state=0)
+    else:
+        result = suq.propagate(model, INPUTS, random_state=0).min()
+    found = result.probability(below=0)
+    assert found.value == 0 and found.high == pytest.approx(truth, rel=0.2) and not found.trusted

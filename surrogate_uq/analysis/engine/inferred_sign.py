@@ -16,7 +16,7 @@ from ...surrogates.fields.decoder import Decoder
 from .read_off import ReadOff
 from .response import Response
 from .statistics import Probability
-from .subsample import Subsample
+from .subsample import Subsample, Within
 
 _NEGLIGIBLE = 0.05  # of the probability
 _NONE = np.array([[-np.inf], [np.inf]])
@@ -24,11 +24,10 @@ _NONE = np.array([[-np.inf], [np.inf]])
 
 @dataclass(frozen=True)
 class SignCheck:
-    """The `decoder` and `components` of a subsample's `rows`, with no inferred sign kept."""
+    """A subsample's `rows`, and the same rows `free` of any inferred sign."""
 
     rows: Subsample
-    decoder: Decoder
-    components: Array
+    free: Subsample
 
     @staticmethod
     @np.errstate(all="ignore")
@@ -36,27 +35,36 @@ class SignCheck:
         """None if no sign was inferred."""
         if (response := _without_inferred_signs(rows.response)) is None:
             return None
-        same = response.surrogate is not None
-        return SignCheck(
-            rows, response.decoder, rows.components if same else response.in_blocks(rows.X)
-        )
+        components = rows.components if response.surrogate else response.in_blocks(rows.X)
+        if isinstance(given := rows.decoder, Within):
+            decoder: Decoder = Within.of(
+                response.decoder, given.event, given.read, len(response.names)
+            )
+        else:
+            decoder = response.decoder
+        own = rows.X, components, rows.weights, decoder, rows.extrapolating
+        return SignCheck(rows, Subsample(replace(rows.draws, response=response), *own))
 
     def decides(self, event: Probability, columns: slice) -> bool:
         """Whether the sign rules the event in or out, or changes it for a part of the rows."""
-        rows = self.rows
-        kept, lifted = (
-            np.ravel(event.limits_within(None if each.bounds is None else each.bounds[:, columns]))
-            for each in (rows.response.decoder, self.decoder)
-        )
-        if not np.array_equal(kept, lifted):
+        both, weights = (self.rows, self.free), self.rows.weights
+        if not np.array_equal(*(np.ravel(each.limits(event, columns)) for each in both)):
             return True
-        signed, free = (event.marks(e.decoder(e.components, columns)) for e in (rows, self))
-        rarer = min(rows.weights @ (signed == side) for side in (0, 1))
-        return bool(rows.weights @ (abs(signed - free) == 1) > _NEGLIGIBLE * rarer)
+        signed, free = (event.marks(each.decoder(each.components, columns)) for each in both)
+        rarer = min(weights @ (signed == side) for side in (0, 1))
+        return bool(weights @ (abs(signed - free) == 1) > _NEGLIGIBLE * rarer)
+
+    def undetermined(self, event: Probability, columns: slice) -> Array:
+        """`(2, 1)`: how far down and up the probability's 95% interval reaches without the sign."""
+        signed, free = (event.value(each.read(event, columns)) for each in (self.rows, self.free))
+        drawn = np.asarray(self.free.deviations(event, columns))
+        low, high = free - signed + np.quantile(drawn, [0.025, 0.975], axis=0)
+        return np.maximum([-low, high], 0)
 
 
 def _without_inferred_signs(response: Response) -> Response | None:
     other = copy(response)
+    other.kept = {}  # a function's draws hold its decoders
     if isinstance(other, ReadOff):
         if (parent := _without_inferred_signs(other.parent)) is None:
             return None

@@ -82,13 +82,9 @@ class MonteCarlo:
 
     def terms(self, statistic: Statistic, columns: slice) -> Terms:
         """A figure for each column, or one in all for a `where=`. A threshold takes one column."""
-        own, rows, bounds = (
-            self.read(statistic, columns),
-            self.subsample,
-            self.subsample.decoder.bounds,
-        )
+        own, rows = self.read(statistic, columns), self.subsample
         value, error, half_widths = own.measure(statistic)
-        limits = statistic.limits_within(None if bounds is None else bounds[:, columns])
+        limits = rows.limits(statistic, columns)
         far, unreached = rows.extrapolation(statistic, columns)
         far, unreached = (each * np.less(*limits) for each in (far, unreached))
         of_inputs = self.input_deviations(statistic, columns, value)
@@ -120,6 +116,14 @@ class MonteCarlo:
         names = self.names(statistic, columns)
         subject = "the probability" if statistic.joint else statistic.label
         found = self._diagnostics(statistic, columns, own, value)
+        if (
+            isinstance(statistic, Probability)
+            and (sign := self._sign_check)
+            and sign.decides(statistic, columns)
+        ):
+            unknown += sign.undetermined(statistic, columns)
+            limits = sign.free.limits(statistic, columns)
+            found += per_output("inferred_sign", names, np.ones(1))
         if not isinstance(statistic, Quantile):  # whose interval allows for any value there
             found += per_output("no_value_in_draws", names, lost > 0, 100 * lost)
         if (tied := self._tied(statistic, columns, own, deviations)).any():
@@ -255,8 +259,6 @@ class MonteCarlo:
         if isinstance(statistic, Probability):
             tail = min(value[0], 1 - value[0])
             failing = own.failed > _NEGLIGIBLE_FAILURES * tail
-            if self._sign_check and self._sign_check.decides(statistic, columns):
-                found += per_output("inferred_sign", names, np.ones(1))
         found += per_output(self.response.no_value, names, failing, 100 * own.failed)
         if own.single is not None and (size := own.effective_size(statistic).min()) < FEW:
             found.append(Diagnostic("uneven_weights", size=size))

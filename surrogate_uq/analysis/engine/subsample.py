@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -115,6 +116,11 @@ class Subsample:
     def read(self, statistic: Statistic, columns: slice) -> Weighted:
         """The model's sample of what the statistic is taken of."""
         return Weighted.of(statistic.read(self.decoder(self.components, columns)).T, self.weights)
+
+    def limits(self, statistic: Statistic, columns: slice) -> Any:
+        """What the statistic cannot pass, given the outputs' bounds."""
+        bounds = self.decoder.bounds
+        return statistic.limits_within(None if bounds is None else bounds[:, columns])
 
     def share(self, statistic: Statistic, columns: slice, rows: Array) -> Array:
         """The share of the statistic that rests on the marked `rows`."""
