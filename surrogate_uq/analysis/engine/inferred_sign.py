@@ -48,7 +48,8 @@ class SignCheck:
     def decides(self, event: Probability, columns: slice) -> bool:
         """Whether the sign rules the event in or out, or changes it for a part of the rows."""
         both, weights = (self.rows, self.free), self.rows.weights
-        if not np.array_equal(*(np.ravel(each.limits(event, columns)) for each in both)):
+        kept, lifted = (np.ravel(each.limits(event, columns)) for each in both)
+        if not np.array_equal(kept, lifted):
             return True
         signed, free = (event.marks(each.decoder(each.components, columns)) for each in both)
         rarer = min(weights @ (signed == side) for side in (0, 1))

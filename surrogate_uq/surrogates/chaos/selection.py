@@ -5,7 +5,7 @@ kept. The model's size is chosen by the corrected leave-one-out error (Blatman a
 plus a penalty per term that corrects for the multiple comparisons.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -113,8 +113,7 @@ class _Candidates:
         return np.where(usable, gains - self.costs, -np.inf)
 
     def __getitem__(self, some: Array) -> "_Candidates":
-        arrays = self.rows, self.numbers, self.costs, self.least, self.left, self.overlap
-        return _Candidates(*(each[some] for each in arrays), seen=self.seen)
+        return replace(self, **{name: x[some] for name, x in vars(self).items() if name != "seen"})
 
 
 def _forward(
@@ -154,7 +153,7 @@ def _forward(
         score = n / 2 * np.log(max(error, _EXACT)) + spent * factors[k]
         if score < best:
             best, best_size = score, k + 1
-        squares = residual @ residual
+        squares = float(residual @ residual)
         if squares < n * _EXACT or k + 1 - best_size > 8 + best_size // 4:
             break
         if (pick := k + 1) < min(forced, len(basis)):
