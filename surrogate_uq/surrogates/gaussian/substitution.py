@@ -1,7 +1,7 @@
 """Forward substitution for many columns, which is most of the cost of variances and draws.
 
-OpenBLAS's dtrsm takes 2.5 times as long with AVX-512, and rounds a matrix's last columns
-differently. A very smooth fit's error is small enough to show that.
+OpenBLAS's dtrsm is as fast with AVX2, but gains nothing from AVX-512. It also rounds a matrix's
+last columns differently, and a very smooth fit's error is small enough to show that.
 """
 
 import numpy as np
@@ -18,19 +18,16 @@ def _substitute(lower: Array, columns: Array) -> None:
     known = n - len(lower)
     for at in range(0, columns.shape[1], WIDTH):
         gather(columns, at, work)
-        # Three rows share each load of a solved one. Past the end, the last row is repeated.
-        for first in range(known, n, 3):
-            second, third = min(first + 1, n - 1), min(first + 2, n - 1)
-            a, b, c = get(work, first), get(work, second), get(work, third)
-            for_a, for_b, for_c = lower[first - known], lower[second - known], lower[third - known]
+        # Two rows share each load of a solved one; a third would not fit AVX2's registers.
+        for first in range(known, n, 2):
+            second = min(first + 1, n - 1)  # past the end, the last row is repeated
+            a, b = get(work, first), get(work, second)
+            for_a, for_b = lower[first - known], lower[second - known]
             for j in range(first):
                 solved = get(work, j)
-                a, b, c = a - for_a[j] * solved, b - for_b[j] * solved, c - for_c[j] * solved
+                a, b = a - for_a[j] * solved, b - for_b[j] * solved
             a *= 1 / for_a[first]
-            b = (b - for_b[first] * a) * (1 / for_b[second])
-            c = (c - for_c[first] * a - for_c[second] * b) * (1 / for_c[third])
-            put(work, third, c)
-            put(work, second, b)
+            put(work, second, (b - for_b[first] * a) * (1 / for_b[second]))
             put(work, first, a)
         for i in range(known, n):
             store(columns[i], at, get(work, i))
