@@ -269,3 +269,16 @@ def test_a_fill_value_counts_as_failed_unless_it_is_called_real(cli, write, call
     assert "count as failed" in cli("status study.toml").stdout
     write(STUDY, {COMMAND: f"{COMMAND}\nmissing = []"})
     assert "count as failed" not in cli("status study.toml").stdout
+
+
+@pytest.mark.parametrize("name", ["sag", "y"])
+def test_missing_takes_the_name_that_the_study_gives_to_a_bare_number(cli, write, calls, name):
+    write("def f(a, n, m): return a * (n < 4)", name="model.py")
+    simulator = f'function = "model.py:f"\nmissing = ["{name}=0"]'
+    write(STUDY, {COMMAND: simulator, "y = {}": "sag = {}"})
+    assert "output 'sag' holds 0" in cli("run study.toml -n 8").stdout
+    cli("status study.toml -o all.csv")
+    runs = pd.read_csv("all.csv")
+    assert list(runs.sag.isna()) == list(runs.n == 4)
+    write(STUDY, {COMMAND: simulator.replace("=0", "g=0"), "y = {}": "sag = {}"})
+    assert f"'{name}g' is none of" in cli("run study.toml -n 9", status=1).stderr

@@ -9,9 +9,11 @@ from ...core.columns import output_names
 from ...core.outputs.flatten import flatten
 from ...core.runs import Runs
 from ...core.warnings import FailedRunsWarning
+from ...simulation.fills import without_fills
 from ...simulation.stored import stored_runs
 from ...tables import TableWarning, read_runs
 from ...tables.gradients import Columns, gradient_columns
+from ...tables.missing import marks_of
 from ...tables.names import Names
 from .file import Study
 from .keys.schema import Output
@@ -64,28 +66,41 @@ def store_runs(study: Study, accept_changed: bool = False) -> Runs:
         simulator = None
     if accept_changed:
         notes.append(f"The runs in {study.store.name} were taken despite any change of simulator.")
-    runs = stored_runs(
-        study.store,
-        simulator,
-        inputs=study.simulated,
-        accept_changed=accept_changed,
-        missing=settings_of(study).missing,
+    ended = stored_runs(
+        study.store, simulator, inputs=study.simulated, accept_changed=accept_changed, missing=()
     )
-    return replace(_with_output_names(study, runs), notes=(*runs.notes, *notes))
+    runs, ambiguous = as_studied(study, ended)
+    for note in ambiguous:
+        warnings.warn(note, FailedRunsWarning, stacklevel=2)
+    return replace(runs, notes=(*runs.notes, *notes))
 
 
-def _with_output_names(study: Study, runs: Runs) -> Runs:
-    """A function's unnamed outputs, under the names that the study gives them."""
-    settings, given = settings_of(study), list(runs.y)
-    if settings.function is None or given != output_names(len(given)):
-        return runs
-    names = settings.outputs or (list(study.outputs) if len(given) == 1 else given)
-    if len(names) != len(given):
-        raise ValueError(
-            f"{study.path}: {settings.function} returns {len(given)} number(s), but the outputs "
-            f"are {list(names)}. Let it return a dict of them."
-        )
-    return replace(runs, y=runs.y.set_axis(list(names), axis=1))
+def as_studied(study: Study, ended: Runs) -> tuple[Runs, list[str]]:
+    """As `without_fills`, once a function's unnamed outputs have the names that the study gives."""
+    settings, given = settings_of(study), list(ended.y)
+    if settings.function is not None and given and given == output_names(len(given)):
+        names = settings.outputs or (list(study.outputs) if len(given) == 1 else given)
+        if len(names) != len(given):
+            raise ValueError(
+                f"{study.path}: {settings.function} returns {len(given)} number(s), but the "
+                f"outputs are {list(names)}. Let it return a dict of them."
+            )
+        ended = replace(ended, y=ended.y.set_axis(list(names), axis=1))
+    return without_fills(ended, missing_of(study, list(ended.y)))
+
+
+def missing_of(study: Study, names: list[str]) -> list[str] | None:
+    """The simulator's `missing`. A function's outputs `names` may also go by y, or y0, y1, ..."""
+    settings = settings_of(study)
+    if settings.missing is None:
+        return None
+    may_be_bare = settings.function and (len(names) == 1 or names == settings.outputs)
+    aliases = dict(zip(output_names(len(names)), names)) if may_be_bare else {}
+    entries = (mark.rpartition("=") for mark in marks_of(settings.missing))
+    return [
+        (name if name.strip() in names else aliases.get(name.strip(), name)) + sign + value
+        for name, sign, value in entries
+    ]
 
 
 def gather(study: Study, accept_changed: bool = False) -> Runs:

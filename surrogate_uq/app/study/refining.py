@@ -22,7 +22,7 @@ from ...studies.refinement.result import Refinement
 from ...studies.refinement.suggestion import suggest
 from .file import Study
 from .fitting import fit_runs, levels_of, quantities_of, unfitted
-from .gathering import gather, store_runs, table_runs
+from .gathering import gather, missing_of, store_runs, table_runs
 from .holding import inputs_for
 from .keys.section import near_match
 from .quantities import Quantities
@@ -198,6 +198,7 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
             target=target,
             batch_size=settings.batch_size or min(max(workers, 1), MOST_BATCH),
             runs=given,
+            missing=missing_of(study, list(names)),
             surrogate=unfitted(study, quantities.fitted),
             derived=partial(quantities.model, names=read),
             random_state=study.seed,

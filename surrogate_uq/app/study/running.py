@@ -15,15 +15,17 @@ from ...core.runs import Runs
 from ...core.warnings import FailedRunsWarning
 from ...designs.plan import design
 from ...simulation.driver import run
-from ...simulation.fills import without_fills
+from ...simulation.fills import check_missing
 from ...simulation.identity import compare
 from ...simulation.rows import layout_of
 from ...simulation.simulators import Simulator
 from ...simulation.storage.store import opened
 from ...simulation.stored import store_status, stored_runs
+from ...tables.missing import marks_of
+from ...tables.names import Names
 from ...tables.notes import listing
 from .file import Study
-from .gathering import gather, table_runs
+from .gathering import as_studied, gather, table_runs
 from .simulator import settings_of, simulator_of
 
 _MOST_FAILURES = 10  # whose reasons are shown
@@ -89,10 +91,19 @@ def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, 
     if wanted > len(rows):
         rows = _stacked(rows, new_rows(study, wanted - len(rows), _stacked(tabled, rows)))
     with run_options(study, placement) as options:
-        runs = run(simulator, rows[:wanted], study.simulated, **options)
+        runs = run(simulator, rows[:wanted], study.simulated, missing=_unchecked(study), **options)
     if len(runs) + len(runs.failed) < wanted:  # a server did not answer
         raise ConnectionError(runs.notes[-1])
-    return runs, sum(done[:wanted])
+    return as_studied(study, runs)[0], sum(done[:wanted])
+
+
+def _unchecked(study: Study) -> list[str]:
+    """The entries of `missing` that `run` checks: it does not know the study's names for outputs."""
+    settings = settings_of(study)
+    own = Names(list(settings.outputs or study.outputs))
+    marks = marks_of(settings.missing)
+    check_missing(marks, ())
+    return [mark for mark in marks if not own.has(mark.rpartition("=")[0].strip())]
 
 
 def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -140,7 +151,6 @@ def run_options(study: Study, placement: Placement) -> Iterator[dict[str, Any]]:
         "timeout": settings.timeout,
         "retries": settings.retries,
         "stop_after": settings.stop_after or None,
-        "missing": settings.missing,
         "retry_failed": placement.retry_failed,
         "accept_changed": placement.accept_changed,
     }
@@ -199,7 +209,7 @@ def _advice_on_failures(study: Study) -> list[str]:
     """How to repeat the store's failed runs, and which of its other runs gave a fill value."""
     assert study.store is not None
     ended = stored_runs(study.store, missing=())
-    runs, ambiguous = without_fills(ended, settings_of(study).missing)
+    runs, ambiguous = as_studied(study, ended)
     lines = ["--retry-failed repeats the runs that failed."] if len(ended.failed) else []
     if filled := runs.failed.index.difference(ended.failed.index).tolist():
         reason = runs.reasons[runs.failed.index.get_loc(filled[0])]
