@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.runs import Runs
 from ..tables.fills import blank_fills
-from ..tables.missing import Missing, check_marks, marked_table, marks_of
+from ..tables.missing import Missing, check_named_marks, marked_table, marks_of
 from ..tables.numbers import is_number
 
 
@@ -21,7 +21,7 @@ def check_missing(missing: Missing, outputs: Sequence[str]) -> None:
                 "simulator's outputs are numbers, and NaN or infinity always marks a failed run."
             )
     if outputs and missing is not None:
-        check_marks(marked_table([*outputs], [], np.empty((0, len(outputs))), missing))
+        check_named_marks(missing, outputs)
 
 
 def _values(y: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -42,6 +42,11 @@ def check_marks(table: Table, used: Collection[int] | None = None) -> None:
             )
 
 
+def check_named_marks(missing: Missing, names: Sequence[str]) -> None:
+    """`check_marks` for columns of which only the names are known."""
+    check_marks(marked_table([*names], [], np.empty((0, len(names))), missing))
+
+
 def mark_missing(table: Table, missing: Missing) -> Table:
     """Blank the numbers that the user lists for all columns, and keep the other entries."""
     marks = marks_of(missing)

@@ -103,3 +103,15 @@ def test_an_entry_of_missing_that_can_mark_nothing_is_refused_at_once(missing, m
     with pytest.raises(ValueError, match=r"missing= (lists|takes)"):
         suq.run(lambda X: rows.append(X) or 1.0, X, INPUTS, missing=missing)
     assert len(rows) == made
+
+
+def test_the_names_in_the_missing_of_a_commands_curve_are_checked():
+    def command(mark):
+        curve = {"file": "u.csv", "column": "volts", "missing": [mark]}
+        return suq.Command(["solver"], curves={"u": curve})
+
+    for mark in ("Volts=0", "volts [V]=0", "v*=0", 0, "stalled"):
+        command(mark)
+    for mark in ("volt=0", "u=0", "volts>9"):
+        with pytest.raises(ValueError, match=r"curves: 'u': missing= (lists|takes)"):
+            command(mark)

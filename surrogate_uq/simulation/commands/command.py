@@ -9,6 +9,8 @@ from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 from ...core.arrays import choice
+from ...tables.missing import check_named_marks, marks_of
+from ...tables.names import Names
 from ...tables.table import Format
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -151,7 +153,15 @@ def _curve(name: str, given: Any) -> dict[str, Any]:
             f"curves: {name!r} needs a file, and may have {', '.join(_CURVE_KEYS[1:])}; "
             f"got {given!r}."
         )
-    return {"column": name, **own, "file": _inside("curves", own["file"])}
+    own = {"column": name, **own, "file": _inside("curves", own["file"])}
+    try:
+        # The file is yet to come. Its header may be any name that the column fits.
+        named = (mark.rpartition("=")[0].strip() for mark in marks_of(own.get("missing")))
+        headers = [header for header in named if Names([header]).has(own["column"])]
+        check_named_marks(own.get("missing"), [*dict.fromkeys([own["column"], *headers])])
+    except ValueError as error:
+        raise ValueError(f"curves: {name!r}: {error}") from None
+    return own
 
 
 def _patterns(outputs: Mapping[str, str]) -> dict[str, str]:
