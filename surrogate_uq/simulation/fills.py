@@ -47,8 +47,10 @@ def without_fills(runs: Runs, missing: Missing) -> tuple[Runs, list[str]]:
         names, given = [*map(str, values)], values.to_numpy(dtype=float)
         table = marked_table(names, values.index.tolist(), given, missing)
         crashed = np.zeros(len(given), bool)
+        chosen, is_first = dict(enumerate(names)), ~values.index.duplicated()
+        starts = [] if is_first.all() else np.flatnonzero(is_first).tolist()
         try:
-            blank_fills(table, dict(enumerate(names)), crashed, place="in row(s)", presumed=-999)
+            blank_fills(table, chosen, crashed, place="in row(s)", presumed=-999, starts=starts)
         except ValueError as error:
             ambiguous.append(f"Kept as results, though {error}")
         notes += table.notes

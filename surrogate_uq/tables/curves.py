@@ -45,7 +45,7 @@ def read_curves(
             along = {others[0]: table.names[others[0]]}
         chosen = {i: name for i, name in chosen.items() if i not in along}
         chosen = {i: name for i, name in chosen.items() if outputs or not is_identifier(name)}
-        blank_fills(table, chosen)
+        blank_fills(table, chosen, starts=[0] if along else [])
         frame = table.frame(along | chosen, (), "list the word in missing=")
         if not along:
             scalars = {name: Scalar(frame[name].iloc[0]) for name in chosen.values()}

@@ -1,7 +1,8 @@
 """Numbers such as -9999 and 1e20, which programs write where they have no value."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ def blank_fills(
     partial: bool = False,
     place: str = "on line(s)",
     presumed: float = -np.inf,
+    starts: Sequence[int] = (),
 ) -> None:
     """Turn the chosen columns' fill values into NaN, or refuse where they may be real.
 
@@ -61,12 +63,18 @@ def blank_fills(
         What a message puts before the table's `lines`.
     presumed : float
         An unclear number up to this one is taken for a fill value.
+    starts : sequence of int
+        Where the rows are the points of curves, the first row of each.
     """
     for column in chosen if any("=" in mark for mark in table.missing) else ():
         table.blank(table.listed(column), column)
-    found = list(_fill_candidates(table, list(chosen)))
+    searched = replace(table, numbers=table.numbers.copy()) if starts else table
+    for column in chosen if starts else ():
+        _hide_real_points(np.split(searched.numbers[:, column], starts[1:]))
+    found = list(_fill_candidates(searched, list(chosen)))
     if failed is not None and table.stated_marks != ():
-        found += [Candidate(i, 0.0, False) for i in chosen if _has_stray_zeros(table.numbers[:, i])]
+        numbers = searched.numbers
+        found += [Candidate(i, 0.0, False) for i in chosen if _has_stray_zeros(numbers[:, i])]
     declared = " ".join(text for text in table.remarks if _DECLARATION.search(text))
     marks = {float(word) for word in re.findall(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", declared)}
     marks |= {suspect.value for suspect in found if suspect.certain or suspect.value <= presumed}
@@ -87,6 +95,21 @@ def blank_fills(
         complete = ~np.isnan(table.numbers[:, list(chosen)]).any(axis=1)
         ambiguous = [s for s in ambiguous if (table.numbers[complete, s.column] == s.value).any()]
     _refuse(table, ambiguous, chosen, place)
+
+
+def _hide_real_points(curves: list[Array]) -> None:
+    """Set to NaN the points that are round for a reason, and so are no fill values.
+
+    Those are an initial value from which a curve goes on smoothly, and zeros that every run has.
+    """
+    rests = len(curves) > 1 and all((curve == 0).any() for curve in curves)
+    for curve in curves:
+        moved = int(np.argmax(curve != curve[0]))
+        steps = np.abs(np.diff(curve[moved : moved + 4] / 2))
+        if moved and abs(curve[moved] / 2 - curve[0] / 2) / 2 <= steps.max(initial=0):
+            curve[:moved] = np.nan
+        if rests:
+            curve[curve == 0] = np.nan
 
 
 def refuse_filled_inputs(table: Table, chosen: Mapping[int, str]) -> None:

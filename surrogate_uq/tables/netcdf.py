@@ -56,7 +56,7 @@ def _without_fills(name: str, values: Any, form: Format, notes: list[str]) -> An
     """xarray masks those that the file declares; the others are found as in any column."""
     lines: Any = range(1, values.size + 1)
     table = marked_table([name], lines, values.reshape(-1, 1), form.missing)
-    blank_fills(table, {0: name})
+    blank_fills(table, {0: name}, starts=range(0, values.size, values.shape[-1] or 1))
     notes += table.notes
     return table.numbers.reshape(values.shape)
 

@@ -1,14 +1,16 @@
 """A solver's fill value gives the same runs from `run`, from its store and from a table."""
 
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import surrogate_uq as suq
 from surrogate_uq.simulation.stored import stored_runs
+from surrogate_uq.tables import TableWarning
 
 INPUTS = suq.Inputs({"a": suq.uniform(low=0, high=1), "b": suq.uniform(low=0, high=1)})
 X = suq.design(INPUTS, 20, random_state=0)
@@ -115,3 +117,36 @@ def test_the_names_in_the_missing_of_a_commands_curve_are_checked():
     for mark in ("volt=0", "u=0", "volts>9"):
         with pytest.raises(ValueError, match=r"curves: 'u': missing= (lists|takes)"):
             command(mark)
+
+
+TIME = np.linspace(0, 1, 30)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        lambda a: 999 * np.exp(-a * TIME),
+        lambda a: -999 + 500 * a * TIME**2,
+        lambda a: 1e20 * np.exp(-50 * a * TIME**2),
+        lambda a: np.where(abs(TIME - 0.5) < 0.2, 5 + a * TIME / 10, 0),
+    ],
+)
+def test_an_initial_value_or_a_rest_at_zero_is_no_fill_value(tmp_path, curve):
+    simulator = suq.from_function(lambda a, b: {"u": pd.Series(curve(a), TIME)})
+    runs = suq.run(simulator, X, INPUTS)
+    assert len(runs) == len(X) and not runs.notes
+    runs.X.to_csv(tmp_path / "design.csv", index=False)
+    for row, own in runs.y["u"].items():
+        own.to_csv(tmp_path / f"run{row}.csv", index_label="time")
+    with warnings.catch_warnings(action="ignore", category=TableWarning):
+        read = suq.read_runs(tmp_path / "design.csv", "u", outputs_path=tmp_path / "run*.csv")
+    assert_allclose([*read.y["u"]], [*runs.y["u"]])
+
+
+def test_a_curve_that_opens_with_a_fill_value_is_a_failed_run():
+    def solve(a, b):
+        return {"u": pd.Series(np.where(a - 0.8 > TIME, -999, 1000 * np.sin(TIME + b)), TIME)}
+
+    with pytest.warns(suq.FailedRunsWarning, match="'u' holds -999"):
+        runs = suq.run(suq.from_function(solve), X, INPUTS)
+    assert_array_equal(runs.failed, X[X[:, 0] > 0.8])
