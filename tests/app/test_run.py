@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import socket
 import sqlite3
 import subprocess
@@ -282,3 +283,15 @@ def test_missing_takes_the_name_that_the_study_gives_to_a_bare_number(cli, write
     assert list(runs.sag.isna()) == list(runs.n == 4)
     write(STUDY, {COMMAND: simulator.replace("=0", "g=0"), "y = {}": "sag = {}"})
     assert f"'{name}g' is none of" in cli("run study.toml -n 9", status=1).stderr
+
+
+def test_refining_keeps_bare_numbers_apart_beside_a_table_in_another_order(cli, linear, table):
+    table.assign(z=1000 * table.b)[:12].to_csv("runs.csv", index=False)
+    Path("model.py").write_text("def f(a, b): return 1000 * b, 2 * a + b")
+    simulator = '[simulator]\nfunction = "model.py:f"\noutputs = ["z", "y"]'
+    refine = '[refine]\nrtol = 1e-9\ntarget = ["mean"]\nbatch_size = 2'
+    linear({"[runs]": f"z = {{}}\n{simulator}\n{refine}\n[runs]"})
+    said = cli("run study.toml -n 14").stdout
+    means = dict(re.findall(r"^mean of (\w) +(\S+)", said, re.MULTILINE))
+    assert "2 succeeded" in said.splitlines()[-1]
+    assert [float(means["y"]), float(means["z"])] == pytest.approx([25, 5000], rel=0.01)

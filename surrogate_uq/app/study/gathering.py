@@ -15,6 +15,7 @@ from ...tables import TableWarning, read_runs
 from ...tables.gradients import Columns, gradient_columns
 from ...tables.missing import marks_of
 from ...tables.names import Names
+from ...tables.notes import listing
 from .file import Study
 from .keys.schema import Output
 from .simulator import noise_columns, settings_of, simulator_of
@@ -120,7 +121,11 @@ def gather(study: Study, accept_changed: bool = False) -> Runs:
         )
     parts = {word: _wanted(study, runs) for word, runs in parts.items()}
     if len({frozenset(runs.y) for runs in parts.values() if len(runs)}) > 1:
-        raise ValueError(f"{study.path}: the table and the simulator give different outputs.")
+        raise ValueError(
+            f"{study.path}: the table and the simulator give different outputs: "
+            f"{listing(list(parts['line'].y))} against {listing(list(parts['row'].y))}. Under "
+            "[outputs], spell each name as the simulator does."
+        )
 
     def joined(side: str) -> pd.DataFrame:
         held = {word: getattr(runs, side) for word, runs in parts.items()}

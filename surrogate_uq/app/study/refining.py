@@ -20,6 +20,7 @@ from ...studies.refinement.loop import MOST_BATCH, refine
 from ...studies.refinement.optimum import Optimum
 from ...studies.refinement.result import Refinement
 from ...studies.refinement.suggestion import suggest
+from ...tables.names import Names
 from .file import Study
 from .fitting import fit_runs, levels_of, quantities_of, unfitted
 from .gathering import gather, missing_of, store_runs, table_runs
@@ -30,7 +31,7 @@ from .questions.calibration import calibrator, posterior_target
 from .questions.optimization import planned_optimum
 from .questions.sweeps import planned_sweeps
 from .running import Placement, planned, run_options, run_study
-from .simulator import simulator_of
+from .simulator import settings_of, simulator_of
 
 _NEEDS = {
     "crossing": "a level under [[sweep]]",
@@ -179,6 +180,10 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
     if placement.retry_failed and store_status(study.store).failed:
         run_study(study, None, placement)
     given = table_runs(study) if study.tables else None
+    if given is not None and (listed := settings_of(study).outputs):
+        # A function's bare numbers are matched to the table's columns by their order.
+        order = sorted(given.y, key=Names(list(listed)).named)
+        given = replace(given, y=given.y[order])
     names = getattr(simulator, "outputs", None) or (None if given is None else list(given.y))
     if names is None or (given is None and getattr(simulator, "curves", None)):
         given = _first_run(study, placement)

@@ -98,7 +98,7 @@ def run_study(study: Study, n: int | None, placement: Placement) -> tuple[Runs, 
 
 
 def _unchecked(study: Study) -> list[str]:
-    """The entries of `missing` that `run` checks: it does not know the study's names for outputs."""
+    """The entries of `missing` for `run` to check, which does not know the study's names."""
     settings = settings_of(study)
     own = Names(list(settings.outputs or study.outputs))
     marks = marks_of(settings.missing)
