@@ -99,9 +99,12 @@ class Names:
         for name in wanted:
             found = self.named(name)
             if len(found) > 1:
+                differ = len({self.names[i] for i in found}) > 1
+                advice = f"Name one in full, or all as {name + '*'!r}."
                 raise ValueError(
                     f"{name!r} fits the columns {listing([i + 1 for i in found])} "
-                    f"({listing([self.names[i] for i in found])}). Give them different names."
+                    f"({listing([self.names[i] for i in found])}). "
+                    + (advice if differ else "Give them different names.")
                 )
             if found:
                 if asked.setdefault(found[0], name) != name:

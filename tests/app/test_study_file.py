@@ -82,6 +82,8 @@ def test_as_windows_saves_it(folder, encoding):
     ("old", "new", "message"),
     [
         ("[outputs]", "[output]", "unknown key 'output'. Did you mean 'outputs'?"),
+        ("[runs]", "[runs]\nseed = 3", "unknown key 'seed'. It goes before the first table."),
+        ("[runs]", '[coordinates]\nt = { unit = "s" }\n[runs]', "[coordinates]: no coordinate 't'"),
         ("std = 1", "sd = 1", "[inputs] a: unknown key 'sd'. Did you mean 'std'?"),
         ("above", "abvoe", "[outputs] y: unknown key 'abvoe'. Did you mean 'above'?"),
         ("law =", "distribution =", "Did you mean 'law'?"),

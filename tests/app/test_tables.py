@@ -115,6 +115,8 @@ def test_the_header_is_found_without_names_to_look_for(saved, form):
         (CLEAN.replace("10.25", "10,25"), {}, "line 3 has 4 values, against 3"),
         (CLEAN.replace("10.25", '"10.25'), {}, "line 3 has a quote"),
         (CLEAN.replace("load", "y"), {}, "'y' fits the columns 1, 3"),
+        ("x,y[0],y[1]\n1,2,3\n4,5,6\n", {}, r"Name one in full, or all as 'y\*'"),
+        (CLEAN, {"header": 0}, "For no header, set it to false"),
         (CLEAN.replace("load", "durée"), {}, "several columns are named 'durée'"),
         (GERMAN.replace("9,5", "9.5"), {}, "'9.5' on line 2 has a decimal point"),
         ("x;y\n1,250;2,500\n3,125;4,750\n", {}, "'1,250' on line 2.*decimal="),

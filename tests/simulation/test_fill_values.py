@@ -150,3 +150,11 @@ def test_a_curve_that_opens_with_a_fill_value_is_a_failed_run():
     with pytest.warns(suq.FailedRunsWarning, match="'u' holds -999"):
         runs = suq.run(suq.from_function(solve), X, INPUTS)
     assert_array_equal(runs.failed, X[X[:, 0] > 0.8])
+
+
+def test_a_value_in_the_missing_of_a_commands_curve_is_not_reported_as_nan():
+    script = "open('u.csv', 'w').write('t,u\\n0,1\\n1,2\\n2,{last}')"
+    curves = {"u": {"file": "u.csv", "missing": ["u=7"]}}
+    command = suq.Command([sys.executable, "-c", script], curves=curves, keep="none")
+    with pytest.warns(suq.FailedRunsWarning, match="no value at 2.*the curve's missing= lists"):
+        assert len(suq.run(command, pd.DataFrame({"last": [7, 3]}))) == 1

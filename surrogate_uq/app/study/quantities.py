@@ -50,6 +50,10 @@ class Quantities:
         with study.about("the runs"):
             self.table = None if y is None else flatten(y[list(self.fitted)])
         layout = self.table.layout if self.table else OutputLayout()
+        axes = [axis.name for each in layout.fields for axis in each.axes]
+        for name in sorted(document.coordinates.keys() - {*axes}) if y is not None else ():
+            hint = near_match(name, axes) if axes else "No output is a curve or a map."
+            raise ValueError(f"{study.path}: [coordinates]: no coordinate {name!r}. {hint}")
         self.fields = {each.name: self.fitted[each.name] for each in layout.fields}
         self.simulated = {name: o for name, o in self.fitted.items() if name not in self.fields}
         for each in layout.fields:  # where the runs decide a curve's end, that is an output too

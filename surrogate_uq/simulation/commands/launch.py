@@ -15,8 +15,11 @@ from pathlib import Path, PurePath
 from subprocess import DEVNULL
 from typing import Any
 
+import numpy as np
+
 from ...core.arrays import Array
 from ...tables.curves import read_curves
+from ...tables.missing import marks_of
 from ...tables.table import Format
 from ..outcome import Outcome, RunFailed, checked, stored_curve
 from ..outputs import MOST_BYTES, bare_numbers, read_text, require_bounded
@@ -243,7 +246,13 @@ def _curve(
         raise RunFailed(str(error).replace(str(path), file)) from None
     if len(found) != 1:
         raise RunFailed(f"{column!r} fits {len(found)} columns of {file}; expected one")
-    return stored_curve(name, *found.values())
+    stored = stored_curve(name, *found.values())
+    if marks_of(form["missing"]) and (gaps := np.isnan(stored["y"])).any():
+        raise RunFailed(
+            f"output {name!r} has no value at {stored['x'][gaps.argmax()]:g}: {file} holds NaN "
+            "there, a fill value, or one that the curve's missing= lists"
+        )
+    return stored
 
 
 def _finished(process: Process, logs: set[Path]) -> bool:

@@ -82,7 +82,8 @@ def find_layout(
         head = next((row for row in rows if header is True or row.line == header), None)
         if head is None:
             raise ValueError(
-                f"header={header} is an empty line or past the end; lines count from 1."
+                f"header={header} is an empty line or past the end; lines count from 1. "
+                "For no header, set it to false."
             )
 
     start = rows.index(head) + 1 if head else 0

@@ -40,7 +40,9 @@ class Section(BaseModel):
         if isinstance(given, dict) and cls.model_config.get("extra") != "allow":
             for key in given:
                 if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}. {near_match(key, cls.model_fields)}")
+                    hint = near_match(key, cls.model_fields)
+                    hint = "It goes before the first table." if key in ("title", "seed") else hint
+                    raise ValueError(f"unknown key {key!r}. {hint}")
         return given
 
     def stated(self, *names: str) -> dict[str, Any]:
