@@ -133,3 +133,10 @@ def test_a_mistake_is_shown_at_its_place(evaluate, text, message):
     with pytest.raises(ValueError, match=r"\[derived\] z: ") as caught:
         evaluate(text)
     assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_only_the_expressions_that_a_name_rests_on_are_evaluated(write):
+    study = Study.read(write(f'{STUDY}[derived]\nz = "2 * v"\nv = "w + a"\nw = "y"\nx = "max(u)"'))
+    table = OutputTable(Y, COLUMNS, OutputLayout())
+    found = Quantities(study, COLUMNS).evaluate(X, table, {}, ["z"])
+    assert "x" not in found and found["z"] == pytest.approx(2 * (y + a))

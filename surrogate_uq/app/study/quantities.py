@@ -70,7 +70,7 @@ class Quantities:
             self.events[name] = Probability(where=_predicate(expression), output=name)
         self.names = [*document.events, *self.outputs]
         self._curves: dict[str, tuple[Array, list[str]]] = {}
-        reads = {name: self._resolve(name) for name in self.expressions}
+        self._reads = reads = {name: self._resolve(name) for name in self.expressions}
         try:
             self._order = [name for name in TopologicalSorter(reads).static_order() if name in own]
         except CycleError as error:
@@ -125,8 +125,17 @@ class Quantities:
                     )
         return list(expression.names)
 
-    def evaluate(self, X: Array, fitted: OutputTable, scales: dict[Any, float]) -> dict[str, Array]:
-        """Every scalar by name, and each event's margin, from the inputs and the fitted outputs."""
+    def _needed(self, names: Collection[str]) -> list[str]:
+        """The expressions that these names rest on, in an order in which they can be evaluated."""
+        needed = set(names)
+        for name in reversed(self._order):
+            needed.update(self._reads[name] if name in needed else ())
+        return [name for name in self._order if name in needed]
+
+    def evaluate(
+        self, X: Array, fitted: OutputTable, scales: dict[Any, float], names: Collection[str] = ()
+    ) -> dict[str, Array]:
+        """Scalars and events' margins by name: at least those of `names`, and by default all."""
         inputs, Y, places = self.study.inputs, fitted.values, fitted.layout.outputs(fitted.names)
         gridded = {name: own for name, own in places.items() if isinstance(own, GriddedOutput)}
         found = {name: Y[:, j] for name, j in places.items() if isinstance(j, int)}
@@ -139,7 +148,7 @@ class Quantities:
         for name, (x, points) in self._curves.items():
             values[name] = Curve(x[:, None], np.array([found[point] for point in points]))
         values |= {name: Curve.of(own, Y[:, own.span]) for name, own in gridded.items()}
-        for name in self._order:
+        for name in self._needed(names or self._order):
             with self._about(name):
                 value = self.expressions[name].evaluate(values, scales)
                 column = np.full(len(X), (number if name in self.outputs else margin)(value))
@@ -179,7 +188,7 @@ class Composed:
         fitted = fitted_table(self.surrogate, self.surrogate.predict_columns(X[:, self._taken]))
         if self.quantities.fields.keys() & self.names:
             return fitted
-        found = self.quantities.evaluate(X, fitted, self._scales)
+        found = self.quantities.evaluate(X, fitted, self._scales, self.names)
         return pd.DataFrame(np.transpose([found[name] for name in self.names]), columns=self.names)
 
 
