@@ -136,7 +136,7 @@ def _refuse(
     else:
         raise ValueError(
             f"the numbers {where} look like missing values. If they are, list them in missing=, "
-            f"as '{table.names[found[0].column]}={found[0].value:.15g}'. If they are real, set "
+            f"as '{chosen[found[0].column]}={found[0].value:.15g}'. If they are real, set "
             "missing= to an empty list."
         )
 

@@ -158,3 +158,15 @@ def test_a_value_in_the_missing_of_a_commands_curve_is_not_reported_as_nan():
     command = suq.Command([sys.executable, "-c", script], curves=curves, keep="none")
     with pytest.warns(suq.FailedRunsWarning, match="no value at 2.*the curve's missing= lists"):
         assert len(suq.run(command, pd.DataFrame({"last": [7, 3]}))) == 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_entry_that_is_advised_for_a_runs_file_is_accepted(tmp_path):
+    (design := tmp_path / "design.csv").write_text("a\n0.5\n0.7\n")
+    for run, last in enumerate([9999, 3], 1):
+        (tmp_path / f"run{run}.csv").write_text(f"t,u [mm]\n0,1\n1,2\n2,{last}\n")
+    files = tmp_path / "run*.csv"
+    with pytest.raises(ValueError, match="as 'u=9999'"):
+        suq.read_runs(design, "u", "a", outputs_path=files)
+    runs = suq.read_runs(design, "u", "a", outputs_path=files, missing=["u=9999"])
+    assert_array_equal(runs.y["u"].iloc[0], [1, 2, np.nan])
