@@ -295,3 +295,11 @@ def test_refining_keeps_bare_numbers_apart_beside_a_table_in_another_order(cli, 
     means = dict(re.findall(r"^mean of (\w) +(\S+)", said, re.MULTILINE))
     assert "2 succeeded" in said.splitlines()[-1]
     assert [float(means["y"]), float(means["z"])] == pytest.approx([25, 5000], rel=0.01)
+
+
+def test_refining_gives_the_unit_of_a_derived_output(cli, linear):
+    Path("model.py").write_text("def f(a, b): return 2 * a + b")
+    more = '[simulator]\nfunction = "model.py:f"\n[derived]\nz = "abs(y)"'
+    refine = '[refine]\nrtol = 0.1\ntarget = ["mean"]\noutput = "z"'
+    linear({"above = 28": 'unit = "mm"', "[runs]": f"{more}\n{refine}\n[runs]"})
+    assert re.search(r"^mean.* mm", cli("run study.toml -n 42").stdout, re.MULTILINE)

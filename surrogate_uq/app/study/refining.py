@@ -197,7 +197,7 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
         del options["stop_after"], options["retry_failed"]
         # On Dask, all the workers that have joined.
         workers = effective_n_jobs(options["n_jobs"] or (-1 if placement.scheduler else 1))
-        return refine(
+        found = refine(
             simulator,
             inputs,
             target=target,
@@ -210,6 +210,7 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
             **limits,
             **options,
         )
+    return replace(found, glossary=found.glossary | quantities.glossary)
 
 
 def _first_run(study: Study, placement: Placement, tries: int = 5) -> Runs:
