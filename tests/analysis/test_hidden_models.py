@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,6 +32,32 @@ def by_ridge(rows):
 def on_a_thread(model, rows):
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(model.predict, rows).result()
+
+
+def columns_on_a_thread(model, rows):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(model.predict_columns, rows).result()[:, 0]
+
+
+def one_on_a_thread(here, there, rows):
+    return here.predict(rows) + on_a_thread(there, rows)
+
+
+def beside_a_thread(model, rows):
+    with ThreadPoolExecutor(1) as pool:
+        return model.predict(rows) + pool.submit(np.sum, rows, 1).result()
+
+
+def at_one_point(a, b):
+    return RIDGE.predict([[a, b]])[0]
+
+
+class Wrapper(BaseEstimator):
+    def __init__(self, model):
+        self.model = model
+
+    def __call__(self, rows):
+        return self.model.predict(rows)
 
 
 class Study:
@@ -59,6 +86,11 @@ def mean_of(function):
         lambda ours: lambda rows, held=SimpleNamespace(r=RIDGE): held.r.predict(rows),  # noqa: B008
         lambda ours: Study(ours).rivalled,
         lambda ours: partial(on_a_thread, ours),
+        lambda ours: partial(columns_on_a_thread, ours),
+        lambda ours: partial(one_on_a_thread, ours, clone(ours).fit(X, 2 * Y)),
+        lambda ours: suq.from_function(lambda a, b: RIDGE.predict([[a, b]])[0]),
+        lambda ours: lambda rows, each=np.vectorize(at_one_point): each(*rows.T),  # noqa: B008
+        lambda ours: Wrapper(RIDGE),
         lambda ours: lambda rows: ours.predict(rows) + ours.predict_gradient(rows)[:, 0],
     ],
 )
@@ -72,6 +104,9 @@ def test_an_error_that_is_not_carried_is_not_trusted(ours, make):
     "make",
     [
         Study,
+        Wrapper,
+        lambda ours: partial(beside_a_thread, ours),
+        lambda ours: lambda rows, both=(ours, clone(ours).fit(X, -Y)): both[0].predict(rows),  # noqa: B008
         lambda ours: ours.predict,
         lambda ours: lambda rows: ours.predict(SCALER.inverse_transform(SCALER.transform(rows))),
         lambda ours: lambda rows: rows @ RIDGE[-1].coef_,
@@ -79,3 +114,9 @@ def test_an_error_that_is_not_carried_is_not_trusted(ours, make):
 )
 def test_a_model_that_is_carried_or_makes_no_prediction_is_no_fault(ours, make):
     assert mean_of(make(ours)).trusted
+
+
+def test_fits_that_differ_only_in_the_units_of_their_inputs_are_told_apart():
+    one, other = (suq.GaussianProcessSurrogate(random_state=0).fit(k * X, Y) for k in (1, 2))
+    mean = mean_of(lambda rows: one.predict(rows) - other.predict(2 * rows))
+    assert mean.trusted and abs(mean.value) < 1e-6

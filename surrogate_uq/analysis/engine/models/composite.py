@@ -13,6 +13,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
+from operator import attrgetter
 from threading import Lock
 from typing import Any, Self, TypeAlias
 
@@ -55,6 +56,14 @@ class PredictCall:
 Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
 
 
+def _same_fit(one: Surrogate, other: Surrogate) -> bool:
+    """The predictions of the runs do not show the inputs' units, so those are compared too."""
+    return one.validation_ is other.validation_ or all(
+        np.array_equal(of(one), of(other), equal_nan=True)
+        for of in map(attrgetter, ("validation_.predicted", "fitted_.centre", "fitted_.scale"))
+    )
+
+
 class Function(Model):
     """Exact until it is seen to call a surrogate. Also a regressor whose runs are not known."""
 
@@ -81,8 +90,7 @@ class Function(Model):
         """A surrogate is known by its fit, so a copy that is loaded for each call is the same."""
         with _registering:
             for k, fit in enumerate(self.fits):
-                own, other = fit.surrogate.validation_, surrogate.validation_
-                if own is other or np.array_equal(own.predicted, other.predicted):
+                if _same_fit(fit.surrogate, surrogate):
                     return k
             self.fits.append(Fit(copy(surrogate), surrogate.support_))
             self._additions.append(Additions.of(surrogate, noise=self._noisy))
@@ -267,7 +275,7 @@ class Function(Model):
                     found.append(each.about(outputs).at(*place * (len(self.fits) > 1)))
         if not self.error_known:
             return [Diagnostic("unknown_error")]
-        if names := uncarried(self.model, intercepted=bool(self.fits)):
+        if names := uncarried(self.model, [fit.surrogate for fit in self.fits]):
             found.append(Diagnostic("uncarried_error", subject=" and ".join(names)))
         return found
 

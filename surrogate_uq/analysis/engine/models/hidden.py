@@ -1,6 +1,6 @@
 """The regressors that a function predicts with, found from its code without running it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -9,22 +9,31 @@ from typing import Any
 from sklearn.base import BaseEstimator, is_regressor
 
 from ....simulation.storage.references import code_of, is_own, members
-from .route import is_ours
+from ....surrogates.base import Surrogate
+from .route import is_ours, see_through
 
 _MOST_ITEMS, _MOST_VALUES = 100, 10_000  # of one container, and in all
+_CONCURRENT = {"Thread", "ThreadPool", "Pool", "Parallel", "delayed", "submit", "to_thread"}
+_CONCURRENT |= {"ThreadPoolExecutor", "ProcessPoolExecutor"}
 
 
-def uncarried(function: Any, *, intercepted: bool) -> list[str]:
+def uncarried(function: Any, intercepted: Sequence[Surrogate]) -> list[str]:
     """The class names of the regressors whose error a function's draws leave out.
 
-    Those are other libraries', and ours if it asks for their gradient or if no call of theirs was
-    `intercepted`, as when it is made on another thread.
+    Those are other libraries', and ours if it asks for their gradient. One of ours that was not
+    `intercepted` is taken to be unused, unless none was or the code names other threads.
     """
     names, found = _referred_to(function)
     gradient = "predict_gradient" in names
-    if not (gradient or "predict" in names):
+    if not (gradient or names & {"predict", "predict_columns"}):
         return []
-    lost = (each for each in found if gradient or not (intercepted and is_ours(each)))
+    elsewhere = not intercepted or bool(names & _CONCURRENT)
+
+    def missed(regressor: Any) -> bool:
+        own = getattr(see_through(regressor)[1], "validation_", None)
+        return elsewhere and all(own is not each.validation_ for each in intercepted)
+
+    lost = (each for each in found if gradient or not is_ours(each) or missed(each))
     return sorted({type(each).__name__ for each in lost})
 
 
@@ -40,8 +49,8 @@ def _referred_to(function: Any) -> tuple[set[str], list[Any]]:
                 names.add(getattr(value, "__name__", ""))
             elif isinstance(value, FunctionType) and is_own(value):
                 names.update(code_of(value.__code__).names)
-            if isinstance(value, BaseEstimator):
-                found += [value] * is_regressor(value)
+            if isinstance(value, BaseEstimator) and is_regressor(value):
+                found.append(value)
             else:
                 waiting += _parts(value)
     return names, found
@@ -61,3 +70,5 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         yield from (
             ("" if name == "class" else name.rpartition(".")[2], x) for name, x in members(value)
         )
+    elif callable(value) and not isinstance(value, type):  # a wrapper, as from `from_function`
+        yield from (("", member) for _, member in members(value) if callable(member))
