@@ -69,3 +69,24 @@ def test_refining_one_output():
 
     options = {"surrogate": suq.PolynomialChaosSurrogate(), "max_runs": 40, "random_state": 0}
     assert suq.refine(simulator, INPUTS, target=suq.Mean(), output=0, **options).warnings == []
+
+
+def test_a_forecast_has_the_warnings_of_its_own_output(model):
+    result = suq.calibrate(model, INPUTS, observations={"y0": 1.0}, noise=0.1, random_state=0)
+    forecast = result.predict()
+    assert forecast["y0"].trusted and not forecast["y1"].trusted and not forecast.trusted
+
+
+def test_a_region_without_an_output_counts_where_the_conditions_lie():
+    lacking = np.c_[X[:, 0], np.where(X[:, 1] > 0.75, np.nan, X.sum(1))]
+    model = suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(X, lacking)
+    seen = {"observations": {"y1": [0.7]}, "noise": 0.05, "random_state": 0}
+
+    def lacks(result):
+        return "missing_region" in [each.kind for each in result.warnings]
+
+    result = suq.calibrate(model, INPUTS, conditions={"b": [0.2]}, **seen)
+    assert not lacks(result) and not lacks(result.predict())
+    assert lacks(result.predict({"b": [0.9]})["y1"])
+    in_service = INPUTS | {"b": suq.uniform(low=0, high=0.5)}
+    assert lacks(suq.history_match(model, in_service, conditions={"b": [0.9]}, **seen))

@@ -443,6 +443,10 @@ class Response:
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
         """What speaks against the model and the inputs, whatever is asked of them."""
+        return self.diagnostics_at(None)
+
+    def diagnostics_at(self, X: Array | None) -> list[Diagnostic]:
+        """The same, where the model gets rows like these and not those of its `inputs`."""
         names, inputs = self.names, self.inputs
         faults = [
             f"Input {name!r}: {marginal.fault}"
@@ -450,12 +454,12 @@ class Response:
             if marginal.fault
         ]
         return [
-            *self.model.diagnostics(lambda: self._points),
+            *self.model.diagnostics(lambda: self._points if X is None else self._own(X)),
             *(Diagnostic("input_fit", subject=text) for text in (*faults, *inputs.faults)),
             *(self.additions.diagnostics(names) if self._added else ()),
         ]
 
-    def describe(self, columns: slice = slice(None)) -> str:
+    def describe(self, columns: slice | Array = slice(None)) -> str:
         """A sentence or two on the model and its error."""
         return self.model.describe(lambda: self._points, columns)
 

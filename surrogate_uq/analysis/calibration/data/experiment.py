@@ -23,7 +23,7 @@ from .observations import FEWEST_PLACES, Observations
 
 MOST_INPUTS, MOST_CONDITIONS = 100, 1000
 _HELD = 2**22  # values that are computed at once
-_SAMPLED = 256
+_SAMPLED, _CHECKED = 256, 2048
 _FEWEST_COLUMNS, _ALIKE = 4, 10  # of a short curve; the ratio of its largest noise to its least
 _MATERIAL = 0.25  # of the noise's variance: so much more widens a posterior by 12%
 
@@ -247,16 +247,19 @@ class Experiment:
     def diagnostics(self) -> list[Diagnostic]:
         """The model's own, of the outputs that were observed."""
         response = self.response
+        rows = self.in_turn(response.points(_CHECKED)[:, : len(self.prior)])
         missing = Diagnostic("prior_no_output", percent=100 * self.lost)
-        own = concerning(response.diagnostics, [response.names[j] for j in self.columns])
+        own = concerning(response.diagnostics_at(rows), [response.names[j] for j in self.columns])
         return [*[missing] * bool(self.lost), *own]
 
-    def support(self, X: Array) -> SupportCheck:
-        """Of equally likely rows, each under one of the conditions in turn."""
+    def in_turn(self, X: Array) -> Array:
+        """The model's rows: each of `X` under one of the conditions in turn."""
         rows = self.rows(X).reshape(len(X), len(self.settings), -1)
-        return check_support(
-            self.response, rows[np.arange(len(X)), np.arange(len(X)) % rows.shape[1]]
-        )
+        return rows[np.arange(len(X)), np.arange(len(X)) % rows.shape[1]]
+
+    def support(self, X: Array) -> SupportCheck:
+        """Of equally likely rows."""
+        return check_support(self.response, self.in_turn(X))
 
     def excess(self, X: Array) -> Array:
         """How far each row lies outside a surrogate's runs; see `Support.excess`."""
