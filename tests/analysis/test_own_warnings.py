@@ -1,6 +1,7 @@
 """A result for one output carries that output's warnings, and those that concern all."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -90,3 +91,24 @@ def test_a_region_without_an_output_counts_where_the_conditions_lie():
     assert lacks(result.predict({"b": [0.9]})["y1"])
     in_service = INPUTS | {"b": suq.uniform(low=0, high=0.5)}
     assert lacks(suq.history_match(model, in_service, conditions={"b": [0.9]}, **seen))
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        partial(suq.parameter_effects, statistic=suq.Mean(output="y0"), n_samples=1024),
+        partial(suq.calibrate, observations={"y0": 1.0}, noise=0.1),
+        partial(suq.history_match, observations={"y0": 1.0}, noise=0.1),
+        lambda model, inputs, **options: suq.optimize(
+            model,
+            inputs | {"a": suq.Interval(0.2, 0.8)},
+            over=["a"],
+            minimize=lambda design: design["a"],
+            subject_to=[suq.Mean(output="y0") >= 1],
+            **options,
+        ),
+    ],
+)
+def test_the_notes_are_of_the_outputs_that_were_read(analysis, model):
+    text = " ".join(str(analysis(model, INPUTS, random_state=0)).split())
+    assert "Q² on unseen runs 1.0" in text and "Scatter" not in text

@@ -229,7 +229,9 @@ class Calibration(InverseResult):
             )
         support = self.support.describe("the posterior's draws")
         limits = [_LIMITS] * (not any(self.experiment.stated.values()))
-        notes += shared_notes(self.response, slice(None), support, noise="", limits=limits or [""])
+        notes += shared_notes(
+            self.response, self.experiment.columns, support, noise="", limits=limits or [""]
+        )
         observations = self.experiment.observed.describe()
         title = f"Calibration to {observations}, from {self.n_evaluations:,} evaluations"
         return Summary(title, self.to_frame(), notes, figures=self.figures())

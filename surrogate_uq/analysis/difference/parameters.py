@@ -45,6 +45,7 @@ class ParameterEffects(Result):
     output: str
     warnings: list[Diagnostic]
     response: Response
+    columns: slice
 
     @property
     def _base(self) -> Figure:
@@ -71,7 +72,7 @@ class ParameterEffects(Result):
         notes = [f"With the inputs unchanged, it is {self.baseline}."]
         if left := [name for name in self.response.inputs.names if name not in self.std]:
             notes.append(f"Left out, being fixed or discrete: {', '.join(left)}.")
-        notes += shared_notes(self.response, slice(None))
+        notes += shared_notes(self.response, self.columns)
         return Summary.of(f"Change in the {question}", self.figures(), notes)
 
     @draws_on_axes
@@ -169,7 +170,9 @@ def parameter_effects(
         std = _ranked({name: effect(name, 1 - change, 0) for name in names})
     faults = sound(w for each in (*mean.values(), *std.values()) for w in each.warnings)
     baseline, label = before.estimate()[0], ", ".join(response.names[columns])
-    return ParameterEffects(baseline, mean, std, change, statistic, label, faults, response)
+    return ParameterEffects(
+        baseline, mean, std, change, statistic, label, faults, response, columns
+    )
 
 
 def _ranked(effects: dict[str, Estimate]) -> dict[str, Estimate]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import Array
 from ...core.estimate import Estimate
 from ...core.result import left_out
 from ...inputs.joint import Inputs
@@ -14,7 +15,7 @@ from .support_check import SupportCheck
 
 def shared_notes(
     response: Response,
-    columns: slice,
+    columns: slice | Array,
     *support: str,
     noise: str | None = None,
     limits: Sequence[str] = (),
@@ -32,6 +33,13 @@ def shared_notes(
     ]
 
 
+def columns_among(response: Response, parts: Sequence[slice]) -> Array:
+    """The columns that any of these parts has; all of them if there are none."""
+    every = np.arange(len(response.names))
+    own = np.unique(np.concatenate([every[:0], *(every[part] for part in parts)]))
+    return own if len(own) else every
+
+
 def outside_note(check: SupportCheck, rows: str) -> str:
     """For an importance sample, whose `rows` need not be typical of the inputs."""
     if check.by_input.empty:
@@ -39,7 +47,7 @@ def outside_note(check: SupportCheck, rows: str) -> str:
     return f"Support: {check.fraction_outside:.0%} of {rows} lie outside the runs."
 
 
-def _noise_note(response: Response, columns: slice) -> str:
+def _noise_note(response: Response, columns: slice | Array) -> str:
     """Whether the figures include the noise; empty where there is none to speak of."""
     columns = columns if response.surrogate else slice(None)
     known, scatter, spread = (

@@ -81,7 +81,7 @@ class ReadOff(Response):
     def nominal(self) -> Array:
         return np.ravel(self.function(self.parent.nominal[None, self.columns]))
 
-    def describe(self, columns: slice = slice(None)) -> str:
+    def describe(self, columns: slice | Array = slice(None)) -> str:
         return self.parent.describe(self.columns)
 
     def read(self, components: Array, errors: Array | None = None) -> Array:

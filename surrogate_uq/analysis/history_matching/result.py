@@ -136,7 +136,8 @@ class HistoryMatch(InverseResult):
         return notes
 
     def summary(self) -> Summary:
-        notes = self.notes() + shared_notes(self.response, slice(None), noise="", limits=[_LIMITS])
+        observed = self.experiment.columns
+        notes = self.notes() + shared_notes(self.response, observed, noise="", limits=[_LIMITS])
         title = f"History matching: {self.experiment.observed.describe()}"
         return Summary(title, self.to_frame()[["value", "low", "high"]], notes, self.figures())
 

@@ -13,7 +13,7 @@ from ...core.estimate import Estimate
 from ...core.figure import Figure
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
-from ..engine.notes import shared_notes
+from ..engine.notes import columns_among, shared_notes
 from ..engine.response import Response
 from .approximation import Approximation
 from .criteria import Criterion
@@ -223,7 +223,8 @@ class OptimalDesign(Result):
         if not self._search.exhaustive:
             notes.append("Not every combination of choices was tried; a better one may exist.")
         title = "Best design" if self.feasible else "No feasible design; the nearest"
-        notes += shared_notes(self.response, slice(None))
+        read = [each.columns for each in self._found.criteria]
+        notes += shared_notes(self.response, columns_among(self.response, read))
         return Summary.of(f"{title}: {self.describe()}", self.figures(), notes)
 
     def trade_off(self, requirement: int = 0, levels: Any = None) -> pd.DataFrame:

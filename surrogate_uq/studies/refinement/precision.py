@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.engine.notes import shared_notes
+from ...analysis.engine.notes import columns_among, shared_notes
 from ...analysis.engine.statistics import Probability
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
@@ -175,13 +175,15 @@ def _conclusion(
         )
         final.append(replace(each, estimate=flagged))
     worst = max(final, key=lambda target: target.ratio)
+    own: dict[Any, slice] = {name: slice(k, k + 1) for k, name in enumerate(response.names)}
+    read = [own.get(each.goal.output, slice(None)) for each in final]
     return Conclusion(
         {each.goal.label: each.estimate for each in final},
         *_figures(final, stage),
         [warning for each in final for warning in diagnostics_of(each, done)],
         *_shortfall(worst, searching),
         worst.root.obstacle if worst.root else "",
-        [*_compressions(final), *shared_notes(response, slice(None))],
+        [*_compressions(final), *shared_notes(response, columns_among(response, read))],
         max(unseen_share(each, stage.sites) for each in final),
     )
 

@@ -109,9 +109,10 @@ class Fit:
             found.append(Diagnostic(kind, region=str(region)))
         return found
 
-    def describe(self, name: str = "", columns: slice = slice(None), q2: Any = None) -> str:
+    def describe(self, name: str = "", columns: slice | Array = slice(None), q2: Any = None) -> str:
         """Its runs and Q², and what it inferred of these outputs."""
         model, validation = self.surrogate, self.surrogate.validation_
+        shown = np.arange(len(validation.names))[columns].tolist()
         q2, runs = (
             np.atleast_1d(validation.q2 if q2 is None else q2)[columns],
             len(validation.actual),
@@ -122,10 +123,10 @@ class Fit:
         text += f"; Q² on unseen runs {'at least ' * (len(q2) > 1)}{q2_text(q2.min())}."
         if (unseen := self.unseen[columns]).any():
             text += (
-                f" {validation.names[columns][int(unseen.argmax())]!r} was the same in every run; "
+                f" {validation.names[shown[unseen.argmax()]]!r} was the same in every run; "
                 f"it may still differ for up to {100 * unseen.max():.2g}% of the inputs."
             )
-        decoder, shown = model.fitted_.decoder, range(len(validation.names))[columns]
+        decoder = model.fitted_.decoder
         fields = fields_among(validation.names, validation.layout.fields)
         wholes = {j: each.start for each in fields for j in each.columns}
         points: dict[int, list[str]] = {}  # of one curve or map, only the first is described
@@ -216,7 +217,7 @@ class Model(ABC):
         """`Fit.unseen` for each of its own outputs."""
 
     @abstractmethod
-    def describe(self, points: Callable[[], Array], columns: slice) -> str:
+    def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         """A sentence or two on the model and its error."""
 
     def _call(self, X: Array) -> Array:

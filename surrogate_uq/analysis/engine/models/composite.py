@@ -288,7 +288,7 @@ class Function(Model):
                 found = np.maximum(found, [own.get(name, 0.0) for name in self.names])
         return found
 
-    def describe(self, points: Callable[[], Array], columns: slice) -> str:
+    def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         if not self.error_known:
             return "Model: a regressor without runs=, so its error and the intervals are unknown."
         if len(self.fits) > 1:

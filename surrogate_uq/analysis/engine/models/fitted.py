@@ -78,7 +78,7 @@ class OwnSurrogate(Model):
     def unseen(self, points: Callable[[], Array]) -> Array:
         return self.fits[0].unseen
 
-    def describe(self, points: Callable[[], Array], columns: slice) -> str:
+    def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         name = type(see_through(self.model)[1]).__name__
         return f"Surrogate: {self.fits[0].describe(name, columns, self.q2(points))}"
 
