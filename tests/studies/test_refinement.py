@@ -473,3 +473,13 @@ def test_a_scalar_beside_a_curve_has_its_own_row():
     values = result.to_frame()["value"]
     assert values["mean of s"] == pytest.approx(100, abs=0.1)
     np.testing.assert_array_equal(values, result.estimate.value)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("derived", [None, lambda model: lambda X: {"t": model.predict(X)["s"]}])
+def test_a_point_of_a_curve_is_a_target(derived):
+    def simulator(X):
+        return {"s": 100 + X[:, 0], "y": X[:, :1] + np.arange(6) * (1 + 0.01 * X[:, 1:2])}
+
+    result = refine(simulator, target=suq.Mean(output="y[4]"), max_runs=9, derived=derived)
+    assert result.estimate.value == pytest.approx(4, abs=0.1)

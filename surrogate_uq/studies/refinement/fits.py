@@ -90,7 +90,8 @@ class TargetFits(Fits):
 
     def of(self, goal: Goal) -> TargetEstimator:
         """The plain fit, unless a compressed one predicts unseen runs clearly better."""
-        if self.derived and isinstance(goal.output, str) and goal.output not in self.runs.y:
+        own = self.surrogate.validation_.names
+        if self.derived and isinstance(goal.output, str) and goal.output not in own:
             return self._estimator(self.model)
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):

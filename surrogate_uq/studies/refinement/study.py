@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.outputs.flatten import flatten
 from ...core.progress import progress
 from ...designs.plan import design
 from ...inputs.joint import Inputs
@@ -67,7 +68,14 @@ class AdaptiveStudy:
             )
 
     def _check(self) -> None:
-        self.target.check(self.campaign.inputs, [] if self.derived else self.campaign.names)
+        self.target.check(self.campaign.inputs, [] if self.derived else self._outputs())
+
+    def _outputs(self) -> list[str]:
+        """As a fit names them. It takes several runs to show a curve's grid and its ends."""
+        campaign = self.campaign
+        if not campaign.succeeded or (table := flatten(campaign.runs().y)) is None:
+            return campaign.names
+        return table.names if campaign.succeeded >= LEAST_RUNS else []
 
     def fits(self, n: int | None = None) -> TargetFits:
         """Of the first `n` runs, by default all."""
