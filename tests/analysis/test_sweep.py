@@ -301,3 +301,17 @@ def test_a_resonance_is_climbed_to_its_peak(centre, sign, slope):
     assert (sign * curve.estimate.value).max() == pytest.approx(100, rel=0.01)
     with pytest.raises(ValueError, match="2 times"):
         curve.solve(sign * 80)
+
+
+def test_a_curve_among_the_outputs_has_its_own_figures():
+    def simulator(X):
+        return {"first": 100 + X[:, 0], "u": X[:, :1] * np.arange(1, 4), "last": -X[:, 0]}
+
+    inputs, few = {"a": suq.Interval(1, 2)}, {"values": [1, 2], "n_samples": 256, "random_state": 0}
+    u = suq.sweep(simulator, inputs, suq.Mean(), over="a", **few)["u"]
+    assert u.at(2).value == pytest.approx([2, 4, 6])
+    assert u.estimate.value == pytest.approx(np.outer([1, 2], [1, 2, 3]))
+    assert u.to_frame().loc[(2, "u[0]"), "value"] == pytest.approx(2)
+    event = suq.Probability(where=lambda y: y["last"] < -1.5)
+    with pytest.raises(ValueError, match="joins all outputs"):
+        suq.sweep(simulator, inputs, event, over="a", **few)["u"]

@@ -70,16 +70,19 @@ class Sweep(Result, OutputRange):
 
     def _at(self, value: float) -> Estimate:
         found = self.curve.at(value).estimate
-        return found[self._position("at")] if self._event or self.single else found
+        if self._event or self.single:
+            return found[self._position("at")]
+        first = self.columns.start - self.curve.columns.start
+        return found[first : first + len(self)]
 
     def _position(self, what: str) -> int:
         """The position of its only figure among the curve's."""
         return 0 if self._event else self._one(what) - int(self.curve.columns.start)
 
-    def _only(self, k: int) -> "Sweep":
+    def _part(self, columns: range, single: bool) -> "Sweep":
         if self._event and len(self) > 1:
             raise ValueError("This probability joins all outputs; give sweep an output= for one.")
-        return super()._only(k)
+        return super()._part(columns, single)
 
     def at(self, value: Any) -> Estimate:
         """The statistic with the input at a value. It is computed there, not interpolated.
