@@ -148,3 +148,14 @@ def test_a_tie_with_the_threshold_belongs_to_the_opposite_event():
 def test_a_quantile_beyond_any_sample_is_refused():
     with pytest.raises(ValueError, match="too far out"):
         suq.difference(total, INPUTS, OTHER, suq.Quantile(1 - 1e-7))
+
+
+def test_a_curve_among_the_outputs_is_selected_whole():
+    def simulator(X):
+        return {"first": 100 * X[:, 0], "u": X[:, :1] * np.arange(1, 4), "last": -X[:, 0]}
+
+    before, after = ({"a": suq.normal(mean=mean, std=1)} for mean in (0, 1))
+    change = suq.difference(simulator, before, after, suq.Mean(), n_samples=256, random_state=0)
+    assert change["u"].value == pytest.approx([1, 2, 3])
+    assert change["u"][-1].names == ["u[2]"] and change["last"].value == pytest.approx(-1)
+    assert "of u (3 values)" in str(change["u"])

@@ -8,10 +8,11 @@ import pandas as pd
 
 from ...core.estimate import Estimate
 from ...core.figure import Figure
+from ...core.outputs.layout import GriddedOutput
 from ...core.outputs.numbered import FEW_OUTPUTS
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.notes import shared_notes
-from ..engine.outputs import ByOutput
+from ..engine.outputs import ByField, fields_within
 from ..engine.response import Response
 from ..engine.statistics import Probability, Statistic
 from ..engine.support_check import SupportCheck
@@ -21,10 +22,11 @@ _LISTED = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Difference(Result, ByOutput, Estimate):
+class Difference(Result, ByField, Estimate):
     """An `Estimate` of a statistic under `other` less that under `inputs`.
 
     For several outputs it holds arrays, and `result["name"]` or `result[i]` is that of one.
+    The name of a curve or a map gives those of its points.
 
     Attributes
     ----------
@@ -60,16 +62,23 @@ class Difference(Result, ByOutput, Estimate):
 
     outputs = names
 
+    @property
+    def gridded(self) -> list[GriddedOutput]:
+        return fields_within(self.responses[0], self.columns) if np.ndim(self.value) else []
+
     def _only(self, k: int) -> "Difference":
-        if not np.ndim(self.value):
-            return self
-        column = self.columns[k]
+        return self._part(k, self.columns[k : k + 1]) if np.ndim(self.value) else self
+
+    def _whole(self, field: GriddedOutput) -> "Difference":
+        return self._part(field.span, self.columns[field.span])
+
+    def _part(self, index: int | slice, columns: range) -> "Difference":
         return replace(
             self,
-            **vars(Estimate.__getitem__(self, k)),
-            before=self.before[k],
-            after=self.after[k],
-            columns=range(column, column + 1),
+            **vars(Estimate.__getitem__(self, index)),
+            before=self.before[index],
+            after=self.after[index],
+            columns=columns,
         )
 
     @property

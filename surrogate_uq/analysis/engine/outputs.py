@@ -45,6 +45,13 @@ def selected(
     return statistic.named(names[columns]), columns
 
 
+def fields_within(response: Response, columns: range) -> list[GriddedOutput]:
+    """The curves and maps that lie wholly in these columns, placed from the first of them."""
+    first, stop = columns.start, columns.stop
+    own = (f for f in response.fields if first <= f.start and f.columns.stop <= stop)
+    return [replace(field, start=field.start - first) for field in own]
+
+
 class ByOutput:
     """Base of a result about several `outputs`. Indexing selects one, and iterating gives each."""
 
@@ -154,9 +161,7 @@ class OutputRange(ByField):
 
     @property
     def gridded(self) -> list[GriddedOutput]:
-        first, stop = self.columns.start, self.columns.stop
-        own = (f for f in self.response.fields if first <= f.start and f.columns.stop <= stop)
-        return [replace(field, start=field.start - first) for field in own]
+        return fields_within(self.response, self.columns)
 
     def _only(self, k: int) -> Self:
         return self._part(range(self.columns[k], self.columns[k] + 1), True)
