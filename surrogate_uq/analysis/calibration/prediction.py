@@ -139,11 +139,11 @@ def predicted(inferred: Inferred, conditions: Any, warnings: list[Diagnostic]) -
         both = errors[0][:, group.sites], errors[1][:, own]
         shifts[:, own], variances[:, own] = _conditioned(inferred, k, at, both, len(X), rng)
     drawn = outputs + shifts + np.sqrt(variances.clip(0)) * rng.standard_normal((len(X), 1))
-    own = [*response.diagnostics_at(other.in_turn(X)), *other.support(X).warnings]
-    sound(own, warnings)
+    faults = [*response.diagnostics_at(other.in_turn(X)), *other.support(X).warnings]
+    sound(faults, warnings)
     # What speaks against the posterior speaks against every output's forecast.
     table = median_estimate(drawn.reshape(-1, c, m), error).flagged(warnings)
-    table = Estimate.join([table[k].flagged(own, response.names) for k in range(c)])
+    table = Estimate.join([table[k].flagged(faults, response.names) for k in range(c)])
     shaped = table[slice(None) if other.conditions.shape[1] else 0, 0 if m == 1 else slice(None)]
     return Prediction(
         **vars(shaped),
