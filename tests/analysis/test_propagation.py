@@ -219,3 +219,11 @@ def test_names_stay_text():
 def test_mistakes_name_their_cause(model, inputs, options, message):
     with pytest.raises(ValueError, match=message):
         suq.propagate(model, inputs, **options)
+
+
+def test_the_model_error_is_at_most_all_of_the_variance():
+    inputs, error = {"a": suq.normal(mean=0, std=1e-3)}, suq.normal(mean=0, std=1)
+    for seed in range(4):
+        few = {"n_samples": 256, "random_state": seed}
+        result = suq.propagate(lambda X: X[:, 0], inputs, model_error=error, **few)
+        assert 0.9 < result.model_error_share <= 1

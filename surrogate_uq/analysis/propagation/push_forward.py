@@ -239,6 +239,7 @@ class PushForward(Distribution):
         """The share of the variance that is `model_error` (an Interval's half-width squared)."""
         added, whole = self.response.additions, self._compute([Variance()])[0].value
         stated, bound = added.variance[self._slice], added.bound[self._slice]
+        whole = np.maximum(whole, stated)  # which a small sample can fall short of
         return self._shaped((stated + bound**2) / np.maximum(whole + bound**2, 1e-300))
 
     @cached_property
