@@ -23,7 +23,7 @@ NEAR = 0.05  # of a variable's range: designs that are nearer share an importanc
 _STEP = 1e-4  # of a variable's range, for a finite difference
 BINDING = 3e-3  # of its scale: a requirement with less slack binds
 _UNDEFINED = 1e3  # in scales: the excess where the model gives nothing
-_RESTARTS = 20
+_RESTARTS, _BISECTIONS = 20, 10
 _ENUMERATED = 32  # combinations of choices that are all tried; with more, only the neighbours
 
 
@@ -163,9 +163,20 @@ class Search:
             return first
         best = solver.minimum(first.point[free], effort.accuracy, effort.iterations, stepwise)
         found = restored(self.judged(own, placed(best), offsets))
+        if found.violation and not first.violation:  # it ended in a local minimum of the violation
+            found = self._boundary(first, found)
         # A start that lies just outside, as far as is tolerated, must not win by that.
         outside = ((first.excess + first.offsets)[1:] > 0).any()
         return found if outside and not (found.violation or first.violation) else min(found, first)
+
+    def _boundary(self, inside: Solution, outside: Solution) -> Solution:
+        """The feasible design at the boundary between these two, by bisection."""
+        for _ in range(_BISECTIONS):
+            middle = self.judged(
+                inside.approximation, (inside.point + outside.point) / 2, inside.offsets
+            )
+            inside, outside = (inside, middle) if middle.violation else (middle, outside)
+        return inside
 
     def improved(self, own: Approximation, start: Array, offsets: Array) -> Solution:
         """`local`, and then with other choices for as long as any is better."""
