@@ -483,3 +483,27 @@ def test_a_point_of_a_curve_is_a_target(derived):
 
     result = refine(simulator, target=suq.Mean(output="y[4]"), max_runs=9, derived=derived)
     assert result.estimate.value == pytest.approx(4, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_outputs_that_the_given_runs_lack_are_left_out():
+    def three(X):
+        return pd.DataFrame({"extra": X[:, 1], "big": 100 + np.sin(X[:, 0]), "small": X[:, 1] ** 2})
+
+    X = suq.design(INPUTS, 8, random_state=0)
+    options = {"surrogate": suq.GaussianProcessSurrogate(), "rtol": 1e-9, "random_state": 0}
+    runs = X, three(X)[["small", "big"]]
+    result = suq.refine(three, INPUTS, target=suq.Mean(), runs=runs, max_runs=10, **options)
+    expected = three(result.runs.X.to_numpy())[["small", "big"]]
+    assert len(result.runs) == 10
+    pd.testing.assert_frame_equal(result.runs.y, expected)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_no_rows_have_no_chance_of_a_crash():
+    X = suq.design(INPUTS, 30, random_state=0)
+    good = X[:, 0] < 1
+    model = suq.GaussianProcessSurrogate(INPUTS).fit(X[good], X[good, 1], failed=X[~good])
+    response = Response(lambda X: 2 * model.predict(X), INPUTS, 0)
+    assert response.names and response.may_crash
+    assert response.crash_chance(X[:0]).shape == (0,)

@@ -410,11 +410,10 @@ class Response:
 
     def crash_chance(self, X: Array) -> Array:
         """The learned chance that the simulator fails at each row, where the inputs explain it."""
-        if not self.may_crash:
+        if not (self.may_crash and len(X)):  # a function need not take an empty table
             return np.zeros(len(X))
-        return self.model.tested(self._own(X), lambda k, x: self.fits[k].crash_chance(x)[None], 1)[
-            0
-        ]
+        found = self.model.tested(self._own(X), lambda k, x: self.fits[k].crash_chance(x)[None], 1)
+        return np.asarray(found[0])
 
     def admitted(self, X: Array) -> Array:
         """Which rows the policy keeps: all, but for "redraw". Raises for "raise"."""

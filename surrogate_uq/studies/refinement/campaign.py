@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.columns import check_row_order, names_of_outputs, output_names, positions
+from ...core.columns import check_row_order, names_of_outputs, output_names
 from ...core.frames import as_pandas
 from ...core.labels import array_values
 from ...core.outputs.flatten import has_fields
@@ -157,15 +157,18 @@ class Campaign:
             warnings.warn(doubts[0], FailedRunsWarning, stacklevel=2)
 
     def _aligned(self, y: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
-        """Outputs are matched by name where both sides have names, and else by position."""
+        """Outputs are matched by name where both sides have names, and else by position.
+
+        Those that the earlier runs lack are left out.
+        """
         unnamed = output_names(len(names))
         if not self.names or (len(names) == len(self.names) and unnamed in (names, self.names)):
             return y, self.names if self.names and names == unnamed else names
-        if sorted(names) != sorted(self.names):
+        if not set(self.names) <= set(names):
             raise ValueError(
                 f"runs= has the outputs {self.names[:20]}, but the simulator gives {names[:20]}."
             )
-        return y.iloc[:, positions(names, self.names)], self.names
+        return y.iloc[:, [*map(names.index, self.names)]], self.names
 
     def runs(self, n: int | None = None) -> Runs:
         """The first `n`, by default all."""
