@@ -10,7 +10,7 @@ import pandas as pd
 from .arrays import Array
 from .frames import as_pandas
 from .labels import Categories, array_values, label_index, label_positions, value_positions
-from .names import is_number, name_of, numbers_in
+from .names import is_number, name_of, numbers_in, whole_name
 
 
 def column_names(table: Any) -> list[str] | None:
@@ -114,15 +114,19 @@ def to_frame(
 
 
 def in_output_order(name: str, values: Any, outputs: Sequence[str]) -> Any:
-    """`values` with its columns in the order of `outputs`, where both have several names."""
+    """`values` with its columns in the order of `outputs`, where both have several names.
+
+    A single column is left as it is, unless it is named after just one of the outputs.
+    """
     values, named = as_pandas(values), list(outputs) != output_names(len(outputs))
     given = column_labels(values) or []
-    if len(given) < 2 or not (named or set(given) == set(outputs)):
+    partial = len(given) == 1 and set(given) < set(map(whole_name, outputs))
+    if not (len(given) > 1 or partial) or not (named or set(given) == set(outputs)):
         return values
     if set(given) != set(outputs) and not pair_by_position(given, outputs):
         raise ValueError(
-            f"{name} has the columns {given}, but the outputs are {list(outputs)}. Name each "
-            "column after its output, or give an array in the outputs' order."
+            f"{name} has the columns {given}, but the outputs are {list(outputs)[:20]}. Name "
+            "each column after its output, or give an array in the outputs' order."
         )
     return values.iloc[:, positions(given, outputs)]
 

@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Seed, generator
-from ..core.columns import check_row_order
 from ..core.diagnostics import sound
 from ..core.glossary import Glossary
-from ..core.outputs.flatten import is_column, on_layout
 from ..inputs.categorical import Categorical
 from ..inputs.joint import as_inputs
 from .blend import Blend
-from .checks import check_gradients, check_present, check_table, output_table
+from .checks import check_gradients, check_present, check_table, noise_columns, output_table
 from .compiling import fitting
 from .constant import fit_constant, is_constant
 from .data.bounds import checked_bounds
@@ -182,17 +180,17 @@ class Surrogate(Predictor, ABC):
         )
 
     def _declared(self, X: Any, given: Given, noise_std: Any) -> Array | None:
-        check_row_order(X, noise_std, "noise_std")
-        if given.layout.fields and not (noise_std is None or is_column(noise_std)):
-            noise_std = on_layout(noise_std, given.layout, given.names)
+        noise_std = noise_columns(X, noise_std, given.layout, given.names)
         return declared_variance(self.noise, noise_std, given.Y, given.names)
 
-    def _merged(self, given: Given, declared: Array | None, weights: Array) -> tuple[Given, Merged]:
-        """The runs that have a weight, and their distinct rows."""
+    def _merged(
+        self, given: Given, declared: Array | None, weights: Array, runs: str = "runs"
+    ) -> tuple[Given, Merged]:
+        """The runs that have a weight, and their distinct rows. An error calls them `runs`."""
         kept = weights > 0
         given, declared = given.rows(kept), None if declared is None else declared[kept]
         merged = merge(given.X, given.Y, declared, weights[kept])
-        check_present(merged, given.singles, given.names)
+        check_present(merged, given.singles, given.names, runs)
         return given, merged
 
     @property

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from ..core.arrays import Array
-from ..core.columns import check_row_order, names_of_outputs
+from ..core.columns import check_row_order, in_output_order, names_of_outputs
 from ..core.frames import as_pandas
-from ..core.outputs.flatten import flatten
+from ..core.outputs.flatten import flatten, is_column, on_layout
 from ..core.outputs.layout import OutputLayout, OutputTable
 from ..core.warnings import GradientWarning
 from .constant import check_range, is_constant
@@ -72,6 +72,23 @@ def output_table(X: Any, y: Any, coordinates: Any, owner: str) -> tuple[OutputTa
     return replace(table, values=checked_outputs(X, table.values, owner)), single
 
 
+def noise_columns(X: Any, noise_std: Any, layout: OutputLayout, names: list[str]) -> Any:
+    """`noise_std=` as one number, one for each run, or columns in the order of the outputs."""
+    by_name = isinstance(noise_std, Mapping)
+    for own in noise_std.values() if by_name else [noise_std]:
+        check_row_order(X, own, "noise_std")
+    shared = noise_std is None or np.isscalar(noise_std) or is_column(noise_std)
+    flat = isinstance(noise_std, np.ndarray) and noise_std.shape[1:] == (len(names),)
+    if shared or flat or not (by_name or layout.fields):
+        return in_output_order("noise_std", noise_std, names)
+    try:
+        return on_layout(noise_std, layout, names, "noise_std")
+    except ValueError as error:
+        raise ValueError(
+            f"noise_std must be one number for each run, or have the form of y. {error}"
+        ) from None
+
+
 def check_table(X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> None:
     """Refuse a table whose size, or the range of whose values, no family can fit."""
     if len(X) != len(Y):
@@ -88,14 +105,14 @@ def check_table(X: Array, Y: Array, inputs: list[str], outputs: list[str]) -> No
     check_range(Y, outputs, "Output", field=len(outputs) > SEPARATE_OUTPUTS)
 
 
-def check_present(merged: Merged, columns: Iterable[int], names: list[str]) -> None:
+def check_present(merged: Merged, columns: Iterable[int], names: list[str], runs: str) -> None:
     """Refuse an output that too few of the distinct runs have."""
     counts = np.isfinite(merged.Y).sum(0)
     for j in columns:
         if counts[j] < min(LEAST_RUNS, len(merged.Y)):
             raise ValueError(
                 f"Output {names[j]!r} is NaN in all but {counts[j]} of {len(merged.Y)} distinct "
-                f"runs; a fit needs {LEAST_RUNS}. Leave it out, or add runs that have it."
+                f"{runs}; a fit needs {LEAST_RUNS}. Leave it out, or add runs that have it."
             )
 
 

@@ -1,6 +1,6 @@
 """What a fitted surrogate gives: predictions, gradients, draws and its description."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
@@ -95,11 +95,11 @@ class Predictor(RegressorMixin, BaseEstimator):
         """R² of the predictions, averaged over the outputs. Named outputs are matched by name."""
         check_is_fitted(self, "fitted_")
         layout, names = self.validation_.layout, self.validation_.names
-        if not layout.plain:
+        if not layout.plain or isinstance(y, Mapping):
             Y = on_layout(y, layout, names)
             return _whole_r2(Y, self.predict_columns(X), layout.outputs(names), sample_weight)
         y = as_pandas(y)
-        if len(names) > 1 and set(column_labels(y) or ()) == set(names):
+        if len(names) > 1 and set(column_labels(y) or ()) & set(names):
             y = in_output_order("y", y, names)
         if len(names) > 1 and np.isnan(Y := np.asarray(y, dtype=float)).any():
             return _whole_r2(Y, self.predict_columns(X), layout.outputs(names), sample_weight)

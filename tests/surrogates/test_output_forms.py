@@ -187,3 +187,68 @@ def test_the_level_ahead_of_a_front_is_a_floor_only_there():
     low, high = with_field_bounds(None, [Field(np.arange(101), (101,))], Y)
     assert (low[20:38] == 20).all() and (low[70:] < -100).all()
     assert (high[:80] >= 100).all()
+
+
+def mixed(X):
+    return {"z": 1e6 * X[:, 0], "u": curves(X), "m": 1e-3 * X[:, 1]}
+
+
+def line(**options):
+    return suq.PolynomialChaosSurrogate(INPUTS, degree=1, random_state=0, **options)
+
+
+@pytest.mark.parametrize("fitted, scored", [(dict, pd.DataFrame), (pd.DataFrame, dict)])
+def test_score_matches_a_frame_and_a_dict_by_name(fitted, scored):
+    y = {"z": 1e6 * X[:, 0], "m": X[:, 1]}
+    model = line().fit(X, fitted(y))
+    assert model.score(X, scored(dict(reversed(y.items())))) == pytest.approx(1)
+    with pytest.raises(ValueError, match="'Z'"):
+        model.score(X, scored({"m": y["m"], "Z": y["z"]}))
+
+
+def test_score_matches_the_points_of_a_curve_by_name():
+    model = line().fit(X, mixed(X))
+    flat = pd.DataFrame(model.predict_columns(NEW), columns=model.validation_.names)
+    assert model.score(NEW, flat.iloc[:, ::-1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series, lambda own: [own[name] for name in "zum"]])
+def test_noise_takes_one_entry_for_a_whole_curve(form):
+    model = line(noise=form({"m": 1e-5, "z": 100.0, "u": 0.1})).fit(X, mixed(X))
+    np.testing.assert_allclose(model.noise_std_, [100, *[0.1] * len(T), 1e-5])
+
+
+def test_the_noise_of_one_output_is_not_taken_for_that_of_all():
+    y, own = pd.DataFrame({"z": 1e6 * X[:, 0], "m": X[:, 1]}), pd.Series(0.1, range(16), name="m")
+    for noise_std in own, own.to_frame(), {"m": own}:
+        for form in y, mixed(X):
+            with pytest.raises(ValueError, match=r"noise_std.*\['m'\]"):
+                line().fit(X, form, noise_std=noise_std)
+    for noise in {"m": 0.1}, pd.Series({"m": 0.1}), {"other": 0.1}:
+        with pytest.raises(ValueError, match=r"noise .* but the outputs are"):
+            line(noise=noise).fit(X, y)
+    assert line().fit(X, y["m"], noise_std=own).noise_std_ == pytest.approx(0.1)
+
+
+def test_a_dict_of_noise_std_is_matched_by_name_and_by_row():
+    y, own = {"z": 1e6 * X[:, 0], "m": X[:, 1]}, pd.Series(0.1, range(16))
+    model = line().fit(X, y, noise_std={"m": own, "z": 1e3 * own})
+    np.testing.assert_allclose(model.noise_std_, [100, 0.1])
+    with pytest.raises(ValueError, match="row labels in another order"):
+        line().fit(pd.DataFrame(X, columns=["a", "b"]), y, noise_std={"m": own[::-1], "z": own})
+
+
+def test_a_learning_curve_takes_noise_std_in_the_form_of_y():
+    y, sizes = mixed(X), {"m": 1e-5, "u": 0.1, "z": 100.0}
+    noise_std = {name: np.full(y[name].shape, size) for name, size in sizes.items()}
+    few = {"sizes": [10], "repeats": 1, "n_samples": 256, "statistics": [suq.Mean()]}
+    each = suq.learning_curve(line(), X, y, INPUTS, noise_std=noise_std, random_state=0, **few)
+    once = suq.learning_curve(line(noise=sizes), X, y, INPUTS, random_state=0, **few)
+    pd.testing.assert_frame_equal(each.to_frame(), once.to_frame())
+
+
+def test_an_output_that_one_fidelity_lacks_is_reported_with_that_fidelity():
+    level = np.repeat([0, 1], [10, 6])
+    y = {"z": X[:, 0], "m": np.where(level, X[:, 1], np.nan)}
+    with pytest.raises(ValueError, match=r"'m' is NaN .* 10 distinct runs of fidelity 0"):
+        suq.MultiFidelitySurrogate(INPUTS).fit(X, y, fidelity=level)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..columns import column_labels
+from ..columns import column_labels, in_output_order
 from ..frames import as_pandas
 from ..names import numbers_in
 from . import series
@@ -54,10 +54,12 @@ def flatten(
     return OutputTable(blocks[0] if len(blocks) == 1 else np.hstack(blocks), names, layout)
 
 
-def on_layout(y: Any, layout: OutputLayout, names: Sequence[str]) -> Array:
-    """Further values of the same outputs as `(rows, m)`."""
-    if (table := flatten(y, like=layout)) is None:
-        return np.asarray(as_pandas(y), dtype=float).reshape(len(y), -1)
+def on_layout(y: Any, layout: OutputLayout, names: Sequence[str], what: str = "y") -> Array:
+    """Further values of the same outputs as `(rows, m)`, matched by name. Errors name `what`."""
+    y = y if is_xarray(y) else as_pandas(y)
+    flat = isinstance(y, pd.DataFrame) and y.columns.isin(names).any() and not has_fields(y)
+    if flat or (table := flatten(y, like=layout)) is None:
+        return np.asarray(in_output_order(what, y, names), dtype=float).reshape(len(y), -1)
     if table.names == list(names) or layout.container == "single":
         return table.values
     given, expected = list(table.layout.outputs(table.names)), list(layout.outputs(names))

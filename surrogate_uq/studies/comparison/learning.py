@@ -11,13 +11,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from ...core.arrays import Array, Seed, count, generator
-from ...core.columns import check_row_order, in_output_order
 from ...core.diagnostics import Diagnostic, sound
 from ...core.figure import Figure, frame
 from ...core.glossary import Glossary
 from ...core.parallel import each
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
+from ...surrogates.checks import noise_columns
 from ...surrogates.multifidelity.levels import level_numbers
 from ...surrogates.validation import LEAST_RUNS
 from .runs import GivenRuns, check_regressor, checked_statistics, declared, muted, propagated
@@ -153,8 +153,7 @@ def learning_curve(
     table = GivenRuns.of(X, y, inputs, "learning_curve")
     levels = np.zeros(len(table.Y)) if fidelity is None else level_numbers(fidelity, X)[0]
     finest, lower = np.flatnonzero(levels == levels.max()), np.flatnonzero(levels < levels.max())
-    check_row_order(X, noise_std, "noise_std")
-    noise_std = in_output_order("noise_std", noise_std, table.names)
+    noise_std = noise_columns(X, noise_std, table.layout, table.names)
     if np.ndim(noise_std) and len(noise_std) != len(levels):
         raise ValueError(f"noise_std has {len(noise_std)} rows, but there are {len(levels)} runs.")
     counts, seed = _sizes(sizes, len(finest)), int(rng.integers(2**31))

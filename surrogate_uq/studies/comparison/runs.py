@@ -18,6 +18,7 @@ from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
 from ...core.names import whole_name
+from ...core.outputs.layout import OutputLayout
 from ...core.outputs.numbered import shown_positions
 from ...core.warnings import TrustWarning
 from ...inputs.joint import Inputs
@@ -38,6 +39,7 @@ class GivenRuns:
     Y: Array
     names: list[str]
     groups: Array
+    layout: OutputLayout
 
     @staticmethod
     def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "GivenRuns":
@@ -54,7 +56,7 @@ class GivenRuns:
         elif not (table.layout.plain and isinstance(y := as_pandas(y), pd.DataFrame | pd.Series)):
             y = Y if table.layout.plain else pd.DataFrame(Y, columns=table.names)
             y = Y[:, 0] if single else y
-        return GivenRuns(X, y, Y, table.names, groups)
+        return GivenRuns(X, y, Y, table.names, groups, table.layout)
 
     def part(self, rows: Array) -> tuple[Any, Any]:
         X, y = (getattr(table, "iloc", table)[rows] for table in (self.X, self.y))

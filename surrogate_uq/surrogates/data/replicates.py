@@ -1,5 +1,6 @@
 """Repeated runs merged into one row each, and what is known of the noise."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy.sparse import csr_array
 
 from ...core.arrays import Array
 from ...core.columns import in_output_order
+from ...core.names import check_known, whole_name, with_named_keys
 from .grouping import distinct_rows
 
 _ENOUGH = 8  # repeats from which their pooled variance is taken as the whole noise
@@ -50,15 +52,17 @@ class Merged:
 
 
 def declared_variance(noise: Any, noise_std: Any, Y: Array, outputs: list[str]) -> Array | None:
-    """The noise variance of each value in `Y`, as the user gave it; None if it is learned."""
+    """The noise variance of each value in `Y`, as the user gave it; None if it is learned.
+
+    The columns of `noise_std` are in the order of `outputs`.
+    """
     automatic = isinstance(noise, str) and noise in ("auto", "random")
     if noise_std is None and automatic:
         return None
     if noise_std is not None and not automatic:
         raise ValueError("Give the noise once: as noise= or as fit(noise_std=), not both.")
-    name, given = ("noise", noise) if noise_std is None else ("noise_std", noise_std)
-    by_output = noise_std is None and isinstance(given, pd.Series)
-    given = in_output_order(name, given.to_frame().T if by_output else given, outputs)
+    name = "noise" if noise_std is None else "noise_std"
+    given = _by_column(noise, outputs) if noise_std is None else noise_std
     shape = Y.shape
     allowed = '"auto", "random", or a standard deviation (one, or one per output)'
     if noise_std is not None:
@@ -75,6 +79,21 @@ def declared_variance(noise: Any, noise_std: Any, Y: Array, outputs: list[str]) 
     if not (np.isfinite(std) & (std >= 0)).all():
         raise ValueError(f"{name} must be {allowed}, finite and not negative; got {given!r:.80}.")
     return std**2
+
+
+def _by_column(noise: Any, outputs: list[str]) -> Any:
+    """`noise=` in the order of the columns. A curve or a map may have one entry for all of its."""
+    if isinstance(noise, Mapping):
+        noise = pd.Series(with_named_keys(noise, outputs))
+        check_known("noise", noise.index, [*outputs, *map(whole_name, outputs)], "output")
+    if not isinstance(noise, list | tuple) and np.ndim(noise) != 1:
+        return in_output_order("noise", noise, outputs)
+    keys = outputs if len(noise) == len(outputs) else [*map(whole_name, outputs)]
+    places, names = pd.Index(keys).factorize()
+    if isinstance(noise, pd.Series):
+        noise = in_output_order("noise", noise.to_frame().T, list(names)).iloc[0]
+    entries = list(noise)
+    return [entries[k] for k in places] if len(entries) == len(names) else noise
 
 
 def merge(X: Array, Y: Array, declared: Array | None, weights: Array | None = None) -> Merged:

@@ -157,7 +157,8 @@ class MultiFidelitySurrogate(Surrogate):
         for level in np.flatnonzero(np.bincount(numbers, weights) == 0):
             raise ValueError(f"sample_weight is zero for all runs of fidelity {labels[level]}.")
         parts = [
-            self._merged(given, declared, weights * (numbers == k)) for k in range(len(labels))
+            self._merged(given, declared, weights * (numbers == k), f"runs of fidelity {label}")
+            for k, label in enumerate(labels)
         ]
         finest, merged = parts[-1][0], [level for _, level in parts]
         self._check_size(len(merged[0].X))
