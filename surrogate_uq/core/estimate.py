@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from .arrays import Array, choice
 from .diagnostics import Diagnostic, concerning, merged
+from .glossary import Measure
 
 Z95 = float(ndtri(0.975))
 # An interval's ends are kept at these normal scores, and interpolated between them.
@@ -58,6 +59,8 @@ class Estimate:
     ends: Array | None = field(default=None, kw_only=True)
     # For each figure, a dict whose keys are its diagnostics: an ordered set, and no sequence.
     diagnostics: Any = field(default=None, kw_only=True)
+    # What a single figure is measured in, for a report. Figures made from it have none.
+    measure: Measure | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         own = np.asarray({} if self.diagnostics is None else self.diagnostics, dtype=object)

@@ -42,6 +42,19 @@ class Glossary:
         return unit and {-1: f"1/{factor}", 0: "", 1: unit, 2: f"{factor}²"}[power]
 
 
+@dataclass(frozen=True)
+class Measure:
+    """The unit of an input or output to a power, and the glossary that may know that unit."""
+
+    name: str
+    power: int
+    glossary: Glossary
+
+    def unit(self, given: Glossary) -> str:
+        """What is `given` outranks its own glossary."""
+        return (self.glossary | given).unit(self.name, self.power)
+
+
 # The glossary of the plot being drawn: `plotting_with` sets it, and the axes' labels read it.
 PLOTTED: ContextVar[Glossary] = ContextVar("PLOTTED")
 

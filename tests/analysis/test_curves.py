@@ -300,3 +300,22 @@ def test_the_interval_of_a_chance_covers_a_change_of_the_inferred_sign(by_functi
         result = suq.propagate(model, INPUTS, random_state=0).min()
     found = result.probability(below=0)
     assert found.value == 0 and found.high == pytest.approx(truth, rel=0.2) and not found.trusted
+
+
+def test_a_sweep_and_a_box_of_a_map_have_its_shape():
+    grid = np.array([[np.nan, 1, 2], [3, 4, 5]])
+    inputs = suq.Inputs({"a": suq.uniform(low=1, high=2), "b": suq.uniform(low=0, high=1)})
+    X = suq.design(inputs, 12, random_state=0)
+    y = {"total": X.sum(1), "map": X.sum(1)[:, None, None] * grid}
+    model = suq.PolynomialChaosSurrogate(inputs, degree=1).fit(X, y)
+    curve = suq.sweep(model, inputs, suq.Mean(), over="b", n_samples=256, random_state=0)["map"]
+    np.testing.assert_allclose(curve.at(0.5).value, 2 * grid, rtol=1e-2)
+    expected = (1.5 + curve.values)[:, None, None] * grid
+    np.testing.assert_allclose(curve.estimate.value, expected, rtol=1e-2)
+    ranged = inputs | {"b": suq.Interval(0.2, 0.8)}
+    box = suq.probability_box(model, ranged, n_aleatory=256, n_epistemic=16, random_state=0)
+    bounds = box["map"].mean()
+    np.testing.assert_allclose(bounds.lower.value, 1.7 * grid, rtol=1e-2)
+    np.testing.assert_allclose(bounds.upper_at["b"], 0.8 + 0 * grid, rtol=1e-2)
+    assert bounds[1, 2].upper.value == pytest.approx(2.3 * 5, rel=1e-2)
+    assert box["map"].quantile([0.1, 0.9]).upper.value.shape == (2, 2, 3)

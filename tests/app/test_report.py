@@ -369,3 +369,39 @@ def test_a_long_label_leaves_room_for_the_axis_multiplier():
     label, multiplier = ax.xaxis.label, ax.xaxis.get_offset_text()
     assert multiplier.get_text()
     assert not label.get_window_extent().overlaps(multiplier.get_window_extent())
+
+
+def in_units(unit):
+    X = suq.design(INPUTS, 20, widen=2, random_state=0)
+    inputs = suq.Inputs(INPUTS, units={"b": "s"})
+    return suq.PolynomialChaosSurrogate(inputs, degree=1, units=unit).fit(X, X.sum(1))
+
+
+@pytest.mark.usefixtures("axis_labels")
+def test_results_that_share_a_name_keep_their_own_units(tmp_path):
+    models = [in_units("mm"), in_units("kg"), lambda X: X.sum(1)]
+    results = [suq.propagate(each, INPUTS, n_samples=256, random_state=0) for each in models]
+    suq.report(results, path := tmp_path / "r.html")
+    assert re.findall(r"Mean of y ?[\d.]+ ?(mm|kg)?", Page(path).text) == ["mm", "kg", ""]
+
+
+@pytest.mark.usefixtures("axis_labels")
+@pytest.mark.parametrize("units, unit", [(None, "mm"), ({"y": "m"}, "m")])
+def test_a_single_figure_has_its_unit(tmp_path, units, unit):
+    model, few = in_units("mm"), {"n_samples": 256, "random_state": 0}
+    result = suq.propagate(model, INPUTS, **few)
+    curve = suq.sweep(model, model.inputs, suq.Mean(), over="b", **few)
+    ranged = INPUTS | {"b": suq.Interval(0.2, 0.8)}
+    box = suq.probability_box(model, ranged, n_aleatory=256, n_epistemic=16, random_state=0)
+    figures = {
+        "q": (result.quantile(0.9, output="y"), unit),
+        "variance": (result.variance(), f"{unit}²"),
+        "skewness": (result.skewness(), ""),
+        "at": (curve.at(0.5), unit),
+        "solved": (curve.solve(10.5), "s"),
+        "least": (box.mean().lower, unit),
+    }
+    given = {name: figure for name, (figure, _) in figures.items()}
+    suq.report({**given, "all": result}, path := tmp_path / "r.html", units=units)
+    for name, (_, own) in figures.items():
+        assert answers(path)[name][0].partition(" ")[2] == own

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...core.diagnostics import Diagnostic, concerning
 from ...core.estimate import Estimate
+from ...core.glossary import Glossary, Measure
 from ...core.names import OutputKey, output_position, whole_name
 from ...core.outputs.layout import GriddedOutput
 from ...core.outputs.numbered import fields_among, scalars_among, shown_positions
@@ -120,11 +121,15 @@ class ByField(ByOutput):
         own |= {field.start: self._whole(field) for field in self.gridded}
         return [own[k] for k in sorted(own)]
 
+    @property
+    def _covered(self) -> GriddedOutput | None:
+        """The curve or map whose cells are its outputs."""
+        field = self._field
+        return field if field and len(field.cells) == len(self.outputs) > 1 else None
+
     def _on_grid(self, estimate: Estimate) -> Estimate:
         """A figure of each output, in the shape of a map if those are its cells."""
-        field = self._field
-        whole = field is not None and len(field.cells) == len(self.outputs) > 1
-        return field.estimate_on_grid(estimate) if field and whole else estimate
+        return grid.estimate_on_grid(estimate) if (grid := self._covered) else estimate
 
     def _subject(self) -> str:
         return (
@@ -172,6 +177,11 @@ class OutputRange(ByField):
     def _part(self, columns: range, single: bool) -> Self:
         own = concerning(self.warnings, self.response.names[columns.start : columns.stop])
         return cast(Self, replace(cast(Any, self), columns=columns, single=single, warnings=own))
+
+    def _measured(self, estimate: Estimate, statistic: Statistic) -> Estimate:
+        """The estimate of a statistic of the only output, with its unit."""
+        measure = Measure(self.names[0], statistic.power, Glossary.of([self]))
+        return replace(estimate, measure=measure)
 
     def _one(self, what: str) -> int:
         """The column of the only output."""

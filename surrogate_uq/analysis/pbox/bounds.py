@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.estimate import Estimate
+from ...core.outputs.layout import GriddedOutput
 from ...sampling.weighted import Weighted, thin_rows
 from ..engine.draws import Draws
 from ..engine.estimator import Estimator
@@ -68,6 +69,15 @@ class Bounds:
             for places in zip(*((part.lower_at or {}, part.upper_at or {}) for part in parts))
         )
         lower, upper = (Estimate.join(list(side)) for side in zip(*parts))
+        return Bounds(lower, upper, lower_at, upper_at)
+
+    def on_grid(self, field: GriddedOutput) -> "Bounds":
+        """The bounds of the cells of a map, in its shape."""
+        lower_at, upper_at = (
+            at and {name: field.on_grid(values) for name, values in at.items()}
+            for at in (self.lower_at, self.upper_at)
+        )
+        lower, upper = map(field.estimate_on_grid, self)
         return Bounds(lower, upper, lower_at, upper_at)
 
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:

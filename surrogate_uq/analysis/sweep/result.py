@@ -10,6 +10,7 @@ from ...core.arrays import Array, unmasked
 from ...core.diagnostics import Diagnostic, concerning, merged, sound
 from ...core.estimate import Estimate
 from ...core.figure import Figure
+from ...core.glossary import Measure
 from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.notes import shared_notes
@@ -61,8 +62,12 @@ class Sweep(Result, OutputRange):
 
     @property
     def estimate(self) -> Estimate:
-        """The statistic at each of `values`: arrays `(k,)`, or `(k, m)` for several outputs."""
-        return Estimate.join([self._at(value) for value in self.values])
+        """The statistic at each of `values`: arrays `(k,)`, `(k, m)`, or `(k, *grid)` of a map."""
+        return self._along(self.values)
+
+    def _along(self, values: Array) -> Estimate:
+        found = map(self._at, values)
+        return Estimate.join(list(found if self._event else map(self._on_grid, found)))
 
     @property
     def _event(self) -> bool:
@@ -107,9 +112,11 @@ class Sweep(Result, OutputRange):
                 f"them; got {value!r}."
             )
         check_counts(self.curve.variable, values)
-        found = Estimate.join([self._at(each) for each in values.ravel()])
+        found = self._along(values.ravel())
         sound(concerning(located(self.curve, np.sort(values.ravel())), self._subjects))
-        return found if values.ndim else found[0]
+        if values.ndim:
+            return found
+        return self._measured(found[0], self.curve.statistic) if self.single else found[0]
 
     @working("Solving")
     def solve(self, level: float, *, between: tuple[float, float] | None = None) -> Estimate:
@@ -155,9 +162,9 @@ class Sweep(Result, OutputRange):
         solution = Inversion.of(trace, level, found[0])
         nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
         own = concerning(located(trace.curve, nearest), self._subjects)
-        return solution.estimate.flagged(
-            sound([*own, *solution.diagnostics()], known=self.warnings)
-        )
+        warnings = sound([*own, *solution.diagnostics()], known=self.warnings)
+        measure = Measure(self.over, 1, self.glossary)
+        return replace(solution.estimate.flagged(warnings), measure=measure)
 
     @property
     def _subjects(self) -> list[str]:

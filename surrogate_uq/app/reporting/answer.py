@@ -61,10 +61,11 @@ class Answer:
         return replace(self, remarks=[*self.remarks, remark])
 
 
-def of_estimate(question: str, estimate: Estimate) -> Answer:
-    """A figure that the user read off a result, and named."""
-    figure = Figure("", "", estimate, "", probability=isinstance(estimate, ProbabilityEstimate))
-    return replace(Answer.of(figure, Glossary()), question=Cell(question))
+def of_estimate(question: str, estimate: Estimate, given: Glossary) -> Answer:
+    """A figure that the user read off a result, and named. Units that are `given` come first."""
+    figure = Figure("", "", estimate, "", 1, isinstance(estimate, ProbabilityEstimate))
+    unit = estimate.measure.unit(given) if estimate.measure else ""
+    return replace(Answer.of(figure, Glossary({"": unit})), question=Cell(question))
 
 
 def shown_scalars(result: Any) -> list[str]:

@@ -81,7 +81,7 @@ def report(
     sources = [Path(each).expanduser().resolve(strict=True) for each in paths]
     if Path(path).expanduser().resolve() in sources:
         raise ValueError(f"{path} is one of files=. Give the report another name.")
-    glossary = _glossary(parts, units, descriptions)
+    given = _stated(parts, units, descriptions)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -90,17 +90,17 @@ def report(
         lstrip_blocks=True,
     )
     with replacing(Path(path).expanduser()) as scratch:
-        own = [part.section(glossary) for part in progress(parts, "Reporting")]
+        own = [part.section(given) for part in progress(parts, "Reporting")]
         limits = {note for section in own for note in section.sentences if isinstance(note, Limits)}
         page = environment.get_template("page.html").render(
             title=title
             or (results[0][1].summary().title if len(results) == 1 else "Uncertainty study"),
-            **_opening(parts, own, figures, glossary),
+            **_opening(parts, own, figures, given),
             left_out=next(iter(limits), left_out()) if len(limits) <= 1 else _SEVERAL_LIMITS,
             sections=[
                 *own,
-                *_checks(parts, runs, glossary),
-                *_record(parts, own, sources, glossary),
+                *_checks(parts, runs, given),
+                *_record(parts, own, sources, _glossary(parts, given)),
             ],
             version=version("surrogate_uq"),
         )
@@ -123,8 +123,12 @@ class _Part:
     study: Findings | None = None
     answered: bool = False
 
-    def section(self, glossary: Glossary) -> ReportSection:
-        own = sections.section(self.result, glossary)
+    def glossary(self, given: Glossary) -> Glossary:
+        """Its own and its study's: another result may use the same name for something else."""
+        return _glossary(list(_parts(None, self.study)) if self.study else [self], given)
+
+    def section(self, given: Glossary) -> ReportSection:
+        own = sections.section(self.result, self.glossary(given))
         return replace(own, heading=self.heading or own.heading)
 
 
@@ -160,15 +164,19 @@ def _parts(heading: str | None, result: Result) -> Iterator[_Part]:
         yield _Part(name, further, Provenance.of(further), result, answered)
 
 
-def _glossary(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
+def _glossary(parts: list[_Part], given: Glossary) -> Glossary:
     holders = [
         *(model for part in parts for model in part.provenance.surrogates),
         *(inputs for part in reversed(parts) for inputs in reversed(part.provenance.inputs)),
     ]
+    return Glossary.of([given, *reversed(holders), *(part.result for part in parts)])
+
+
+def _stated(parts: list[_Part], units: Any, descriptions: Any) -> Glossary:
+    """What the call says, which holds for all results."""
     told = all(part.provenance.names for part in parts)
     names = dict.fromkeys(name for part in parts for name in part.provenance.names) if told else {}
-    given = Glossary(_checked("units", units, names), _checked("descriptions", descriptions, names))
-    return Glossary.of([given, *reversed(holders), *(part.result for part in parts)])
+    return Glossary(_checked("units", units, names), _checked("descriptions", descriptions, names))
 
 
 def _checked(key: str, texts: Any, names: Collection[str]) -> dict[str, str]:
@@ -185,7 +193,7 @@ def _checked(key: str, texts: Any, names: Collection[str]) -> dict[str, str]:
 
 
 def _opening(
-    parts: list[_Part], own: list[ReportSection], figures: dict[str, Estimate], glossary: Glossary
+    parts: list[_Part], own: list[ReportSection], figures: dict[str, Estimate], given: Glossary
 ) -> dict[str, Any]:
     """The answers by section, each with the numbers of the concerns that bear on it."""
     found: list[tuple[int, str, list[Answer]]] = []
@@ -195,11 +203,12 @@ def _opening(
         warnings += [*assumed, *(result.main if isinstance(result, Findings) else result).warnings]
         if not part.answered:
             lines = [
-                replace(a, warnings=[*assumed, *a.warnings]) for a in answers(result, glossary)
+                replace(a, warnings=[*assumed, *a.warnings])
+                for a in answers(result, part.glossary(given))
             ]
             found.append((place, section.heading, lines))
     if figures:
-        found.insert(0, (0, "", [of_estimate(*pair) for pair in figures.items()]))
+        found.insert(0, (0, "", [of_estimate(*pair, given) for pair in figures.items()]))
     concerns = merged([*warnings, *(w for *_, lines in found for a in lines for w in a.warnings)])
     numbers = {each.key: number for number, each in enumerate(concerns, 1)}
     groups = [
@@ -227,20 +236,21 @@ def _opening(
     }
 
 
-def _checks(parts: list[_Part], runs: Runs | None, glossary: Glossary) -> Iterator[ReportSection]:
+def _checks(parts: list[_Part], runs: Runs | None, given: Glossary) -> Iterator[ReportSection]:
     """Those of each surrogate once, however many results rest on it."""
     models = distinct(model for part in parts for model in part.provenance.surrogates)
     for k, model in enumerate(models, 1):
-        users = [part.provenance for part in parts if part.provenance.rests_on(model)]
+        own = [part for part in parts if part.provenance.rests_on(model)]
+        users = [part.provenance for part in own]
+        glossary = Glossary.of([given, model, *(part.glossary(given) for part in own)])
         known = next((user.runs for user in users if user.runs is not None), runs)
         found = [sections.validation(model, glossary)]
         found += _supports(users, glossary)
         found.append(sections.runs_to_check(model, known, glossary))
         which = f" of surrogate {k}" * (len(models) > 1)
         yield from (replace(each, heading=each.heading + which) for each in found)
-    yield from _supports(
-        [part.provenance for part in parts if not part.provenance.surrogates], glossary
-    )
+    exact = [part for part in parts if not part.provenance.surrogates]
+    yield from _supports([part.provenance for part in exact], _glossary(exact, given))
 
 
 def _supports(users: list[Provenance], glossary: Glossary) -> list[ReportSection]:
