@@ -277,10 +277,10 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         _FIX_FAILURES,
     ),
     # Moments from a few runs, or from several fidelities; tolerance bounds
-    "rule_strained": (TrustWarning, "Output {outputs} {subject}", "{advice}"),
+    "rule_strained": (TrustWarning, "For {outputs}, the response {subject}", "{advice}"),
     "negative_variance": (
         TrustWarning,
-        "Output {outputs} has a negative variance: the grid is too coarse.",
+        "The variance of {outputs} is negative: the grid is too coarse.",
         "Raise order=, or pass sparse=False.",
     ),
     "no_change": (

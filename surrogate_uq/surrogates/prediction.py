@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, Seed, count, generator
-from ..core.columns import column_labels, in_output_order
+from ..core.columns import check_row_order, column_labels, in_output_order
 from ..core.frames import as_pandas
 from ..core.glossary import Glossary
 from ..core.outputs.flatten import on_layout
@@ -94,6 +94,7 @@ class Predictor(RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, averaged over the outputs. Named outputs are matched by name."""
         check_is_fitted(self, "fitted_")
+        check_row_order(X, y)
         layout, names = self.validation_.layout, self.validation_.names
         if not layout.plain or isinstance(y, Mapping):
             Y = on_layout(y, layout, names)

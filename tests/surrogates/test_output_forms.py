@@ -206,6 +206,12 @@ def test_score_matches_a_frame_and_a_dict_by_name(fitted, scored):
         model.score(X, scored({"m": y["m"], "Z": y["z"]}))
 
 
+def test_score_refuses_rows_in_another_order():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="row labels in another order"):
+        line().fit(frame, frame["a"]).score(frame, frame["a"][::-1])
+
+
 def test_score_matches_the_points_of_a_curve_by_name():
     model = line().fit(X, mixed(X))
     flat = pd.DataFrame(model.predict_columns(NEW), columns=model.validation_.names)
