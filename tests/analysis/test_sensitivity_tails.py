@@ -89,8 +89,8 @@ def test_an_event_agrees_with_openturns():
 def test_an_event_through_a_surrogate():
     X = suq.design(TRIPLE, 60, widen=1.5, random_state=0)
     y = plane(X) + 0.3 * np.sin(plane(X))
-    model = suq.GaussianProcessSurrogate(TRIPLE, transforms=False, random_state=0).fit(X, y)
-    found = sobol(model, TRIPLE, above=3.1 + 0.3 * np.sin(3.1))
+    model = suq.GaussianProcessSurrogate(TRIPLE, kernel="cauchy", transforms=False, random_state=0)
+    found = sobol(model.fit(X, y), TRIPLE, above=3.1 + 0.3 * np.sin(3.1))
     assert holds(both(found), of_plane(3.1)) and found.total.surrogate_error.all()
     assert pickle.loads(pickle.dumps(found)).to_frame().equals(found.to_frame())
 

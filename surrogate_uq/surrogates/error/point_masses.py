@@ -76,7 +76,8 @@ class PointMasses:
             evidence = _held_out_evidence(runs, tied, value, rows, inward)
             found = (chance := expit(log_odds + evidence)) > LEAST_CHANCE
             columns, value, rows = tied[found], value[found], rows[:, found]
-            both = _bands(_distance(runs.predicted[:, columns], value, inward), rows)
+            distance = _distance(runs.predicted[:, columns], value, inward)
+            both = _bands(distance, runs.std[:, columns], rows)
             values[k, columns], chances[k, columns] = value, chance[found]
             bands[k, columns], widest[k, columns] = scattered * both + tolerance[columns]
             # Runs that agree in some input may tie because it alone matters: no sign of a bound.
@@ -224,13 +225,15 @@ def _distance(Y: Array, value: Array, inward: float) -> Array:
     return np.asarray(inward * (Y - value) if inward else abs(Y - value))
 
 
-def _bands(distance: Array, tied: Array) -> Array:
-    """Twice the k tied runs' RMS residual, but containing at most k held-out predictions.
+def _bands(distance: Array, std: Array, tied: Array) -> Array:
+    """Twice the k tied runs' RMS error, but containing at most k held-out predictions.
 
-    Then the widest band, which takes in the Poisson upper limit k + 2√k + 2 of them.
+    A draw may miss by more than the fit, so the error is at least what one `std` reaches inside.
+    Then the widest band, which takes in the Poisson upper limit k + 2√k + 2 of the predictions.
     """
+    errors = np.nan_to_num(np.maximum(distance, distance.clip(max=0) + std)).clip(0)
     distance, k = np.nan_to_num(distance).clip(0), tied.sum(0)
-    miss = np.sqrt((distance**2 * tied).sum(0) / np.maximum(k, 1))
+    miss = np.sqrt((errors**2 * tied).sum(0) / np.maximum(k, 1))
     ranks = np.array([k, k + 2 * np.sqrt(k) + 2], dtype=int).clip(max=len(distance) - 1)
     band, widest = np.take_along_axis(np.sort(distance, axis=0), ranks, axis=0)
     return np.array([np.minimum(2 * miss, band), widest])
