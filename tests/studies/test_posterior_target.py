@@ -28,7 +28,8 @@ def test_refine_reaches_the_posterior_of_the_simulator_itself():
     assert result.plot() is not None
     rows = suq.suggest(result.surrogate, PRIOR, 2, target=target, random_state=0)
     assert set(rows[:, 1]) <= set(LOADS) and len(rows) == 2
-    assert (abs(result.runs.X["a"] - 0.2) < 0.03).sum() >= 2
+    near = result.runs.X[abs(result.runs.X["a"] - 0.2) < 0.1]
+    assert set(LOADS) <= set(near["load"])  # a run near the posterior under each condition
 
 
 @pytest.mark.parametrize(
