@@ -49,7 +49,7 @@ def main(seeds=2):
         for seed in range(seeds):
             for name, model in designs(problem, seed):
                 response = Response(model, problem.inputs, np.random.default_rng(0))
-                ((support, X),) = response.supports(response.points(CHECKED_POINTS))
+                ((support, X),) = response.policy.supports(response.points(CHECKED_POINTS))
                 fired, warned = support.span is not None, check_support(response).faults
                 plain, shares = model.support_, np.full(len(X), 1 / len(X))
                 others = plain.faults(plain.settled(X), shares, plain.excess(X) > 0)

@@ -17,6 +17,7 @@ from ..engine.draws import Draws
 from ..engine.input_draws import left_out_error, tamed
 from ..engine.interval import Terms
 from ..engine.notes import shared_notes
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from ..engine.statistics import Statistic
 from ..engine.subsample import Subsample
@@ -96,7 +97,7 @@ def approximate_moments(
             "run; propagate allows for failures."
         )
     mean, variance = rule.mean(Y), rule.variance(Y)
-    response.require_repeatable("approximate_moments", runs=(rule.X, Y))
+    require_repeatable(response, "approximate_moments", runs=(rule.X, Y))
     negative = variance < -((1e3 * np.spacing(abs(Y).max(0))) ** 2)
     std = np.where(negative, np.nan, np.sqrt(abs(variance)))
     checked, names = check_support(response), response.names

@@ -13,6 +13,7 @@ from ...core.parallel import serial_blas
 from ...inputs.joint import as_inputs
 from ..engine.estimator import Estimator, checked_size
 from ..engine.outputs import selected
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from ..engine.statistics import Probability, as_statistic
 from ..engine.subsample import RARE
@@ -87,7 +88,7 @@ def difference(
         include_noise=include_noise,
         model_error=model_error,
     )
-    first.require_repeatable("difference", n_samples)
+    require_repeatable(first, "difference", n_samples)
     statistic, columns = selected(first.names, statistic, output)
     second = first.under(other)
     second.model, second.kept = first.model.for_inputs(other), {}

@@ -17,6 +17,7 @@ from ..engine.estimator import Estimator, checked_size
 from ..engine.monte_carlo import MonteCarlo
 from ..engine.notes import shared_notes
 from ..engine.outputs import one_figure
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from ..engine.statistics import Probability, Statistic, as_statistic
 from ..engine.subsample import RARE, Subsample
@@ -149,7 +150,7 @@ def parameter_effects(
     names = [name for name, each in marginals.items() if not each.discrete and each.std() > 0]
     if not names:
         raise ValueError("No input has a continuous distribution, so none has a spread to change.")
-    response.require_repeatable("parameter_effects", n_samples)
+    require_repeatable(response, "parameter_effects", n_samples)
     statistic, columns = one_figure(response.names, as_statistic(statistic), output)
     n = checked_size(statistic, n_samples, _SAMPLES, response)
     response = response.only(columns)
@@ -195,10 +196,10 @@ class _Moved(Response):
 
     move: tuple[int, float, float]
 
-    def _own(self, X: Array) -> Array:
+    def _taken(self, X: Array) -> Array:
         (column, factor, offset), X = self.move, X.copy()
         X[:, column] = factor * X[:, column] + offset
-        return super()._own(X)
+        return super()._taken(X)
 
 
 def _moved(found: MonteCarlo, column: int, factor: float, offset: float) -> MonteCarlo:

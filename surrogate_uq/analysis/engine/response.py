@@ -2,50 +2,33 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from ...core.arrays import Array, Seed, choice, count, generator
+from ...core.arrays import Array, Seed, choice, generator
 from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
 from ...core.outputs.layout import GriddedOutput, OutputLayout
 from ...core.outputs.numbered import fields_among
 from ...core.parallel import by_rows
-from ...core.warnings import OutsideSupportError
 from ...inputs.joint import Inputs, as_inputs
 from ...sampling.stream import Stream
 from ...sampling.tails import tail_index
 from ...sampling.weighted import Weighted
 from ...surrogates.base import Surrogate
 from ...surrogates.fields.decoder import Decoder
-from ...surrogates.support import FAR, PREDICTED_POINTS, Support
+from ...surrogates.support import Support
 from .models import as_model
 from .models.additions import Additions
 from .models.composite import Function
 from .models.fitted import OwnSurrogate
+from .support_policy import POLICIES, Coverage, SupportPolicy, state_support
 
-POLICIES = ("use", "clip", "redraw", "raise")
-_BEYOND_RUNS = 0.5  # standard deviations past every run's output, from which no run is near
-# A fitted chance of a crash is never quite 0, and its tail would swamp a rare event's probability.
-_LEAST_CRASH_CHANCE = 0.1
-_REPEATED_ROWS = 32, 2048  # the fewest and the most
+PROBE_ROWS = 32  # that show what a function gives, and what it calls
 _STD_DRAWS = 96
-_NEGLIGIBLE_NOISE = 1e-4  # of an output's variance
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """For each row: whether it lies `outside` the support or `far` outside, whether its prediction
-    is `unreached` by any run, and the chance that the simulator is `crashing` there."""
-
-    outside: Array
-    far: Array
-    unreached: Array
-    crashing: Array
 
 
 class Response:
@@ -95,66 +78,25 @@ class Response:
         self.kept: dict[Any, Any] = {}  # draws and streams, which its copies share
         self.stated: Support | None = None  # bounds on the inputs themselves
         self.crashes = True
-        if support is not None:
-            self._state_support(support)
+        if support is not None and self.names:  # the first call shows a function's surrogates
+            probe = self.points(PROBE_ROWS, len(self.inputs))
+            self.stated = state_support(self.model, support, probe)
         elif outside != "use" and not (self.names and self.fits):
             raise ValueError(
                 f'outside="{outside}" needs to know the support: give '
                 "support={name: (low, high)}, or runs= for a regressor."
             )
-        self.model.clipping = outside == "clip" and not self._overruled
+        self.model.clipping = outside == "clip" and not self.policy.overruled
         if include_noise and not self.model.error_known:
             raise ValueError("include_noise=True needs runs=, from which the noise is learned.")
         if include_noise and isinstance(self.model, Function):
-            self.model.include_noise(self.points(_REPEATED_ROWS[0], len(self.inputs)))
-
-    def _state_support(self, bounds: Any) -> None:
-        """Bounds replace a surrogate's own range for each input that it takes as it is.
-
-        The surrogates of a function keep the rest of their support. A pipeline's has none left.
-        """
-        if not isinstance(bounds, Mapping):
-            raise TypeError(f"support= must be {{name: (low, high)}}, got {bounds!r}.")
-        self.stated, taken = Support.stated(bounds, self.inputs.names, None), set[str]()
-        for k, columns in enumerate(self._passed_on()):
-            fit, own = self.fits[k], {j: bounds[n] for j, n in columns.items() if n in bounds}
-            if own or self.surrogate is not None:
-                named = {fit.support.names[j]: pair for j, pair in own.items()}
-                support = Support.stated(named, fit.support.names, fit.support)
-                self.fits[k] = replace(fit, support=support)
-            taken |= set(columns.values())
-        if rest := {name: pair for name, pair in bounds.items() if name not in taken}:
-            self.stated = Support.stated(rest, self.inputs.names, None)
-        elif taken:
-            self.stated = None
-
-    def _passed_on(self) -> list[dict[int, str]]:
-        """For each surrogate, its columns that are inputs as they stand, with the inputs' names."""
-        if isinstance(self.model, OwnSurrogate):
-            return [] if self.model.route.steps else [dict(enumerate(self.fits[0].support.names))]
-        if not (self.names and self.fits):
-            return []
-        X = self.points(_REPEATED_ROWS[0], len(self.inputs))
-        return [
-            {
-                j: name
-                for j, column in enumerate(rows.T)
-                for name, x in zip(self.inputs.names, X.T)
-                if len(column) and np.array_equal(column, np.resize(x, len(column)))
-            }
-            for rows in self.model.rows(X)
-        ]
-
-    @property
-    def _overruled(self) -> bool:
-        """Whether stated bounds stand in for all that was learned, as for a pipeline."""
-        return self.stated is not None and isinstance(self.model, OwnSurrogate)
+            self.model.include_noise(self.points(PROBE_ROWS, len(self.inputs)))
 
     def under(self, inputs: Inputs) -> "Response":
         """The same model and seed, for another distribution of the same inputs."""
         other = copy(self)
         other.inputs = inputs
-        for name in ("_supports", "_points", "unseen", "diagnostics"):
+        for name in ("policy", "_points", "unseen", "diagnostics"):
             vars(other).pop(name, None)
         return other
 
@@ -195,7 +137,7 @@ class Response:
             self.model.components(self.points(1, d))
             if self.model.layout.fields:  # one run cannot show what differs from run to run
                 self.model.names = []
-                self.model.components(self.points(_REPEATED_ROWS[0], d))
+                self.model.components(self.points(PROBE_ROWS, d))
         return self.model.names
 
     @property
@@ -288,12 +230,13 @@ class Response:
     def _points(self) -> Array:
         return self._own(self.points(2048))
 
+    def _taken(self, X: Array) -> Array:
+        """The columns that the model takes."""
+        return X[:, : len(self.inputs) + self.model.noise_columns]
+
     def _own(self, X: Array) -> Array:
-        """The rows that the model takes. Applies `outside="clip"` to stated bounds."""
-        X, d = X[:, : len(self.inputs) + self.model.noise_columns], len(self.inputs)
-        if self.outside != "clip" or self.stated is None:
-            return X
-        return np.hstack([self.stated.clip(X[:, :d]), X[:, d:]])
+        """The rows that the model gets."""
+        return self.policy.clipped(self._taken(X))
 
     def received(self, X: Array) -> Array:
         """The rows as its `surrogate` takes them."""
@@ -342,7 +285,7 @@ class Response:
         They give `(n, rows, components)`. If `extrapolating`, they spread outside the support.
         """
         grow = extrapolating and self.outside == "use"
-        left = tuple(self._support(k) if grow else None for k in range(len(self.fits)))
+        left = tuple(self.policy.learned(k) if grow else None for k in range(len(self.fits)))
         if (key := (n, self.model.only, left, crashes and self.crashes)) not in self.kept:
             self.kept[key] = self.model.draws(n, self.key, *key[2:])
         draws = self.kept[key]
@@ -366,73 +309,21 @@ class Response:
         return self.decoder.std(own, np.vstack([np.sqrt((each**2).mean(0)) for each in draws]))
 
     @cached_property
-    def _supports(self) -> list[Support]:
-        """Each surrogate's, with its outputs' range as a further limit if the inputs pass it."""
-        received = self.model.rows(self._points[:PREDICTED_POINTS])
-        return [
-            replace(fit.surrogate.support_under(fit.support.settled(rows)), names=fit.support.names)
-            if fit.support.cloud and not self._overruled
-            else fit.support
-            for fit, rows in zip(self.fits, received)
-        ]
-
-    def _support(self, k: int) -> Support:
-        return self._supports[k] if k < len(self._supports) else self.fits[k].support
-
-    def supports(self, X: Array) -> list[tuple[Support, Array]]:
-        """Each support that applies, with the rows that `X` gives in its coordinates."""
-        received = self.model.rows(self._own(X)) if self.fits and not self._overruled else []
-        found = [(self._support(k), rows) for k, rows in enumerate(received)]
-        return [*found, (self.stated, X[:, : len(self.inputs)])] if self.stated else found
+    def policy(self) -> SupportPolicy:
+        return SupportPolicy(self.model, self.outside, self.stated, self.points)
 
     def coverage(self, X: Array, *, tails: bool = True) -> Coverage:
-        """`far` and `unreached` cost further predictions, and are found only for `tails`."""
+        return self.policy.coverage(self._taken(X), self.model.only, tails=tails)
 
-        def test(k: int, rows: Array) -> Array:
-            fit, excess = self.fits[k], self._support(k).excess(rows)
-            chance = fit.crash_chance(fit.support.clip(rows) if self.model.clipping else rows)
-            unreached = (
-                fit.beyond_runs(rows, self.model.only) > _BEYOND_RUNS if tails else 0 * excess
-            )
-            return np.array([excess > 0, (excess > FAR) & tails, unreached, chance])
-
-        outside, far, unreached, chance = self.model.tested(self._own(X), test, 4)
-        if self.stated is not None:
-            excess = self.stated.excess(X[:, : len(self.inputs)])
-            learned = not self._overruled
-            outside, far = (excess > 0) + learned * outside, (excess > FAR) + learned * far
-        crashing = chance * (chance > _LEAST_CRASH_CHANCE)
-        return Coverage((outside > 0) | (chance > 0.5), far > 0, unreached > 0, crashing)
+    def admitted(self, X: Array) -> Array:
+        return self.policy.admitted(self._taken(X))
 
     @property
     def may_crash(self) -> bool:
-        return any(fit.surrogate.failures_ for fit in self.fits)
+        return self.policy.may_crash
 
     def crash_chance(self, X: Array) -> Array:
-        """The learned chance that the simulator fails at each row, where the inputs explain it."""
-        if not (self.may_crash and len(X)):  # a function need not take an empty table
-            return np.zeros(len(X))
-        found = self.model.tested(self._own(X), lambda k, x: self.fits[k].crash_chance(x)[None], 1)
-        return np.asarray(found[0])
-
-    def admitted(self, X: Array) -> Array:
-        """Which rows the policy keeps: all, but for "redraw". Raises for "raise"."""
-        if self.outside not in ("redraw", "raise"):
-            return np.ones(len(X), dtype=bool)
-        inside = ~self.coverage(X, tails=False).outside
-        if self.outside == "raise" and not inside.all():
-            names = [
-                support.names[j]
-                for support, rows in self.supports(X)
-                for j in np.flatnonzero(support.beyond(rows).any(0))
-            ]
-            where = "in combinations far from every successful run"
-            raise OutsideSupportError(
-                "Samples fall outside the support of the runs, "
-                f"{f'beyond the range of {names}' if names else where}. Add runs there "
-                '(design(..., widen=)), narrow the distributions, or use outside="use".'
-            )
-        return np.asarray(inside)
+        return self.policy.crash_chance(self._taken(X))
 
     @cached_property
     def unseen(self) -> Array:
@@ -461,27 +352,3 @@ class Response:
     def describe(self, columns: slice | Array = slice(None)) -> str:
         """A sentence or two on the model and its error."""
         return self.model.describe(lambda: self._points, columns)
-
-    def require_repeatable(
-        self, what: str, n: Any = None, runs: tuple[Array, Array] | None = None, least: Any = None
-    ) -> None:
-        """Refuse a random function, whose noise would pass for an effect of the inputs.
-
-        It is called twice on a 64th of the analysis's `n` rows, or once more on the last of the
-        `runs` that it has made. The order is reversed, since it may seed itself at each call.
-        `least` is the variance that matters, by default a small share of each output's own.
-        """
-        if self.surrogate is not None or not self.model.error_known:
-            return
-        rows = _REPEATED_ROWS[1] if n is None else count("n_samples", n) // 64
-        X = runs[0][-1:] if runs else self.points(int(np.clip(rows, *_REPEATED_ROWS)))
-        first, second = map(np.ma.masked_invalid, (runs[1] if runs else self(X), self(X[::-1])))
-        if least is None:
-            least = _NEGLIGIBLE_NOISE * first.var(0) + (1e-9 * abs(first).max(0)) ** 2
-        noise = ((first[::-1][: len(X)] - second) ** 2 / 2).mean(0)
-        for j in np.flatnonzero((noise > least).filled(False))[:1]:
-            raise ValueError(
-                f"The model gives a different {self.names[j]!r} at each call, with a standard "
-                f"deviation of {np.sqrt(noise[j]):.2g}, and {what} compares calls. Make its "
-                'randomness an input, or fit a surrogate to its runs with noise="random".'
-            )

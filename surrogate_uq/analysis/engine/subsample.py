@@ -15,8 +15,9 @@ from ...sampling.weighted import Weighted
 from ...surrogates.fields.decoder import Decoder
 from .draws import Draws
 from .limit_state import Margin
-from .response import Coverage, Response
+from .response import Response
 from .statistics import Probability, Statistic
+from .support_policy import Coverage
 
 CHUNK_VALUES = 2**21  # that are held at once
 DRAWN_VALUES = 2**23  # of the draws; with fewer cells at a time, a field is slow to decode

@@ -136,7 +136,7 @@ def check_support(
         X = response.points(CHECKED_POINTS)
     elif weights is not None:
         X = X[resample(weights, CHECKED_POINTS // 2)]
-    coverage, supports = response.coverage(X, tails=False), response.supports(X)
+    coverage, supports = response.coverage(X, tails=False), response.policy.supports(X)
     faults: dict[str, str] = {}
     tables, jointly, moved, inside = [], False, 0.0, 1.0
     for k, (support, rows) in enumerate(supports, 1):

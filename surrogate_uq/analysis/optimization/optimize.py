@@ -7,6 +7,7 @@ from ...core.arrays import Seed
 from ...core.diagnostics import sound
 from ...core.parallel import serial_blas
 from ...core.progress import working
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from .problem import Problem
 from .result import OptimalDesign
@@ -97,7 +98,7 @@ def optimize(
         model_error=model_error,
     )
     with serial_blas(), working("Optimising"):
-        response.require_repeatable("optimize", n_samples)
+        require_repeatable(response, "optimize", n_samples)
         search = Search(response, problem, n_samples)
         result = best_of(search, search.optima)
     sound(result.warnings)

@@ -15,6 +15,7 @@ from ...sampling.stream import REPLICATES, Stream
 from ...sampling.tails import tail_index
 from ...sampling.weighted import Weighted
 from ..engine.estimator import tail_diagnostics
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from ..engine.support_check import SupportCheck, check_support
 from ..engine.variables import intervals
@@ -87,7 +88,7 @@ def probability_box(
     response = Response(
         model, inputs, random_state, outside=outside, support=support, runs=runs, n_jobs=n_jobs
     )
-    response.require_repeatable("probability_box", inner and inner * (outer or 256))
+    require_repeatable(response, "probability_box", inner and inner * (outer or 256))
     unknowns, m, placing = intervals(response.inputs), len(response.names), response.rng(9)
     outer, inner = _sizes(response, outer, inner, epistemic_method)
     points, search = np.empty((1, 0)), bool(search and unknowns)

@@ -20,6 +20,7 @@ from ..engine.interval import Terms
 from ..engine.limit_state import LimitState
 from ..engine.monte_carlo import MonteCarlo
 from ..engine.outputs import selected
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from ..engine.statistics import Probability
 from .points import first_order, likeliest_points
@@ -140,7 +141,7 @@ def _by_method(
     if not source and (method == "importance" or not sampler.found.failures):
         return (found := estimator.importance(sampler, n)), found.terms(event, columns)
     if not source:
-        estimator.response.require_repeatable(f'method="{method}"', n)
+        require_repeatable(estimator.response, f'method="{method}"', n)
     found = estimator.importance(sampler, max(n // 8, 4096))
     own = check = found.terms(event, columns)
     if source:

@@ -10,6 +10,7 @@ from ...core.arrays import Array, Seed, choice
 from ...core.diagnostics import sound
 from ...core.estimate import Estimate
 from ...inputs.joint import Inputs
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from .decomposition import measure
 from .factors import Factors, Groups
@@ -99,7 +100,7 @@ def shapley_effects(
         n_jobs=n_jobs,
     )
     _require_conditionals(response.inputs, factors := Factors.of(response.inputs, groups))
-    response.require_repeatable("shapley_effects", n_samples)
+    require_repeatable(response, "shapley_effects", n_samples)
     event = event_of(response, above, below, where, output)
     shares = measure(response, Permutations(response.inputs, factors), n_samples, event)
     sound(shares.estimate[-1, 0].warnings)

@@ -12,6 +12,7 @@ from ...core.estimate import Estimate
 from ...core.result import draws_on_axes
 from ...inputs.joint import Inputs
 from ..engine.notes import shared_notes
+from ..engine.repeatability import require_repeatable
 from ..engine.response import Response
 from .decomposition import measure
 from .factors import Factors, Groups
@@ -174,7 +175,7 @@ def sobol_indices(
         n_jobs=n_jobs,
     )
     _require_independent(response.inputs, factors := Factors.of(response.inputs, groups))
-    response.require_repeatable("sobol_indices", n_samples)
+    require_repeatable(response, "sobol_indices", n_samples)
     event, divisible = event_of(response, above, below, where, output), not second_order
     if second_order is None:
         pairs = len(factors) * (len(factors) - 1) // 2

@@ -16,6 +16,7 @@ from ....core.names import with_named_keys
 from ....core.outputs.layout import Axis, GriddedOutput
 from ....inputs.joint import as_inputs
 from ....inputs.random_field import RandomField, added_scores
+from ...engine.repeatability import require_repeatable
 from ...engine.response import Response
 from ...engine.support_check import SupportCheck, check_support
 from .conditions import conditions_table, described, joined
@@ -133,7 +134,7 @@ class Experiment:
             least[own] = (
                 (1e-4 * scale) ** 2 if group.learned else _MATERIAL * variance[group.sites].min()
             )
-        response.require_repeatable(what, least=least)
+        require_repeatable(response, what, least=least)
         if response.fits:
             return
         X = self.rows(self.sample[:32])
