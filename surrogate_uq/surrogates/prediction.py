@@ -34,6 +34,9 @@ _EXTRAPOLATION = 0.3  # the error at a `Support.excess` of 1, in standard deviat
 # surrogate and the checked rows, so that the function can be run on each of the surrogate's draws.
 PREDICT_HANDLER: ContextVar[Callable[[Any, Array], Array] | None]
 PREDICT_HANDLER = ContextVar("PREDICT_HANDLER", default=None)
+# Other threads and processes have no handler. While a function runs, its analysis keeps a set here,
+# which gets each use that no handler saw: the surrogate's class, and a hash of the rows.
+UNHANDLED_USES: dict[int, set[tuple[str, int | None]]] = {}
 
 
 class Predictor(RegressorMixin, BaseEstimator):
@@ -50,6 +53,15 @@ class Predictor(RegressorMixin, BaseEstimator):
     def _rows(self, X: Any, *, strict: bool = True) -> Array:
         check_is_fitted(self, "fitted_")
         return self.schema_.array(X, type(self).__name__, strict=strict)
+
+    def _record_use(self, rows: Array | None) -> None:
+        if PREDICT_HANDLER.get() is None:
+            for uses in list(UNHANDLED_USES.values()):
+                uses.add((type(self).__name__, None if rows is None else hash(rows.tobytes())))
+
+    def __getstate__(self) -> Any:
+        self._record_use(None)  # it may be on its way to another process
+        return super().__getstate__()
 
     def _shaped(self, values: Array) -> Any:
         return values[..., 0][()] if self.validation_.single else values
@@ -81,6 +93,7 @@ class Predictor(RegressorMixin, BaseEstimator):
     def predict_columns(self, X: Any, return_std: bool = False) -> Any:
         """`predict` as arrays `(rows, m)`, with a column for each of `validation_.names`."""
         rows = self._rows(X, strict=(handler := PREDICT_HANDLER.get()) is None)
+        self._record_use(rows)
         fitted, decoder = self.fitted_, self.fitted_.decoder
         if decoder.masses and not decoder.masses.in_predict:
             decoder = replace(decoder, masses=None)

@@ -31,7 +31,7 @@ from ....surrogates.prediction import PREDICT_HANDLER
 from ....surrogates.support import Support
 from .additions import Additions
 from .base import Fit, Model, RowTest
-from .hidden import uncarried
+from .hidden import uncarried, unhandled_uses, used_elsewhere
 
 _DRAWN_VALUES = 2**23  # that are held at once
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
@@ -56,11 +56,25 @@ class PredictCall:
 Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
 
 
+def _agree(one: Surrogate, other: Surrogate, *attributes: str) -> bool:
+    pairs = ((of(one), of(other)) for of in map(attrgetter, attributes))
+    return all(
+        a is b or (np.shape(a) == np.shape(b) and np.array_equal(a, b, equal_nan=True))
+        for a, b in pairs
+    )
+
+
+def _same_runs(one: Surrogate, other: Surrogate) -> bool:
+    """Whether both are known to have the same outputs at the same inputs."""
+    known = bool(one.support_.cloud and other.support_.cloud)
+    return known and _agree(one, other, "validation_.actual", "support_.cloud.runs")
+
+
 def _same_fit(one: Surrogate, other: Surrogate) -> bool:
-    """The predictions of the runs do not show the inputs' units, so those are compared too."""
-    return one.validation_ is other.validation_ or all(
-        np.array_equal(of(one), of(other), equal_nan=True)
-        for of in map(attrgetter, ("validation_.predicted", "fitted_.centre", "fitted_.scale"))
+    """The predictions of the runs show neither the inputs' units, nor bounds, nor crashes."""
+    parts = "validation_.predicted", "fitted_.centre", "fitted_.scale", "fitted_.decoder.bounds"
+    return _agree(one, other, *parts) and (
+        one.failures_ is other.failures_ or str(one.failures_) == str(other.failures_)
     )
 
 
@@ -72,6 +86,7 @@ class Function(Model):
         self.error_known = error_known is not False
         self._additions: list[Additions] = []
         self._noisy = False
+        self._unhandled: set[str] = set()  # classes used with no handler while it ran, by anyone
 
     def include_noise(self, X: Array) -> None:
         """Make each call give runs, not their mean. The rows `X` show which calls there are."""
@@ -117,9 +132,12 @@ class Function(Model):
 
         token = PREDICT_HANDLER.set(predict if self.error_known else None)
         try:
-            return self._call(X[:, : len(self.inputs)])
+            with unhandled_uses() as uses:
+                Y = self._call(X[:, : len(self.inputs)])
         finally:
             PREDICT_HANDLER.reset(token)
+        self._unhandled.update(name for name, _ in uses.copy())
+        return Y
 
     def _received(self, call: PredictCall) -> Array:
         return self.fits[call.fit].support.clip(call.rows) if self.clipping else call.rows
@@ -160,6 +178,8 @@ class Function(Model):
     ) -> Callable[[Array], Array]:
         @cache
         def of_fit(k: int) -> Callable[[PredictCall], Array]:
+            if (best := self._best_of_runs(k)) != k:
+                return lambda call: of_fit(best)(replace(call, fit=best))
             fit, own = self.fits[k], left[k] if k < len(left) else None
             draws = fit.draws(
                 n, np.random.default_rng([seed, k]), own, crashes, fit.surrogate.n_jobs
@@ -179,6 +199,19 @@ class Function(Model):
             return np.array([self._run(X, self._replay(i, recorded, of_fit)) for i in range(n)])
 
         return drawn
+
+    def _best_of_runs(self, k: int) -> int:
+        """Fits of the same runs stand for one simulator, and all take the draws of the best.
+
+        With draws of their own, the mean of m of them would seem sqrt(m) times more accurate.
+        """
+        own, size = self.fits[k].surrogate, self._additions[k].size
+        q2 = {
+            j: np.min(fit.surrogate.validation_.q2)
+            for j, (fit, added) in enumerate(zip(self.fits, self._additions))
+            if j == k or (_same_runs(fit.surrogate, own) and added.size == size)
+        }
+        return max(q2, key=q2.__getitem__)
 
     def _replay(
         self, draw: int, recorded: dict[int, tuple[Array, Array, Array]], of_fit: Callable[..., Any]
@@ -275,8 +308,11 @@ class Function(Model):
                     found.append(each.about(outputs).at(*place * (len(self.fits) > 1)))
         if not self.error_known:
             return [Diagnostic("unknown_error")]
-        if names := uncarried(self.model, [fit.surrogate for fit in self.fits]):
-            found.append(Diagnostic("uncarried_error", subject=" and ".join(names)))
+        names = uncarried(self.model, intercepted=bool(self.fits))
+        if self._unhandled - names:
+            names |= used_elsewhere(self.components, points())
+        if names:
+            found.append(Diagnostic("uncarried_error", subject=" and ".join(sorted(names))))
         return found
 
     def unseen(self, points: Callable[[], Array]) -> Array:

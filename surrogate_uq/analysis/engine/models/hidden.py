@@ -1,48 +1,80 @@
-"""The regressors that a function predicts with, found from its code without running it."""
+"""The predictions within a function whose error its draws leave out.
 
-from collections.abc import Iterator, Mapping, Sequence
+Other libraries' regressors are found from the code. A trial call would miss a branch that it does
+not take, and a prediction on another thread; and it would cost runs of an exact simulator.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
+from ....core.arrays import Array
 from ....simulation.storage.references import code_of, is_own, members
-from ....surrogates.base import Surrogate
-from .route import is_ours, see_through
+from ....surrogates.prediction import UNHANDLED_USES
+from .route import is_ours
 
 _MOST_ITEMS, _MOST_VALUES = 100, 10_000  # of one container, and in all
-_CONCURRENT = {"Thread", "ThreadPool", "Pool", "Parallel", "delayed", "submit", "to_thread"}
-_CONCURRENT |= {"ThreadPoolExecutor", "ProcessPoolExecutor"}
+_PROBE_ROWS = 64
 
 
-def uncarried(function: Any, intercepted: Sequence[Surrogate]) -> list[str]:
-    """The class names of the regressors whose error a function's draws leave out.
+@contextmanager
+def unhandled_uses() -> Iterator[set[tuple[str, int | None]]]:
+    """Collects the uses of our surrogates that no handler sees, on any thread."""
+    uses = set[tuple[str, int | None]]()
+    UNHANDLED_USES[id(uses)] = uses
+    try:
+        yield uses
+    finally:
+        del UNHANDLED_USES[id(uses)]
 
-    Those are other libraries', and ours if it asks for their gradient. One of ours that was not
-    `intercepted` is taken to be unused, unless none was or the code names other threads.
+
+def used_elsewhere(function: Callable[[Array], Any], X: Array) -> set[str]:
+    """The class names of our surrogates that a function uses on other threads or processes.
+
+    Unrelated threads may predict meanwhile. So it is called on two parts of `X` in turn, twice, and
+    a prediction counts only if its rows come back with their part and never with the other.
+    """
+
+    def uses(part: int) -> set[tuple[str, int | None]]:
+        with unhandled_uses() as found:
+            function(X[part * _PROBE_ROWS :][:_PROBE_ROWS])
+        return found.copy()
+
+    first, second, third, fourth = map(uses, (0, 1, 0, 1))
+    even, odd = (first & third) - (second | fourth), (second & fourth) - (first | third)
+    pickled = {name for name, rows in first & second & third & fourth if rows is None}
+    return pickled | ({name for name, _ in even} & {name for name, _ in odd})
+
+
+def uncarried(function: Any, *, intercepted: bool) -> set[str]:
+    """The class names of the regressors that its code predicts with, whose error is not carried.
+
+    Those are other libraries'; and ours if it asks for a gradient, or no call was `intercepted`.
     """
     names, found = _referred_to(function)
     gradient = "predict_gradient" in names
     if not (gradient or names & {"predict", "predict_columns"}):
-        return []
-    elsewhere = not intercepted or bool(names & _CONCURRENT)
-
-    def missed(regressor: Any) -> bool:
-        own = getattr(see_through(regressor)[1], "validation_", None)
-        return elsewhere and all(own is not each.validation_ for each in intercepted)
-
-    lost = (each for each in found if gradient or not is_ours(each) or missed(each))
-    return sorted({type(each).__name__ for each in lost})
+        return set()
+    carried = intercepted and not gradient
+    return {type(each).__name__ for each in found if not (carried and is_ours(each))}
 
 
 def _referred_to(function: Any) -> tuple[set[str], list[Any]]:
     """The names in the user's code that a call may run, and the regressors that it can reach."""
     names, seen, found = {"", "__call__"}, dict[int, Any](), []
     waiting = [("", function)]
-    while len(seen) < _MOST_VALUES and (ready := [x for name, x in waiting if name in names]):
-        waiting = [pair for pair in waiting if pair[0] not in names]
+
+    def named(name: str) -> bool:
+        return name in names or "getattr" in names
+
+    while len(seen) < _MOST_VALUES and (ready := [x for name, x in waiting if named(name)]):
+        waiting = [pair for pair in waiting if not named(pair[0])]
         for value in (x for x in ready if id(x) not in seen):
             seen[id(value)] = value
             if isinstance(value, MethodType):
@@ -61,6 +93,8 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping | list | tuple):
         items = value.values() if isinstance(value, Mapping) else value
         yield from (("", item) for item in islice(items, _MOST_ITEMS))
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        yield from (("", item) for item in value.flat[:_MOST_ITEMS])
     elif isinstance(value, FunctionType | MethodType | partial | property):
         yield from (("", member) for _, member in members(value))
     elif not isinstance(value, ModuleType) and (

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
@@ -18,8 +19,12 @@ from ....surrogates.base import Surrogate
 def is_ours(regressor: Any) -> bool:
     """Whether it is our surrogate, perhaps within wrappers that add no error of their own."""
     last = see_through(regressor)[1]
-    if isinstance(last, TransformedTargetRegressor | MultiOutputRegressor):
-        last = see_through(getattr(last, "regressor", getattr(last, "estimator", None)))[1]
+    if isinstance(last, TransformedTargetRegressor):
+        return is_ours(getattr(last, "regressor_", last.regressor))
+    if isinstance(last, MultiOutputRegressor):
+        return all(map(is_ours, getattr(last, "estimators_", [last.estimator])))
+    if isinstance(last, VotingRegressor):  # members share a draw only if they get the same columns
+        return all(isinstance(each, Surrogate) for each in getattr(last, "estimators_", [None]))
     return isinstance(last, Surrogate)
 
 
