@@ -1,6 +1,7 @@
 """Functions of surrogates keep their error, and one question has one answer by every route."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -142,6 +143,31 @@ def test_support_crashes_and_warnings_are_those_of_what_is_used():
     partial.fit(X[~crashed], X[~crashed, 1], failed=X[crashed])
     found = suq.propagate(lambda X: 2 * partial.predict(X), INPUTS, **FEW).probability(above=0)
     assert width(found) > 0.1 and "crash_region" in [w.kind for w in found.warnings]
+
+
+def test_a_difference_of_two_calls_keeps_the_faults_of_both():
+    def step(model):
+        return suq.propagate(lambda X: model.predict(X + 0.01) - model.predict(X), INPUTS, **FEW)
+
+    poor = step(fitted(lambda X: np.sin(9 * X[:, 0]) * X[:, 1]))
+    assert "poor_fit" in [w.kind for w in poor.std().warnings]
+    X = suq.design(INPUTS, 40, random_state=0)
+    crashed = X[:, 0] > 1
+    partial = suq.GaussianProcessSurrogate(INPUTS, random_state=0)
+    partial.fit(X[~crashed], wavy(X[~crashed]), failed=X[crashed])
+    direct = suq.propagate(partial, INPUTS, **FEW).failed_fraction
+    assert step(partial).failed_fraction == pytest.approx(direct, abs=0.02) and direct > 0.1
+
+
+def test_a_function_is_described_by_the_outputs_that_it_uses():
+    X, noise = suq.design(INPUTS, 30, random_state=0), np.random.default_rng(0).normal(size=30)
+    y = pd.DataFrame({"good": X.sum(1), "poor": noise})
+    both = suq.PolynomialChaosSurrogate(INPUTS, noise={"good": 0, "poor": 0.5}).fit(X, y)
+    direct = suq.propagate(both, INPUTS, **FEW)
+    swapped = suq.propagate(lambda X: both.predict(X)[:, ::-1], INPUTS, **FEW)
+    for own, wrapped in zip(direct, [swapped[1], swapped[0]]):
+        assert re.search("Q² on.*", str(own))[0] in str(wrapped)
+    assert "Noise" in str(swapped[0]) and "Noise" not in str(swapped[1])
 
 
 def test_stated_bounds_replace_only_the_range_of_the_inputs_that_they_name(model):

@@ -190,3 +190,13 @@ def test_an_average_of_fits_of_the_same_runs_is_no_more_certain_than_the_best():
     least = min(mean_of(each).surrogate_error for each in vote.estimators_)
     for found in map(mean_of, (vote, lambda rows: vote.predict(rows))):
         assert found.trusted and found.surrogate_error > 0.9 * least
+
+
+def test_fits_of_one_grid_with_swapped_columns_keep_their_own_draws():
+    grid = np.array([[a, b] for a in np.linspace(0, 1, 5) for b in np.linspace(0, 1, 5)])
+    y = np.sin(2 * grid[:, 0])
+    one, other = (
+        suq.GaussianProcessSurrogate(random_state=0).fit(x, y) for x in (grid, grid[:, ::-1])
+    )
+    mean = mean_of(lambda rows: (one.predict(rows) - other.predict(rows[:, ::-1])) ** 2)
+    assert mean.high < 1e-3

@@ -13,6 +13,7 @@ from ...core.arrays import Array
 from ...core.names import whole_name
 from ...surrogates.base import Surrogate
 from ...surrogates.fields.decoder import Decoder
+from .interval import Terms
 from .read_off import ReadOff
 from .response import Response
 from .statistics import Probability
@@ -57,10 +58,14 @@ class SignCheck:
 
     def undetermined(self, event: Probability, columns: slice) -> Array:
         """`(2, 1)`: how far down and up the probability's 95% interval reaches without the sign."""
-        signed, free = (event.value(each.read(event, columns)) for each in (self.rows, self.free))
-        drawn = np.asarray(self.free.deviations(event, columns))
-        low, high = free - signed + np.quantile(drawn, [0.025, 0.975], axis=0)
-        return np.maximum([-low, high], 0)
+        (signed,) = self.rows.read(event, columns).values
+        drawn, weights = self.free.marks(event, columns, False)[1], self.rows.weights
+        # The draws share the rows, and so the sampling error of their mean change of the marks.
+        changes = np.nan_to_num(drawn - event.holds(signed)).mean(0)
+        error = np.linalg.norm(weights * (changes - weights @ changes))
+        before, after = (event.value(each.read(event, columns)) for each in (self.rows, self.free))
+        found = Terms(after - before, error, self.free.deviations(event, columns)).estimate()
+        return np.maximum([-found.low, found.high], 0)
 
 
 def _without_inferred_signs(response: Response) -> Response | None:

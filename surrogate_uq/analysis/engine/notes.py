@@ -49,11 +49,9 @@ def outside_note(check: SupportCheck, rows: str) -> str:
 
 def _noise_note(response: Response, columns: slice | Array) -> str:
     """Whether the figures include the noise; empty where there is none to speak of."""
-    columns = columns if response.surrogate else slice(None)
+    pairs = list(zip(response.fits, response.read_by(columns)))
     known, scatter, spread = (
-        np.concatenate(
-            [[0.0], *(np.atleast_1d(of(fit.surrogate))[columns] for fit in response.fits)]
-        )
+        np.concatenate([[0.0], *(np.atleast_1d(of(fit.surrogate))[read] for fit, read in pairs)])
         for of in (
             lambda model: model.noise_std_,
             lambda model: model.scatter_std_,

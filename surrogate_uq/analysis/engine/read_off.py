@@ -81,6 +81,9 @@ class ReadOff(Response):
     def nominal(self) -> Array:
         return np.ravel(self.function(self.parent.nominal[None, self.columns]))
 
+    def read_by(self, columns: slice | Array) -> list[Array]:
+        return self.parent.read_by(self.columns)
+
     def describe(self, columns: slice | Array = slice(None)) -> str:
         return self.parent.describe(self.columns)
 

@@ -349,6 +349,10 @@ class Response:
             *(self.additions.diagnostics(names) if self._added else ()),
         ]
 
+    def read_by(self, columns: slice | Array) -> list[Array]:
+        """For each surrogate, its outputs that these depend on."""
+        return self.model.read_by(lambda: self._points, columns)
+
     def describe(self, columns: slice | Array = slice(None)) -> str:
         """A sentence or two on the model and its error."""
         return self.model.describe(lambda: self._points, columns)

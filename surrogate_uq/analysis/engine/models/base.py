@@ -120,6 +120,8 @@ class Fit:
         coarser = sum(getattr(model, "levels_", {}).values()) - runs
         text = f"{name or type(model).__name__} on {runs} runs"
         text += f" and {coarser} coarser ones" * (coarser > 0)
+        if not shown:
+            return f"{text}, which these figures were not seen to use."
         text += f"; Q² on unseen runs {'at least ' * (len(q2) > 1)}{q2_text(q2.min())}."
         if (unseen := self.unseen[columns]).any():
             text += (
@@ -215,6 +217,10 @@ class Model(ABC):
     @abstractmethod
     def unseen(self, points: Callable[[], Array]) -> Array:
         """`Fit.unseen` for each of its own outputs."""
+
+    @abstractmethod
+    def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
+        """For each surrogate, its outputs that these depend on."""
 
     @abstractmethod
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:

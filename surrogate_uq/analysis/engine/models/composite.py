@@ -8,7 +8,7 @@ In a chain, the rows of a later call differ from draw to draw. The prediction is
 the draw's error is taken from the recorded row, which differs from its own at second order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -26,7 +26,6 @@ from ....sampling.distances import squared_distances
 from ....surrogates.base import Surrogate
 from ....surrogates.error.draws import Draws
 from ....surrogates.fields.decoder import Decoder
-from ....surrogates.fields.grouping import SEPARATE_OUTPUTS
 from ....surrogates.prediction import PREDICT_HANDLER
 from ....surrogates.support import Support
 from .additions import Additions
@@ -35,7 +34,7 @@ from .hidden import uncarried, unhandled_uses, used_elsewhere
 
 _DRAWN_VALUES = 2**23  # that are held at once
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
-_PERTURBATION = 3.0  # standard deviations of an output, to see what depends on it
+_PERTURBATION = 2.0, 4.0  # standard deviations of an output, to see what depends on it
 _registering = Lock()
 
 
@@ -47,6 +46,9 @@ class PredictCall:
     rows: Array
     scores: Array
 
+    def matches(self, other: "PredictCall") -> bool:
+        return self.fit == other.fit and np.array_equal(self.rows, other.rows)
+
     @staticmethod
     def joined(calls: Sequence["PredictCall"]) -> "PredictCall":
         rows, scores = (np.vstack(each) for each in zip(*((c.rows, c.scores) for c in calls)))
@@ -54,6 +56,7 @@ class PredictCall:
 
 
 Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
+Recording: TypeAlias = tuple[Array, list[tuple[PredictCall, Array]]]  # outputs; calls and answers
 
 
 def _agree(one: Surrogate, other: Surrogate, *attributes: str) -> bool:
@@ -64,18 +67,26 @@ def _agree(one: Surrogate, other: Surrogate, *attributes: str) -> bool:
     )
 
 
-def _same_runs(one: Surrogate, other: Surrogate) -> bool:
-    """Whether both are known to have the same outputs at the same inputs."""
-    known = bool(one.support_.cloud and other.support_.cloud)
-    return known and _agree(one, other, "validation_.actual", "support_.cloud.runs")
+def _same_table(one: Surrogate, other: Surrogate) -> bool:
+    """The same outputs, from inputs of the same means and standard deviations."""
+    return _agree(one, other, "validation_.actual", "fitted_.centre", "fitted_.scale")
 
 
 def _same_fit(one: Surrogate, other: Surrogate) -> bool:
-    """The predictions of the runs show neither the inputs' units, nor bounds, nor crashes."""
-    parts = "validation_.predicted", "fitted_.centre", "fitted_.scale", "fitted_.decoder.bounds"
-    return _agree(one, other, *parts) and (
-        one.failures_ is other.failures_ or str(one.failures_) == str(other.failures_)
+    return (
+        _same_table(one, other)
+        and _agree(one, other, "validation_.predicted", "fitted_.decoder.bounds")
+        and (one.failures_ is other.failures_ or str(one.failures_) == str(other.failures_))
     )
+
+
+def _same_simulator(one: Surrogate, other: Surrogate) -> bool:
+    """Tables with swapped columns may look alike, so the fits must also agree at the runs."""
+    if not (_same_table(one, other) and (cloud := one.support_.cloud)):
+        return False
+    first, second = (m.fitted_.decoder(m.fitted_.components(cloud.runs)) for m in (one, other))
+    allowed = np.linalg.norm(one.validation_.rmse + other.validation_.rmse) * np.sqrt(len(first))
+    return bool(np.linalg.norm(first - second) <= 2 * allowed)
 
 
 class Function(Model):
@@ -86,6 +97,7 @@ class Function(Model):
         self.error_known = error_known is not False
         self._additions: list[Additions] = []
         self._noisy = False
+        self._read: dict[int, Array] = {}  # the `_dependence` on each surrogate
         self._unhandled: set[str] = set()  # classes used with no handler while it ran, by anyone
 
     def include_noise(self, X: Array) -> None:
@@ -154,8 +166,7 @@ class Function(Model):
         blocks = np.array_split(X, len(X) * widest // _DRAWN_VALUES + 1)
         return np.vstack([self._run(block, self._predicted) for block in blocks])
 
-    def _recorded(self, X: Array) -> tuple[Array, list[tuple[PredictCall, Array]]]:
-        """The outputs, and each call with its answer."""
+    def _recorded(self, X: Array) -> Recording:
         calls = []
 
         def answer(call: PredictCall) -> Array:
@@ -209,7 +220,7 @@ class Function(Model):
         q2 = {
             j: np.min(fit.surrogate.validation_.q2)
             for j, (fit, added) in enumerate(zip(self.fits, self._additions))
-            if j == k or (_same_runs(fit.surrogate, own) and added.size == size)
+            if j == k or (_same_simulator(fit.surrogate, own) and added.size == size)
         }
         return max(q2, key=q2.__getitem__)
 
@@ -245,13 +256,22 @@ class Function(Model):
 
         return answer
 
-    def _changed(self, X: Array, own: Array, where: Callable[[int, PredictCall], Array]) -> Array:
-        """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`."""
+    def _changed(
+        self, X: Array, recording: Recording, where: Callable[[int, PredictCall], Array]
+    ) -> Array:
+        """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`.
 
-        def answer(sign: int, calls: Any, call: PredictCall) -> Array:
+        The sizes are random, since equal ones would cancel in a difference.
+        """
+        own, calls = recording
+
+        def answer(sign: int, counter: Any, call: PredictCall) -> Array:
+            j = next(counter)
+            same = j < len(calls) and calls[j][0].matches(call)
+            Y = calls[j][1] if same else self._predicted(call)
             spread = np.nanstd(self.fits[call.fit].surrogate.validation_.actual, 0)
-            size = sign * _PERTURBATION * np.where(spread > 0, spread, 1.0)
-            return np.asarray(self._predicted(call) + size * where(next(calls), call))
+            size = np.random.default_rng(j).uniform(*_PERTURBATION, Y.shape)
+            return np.asarray(Y + sign * size * np.where(spread > 0, spread, 1.0) * where(j, call))
 
         with np.errstate(all="ignore"):
             both = np.array([self._run(X, partial(answer, sign, count())) for sign in (-1, 1)])
@@ -277,28 +297,48 @@ class Function(Model):
             return np.zeros((len(call.rows), 1))
 
         for t in np.flatnonzero(np.hstack([found[:, :0], *marks]).any(1)).tolist():
-            found[t] = self._changed(X, own, partial(marked, t)).any(1)
+            found[t] = self._changed(X, (own, calls), partial(marked, t)).any(1)
+        return found
+
+    def _dependence(self, X: Array, k: int, among: Collection[str]) -> Array:
+        """`(its outputs, m)`: which outputs depend on each of the k-th surrogate's `among` these.
+
+        The points of a curve or a map are perturbed together.
+        """
+        validation, recording = self.fits[k].surrogate.validation_, self._recorded(X)
+        groups = np.arange(len(validation.names))
+        for field in validation.fields.values():
+            groups[field.start : field.columns.stop] = field.start
+        groups[~np.isin(validation.names, [*among])] = -1
+        found = np.zeros((len(groups), len(self.names)), dtype=bool)
+
+        def within(group: Array, j: int, call: PredictCall) -> Array:
+            return group if call.fit == k else np.zeros(1)
+
+        for group in groups == np.unique(groups[groups >= 0])[:, None]:
+            found[group] = self._changed(X, recording, partial(within, group)).any(0)
         return found
 
     def _resting_on(
         self, X: Array, k: int, figures: dict[str, float], worst: Any
     ) -> dict[str, float]:
         """The outputs that depend on some of a surrogate's, each with the worst figure."""
-        names, own = self.fits[k].surrogate.validation_.names, self.components(X)
-        groups = [[name] for name in figures] if len(figures) <= SEPARATE_OUTPUTS else [[*figures]]
-        found: dict[str, list[float]] = {}
+        names = self.fits[k].surrogate.validation_.names
+        return {
+            name: worst(figures[names[j]] for j in np.flatnonzero(read))
+            for name, read in zip(self.names, self._dependence(X, k, figures).T)
+            if read.any()
+        }
 
-        def among(group: list[str], j: int, call: PredictCall) -> Array:
-            return np.isin(names, group) if call.fit == k else np.zeros(1)
-
-        for group in groups:
-            changed = self._changed(X, own, partial(among, group))
-            for j in np.flatnonzero(changed.any(0)):
-                found.setdefault(self.names[j], []).extend(figures[name] for name in group)
-        return {name: worst(each) for name, each in found.items()}
+    def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
+        for k, fit in enumerate(self.fits):
+            if k not in self._read:
+                self._read[k] = self._dependence(points(), k, fit.surrogate.validation_.names)
+        return [np.flatnonzero(self._read[k][:, columns].any(1)) for k in range(len(self.fits))]
 
     def diagnostics(self, points: Callable[[], Array]) -> list[Diagnostic]:
         found, rows = [], cache(lambda: self.rows(points()))
+        self.read_by(points, slice(None))  # now, since the function may change before a summary
         for k, fit in enumerate(self.fits):
             own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
             for each in own:
@@ -327,9 +367,11 @@ class Function(Model):
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         if not self.error_known:
             return "Model: a regressor without runs=, so its error and the intervals are unknown."
-        if len(self.fits) > 1:
-            each = (f" Surrogate {k}: {fit.describe()}" for k, fit in enumerate(self.fits, 1))
-            return f"Model: a function of {len(self.fits)} surrogates.{''.join(each)}"
-        if self.fits:
-            return f"Model: a function of a surrogate, {self.fits[0].describe()}"
+        pairs = zip(self.fits, self.read_by(points, columns))
+        texts = [fit.describe(columns=read) for fit, read in pairs]
+        if len(texts) > 1:
+            each = (f" Surrogate {k}: {text}" for k, text in enumerate(texts, 1))
+            return f"Model: a function of {len(texts)} surrogates.{''.join(each)}"
+        if texts:
+            return f"Model: a function of a surrogate, {texts[0]}"
         return "Model: taken as exact."

@@ -78,6 +78,9 @@ class OwnSurrogate(Model):
     def unseen(self, points: Callable[[], Array]) -> Array:
         return self.fits[0].unseen
 
+    def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
+        return [np.arange(len(self.names))[columns]]
+
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         name = type(see_through(self.model)[1]).__name__
         return f"Surrogate: {self.fits[0].describe(name, columns, self.q2(points))}"
