@@ -192,8 +192,8 @@ def test_an_average_of_fits_of_the_same_runs_is_no_more_certain_than_the_best():
         assert found.trusted and found.surrogate_error > 0.9 * least
 
 
-def test_fits_of_one_grid_with_swapped_columns_keep_their_own_draws():
-    grid = np.array([[a, b] for a in np.linspace(0, 1, 5) for b in np.linspace(0, 1, 5)])
+def test_fits_of_one_design_with_swapped_columns_keep_their_own_draws():
+    grid = np.c_[np.arange(17), 5 * np.arange(17) % 17] / 16  # both columns have the same values
     y = np.sin(2 * grid[:, 0])
     one, other = (
         suq.GaussianProcessSurrogate(random_state=0).fit(x, y) for x in (grid, grid[:, ::-1])

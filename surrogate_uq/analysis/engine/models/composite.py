@@ -33,6 +33,7 @@ from .base import Fit, Model, RowTest
 from .hidden import uncarried, unhandled_uses, used_elsewhere
 
 _DRAWN_VALUES = 2**23  # that are held at once
+_ALIKE = 0.3  # of the outputs' standard deviation: fits that differ more are poor, or unrelated
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
 _PERTURBATION = 2.0, 4.0  # standard deviations of an output, to see what depends on it
 _registering = Lock()
@@ -85,8 +86,9 @@ def _same_simulator(one: Surrogate, other: Surrogate) -> bool:
     if not (_same_table(one, other) and (cloud := one.support_.cloud)):
         return False
     first, second = (m.fitted_.decoder(m.fitted_.components(cloud.runs)) for m in (one, other))
-    allowed = np.linalg.norm(one.validation_.rmse + other.validation_.rmse) * np.sqrt(len(first))
-    return bool(np.linalg.norm(first - second) <= 2 * allowed)
+    error = np.linalg.norm(one.validation_.rmse + other.validation_.rmse)
+    allowed = min(error, _ALIKE * np.linalg.norm(first.std(0)))
+    return bool(np.linalg.norm(first - second) <= allowed * np.sqrt(len(first)))
 
 
 class Function(Model):
