@@ -32,7 +32,8 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         TrustWarning,
         "The function predicts with a {subject}, whose error is not in the interval.",
         "Only `predict` of this package's surrogates carries its error, and only on the thread "
-        "that runs the function. Use one of those, or pass the regressor itself with runs=(X, y).",
+        "that runs the function, with no cache. Use one of those, or pass the regressor itself "
+        "with runs=(X, y).",
     ),
     "aliasing": (
         TrustWarning,

@@ -9,6 +9,9 @@ import pytest
 from scipy import stats
 from scipy.special import expit, ndtr
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import surrogate_uq as suq
 
@@ -179,6 +182,60 @@ def test_stated_bounds_replace_only_the_range_of_the_inputs_that_they_name(model
 
     assert faults(c=(-9, 9)) == {"a", "b"} and faults(a=(-12, 12)) == {"b"}
     assert faults(a=(-12, 12), b=(0, 10)) == set() and faults(a=(-12, 12), c=(0, 1)) == {"b", "c"}
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_stated_bounds_pass_through_a_change_of_units(wrapped):
+    X = suq.design(INPUTS, 20, random_state=0)
+    wide = suq.Inputs({"a": stats.uniform(-12, 24), "b": stats.norm(5)})
+
+    def faults(step, **bounds):
+        pipeline = make_pipeline(step, suq.PolynomialChaosSurrogate(degree=1)).fit(X, X.sum(1))
+        model = pipeline.predict if wrapped else pipeline
+        return len(suq.propagate(model, wide, support=bounds, **FEW).support.faults)
+
+    assert faults(StandardScaler(), a=(-12, 12)) == 1
+    assert faults(StandardScaler(), a=(-12, 12), b=(0, 10)) == 0
+    assert faults(PCA(), a=(-12, 12)) > 0
+    assert wrapped or faults(PCA(), a=(-12, 12), b=(0, 10)) == 0
+
+
+def test_a_fault_of_a_whole_surrogate_marks_only_the_outputs_that_use_it(model):
+    few = fitted(n=4)
+    result = suq.propagate(lambda X: np.c_[model.predict(X), few.predict(X)], INPUTS, **FEW)
+    kinds = [{w.kind for w in each.std().warnings} for each in result]
+    assert "few_runs" in kinds[1] - kinds[0]
+
+
+def test_a_large_offset_hides_no_poor_fit():
+    poor = fitted(lambda X: np.sin(9 * X[:, 0]) * X[:, 1])
+    found = suq.propagate(lambda X: 1e11 + poor.predict(X), INPUTS, **FEW).std()
+    assert "poor_fit" in [w.kind for w in found.warnings]
+
+
+def test_given_refuses_a_function_whose_surrogate_was_fitted_anew():
+    own = fitted()
+    result = suq.propagate(lambda X: own.predict(X), INPUTS, **FEW)
+    own.fit(ROWS[:12], wavy(ROWS[:12]) + 5)
+    with pytest.raises(ValueError, match="propagate again"):
+        result.given(above=2)
+
+
+def test_the_foot_of_a_wrapped_peak_has_no_heavy_tail():
+    t = np.linspace(0, 1, 40)
+    peak = fitted(lambda X: np.exp(-(((t - 0.5 - 0.08 * X[:, :1]) / 0.1) ** 2)), 30, widen=1.8)
+    direct, wrapped = (suq.propagate(m, INPUTS, **FEW)[2].mean() for m in (peak, peak.predict))
+    assert direct.trusted and wrapped.trusted
+    np.testing.assert_allclose(ends(wrapped), ends(direct), rtol=0.05)
+
+
+def test_a_wrapped_count_rules_out_the_same_inputs():
+    counts = fitted(lambda X: np.round(wavy(X)), 40)
+    direct, wrapped = (
+        suq.history_match(m, INPUTS, observations=[2], noise=0.05, random_state=0).fraction.value
+        for m in (counts, counts.predict)
+    )
+    assert wrapped == pytest.approx(direct, abs=0.01)
 
 
 def test_each_call_is_one_run_of_a_random_simulator():

@@ -93,7 +93,7 @@ def test_an_event_out_of_reach_is_refused():
     with pytest.raises(ValueError, match="No inputs were found for which y > 2"):
         suq.propagate(lambda X: X[:, 0], unit, random_state=0).given(above=2)
     few = suq.propagate(linear, INPUTS, n_samples=512, random_state=0)
-    with pytest.raises(ValueError, match=r"of 512 samples have y > 2.*n_samples="):
+    with pytest.raises(ValueError, match=r"512 samples give only \d+ .* y > 2.*n_samples="):
         few.given(above=2)
     assert holds(few.given(above=2, n_samples=8192).mean(), stats.truncnorm(2, np.inf).mean())
 

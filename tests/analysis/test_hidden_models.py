@@ -57,6 +57,12 @@ def one_sent_away(here, there, rows):
     return here.predict(rows)
 
 
+def remembered(model, cache, rows):
+    if (key := rows.tobytes()) not in cache:
+        cache[key] = model.predict(rows)
+    return cache[key]
+
+
 def beside_a_thread(model, rows):
     with ThreadPoolExecutor(1) as pool:
         return model.predict(rows) + pool.submit(np.sum, rows, 1).result()
@@ -103,6 +109,7 @@ def mean_of(function):
         lambda ours: lambda rows, held=SimpleNamespace(r=RIDGE): held.r.predict(rows),  # noqa: B008
         lambda ours: Study(ours).rivalled,
         lambda ours: Study(ours).by_name,
+        lambda ours: partial(remembered, ours, {}),
         lambda ours: lambda rows, held=np.array([Ridge().fit(X, Y)]): held[0].predict(rows),  # noqa: B008
         lambda ours: partial(one_on_a_thread, ours, ours),
         lambda ours: partial(one_by_any_executor, ours, ours, ThreadPoolExecutor(1)),

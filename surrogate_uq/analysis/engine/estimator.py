@@ -199,15 +199,28 @@ class Estimator:
         """The least plain sample that a statistic is read from."""
         return self.plain(self._first_size(statistic, columns))
 
+    def _again(self) -> tuple[Array, Array]:
+        """The components of a few rows of a sample: as they were, and from a new call."""
+        rows = next(iter(self._samples.values()))[:16]
+        with np.errstate(all="ignore"):
+            return rows.components, self.response.components(rows.X)
+
     @property
     def repeatable(self) -> bool:
         """Whether the model still gives what it gave. A function may be random, or have changed."""
-        if self.response.model.fixed or not self._samples:
-            return True
-        rows = next(iter(self._samples.values()))[:16]
-        with np.errstate(all="ignore"):
-            again = self.response.components(rows.X)
-        return bool(np.allclose(again, rows.components, rtol=1e-6, atol=0, equal_nan=True))
+        return self.response.model.fixed or not self._samples or _close(*self._again())
+
+    def require_unchanged(self) -> None:
+        """Refuse new samples of a function of surrogates that now gives other, steady values."""
+        if (
+            self.response.fits
+            and not self.repeatable
+            and _close(self._again()[1], self._again()[1])
+        ):
+            raise ValueError(
+                "The model gives other values than when it was propagated, as after a new fit. "
+                "Call propagate again."
+            )
 
     def pilot_share(self, event: Probability, columns: slice) -> float:
         """The event's probability on a small plain sample."""
@@ -344,6 +357,10 @@ class Estimator:
             ),
             *tail_diagnostics(names, np.concatenate(tails), 2),
         ]
+
+
+def _close(before: Array, after: Array) -> bool:
+    return bool(np.allclose(after, before, rtol=1e-6, atol=0, equal_nan=True))
 
 
 def _count(columns: slice) -> int:

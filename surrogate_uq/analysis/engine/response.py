@@ -13,7 +13,7 @@ from ...core.diagnostics import Diagnostic
 from ...core.glossary import Glossary
 from ...core.outputs.layout import GriddedOutput, OutputLayout
 from ...core.outputs.numbered import fields_among
-from ...core.parallel import by_rows
+from ...core.parallel import by_rows, slices
 from ...inputs.joint import Inputs, as_inputs
 from ...sampling.stream import Stream
 from ...sampling.tails import tail_index
@@ -157,7 +157,8 @@ class Response:
             for field in runs.fields.values():
                 values = runs.actual[:, own := slice(field.start, field.columns.stop)]
                 ranges |= dict.fromkeys(runs.names[own], np.nanmax(values) - np.nanmin(values))
-        return np.array([ranges.get(name, -1.0) for name in self.names])
+        cells = self.model.passed_on(lambda: self._points) if ranges else {}
+        return np.array([ranges.get(cells.get(name, name), -1.0) for name in self.names])
 
     def within_field(self, sample: Weighted, columns: slice = slice(None)) -> Array:
         """The cells whose samples vary little more than their whole field did in the runs.
@@ -299,14 +300,22 @@ class Response:
 
         return errors
 
-    def stds(self, X: Array) -> Array:
-        """`(rows, m)`: the outputs' standard errors, from draws unless the model is a surrogate."""
-        own = self.components(X)
-        if self.surrogate is not None and self.model.fixed:
-            return self.decoder.std(own, self.surrogate.fitted_.stds(self.received(X)))
-        blocks = np.array_split(np.arange(len(X)), len(X) * self.width // 2**16 + 1)
-        draws = (self.errors(_STD_DRAWS)(X[rows], own[rows]) for rows in blocks)
-        return self.decoder.std(own, np.vstack([np.sqrt((each**2).mean(0)) for each in draws]))
+    def stds(self, X: Array, columns: Array) -> Array:
+        """`(rows, columns)`: the standard errors of these outputs.
+
+        A surrogate's own leave out point masses, gaps and crashes, so then the draws give them.
+        """
+        own, decoder = self.components(X), self.decoder
+        smooth = not (self.may_crash or any(map(decoder.describe, columns)))
+        if self.surrogate is not None and self.model.fixed and smooth:
+            return decoder.std(own, self.surrogate.fitted_.stds(self.received(X)))[:, columns]
+
+        def of_draws(rows: slice) -> Array:
+            errors = self.errors(_STD_DRAWS)(X[rows], own[rows])
+            changes = decoder(own[rows], columns, errors) - decoder(own[rows], columns)
+            return np.asarray(np.sqrt((changes**2).mean(0)))
+
+        return np.vstack([*map(of_draws, slices(len(X), max(self.width, len(columns)), 2**16))])
 
     @cached_property
     def policy(self) -> SupportPolicy:

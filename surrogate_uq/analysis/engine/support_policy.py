@@ -1,6 +1,7 @@
 """Where the runs support a model, and what `outside=` and `support=` do with the other rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -41,8 +42,8 @@ class SupportPolicy:
 
     @property
     def overruled(self) -> bool:
-        """Whether stated bounds stand in for all that was learned, as for a pipeline."""
-        return self.stated is not None and isinstance(self.model, OwnSurrogate)
+        """Whether stated bounds stand in for all that was learned."""
+        return self.stated is not None and _overrules(self.model, self.stated)
 
     def clipped(self, X: Array) -> Array:
         """The columns that the model takes, with `outside="clip"` applied to stated bounds."""
@@ -121,36 +122,55 @@ class SupportPolicy:
 
 
 def state_support(model: Model, bounds: Any, probe: Array) -> Support | None:
-    """Bounds replace a surrogate's own range for each input that it takes as it is.
+    """Bounds replace a surrogate's own range in each column that follows from one of them.
 
-    The surrogates of a function keep the rest of their support. A pipeline's has none left.
-    `probe` has a few rows of the inputs. Gives the bounds that no surrogate took.
+    The rest of its support stays. `probe` has a few rows of the inputs. Gives the bounds that no
+    surrogate took; or all of them, if they are to overrule a pipeline's support.
     """
     if not isinstance(bounds, Mapping):
         raise TypeError(f"support= must be {{name: (low, high)}}, got {bounds!r}.")
-    stated, taken = Support.stated(bounds, model.inputs.names, None), set[str]()
-    for k, columns in enumerate(_passed_on(model, probe)):
-        fit, own = model.fits[k], {j: bounds[n] for j, n in columns.items() if n in bounds}
-        if own or model.surrogate is not None:
-            named = {fit.support.names[j]: pair for j, pair in own.items()}
-            support = Support.stated(named, fit.support.names, fit.support)
+    names, taken = model.inputs.names, set[str]()
+    stated = Support.stated(bounds, names, None)
+    ranges: list[dict[str, Any]] = [{} for _ in model.fits]
+    for name, pair in bounds.items():
+        for k, column, own in _images(model, probe, names.index(name), pair):
+            ranges[k][model.fits[k].support.names[column]] = own
+            taken.add(name)
+    for k, (fit, own) in enumerate(zip(model.fits, ranges)):
+        if own:
+            support = Support.stated(own, fit.support.names, fit.support)
             model.fits[k] = replace(fit, support=support)
-        taken |= set(columns.values())
-    if rest := {name: pair for name, pair in bounds.items() if name not in taken}:
-        return Support.stated(rest, model.inputs.names, None)
-    return None if taken else stated
+    if not (rest := {name: pair for name, pair in bounds.items() if name not in taken}):
+        return None if taken else stated
+    return stated if _overrules(model, stated) else Support.stated(rest, names, None)
 
 
-def _passed_on(model: Model, X: Array) -> list[dict[int, str]]:
-    """For each surrogate, its columns that are inputs as they stand, with the inputs' names."""
-    if isinstance(model, OwnSurrogate):
-        return [] if model.route.steps else [dict(enumerate(model.fits[0].support.names))]
-    return [
-        {
-            j: name
-            for j, column in enumerate(rows.T)
-            for name, x in zip(model.inputs.names, X.T)
-            if len(column) and np.array_equal(column, np.resize(x, len(column)))
-        }
-        for rows in model.rows(X)
-    ]
+def _overrules(model: Model, stated: Support) -> bool:
+    """A pipeline that mixes the inputs takes no bounds, so a box around them all stands in."""
+    bounded = np.isfinite(stated.low) | np.isfinite(stated.high)
+    labelled = np.isin(stated.names, [*model.inputs.categories])
+    return isinstance(model, OwnSurrogate) and bool(np.all(bounded | labelled))
+
+
+def _images(model: Model, X: Array, j: int, pair: Any) -> Iterator[tuple[int, int, Any]]:
+    """Each surrogate and column that is a monotone function of the j-th input, and the image of
+    its bounds there."""
+    if isinstance(model, OwnSurrogate) and not model.route.steps:
+        yield 0, model.route.order.index(j), pair
+        return
+    x = X[:, j]
+    for k, rows in enumerate(model.rows(X)):
+        for c, column in enumerate(rows.T if len(rows) else ()):
+            if np.array_equal(column, own := np.resize(x, len(column))):
+                yield k, c, pair
+            elif np.isfinite(pair).all() and _is_monotone(own, column):
+                with suppress(ValueError), np.errstate(all="ignore"):  # no value at a bound
+                    moved = (np.where(np.arange(X.shape[1]) == j, end, X) for end in pair)
+                    (low,), (high,) = (np.unique(model.rows(each)[k][:, c]) for each in moved)
+                    yield k, c, sorted([low, high])
+
+
+def _is_monotone(x: Array, y: Array) -> bool:
+    order = np.argsort(x, kind="stable")
+    slopes = np.sign(np.diff(y[order]))[np.diff(x[order]) > 0]
+    return len(slopes) > 0 and abs(slopes.sum()) == len(slopes)

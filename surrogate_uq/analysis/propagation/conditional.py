@@ -57,6 +57,7 @@ def conditioned(
 ) -> tuple[Estimator, Causes]:
     """The estimator of the outputs given the event, and the inputs behind it."""
     response, n = parent.response, max(min(parent.n, _SAMPLES), REPLICATES)
+    parent.require_unchanged()
     if response.additions.bound.any():
         raise ValueError(
             "With an Interval as model_error, it is not known which samples lie in the event. "
@@ -75,13 +76,13 @@ def conditioned(
             f"No inputs were found for which {event.describe()}, though the search went far into "
             "their tails. Check the threshold and its units."
         )
-    if (
-        hits < FEWEST_ROWS
-        or (found := Conditional.within(parent, whole, event, columns)).n < FEWEST_ROWS
-    ):
+    if hits >= FEWEST_ROWS:  # uneven weights leave fewer rows that are equally likely
+        hits = (found := Conditional.within(parent, whole, event, columns)).n
+    if hits < FEWEST_ROWS:
         raise ValueError(
-            f"Only {hits} of {n:,} samples have {event.describe()}, and a distribution needs "
-            f"{FEWEST_ROWS}. Give a larger n_samples= to given, or choose a likelier event."
+            f"The {n:,} samples give only {hits} equally likely cases of {event.describe()}, and a "
+            f"distribution needs {FEWEST_ROWS}. Give a larger n_samples= to given, or choose a "
+            "likelier event."
         )
     chance = whole.terms(event, columns).estimate()[0]
     return found, Causes(response, event.describe(), chance, found.whole.sample.X, [])

@@ -206,7 +206,7 @@ class Experiment:
         """`(rows, sites)`: of the surrogate's error, which a site's outputs are taken to share."""
         if not self.response.fits:
             return np.zeros((1, self.operator.shape[0]))
-        stds = self._at_sites(lambda rows: self.response.stds(rows)[:, self.columns], X)
+        stds = self._at_sites(lambda rows: self.response.stds(rows, self.columns), X)
         return np.asarray(stds[0] ** 2)
 
     @cached_property

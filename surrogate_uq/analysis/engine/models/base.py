@@ -226,6 +226,10 @@ class Model(ABC):
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         """A sentence or two on the model and its error."""
 
+    def passed_on(self, points: Callable[[], Array]) -> dict[str, str]:
+        """A function's outputs that are a surrogate's as they stand, with their names there."""
+        return {}
+
     def _call(self, X: Array) -> Array:
         """The outputs `(rows, m)` of a function or a foreign regressor."""
         inputs, rows, n = self.inputs, np.array(X, order="C"), len(X)

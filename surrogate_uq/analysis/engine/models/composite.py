@@ -21,6 +21,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.diagnostics import Diagnostic
+from ....core.warnings import FailedRunsWarning
 from ....inputs.joint import Inputs
 from ....sampling.distances import squared_distances
 from ....surrogates.base import Surrogate
@@ -99,6 +100,7 @@ class Function(Model):
         self.error_known = error_known is not False
         self._additions: list[Additions] = []
         self._noisy = False
+        self._cached: set[str] = set()  # classes whose predictions it does not ask for again
         self._read: dict[int, Array] = {}  # the `_dependence` on each surrogate
         self._unhandled: set[str] = set()  # classes used with no handler while it ran, by anyone
 
@@ -165,8 +167,13 @@ class Function(Model):
 
     def components(self, X: Array) -> Array:
         widest = max((len(fit.surrogate.validation_.names) for fit in self.fits), default=0)
-        blocks = np.array_split(X, len(X) * widest // _DRAWN_VALUES + 1)
-        return np.vstack([self._run(block, self._predicted) for block in blocks])
+        blocks, known = np.array_split(X, len(X) * widest // _DRAWN_VALUES + 1), len(self.fits)
+        Y = np.vstack([self._run(block, self._predicted) for block in blocks])
+        if new := range(known, len(self.fits)):
+            # A function that remembers its predictions gives no draws. A second call shows that.
+            again = {call.fit for block in blocks for call, _ in self._recorded(block)[1]}
+            self._cached.update(type(self.fits[k].surrogate).__name__ for k in {*new} - again)
+        return Y
 
     def _recorded(self, X: Array) -> Recording:
         calls = []
@@ -277,7 +284,10 @@ class Function(Model):
 
         with np.errstate(all="ignore"):
             both = np.array([self._run(X, partial(answer, sign, count())) for sign in (-1, 1)])
-        return np.asarray(~np.isclose(both, own, rtol=1e-9, atol=0, equal_nan=True).all(0))
+        origin = np.nan_to_num(own[:1], posinf=0, neginf=0)  # a large offset must not hide a change
+        return np.asarray(
+            ~np.isclose(both - origin, own - origin, rtol=1e-9, atol=0, equal_nan=True).all(0)
+        )
 
     def tested(self, X: Array, test: RowTest, tests: int) -> Array:
         """A function may mask, stack or ignore rows, so a perturbation shows which it rests on."""
@@ -332,6 +342,17 @@ class Function(Model):
             if read.any()
         }
 
+    def passed_on(self, points: Callable[[], Array]) -> dict[str, str]:
+        Y, calls = self._recorded(points())
+        given = {
+            column.tobytes(): name
+            for call, answer in calls
+            for name, column in zip(self.fits[call.fit].surrogate.validation_.names, answer.T)
+        }
+        return {
+            name: given[key] for name, y in zip(self.names, Y.T) if (key := y.tobytes()) in given
+        }
+
     def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
         for k, fit in enumerate(self.fits):
             if k not in self._read:
@@ -343,14 +364,17 @@ class Function(Model):
         self.read_by(points, slice(None))  # now, since the function may change before a summary
         for k, fit in enumerate(self.fits):
             own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
+            users = [self.names[j] for j in np.flatnonzero(self._read[k].any(0))]
+            place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__) * (len(self.fits) > 1)
             for each in own:
-                outputs = each.outputs and self._resting_on(points(), k, each.outputs, min)
-                if outputs or not each.outputs:
-                    place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__)
-                    found.append(each.about(outputs).at(*place * (len(self.fits) > 1)))
+                if not each.outputs:  # but a crash leaves the function without any output
+                    some = len(users) < len(self.names) and each.category is not FailedRunsWarning
+                    found.append(each.about(dict.fromkeys(users * some, 0.0)).at(*place))
+                elif outputs := self._resting_on(points(), k, each.outputs, min):
+                    found.append(each.about(outputs).at(*place))
         if not self.error_known:
             return [Diagnostic("unknown_error")]
-        names = uncarried(self.model, intercepted=bool(self.fits))
+        names = uncarried(self.model, intercepted=bool(self.fits)) | self._cached
         if self._unhandled - names:
             names |= used_elsewhere(self.components, points())
         if names:
