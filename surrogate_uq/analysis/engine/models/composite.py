@@ -101,7 +101,7 @@ class Function(Model):
         self._additions: list[Additions] = []
         self._noisy = False
         self._cached: set[str] = set()  # classes whose predictions it does not ask for again
-        self._read: dict[int, Array] = {}  # the `_dependence` on each surrogate
+        self._used: dict[int, Array] = {}
         self._unhandled: set[str] = set()  # classes used with no handler while it ran, by anyone
 
     def include_noise(self, X: Array) -> None:
@@ -168,11 +168,17 @@ class Function(Model):
     def components(self, X: Array) -> Array:
         widest = max((len(fit.surrogate.validation_.names) for fit in self.fits), default=0)
         blocks, known = np.array_split(X, len(X) * widest // _DRAWN_VALUES + 1), len(self.fits)
-        Y = np.vstack([self._run(block, self._predicted) for block in blocks])
-        if new := range(known, len(self.fits)):
-            # A function that remembers its predictions gives no draws. A second call shows that.
-            again = {call.fit for block in blocks for call, _ in self._recorded(block)[1]}
-            self._cached.update(type(self.fits[k].surrogate).__name__ for k in {*new} - again)
+        new = set[int]()
+
+        def answer(call: PredictCall) -> Array:
+            if call.fit >= known:
+                new.add(call.fit)
+            return self._predicted(call)
+
+        Y = np.vstack([self._run(block, answer) for block in blocks])
+        if new:  # a function that remembers its predictions gives no draws, as a second call shows
+            new -= {call.fit for block in blocks for call, _ in self._recorded(block)[1]}
+            self._cached.update(type(self.fits[k].surrogate).__name__ for k in new)
         return Y
 
     def _recorded(self, X: Array) -> Recording:
@@ -353,18 +359,21 @@ class Function(Model):
             name: given[key] for name, y in zip(self.names, Y.T) if (key := y.tobytes()) in given
         }
 
+    def _uses(self, points: Callable[[], Array], k: int) -> Array:
+        """The `_dependence` on all outputs. It is kept, since the function may change later."""
+        if k not in self._used:
+            self._used[k] = self._dependence(points(), k, self.fits[k].surrogate.validation_.names)
+        return self._used[k]
+
     def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
-        for k, fit in enumerate(self.fits):
-            if k not in self._read:
-                self._read[k] = self._dependence(points(), k, fit.surrogate.validation_.names)
-        return [np.flatnonzero(self._read[k][:, columns].any(1)) for k in range(len(self.fits))]
+        uses = (self._uses(points, k)[:, columns] for k, _ in enumerate(self.fits))
+        return [np.flatnonzero(each.any(1)) for each in uses]
 
     def diagnostics(self, points: Callable[[], Array]) -> list[Diagnostic]:
         found, rows = [], cache(lambda: self.rows(points()))
-        self.read_by(points, slice(None))  # now, since the function may change before a summary
         for k, fit in enumerate(self.fits):
             own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
-            users = [self.names[j] for j in np.flatnonzero(self._read[k].any(0))]
+            users = [self.names[j] for j in np.flatnonzero(self._uses(points, k).any(0))]
             place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__) * (len(self.fits) > 1)
             for each in own:
                 if not each.outputs:  # but a crash leaves the function without any output
