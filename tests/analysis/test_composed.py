@@ -200,6 +200,15 @@ def test_stated_bounds_pass_through_a_change_of_units(wrapped):
     assert wrapped or faults(PCA(), a=(-12, 12), b=(0, 10)) == 0
 
 
+def test_bounds_do_not_pass_through_a_function_that_turns_between_them(model):
+    inputs = INPUTS | {"a": stats.uniform(0.1, 0.8)}
+
+    def squared(X):
+        return model.predict(np.c_[X[:, 0] ** 2, X[:, 1]])
+
+    assert not suq.propagate(squared, inputs, support={"a": (-1, 1)}, **FEW).support.faults
+
+
 def test_a_fault_of_a_whole_surrogate_marks_only_the_outputs_that_use_it(model):
     few = fitted(n=4)
     result = suq.propagate(lambda X: np.c_[model.predict(X), few.predict(X)], INPUTS, **FEW)

@@ -158,16 +158,19 @@ def _images(model: Model, X: Array, j: int, pair: Any) -> Iterator[tuple[int, in
     if isinstance(model, OwnSurrogate) and not model.route.steps:
         yield 0, model.route.order.index(j), pair
         return
-    x = X[:, j]
     for k, rows in enumerate(model.rows(X)):
         for c, column in enumerate(rows.T if len(rows) else ()):
-            if np.array_equal(column, own := np.resize(x, len(column))):
+            if np.array_equal(column, x := np.resize(X[:, j], len(column))):
                 yield k, c, pair
-            elif np.isfinite(pair).all() and _is_monotone(own, column):
-                with suppress(ValueError), np.errstate(all="ignore"):  # no value at a bound
-                    moved = (np.where(np.arange(X.shape[1]) == j, end, X) for end in pair)
-                    (low,), (high,) = (np.unique(model.rows(each)[k][:, c]) for each in moved)
-                    yield k, c, sorted([low, high])
+            elif np.isfinite(pair).all() and _is_monotone(x, column):
+                # It must be so from bound to bound, whatever the other inputs are.
+                grid, both = np.linspace(pair[0], pair[1], len(X)), np.array([X, X[::-1]])
+                both[..., j] = grid
+                with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
+                    one, other = (model.rows(each)[k][:, c] for each in both)
+                    alike = len(one) == len(column) and np.allclose(one, other, 1e-9, 0)
+                    if alike and _is_monotone(np.resize(grid, len(one)), one):
+                        yield k, c, (one.min(), one.max())
 
 
 def _is_monotone(x: Array, y: Array) -> bool:
