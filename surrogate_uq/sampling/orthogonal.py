@@ -1,4 +1,4 @@
-"""The polynomials that are orthonormal under a weighted sample."""
+"""The polynomials that are orthonormal under a weighted sample, and their products."""
 
 import numpy as np
 
@@ -24,3 +24,12 @@ def recurrence(t: Array, weights: Array, degree: int) -> tuple[Array, Array, int
             return a, b, k
         b[k + 1], vectors[k + 1] = size, following / size
     return a, b, degree
+
+
+def products(values: Array, indices: Array) -> Array:
+    """`(terms, n)`: the product over the inputs of the polynomials that each index row names."""
+    out = np.ones((len(indices), values.shape[2]))
+    for j in np.flatnonzero(indices.any(0)):
+        terms = np.flatnonzero(indices[:, j])
+        out[terms] *= values[indices[terms, j], j]
+    return out

@@ -32,6 +32,7 @@ SMALL_SHARE = 0.3  # of the other errors: a sampling error this large widens the
 _RATE = 0.7  # a sampling error is taken to fall as n to this power
 _TAIL_POINTS = 160  # that a plain sample needs in a tail, for the subsample to resolve it
 _LEAST_TAIL_POINTS = 5
+_SEEN_POINTS = 16
 _SHARED_SAMPLE = 2  # up to this many outputs are all predicted where one needs a larger sample
 _MOST_VALUES = 2**25
 _UNSETTLED = {1: 1.25, 2: 2.3}  # the tail index below which a sample's moment of this order wanders
@@ -239,8 +240,18 @@ class Estimator:
                     state, self.draws, known.found, *own, known.mixture
                 )
             else:
-                self._events[key] = EventSampler.of(state, self.draws, self.n, *own)
+                n = self.least if self._often_seen(event, columns, opposite) else self.n
+                self._events[key] = EventSampler.of(state, self.draws, n, *own)
         return self._events[key]
+
+    def _often_seen(self, event: Probability, columns: slice, opposite: bool) -> bool:
+        """Whether plain points find the event, so that the search for it may be brief.
+
+        The importance density holds a share of plain points, which reach any region that it misses.
+        """
+        if self.least == self.n:
+            return False
+        return abs(self.pilot_share(event, columns) - opposite) * self.least >= _SEEN_POINTS
 
     def importance(self, sampler: EventSampler, n: int, **options: Any) -> MonteCarlo:
         """From `n` samples of an event, with the options of `EventSampler.sample`."""

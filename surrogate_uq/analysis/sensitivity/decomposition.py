@@ -7,6 +7,7 @@ from itertools import compress, zip_longest
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...core.arrays import Array, count
 from ...core.diagnostics import Diagnostic, concerning, per_output
@@ -22,6 +23,7 @@ from ..engine.response import Response
 from ..engine.sample import MOST_SAMPLES
 from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
+from .control import Control
 from .importance import Event, search_tail
 from .schemes import Scheme
 from .sums import Accumulator, Sums
@@ -158,19 +160,8 @@ def _pairs(n_samples: int | None, sums: Sums) -> int:
     """How many pairs of A and B each replicate takes at most."""
     rows = REPLICATES * sums.scheme.rows
     if n_samples is None:
-        return 2 ** int(
-            np.clip(
-                np.log2(
-                    min(
-                        2**20,
-                        2**26 / (sums.width if sums.response.surrogate else sums.response.computed),
-                    )
-                    / rows
-                ),
-                5,
-                11,
-            )
-        )
+        values = 2**25 / sums.width if sums.response.surrogate else 2**26 / sums.response.computed
+        return 2 ** int(np.clip(np.log2(min(2**20, values) / rows), 5, 11))
     n = count("n_samples", n_samples)
     if not _LEAST_PAIRS * rows <= n <= MOST_SAMPLES:
         raise ValueError(
@@ -188,8 +179,11 @@ def _begin(
     response, scheme, tails = sums.response, sums.scheme, np.full(len(sums.names), np.inf)
     if n_samples is None:
         rows = int(np.clip(2**22 / len(tails), 256, _PILOT_ROWS))
-        X = scheme.inputs.from_unit(Stream("sobol", len(scheme.inputs), rng).take(rows))
-        totals, pilot = None, Weighted.of(response(X).T)
+        unit = Stream("sobol", len(scheme.inputs), rng).take(rows)
+        components = response.in_blocks(X := scheme.inputs.from_unit(unit))
+        totals, pilot = None, Weighted.of(response.decoder(components).T)
+        if response.fits and scheme.inputs.independent:  # a plain function is cheaper than it
+            sums = replace(sums, control=Control.of(ndtri(unit), X, sums.values(components)))
     else:
         totals = Accumulator(sums, rng)
         totals.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)

@@ -17,6 +17,7 @@ from ..engine.draws import DRAWS, Draws
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
 from ..engine.subsample import CHUNK_VALUES
+from .control import Control
 from .importance import Event
 from .schemes import Pairs, Scheme
 
@@ -46,6 +47,7 @@ class Sums:
     event: Event | None = None
     biasing: Mixture | None = None
     needed: Array | None = None
+    control: Control | None = None
 
     @property
     def separable(self) -> bool:
@@ -149,7 +151,10 @@ class Sums:
         return np.where(np.isfinite(values), values, np.nan).reshape(scheme.rows, -1, self.width)
 
     def of_model(self, scheme: Scheme, n: int, room: int, streams: list[Stream]) -> "Batch":
-        """Each stream's next `n` pairs, less those with a row that failed; `room` are kept."""
+        """Each stream's next `n` pairs, less those with a row that failed; `room` are kept.
+
+        The sums are `(streams, 2 or 1, 2, places, ...)`: plain, then less the control's error.
+        """
         total, lost, kept, kept_weights = np.zeros(()), np.zeros(self.width), [], []
         for pairs in self._blocks(scheme, streams, n, self._decoded_width):
             self.response.admitted(X := self._rows(scheme, pairs))
@@ -157,15 +162,27 @@ class Sums:
             weights = np.ones(values.shape[1]) if pairs.weights is None else pairs.weights
             lost += weights @ (failed := np.isnan(values)).mean(0)
             good = np.where(failed.any(0), 0, values)[None]
+            if self.control:
+                scores = np.concatenate(scheme.exchanged(pairs))
+                good = np.concatenate([good, self.control(scores)[None]])
             owned = np.arange(len(weights)).reshape(len(streams), -1)
             parts = (slice(own[0], own[-1] + 1) for own in owned)
-            total = total + np.concatenate(
-                [self._of(scheme, pairs[k], good[:, :, k]) for k in parts]
-            )
+            total = total + np.array([self._of(scheme, pairs[k], good[:, :, k]) for k in parts])
             first, room = owned[:, :room].ravel(), max(room - owned.shape[1], 0)
             kept.append(np.concatenate(values[:: scheme.rows // 2, first]))
             kept_weights.append(np.tile(weights[first], 2))
+        if self.control:
+            total[:, 1] = total[:, 0] - total[:, 1] + n * self._of_control[:, scheme.places]
         return Batch(streams, total, lost, np.concatenate(kept), np.concatenate(kept_weights))
+
+    @cached_property
+    def _of_control(self) -> Array:
+        """What the control's sums are for one pair, on average."""
+        assert self.control is not None
+        terms = self.control.coefficients[:, None]
+        variances = self._product(terms, terms)
+        parts = self.scheme.of_terms(self.control.indices > 0)
+        return np.array(np.broadcast_arrays(parts @ variances, variances.sum(0)))
 
     @working("Surrogate error")
     def of_draws(
@@ -318,7 +335,7 @@ class Accumulator:
     def __init__(self, sums: Sums, rng: np.random.Generator, negligible: float = 0.0) -> None:
         self.sums, self.negligible = sums, negligible
         self.streams = [sums.stream(own) for own in rng.spawn(REPLICATES)]
-        self.replicates = np.zeros((REPLICATES, *sums.shape))
+        self.replicates = np.zeros((REPLICATES, 1 + bool(sums.control), *sums.shape))
         self.counts, self.n, self.rows = np.zeros(sums.scheme.figures), 0, 0
         self.parts: list[Batch] = []
 
@@ -339,7 +356,7 @@ class Accumulator:
             idle = ~np.isin(places, scheme.only(own).places)
             shares = more / self.counts[places[idle]]
             added[..., idle, j] = shares * self.replicates[..., places[idle], j]
-        self.replicates[:, :, places] += added
+        self.replicates[..., places, :] += added
         self.parts += [replace(part, sums=np.zeros(0)) for part in found]
         self.counts[scheme.places] += more
         self.n, self.rows = n, self.rows + REPLICATES * more * scheme.rows
@@ -351,20 +368,22 @@ class Accumulator:
         self.sample = Weighted.of(outputs.T, self.weights)
         lost = sum(part.lost for part in self.parts) / (REPLICATES * n)
         self.failed = np.resize(np.where(lost > self.negligible, lost, 0.0), len(sums.names))
-        wholes = self.replicates.mean(0)[1] / self.counts[:, None]
+        wholes = self.replicates[:, 0, 1].mean(0) / self.counts[:, None]
         self.variance = np.concatenate([part.mean(0) for part in sums.decoded(wholes)])
         self.variance[self.variance <= (8 * np.spacing(abs(self.sample.mean))) ** 2] = 0  # rounding
         self.variance[self.failed > 0] = np.nan
-        self.value, self.error = self._ratios()
+        values, errors = zip(*map(self._ratios, self.replicates.swapaxes(0, 1)))
+        better = errors[-1] < errors[0]  # an idle input has exactly 0 only without the control
+        self.value, self.error = (np.where(better, each[-1], each[0]) for each in (values, errors))
         if sums.event is not None:
             # An event's share is a count, so even none at all leaves room for a few.
             carrying = self.carrying() * self.counts[:, None] / self.counts.min()
             self.error = np.hypot(self.error, 2 / carrying)
 
-    def _ratios(self) -> tuple[Array, Array]:
+    def _ratios(self, replicates: Array) -> tuple[Array, Array]:
         """The shares `(figures, m + groups)`, and their standard errors by the delta method."""
         values, errors = [], []
-        for part in self.sums.with_whole(self.replicates, self.variance):
+        for part in self.sums.with_whole(replicates, self.variance):
             with np.errstate(divide="ignore", invalid="ignore"):
                 parts, wholes = part.swapaxes(0, 1) / part[:, 1].sum(0)
             values.append(parts.sum(0))

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Array
+from ...sampling.orthogonal import products
 from ..error.draws import Draws
 from . import loops
-from .polynomials import Polynomials, products
+from .polynomials import Polynomials
 from .selection import SELECTION_RUNS, TermLimits, distinct, first_pool, neighbours
 
 _OMITTED_TERMS = 200

@@ -54,12 +54,3 @@ class Polynomials:
             out[k + 1] = (T - self.a[:, [k]]) * out[k] - (self.b[:, [k]] * out[k - 1] if k else 0)
             out[k + 1] *= (k < self.highest[:, None]) / self.b[:, [k + 1]]
         return out
-
-
-def products(values: Array, indices: Array) -> Array:
-    """`(terms, n)`: the product over the inputs of the polynomials that each index row names."""
-    out = np.ones((len(indices), values.shape[2]))
-    for j in np.flatnonzero(indices.any(0)):
-        terms = np.flatnonzero(indices[:, j])
-        out[terms] *= values[indices[terms, j], j]
-    return out

@@ -14,7 +14,7 @@ from scipy.special import gammaln
 
 from ...core.arrays import Array
 from ...core.parallel import check_interrupt
-from .polynomials import products
+from ...sampling.orthogonal import products
 
 SELECTION_RUNS = 2500  # terms are chosen on this many runs, and then fitted to all
 _EXACT = 1e-27  # a mean squared error, of a latent value of order one, that is rounding

@@ -119,17 +119,19 @@ class Probability(Statistic):
 
     def marks(self, outputs: Array) -> Array:
         """For outputs `(..., m)`: 1 in the set, 0 outside, and NaN for a row that is not finite."""
-        finite = np.isfinite(outputs).all(-1)
         if self.where is None:
-            return np.where(finite, self.holds(outputs[..., 0]), np.nan)
-        rows, marks = Outputs.of(outputs[finite], self.names), np.full(finite.shape, np.nan)
+            return np.where(np.isfinite(outputs).all(-1), self.holds(outputs[..., 0]), np.nan)
+        # A copy, by columns: numpy is slow along short rows.
+        columns = np.moveaxis(outputs, -1, 0).copy().reshape(outputs.shape[-1], -1)
+        finite, marks = np.isfinite(columns).all(0), np.full(outputs.shape[:-1], np.nan)
+        rows = Outputs.of((columns if finite.all() else columns[:, finite]).T, self.names)
         found = np.asarray(unmasked(self.where(rows)))
-        if found.dtype != bool or found.shape not in ((finite.sum(),), (finite.sum(), 1)):
+        if found.dtype != bool or found.shape not in ((len(rows),), (len(rows), 1)):
             raise ValueError(
                 f"where= must map outputs {rows.shape} to one boolean per row, "
                 f"got {found.dtype} of shape {found.shape}."
             )
-        marks[finite] = found.ravel()
+        marks[finite.reshape(marks.shape)] = found.ravel()
         return marks
 
     def value(self, sample: Weighted) -> Array:

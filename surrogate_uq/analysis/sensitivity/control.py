@@ -1,0 +1,82 @@
+"""A polynomial that follows the model, and whose variance decomposition is known exactly.
+
+Its sums on the same pairs have nearly the model's sampling error, which can so be taken off: a
+control variate (Kucherenko and others 2015). A poor polynomial brings no bias.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermevander
+from numpy.polynomial.legendre import legvander
+from scipy.special import factorial, ndtr
+
+from ...core.arrays import Array
+from ...core.parallel import slices
+from ...sampling.orthogonal import products
+
+_DEGREES = np.arange(7)
+_MOST_TERMS = 256
+_ROWS_PER_TERM = 16
+_DECAY = 0.25  # the variance of a term is expected to fall by this factor with each degree
+
+
+@dataclass(frozen=True)
+class Control:
+    """An expansion in independent normal scores z, without its constant.
+
+    An input's polynomials are Hermite's in z where it is `unbounded`, and else Legendre's in Φ(z).
+    `indices` `(terms, d)` has their degrees, and `coefficients` is `(terms, width)`.
+    """
+
+    unbounded: Array
+    indices: Array
+    coefficients: Array
+
+    @staticmethod
+    def of(scores: Array, X: Array, values: Array) -> "Control":
+        """By least squares, from the model's `values` `(rows, width)` at the rows `X`."""
+        values = np.where(np.isfinite(values).all(0), values, 0.0)
+        values, uniform, centred = values - values.mean(0), ndtr(scores), X - X.mean(0)
+        normal, even = ((centred * t).sum(0) / t.std(0) for t in (scores, uniform))
+        own = Control(normal > even, np.empty((0, X.shape[1]), int), values[:0])
+        relative = values / np.maximum(np.sqrt(len(X)) * values.std(0), 1e-300)
+        effects = own._polynomials(scores, 3)[1:] @ relative
+        shares = (effects**2).sum(0).max(1) / len(X)
+        own = replace(own, indices=_terms(shares, min(_MOST_TERMS, len(X) // _ROWS_PER_TERM)))
+        basis = own._basis(scores)
+        return replace(own, coefficients=np.linalg.solve(basis @ basis.T, basis @ values))
+
+    def _polynomials(self, scores: Array, degree: int) -> Array:
+        """`(degree + 1, d, rows)`, orthonormal."""
+        out, k = np.empty((degree + 1, *scores.T.shape)), _DEGREES[: degree + 1]
+        normal, even = scores.T[self.unbounded], 2 * ndtr(scores.T[~self.unbounded]) - 1
+        by_degree = np.moveaxis(out, 0, -1)
+        by_degree[self.unbounded] = hermevander(normal, degree) / np.sqrt(factorial(k))
+        by_degree[~self.unbounded] = legvander(even, degree) * np.sqrt(2 * k + 1)
+        return out
+
+    def _basis(self, scores: Array) -> Array:
+        return products(self._polynomials(scores, int(self.indices.max())), self.indices)
+
+    def __call__(self, scores: Array) -> Array:
+        """`(..., width)`, from scores `(..., d)`."""
+        rows = scores.reshape(-1, scores.shape[-1])
+        blocks = slices(len(rows), len(self.indices))
+        values = np.vstack([self._basis(rows[own]).T @ self.coefficients for own in blocks])
+        return values.reshape(*scores.shape[:-1], -1)
+
+
+def _terms(shares: Array, most: int) -> Array:
+    """The degrees of the terms that should hold the most variance, given each input's share.
+
+    That variance is taken as the product, over a term's inputs, of √share · decay^degree.
+    """
+    indices, sizes = np.zeros((1, 0), int), np.ones(1)
+    for share in shares:
+        factors = np.where(_DEGREES, np.sqrt(share + 1e-6) * _DECAY**_DEGREES, 1.0)
+        sizes = np.outer(sizes, factors).ravel()
+        kept = np.argsort(-sizes, kind="stable")[: most + 1]
+        before, degree = np.divmod(kept, len(factors))
+        indices, sizes = np.column_stack([indices[before], degree]), sizes[kept]
+    return indices[1:]
