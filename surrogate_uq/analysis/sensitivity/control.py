@@ -45,6 +45,7 @@ class Control:
         shares = (effects**2).sum(0).max(1) / len(X)
         own = replace(own, indices=_terms(shares, min(_MOST_TERMS, len(X) // _ROWS_PER_TERM)))
         basis = own._basis(scores)
+        basis -= basis.mean(1, keepdims=True)
         return replace(own, coefficients=np.linalg.solve(basis @ basis.T, basis @ values))
 
     def _polynomials(self, scores: Array, degree: int) -> Array:

@@ -182,7 +182,8 @@ def _begin(
         unit = Stream("sobol", len(scheme.inputs), rng).take(rows)
         components = response.in_blocks(X := scheme.inputs.from_unit(unit))
         totals, pilot = None, Weighted.of(response.decoder(components).T)
-        if response.fits and scheme.inputs.independent:  # a plain function is cheaper than it
+        # A function may hold a rare, large term, which only a long sample finds.
+        if response.surrogate is not None and scheme.inputs.independent:
             sums = replace(sums, control=Control.of(ndtri(unit), X, sums.values(components)))
     else:
         totals = Accumulator(sums, rng)
