@@ -76,3 +76,35 @@ def test_it_stops_where_no_design_is_feasible():
 def test_mistakes_are_found_before_any_run(changes, options, message):
     with pytest.raises((ValueError, KeyError), match=message):
         suq.refine(lambda X: pytest.fail("ran"), INPUTS, target=target(**changes), **options)
+
+
+def two_modes(X):
+    """Runs near the medians see only the first mode, which they fit exactly."""
+    w, a, b = X.T
+    return np.minimum(w - a, 30 * (b + 1.5 + 0.3 * w))
+
+
+TWO_MODES = {"w": Interval(1, 5), "a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)}
+LEAST_W = suq.Optimum(
+    over="w", minimize=lambda design: design["w"], subject_to=Probability(below=0) <= 3e-3
+)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exact_fit_to_one_way_to_fail_does_not_end_the_study(seed):
+    X = suq.design(TWO_MODES, 8, random_state=seed)
+    assert (two_modes(X) == X[:, 0] - X[:, 1]).all()
+    options = QUICK | {"runs": (X, two_modes(X)), "max_runs": 20, "batch_size": 4}
+    result = suq.refine(two_modes, TWO_MODES, target=LEAST_W, **options)
+    runs = result.runs.X
+    assert not result.converged and (result.runs.y["y"] < runs["w"] - runs["a"] - 1).any()
+
+
+def test_suggest_explores_at_a_settled_design():
+    X = suq.design(TWO_MODES, 12, random_state=0)
+    model = suq.AutoSurrogate(TWO_MODES).fit(X, X[:, 0] - X[:, 1])
+    rows = suq.suggest(model, TWO_MODES, 6, target=LEAST_W, random_state=0)
+    assert rows.shape == (6, 3) and rows[:, 0] == pytest.approx(stats.norm.isf(3e-3), rel=0.02)
+    assert rows[:, 2].min() < -2.5 and rows[:, 2].max() > 2.5

@@ -345,16 +345,18 @@ def test_a_run_inside_a_region_does_not_vouch_for_its_edge():
 def test_no_unseen_probability_is_left_beyond_the_last_value_of_a_count():
     inputs = suq.Inputs({"a": stats.randint(0, 3), "b": stats.randint(0, 2)})
     X = np.indices((3, 2)).reshape(2, -1).T.astype(float)
-    search = RegionSearch(sure_of_a_plane(X)[0], Sites(Space(inputs), X, np.zeros(6, dtype=bool)))
+    search = RegionSearch.of(
+        sure_of_a_plane(X)[0], Sites(Space(inputs), X, np.zeros(6, dtype=bool))
+    )
     assert search.unseen_probability() == search.unseen_share() == len(search.runs()) == 0
 
 
 def test_a_run_that_fails_rules_out_nothing_before_it():
     target, sites = sure_of_a_plane(np.vstack([RING[2:-2], [[3, 0], [4.5, 3], [4.5, -3]]]))
-    search = RegionSearch(target, sites)
+    search = RegionSearch.of(target, sites)
     rows = search.runs()
     assert (rows[:, 0] <= 3).all() and rows[:, 1].min() < -2 < 2 < rows[:, 1].max()
-    after = RegionSearch(target, sites.adding(rows))
+    after = RegionSearch.of(target, sites.adding(rows))
     assert search.unseen_share() > 0.05 and after.unseen_share() < 2 * 0.015  # a gap on each side
     assert search.unseen_probability() > 2 * ndtr(-3.6) > 2 * after.unseen_probability()
 
@@ -507,3 +509,41 @@ def test_no_rows_have_no_chance_of_a_crash():
     response = Response(lambda X: 2 * model.predict(X), INPUTS, 0)
     assert response.names and response.may_crash
     assert response.crash_chance(X[:0]).shape == (0,)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("form", ["scalars", "arrays", "frames", "series", "dataset"])
+def test_earlier_runs_may_come_in_any_form_that_fit_takes(form):
+    def simulator(X):
+        curve = np.outer(X[:, 0], np.linspace(1, 2, 5))
+        return {"y": curved(X), "u": curve[:, 0] if form == "scalars" else curve}
+
+    y = simulator(X := suq.design(INPUTS, 9, random_state=0))
+    given = {"u": y["u"], "y": y["y"]}
+    if form == "frames":
+        given = {"u": pd.DataFrame(y["u"]), "y": pd.Series(y["y"])}
+    elif form == "series":
+        given["u"] = list(map(pd.Series, y["u"]))
+    elif form == "dataset":
+        xarray = pytest.importorskip("xarray")
+        given = xarray.Dataset({"u": (["run", "t"], y["u"]), "y": ("run", y["y"])})
+    result = refine(simulator, target=suq.Mean(output="y"), runs=(X, given), max_runs=11)
+    assert len(result.runs) == 11 and result.new_runs == 2
+    predicted = result.surrogate.predict(X)
+    names = result.surrogate.validation_.names
+    own = predicted[:, names.index("y")] if form == "scalars" else predicted["y"]
+    np.testing.assert_allclose(own, y["y"], atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_simulator_of_arrays_takes_the_coordinates_of_the_earlier_runs():
+    times = np.array([0, 0.1, 0.5, 2, 4.5])
+
+    def simulator(X):
+        return {"u": np.outer(10 + X[:, 0], 1 + times)}
+
+    X = suq.design(INPUTS, 9, random_state=0)
+    y = {"u": pd.DataFrame(simulator(X)["u"], columns=times)}
+    result = refine(simulator, target=suq.Mean(), runs=(X, y), max_runs=12)
+    assert result.new_runs == 3 and "u[4.5]" in str(result)
+    np.testing.assert_allclose(result.estimate.value, 10 * (1 + times), rtol=1e-3)

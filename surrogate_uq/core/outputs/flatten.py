@@ -77,6 +77,27 @@ def cells_of(values: Sequence[Any]) -> Array:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
+def row_per_run(y: Any) -> Any:
+    """Outputs in any form that `fit` takes, as a table with a row for each run."""
+    if isinstance(y := y if is_xarray(y) else as_pandas(y), pd.DataFrame):
+        return y
+    if (found := _by_name(y, False)) is None:
+        return y
+    flatten(y)  # refuses outputs that differ in their runs
+    columns = ((name, own, is_column(own)) for name, own in found[1].items())
+    return pd.DataFrame(
+        {name: np.asarray(own) if flat else cells_of(_runs_of(own)) for name, own, flat in columns}
+    )
+
+
+def _runs_of(values: Any) -> list[Any]:
+    """Each run's curve as a Series, or its map."""
+    rows = [row for _, row in values.iterrows()] if hasattr(values, "iterrows") else list(values)
+    if np.ndim(rows[0]) > 1:
+        return rows
+    return [_as_series(row) if is_xarray(row) else pd.Series(row) for row in rows]
+
+
 def holds_cells(column: Any) -> bool:
     """Whether this is a sequence with a curve or a map for each run."""
     if isinstance(column, list | tuple):

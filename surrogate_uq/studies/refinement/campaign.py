@@ -16,7 +16,7 @@ from ...core.arrays import Array
 from ...core.columns import check_row_order, names_of_outputs, output_names
 from ...core.frames import as_pandas
 from ...core.labels import array_values
-from ...core.outputs.flatten import has_fields
+from ...core.outputs.flatten import cells_of, has_fields, holds_cells, row_per_run
 from ...core.runs import Runs
 from ...core.warnings import FailedRunsWarning
 from ...designs.space import Space
@@ -176,8 +176,23 @@ class Campaign:
         values = [y for y in self.outputs[:n] if y is not None]
         y = pd.DataFrame(np.array(values) if values else None, frame.index[~failed], self.names)
         y = y.infer_objects()  # the scalars beside a curve
+        for name in [name for name in y if holds_cells(y[name])]:
+            y[name] = cells_of(_with_coordinates(list(y[name])))
         reasons = tuple(reason for reason, bad in zip(self.reasons, failed) if bad)
         return Runs(frame[~failed], y, frame[failed], reasons)
+
+
+def _with_coordinates(curves: list[Any]) -> list[Any]:
+    """Curves that came as arrays take the coordinates that all other runs share.
+
+    The user's runs may have them, and the simulator's not, or the other way round.
+    """
+    if not all(isinstance(each, pd.Series) and len(each) == len(curves[0]) for each in curves):
+        return curves
+    grids = [each.index for each in curves if not np.array_equal(each.index, range(len(each)))]
+    if not grids or not all(grids[0].equals(grid) for grid in grids):
+        return curves
+    return [each.set_axis(grids[0]) for each in curves]
 
 
 def as_runs(given: Any, inputs: Inputs) -> Runs:
@@ -193,10 +208,11 @@ def as_runs(given: Any, inputs: Inputs) -> Runs:
         )
     if not (isinstance(given, tuple | list) and len(given) == 2):
         raise TypeError(f"runs= must be (X, y) or Runs, got {type(given).__name__}.")
-    X, y = map(as_pandas, given)
+    X, y = as_pandas(given[0]), row_per_run(given[1])
     if len(X) != len(y):
         raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
-    check_row_order(X, y)
+    for own in given[1].values() if isinstance(given[1], dict) else [given[1]]:
+        check_row_order(X, own)
     if isinstance(y, pd.DataFrame) and has_fields(y):
         return Runs(inputs.to_frame(inputs.to_array(X)), y.reset_index(drop=True))
     frame, values = inputs.to_frame(inputs.to_array(X)), pd.DataFrame(np.asarray(y, dtype=float))

@@ -21,7 +21,7 @@ from ...designs.space import Space
 from ...inputs.joint import Inputs
 from .sites import Sites
 
-_NEAR = 0.1  # of the range: runs this near to the crossing count in the search for regions
+NEAR = 0.1  # of the range: runs this near to the crossing count in the search for regions
 _HIGHEST = 0.999  # beyond this, plain samples of the opposite event are too few to place runs by
 
 
@@ -138,7 +138,7 @@ class Root:
 
     @property
     def _ends(self) -> Array:
-        return self.estimate.value + _NEAR * np.ptp(self.trace.values) * np.array([-1, 1])
+        return self.estimate.value + NEAR * np.ptp(self.trace.values) * np.array([-1, 1])
 
     def near(self, sites: Sites) -> Sites:
         """The runs near the crossing, in the space of the other inputs."""

@@ -21,8 +21,11 @@ from ...core.parallel import serial_blas
 from ...core.warnings import PoorSurrogateWarning
 from ...inputs.joint import Inputs
 from .acquisition import ErrorRows, narrowing_runs
+from .exploration.at_design import runs_at_design
 from .protocol import Assessment, Stage, Target
+from .sites import Sites
 from .stopping import STEADY
+from .study import whole_batches
 
 _ELSEWHERE = 0.1  # the share of the draws from which a better design far away counts
 _SMALL_SHARE = 0.1  # of a variance: an error with less widens an interval by 5%
@@ -33,8 +36,9 @@ _MOST_DRAWS = 4  # whose best designs get the runs of one batch
 class Optimum(Problem, Target):
     """A target of `refine` and `suggest`: the best design that meets its requirements.
 
-    It is met when the design is safe, and its objective is settled to `rtol`, by default 1%. The
-    result of `refine` then has `optimum`, which is what `optimize` gives on the last surrogate.
+    It is met when the design is safe, its objective is settled to `rtol`, by default 1%, and runs
+    have ruled out other ways for it to fail. The result of `refine` then has `optimum`, which is
+    what `optimize` gives on the last surrogate.
 
     Parameters
     ----------
@@ -72,7 +76,7 @@ class Optimum(Problem, Target):
     def assess(self, stage: Stage) -> Assessment:
         own = _Optima(Search(Response(stage.model, stage.inputs, stage.seed), self), stage)
         ratio, converged, obstacle = own.ratio, False, ""
-        if ratio <= 1 and own.steady():
+        if ratio <= 1 and not len(own.exploration) and own.steady():
             ratio = max(ratio, own.checked_ratio)
             converged = ratio <= 1 and own.result.feasible
             if ratio <= 1 and not converged:
@@ -182,8 +186,22 @@ class _Optima:
             return abs(then.violation - self.best.violation) < self.best.violation / 2
         return self._tolerances(then.objective - self.best.objective) <= STEADY
 
+    @cached_property
+    def exploration(self) -> Array:
+        """Once the design is settled, the runs that search for unseen ways to fail."""
+        if not self.ratio <= 1:
+            return self.stage.sites.X[:0]
+        return runs_at_design(self.search, self.safe, self.stage.sites)
+
     @serial_blas()
     def next_runs(self, n: int) -> Array:
+        """The `exploration` comes first, and may take more than `n`."""
+        first = self.exploration
+        if not (more := whole_batches(max(n, len(first)), self.stage.batch) - len(first)):
+            return first
+        return np.vstack([first, self._narrowing(more, self.stage.sites.adding(first))])
+
+    def _narrowing(self, n: int, sites: Sites) -> Array:
         """At the designs that matter, the rows that decide each statistic."""
         search, own, rng = self.search, self.best.approximation, self.search.response.rng(14)
         points = self._designs(min(n + 1, _MOST_DRAWS), rng)
@@ -201,7 +219,7 @@ class _Optima:
             for k, each in enumerate(own.criteria)
             if each.statistical
         ]
-        return narrowing_runs(sources, self.stage.sites, n, rng)
+        return narrowing_runs(sources, sites, n, rng)
 
     def _designs(self, draws: int, rng: np.random.Generator) -> list[Array]:
         """Those far away, while they set the interval. Else the best, the safe, and the draws'."""

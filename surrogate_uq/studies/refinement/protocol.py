@@ -158,4 +158,4 @@ class Target(ABC):
 
     def suggest(self, stage: Stage, n: int) -> Array:
         """Up to `n` rows, for a study that is run by hand."""
-        return self.assess(stage).next_runs(n)
+        return self.assess(stage).next_runs(n)[:n]

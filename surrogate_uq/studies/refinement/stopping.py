@@ -22,7 +22,7 @@ def with_unseen(target: TargetEstimate, sites: Sites) -> TargetEstimate:
     searched, near = target.searched(sites)
     if not near.space.varying:
         return target
-    bound, now = RegionSearch(searched, near).unseen_probability(), searched.estimate
+    bound, now = RegionSearch.of(searched, near).unseen_probability(), searched.estimate
     down, up = (bound, 0.0) if now.value > 0.5 else (0.0, bound)
     if target.root:
         return replace(target, estimate=target.root.widened(up - down))
@@ -32,7 +32,7 @@ def with_unseen(target: TargetEstimate, sites: Sites) -> TargetEstimate:
 def unseen_share(target: TargetEstimate, sites: Sites) -> float:
     """The share of the simple regions that no run has ruled out."""
     searched, near = target.searched(sites)
-    return RegionSearch(searched, near).unseen_share() if near.space.varying else 0.0
+    return RegionSearch.of(searched, near).unseen_share() if near.space.varying else 0.0
 
 
 def without_false_crossing(target: TargetEstimate) -> TargetEstimate:

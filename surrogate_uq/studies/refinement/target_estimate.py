@@ -92,7 +92,7 @@ class TargetEstimate:
         if self.margin is None or not self.estimate.value:
             return self.max_beta
         low = ndtr(-self.max_beta) * self.estimate.low / self.estimate.value
-        return min(_max_beta(low), self.max_beta + _CAUTION)
+        return min(search_radius(low), self.max_beta + _CAUTION)
 
     @property
     def ratio(self) -> float:
@@ -256,7 +256,7 @@ class TargetEstimator:
             X,
             contributions,
             None if event.joint and goal.output is None else columns.start,
-            _max_beta(hidden),
+            search_radius(hidden),
             estimate.warnings,
             centres,
             found.unknown(event, columns, found.read(event, columns), terms.value).sum() / 2,
@@ -278,7 +278,7 @@ class TargetEstimator:
         drawn = rows.decoder(rows.components, one, errors)[..., 0]
         contributions = rows.weights * _influence(statistic, rows.read(statistic, one), drawn)
         contributions = contributions if contributions.any() else rows.weights
-        max_beta = _max_beta(0.3 * statistic.tail_probability)
+        max_beta = search_radius(0.3 * statistic.tail_probability)
         return TargetEstimate(
             goal, response, estimate, rows.X, contributions, column, max_beta, estimate.warnings
         )
@@ -314,5 +314,6 @@ def _shares(weights: Array) -> Array:
     return np.asarray(weights / (weights.sum() or 1.0))
 
 
-def _max_beta(probability: float) -> float:
+def search_radius(probability: float) -> float:
+    """The `max_beta` for unseen regions of this probability."""
     return float(-ndtri(np.clip(probability, _LEAST_UNSEEN, _MOST_UNSEEN)))

@@ -5,12 +5,14 @@ So only safe runs count, and those on the predicted boundary. For a probability 
 the two outcomes change places.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import stats
 
+from ....analysis.engine.response import Response
 from ....core.arrays import Array
 from ..sites import FURTHEST, Sites
 from ..target_estimate import TargetEstimate
@@ -25,14 +27,30 @@ _BEYOND = 0.75  # how far past `max_beta` a single input may go, in normal score
 
 @dataclass(frozen=True)
 class RegionSearch:
-    """For one goal. Points are in the normal scores of the inputs that vary."""
+    """Points are in the normal scores of the inputs that vary.
 
-    target: TargetEstimate
+    `rare` marks the rows for which the rarer outcome is predicted. The other fields are those of a
+    `TargetEstimate`.
+    """
+
     sites: Sites
+    response: Response
+    rare: Callable[[Array], Array]
+    max_beta: float
+    cautious_beta: float
+
+    @staticmethod
+    def of(target: TargetEstimate, sites: Sites) -> "RegionSearch":
+        def rare(X: Array) -> Array:
+            if target.margin is None:
+                return np.zeros(len(X), dtype=bool)
+            return np.asarray((target.margin(X) < 0) != (target.estimate.value > 0.5))
+
+        return RegionSearch(sites, target.response, rare, target.max_beta, target.cautious_beta)
 
     def runs(self) -> Array:
         """Rows that cover the candidates which no run has ruled out; often none."""
-        max_beta, cautious = self.target.max_beta, self.target.cautious_beta
+        max_beta, cautious = self.max_beta, self.cautious_beta
         if cautious == max_beta:
             return self._cover(max_beta, most=CANDIDATES)
         if not len(self._cover(max_beta, most=1)):
@@ -43,7 +61,7 @@ class RegionSearch:
 
     def unseen_share(self) -> float:
         """The share of the candidates that no successful run has ruled out."""
-        return len(self._uncovered(self.target.max_beta, self.sites.scores[:0])) / CANDIDATES
+        return len(self._uncovered(self.max_beta, self.sites.scores[:0])) / CANDIDATES
 
     def unseen_probability(self) -> float:
         """A 95% upper bound on the probability of an unseen failure region.
@@ -52,7 +70,7 @@ class RegionSearch:
         predicted regions, is Φ(-β) / √(1 + κ β) times its share outside them. This is the 95%
         quantile of those: 1.3e-3 if 5% of flat candidates reach β = 3 or nearer.
         """
-        candidates = CandidateLimitStates.beyond(self.target.max_beta, self._tried.shape[1])
+        candidates = CandidateLimitStates.beyond(self.max_beta, self._tried.shape[1])
         return float(np.quantile(candidates.largest_probabilities(self._tried, self._rest), 0.95))
 
     @cached_property
@@ -69,12 +87,10 @@ class RegionSearch:
 
     def _fails(self, points: Array, outwards: float = 0.0) -> Array:
         """Whether the rarer outcome is predicted so much further out than the points."""
-        margin = self.target.margin
-        if margin is None or not len(points):
-            return np.zeros(len(points), dtype=bool)
+        if not len(points):
+            return np.zeros(0, dtype=bool)
         moved = (points + outwards * unit(points)).clip(-FURTHEST, FURTHEST)
-        failing = np.asarray(margin(self.sites.rows_at(moved)) < 0)
-        return ~failing if self.target.estimate.value > 0.5 else failing
+        return self.rare(self.sites.rows_at(moved))
 
     def _informative(self, points: Array) -> Array:
         """Which points can rule out a candidate: all but those deep inside a predicted region."""
@@ -92,7 +108,7 @@ class RegionSearch:
         while len(unseen) >= _LEAST_GAIN * CANDIDATES and len(picked) < most:
             X = sites.rows_at(self._on_safe_side(_far_points(unseen, max_beta, rng)))
             scores = sites.scores_of(X)
-            usable = sites.is_new(X) & (self.target.response.crash_chance(X) <= 0.5)
+            usable = sites.is_new(X) & (self.response.crash_chance(X) <= 0.5)
             counts = (unseen.depths(scores) >= 0).sum(1) * usable * self._informative(scores)
             if counts[best := int(counts.argmax())] < _LEAST_GAIN * CANDIDATES:
                 break

@@ -39,7 +39,7 @@ def _pending(targets: Sequence[TargetEstimate], sites: Sites) -> Array:
     targets = sorted(targets, key=lambda target: -target.max_beta)
     response, X = targets[0].response, _untried_labels(targets[0], sites)
     for target in targets:
-        X = np.vstack([X, RegionSearch(target, sites.adding(X)).runs()])
+        X = np.vstack([X, RegionSearch.of(target, sites.adding(X)).runs()])
     for target in targets:
         for centre in target.centres:
             for point in _with_flanks(centre[sites.space.varying]):
