@@ -51,9 +51,11 @@ class RandomField:
     points : array (p,) or (p, dimensions)
         The coordinates of the mesh's nodes or cells.
     mean, std : float or array (p,)
-        Of the field itself, never of its logarithm.
+        Of the field itself, never of its logarithm. A Series is matched to the points by their row
+        labels, or along a line by their coordinates.
     length : float or array (dimensions,)
         The correlation length, or one for each axis. For a lognormal field, that of its logarithm.
+        A Series is matched to the points' columns.
     law : {"normal", "lognormal"}
     kernel : {"squared_exponential", "matern52", "matern32", "exponential"}
         The correlation at r lengths apart; the first is exp(-r²/2), and the last exp(-r).
@@ -98,7 +100,11 @@ class RandomField:
         if not (isinstance(explained, float | np.floating) and 0 < explained <= 0.999999):
             raise ValueError(f"explained must lie above 0 and up to 0.999999, got {explained!r}.")
         self.points, self.law, self.kernel, self.name = _checked(points), law, kernel, name
-        p, axes = self.points.shape
+        (p, axes), table = self.points.shape, as_pandas(points)
+        rows, columns = getattr(table, "axes", [None])[0], getattr(table, "columns", None)
+        line = pd.Index(self.points[:, 0]) if axes == 1 else None
+        mean, std = _by_label("mean", mean, rows, line), _by_label("std", std, rows, line)
+        length = _by_label("length", length, columns)
         self.mean = _numbers("mean", mean, p, "point", positive=law == "lognormal")
         self.std = _numbers("std", std, p, "point", positive=False)
         self.length = _numbers("length", length, axes, "axis", positive=True)
@@ -235,6 +241,28 @@ def _checked(points: Any) -> Array:
             "and interpolate."
         )
     return points
+
+
+def _by_label(name: str, given: Any, labels: pd.Index | None, line: pd.Index | None = None) -> Any:
+    """A Series in the order of the points' `labels`, or else of their coordinates on a `line`.
+
+    It goes by position where either side has only pandas' default numbering to tell from.
+    """
+
+    def is_labelled(index: pd.Index | None) -> bool:
+        return index is not None and not index.equals(pd.RangeIndex(len(index)))
+
+    if not isinstance(given, pd.Series) or given.index.equals(labels):
+        return given
+    for own in (labels, line if is_labelled(given.index) else None):
+        if own is not None and given.index.is_unique and set(own) == set(given.index):
+            return given.loc[own]
+    if labels is not None and is_labelled(labels) and is_labelled(given.index):
+        raise ValueError(
+            f"{name} has the labels {list(given.index[:6])}, but points has {list(labels[:6])}. "
+            "Label them alike, or give an array in the points' order."
+        )
+    return given
 
 
 def _numbers(name: str, given: Any, n: int, each: str, *, positive: bool) -> Array:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
@@ -95,3 +96,22 @@ def test_two_fields_of_one_name_warn_that_they_share_their_inputs(recwarn):
     assert len(first.inputs | first.inputs) == len(first.names) and not recwarn
     with pytest.warns(UserWarning, match="Two random fields are named 'field'"):
         first.inputs | {"load": 1.0} | second.inputs
+
+
+def test_a_series_is_matched_by_its_labels():
+    mesh = pd.DataFrame({"x": [0.0, 1, 2, 3], "z": [0.0, 5, 1, 2]}, index=[11, 12, 13, 14])
+    mean, length = pd.Series([1.0, 2, 3, 4], mesh.index), pd.Series({"z": 9.0, "x": 2.0})
+    field = suq.RandomField(mesh, mean=mean[::-1], std=mean[[12, 11, 14, 13]], length=length)
+    assert_allclose([field.mean, field.std], [mean, mean])
+    assert_allclose(field.length, [2, 9])
+    profile = pd.Series([3.0, 2, 1], [10, 5, 0])
+    assert_allclose(suq.RandomField([0, 5, 10], mean=profile, std=1, length=4).mean, [1, 2, 3])
+    with pytest.raises(ValueError, match=r"mean has the labels \[21"):
+        suq.RandomField(mesh, mean=mean.set_axis([21, 22, 23, 24]), std=1, length=1)
+
+
+def test_a_series_goes_by_position_where_one_side_has_no_labels():
+    values = [1.0, 2, 3]
+    for points, labels in [([2, 1, 0], None), ([0.5, 1, 2], [2, 0, 1])]:
+        field = suq.RandomField(points, mean=pd.Series(values, labels), std=1, length=1)
+        assert_allclose(field.mean, values)
