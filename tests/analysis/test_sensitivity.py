@@ -168,9 +168,25 @@ def test_outputs_one_by_one_and_aggregated(m):
         allowed = 1e-3 + 3 * found.first.sampling_error.max()
         assert allowed < 0.005
         assert_allclose(found.first.value[:, 0], 1 / (1 + t**2), atol=allowed)
-        assert found.aggregated.first.value[0] == pytest.approx(m / (m + t @ t), abs=allowed)
+        whole = m / (m + t @ t) if found.gridded else np.mean(1 / (1 + t**2))
+        assert found.aggregated.first.value[0] == pytest.approx(whole, abs=allowed)
         assert_array_equal(found[-1].total.high, found.total.high[-1])
         assert found.second.value.shape == (m, 2, 2) and len(found.to_frame()) == 4 * m
+
+
+@pytest.mark.parametrize("family", [None, "PolynomialChaosSurrogate", "GaussianProcessSurrogate"])
+def test_the_aggregate_of_separate_outputs_does_not_depend_on_their_units(family):
+    t, X = np.linspace(0, 2, 5), suq.design(PAIR, 30, widen=2, random_state=0)
+    truth = np.mean([1, 0.2, 5 / (5 + t @ t)])
+    for unit in (1e-6, 1e6):
+
+        def model(X, unit=unit):
+            u = X[:, :1] + X[:, 1:] * t
+            return {"p": unit * X[:, 0], "u": u / unit, "q": X @ [1, 2], "still": 0 * X[:, 0]}
+
+        fitted = getattr(suq, family)(PAIR).fit(X, model(X)) if family else model
+        share = sobol(fitted, PAIR).aggregated.first[0]
+        assert share.value == pytest.approx(truth, abs=0.005) and share.high - share.low < 0.02
 
 
 def test_the_interval_covers_what_a_held_chaos_leaves_out(assert_coverage):

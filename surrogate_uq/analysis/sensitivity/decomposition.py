@@ -118,8 +118,8 @@ def measure(
     allowance = np.where(
         heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0)
     )
-    weights = np.nan_to_num(variance)[:, None] * sums.groups
-    wholes = np.where(heavy @ sums.groups, 1.0, allowance @ weights / weights.sum(0).clip(1e-300))
+    weights = np.nan_to_num(variance)[:, None] * (groups := sums.groups(variance))
+    wholes = np.where(heavy @ groups, 1.0, allowance @ weights / weights.sum(0).clip(1e-300))
     allowance = np.r_[allowance, wholes] + _ROUNDING
     estimates = []
     for columns, deviations, input_deviations in _all_deviations(totals, drawn, measured):
@@ -137,7 +137,7 @@ def measure(
     ]
     estimate = Estimate.join(estimates, np.concatenate)
     parts = [estimate[:m].flagged(found, () if event else sums.names)]
-    for k, weights in enumerate(sums.groups.T, m):
+    for k, weights in enumerate(groups.T, m):
         own = found if weights.all() else concerning(found, [*compress(sums.names, weights)])
         parts.append(estimate[k : k + 1].flagged(own))
     estimate = Estimate.join(parts, np.concatenate)
@@ -234,8 +234,8 @@ def _exact(sums: Sums, variance: Array, sampled: Array, error: Array) -> tuple[A
         scheme.of_terms(found[0]) @ found[1] * (variance > 0),
         found[1].sum(0) * (variance > 0),
     )
-    wholes = np.r_[whole, whole @ sums.groups]
-    value = np.hstack([parts, parts @ sums.groups]) / np.where(wholes > 0, wholes, np.nan)
+    wholes = np.r_[whole, whole @ (groups := sums.groups(whole))]
+    value = np.hstack([parts, parts @ groups]) / np.where(wholes > 0, wholes, np.nan)
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
 
 

@@ -295,24 +295,27 @@ class Sums:
                 modes = self.matrix[:, start : start + step]
                 yield sums @ (modes[:, None] * modes).reshape(-1, modes.shape[1])
 
-    @cached_property
-    def groups(self) -> Array:
-        """`(m, groups)`: each output's weight in each whole curve or map, and last in all."""
+    def groups(self, variance: Array) -> Array:
+        """`(m, groups)`: each output's weight in each whole curve or map, and last in all.
+
+        There each scalar, curve or map is scaled to unit variance, since their units may differ.
+        """
         fields = self.response.fields if self.event is None else []
-        weights = np.zeros((len(self.names), len(fields) + 1))
+        weights, sizes = np.zeros((len(self.names), len(fields) + 1)), np.nan_to_num(variance)
         for k, field in enumerate(fields):
             weights[field.columns, k] = field.widths
-        weights[:, -1] = 1
+            sizes[field.columns] = sizes[field.columns] @ field.widths / field.widths
+        weights[:, -1] = 1 / np.where(sizes > 0, sizes, 1)
         return weights
 
     def with_whole(self, sums: Array, variance: Array) -> Iterator[Array]:
         """`decoded`, with NaN for outputs without indices; then the totals of the `groups`."""
-        whole, start = np.zeros(()), 0
+        whole, start, groups = np.zeros(()), 0, self.groups(variance)
         for part in self.decoded(sums):
             own = slice(start, start := start + part.shape[-1])
-            whole = whole + np.where(variance[own] > 0, part, 0) @ self.groups[own]
+            whole = whole + np.where(variance[own] > 0, part, 0) @ groups[own]
             yield np.where(variance[own] > 0, part, np.nan)
-        yield np.where(np.isnan(variance) @ self.groups > 0, np.nan, whole)
+        yield np.where(np.isnan(variance) @ groups > 0, np.nan, whole)
 
 
 @dataclass(frozen=True)
