@@ -319,3 +319,10 @@ def test_a_sweep_and_a_box_of_a_map_have_its_shape():
     np.testing.assert_allclose(bounds.upper_at["b"], 0.8 + 0 * grid, rtol=1e-2)
     assert bounds[1, 2].upper.value == pytest.approx(2.3 * 5, rel=1e-2)
     assert box["map"].quantile([0.1, 0.9]).upper.value.shape == (2, 2, 3)
+
+
+def test_the_model_error_of_a_point_replaces_that_of_its_curve():
+    errors = {"u": suq.normal(mean=1, std=3), "u[1]": suq.normal(mean=2, std=4)}
+    inputs, options = {"a": suq.normal(mean=0, std=1)}, {"n_samples": 4096, "random_state": 0}
+    found = suq.propagate(lambda X: {"u": X * [0, 0, 0]}, inputs, model_error=errors, **options)
+    assert np.allclose([found.mean().value, found.std().value], [[1, 2, 1], [3, 4, 3]], rtol=0.01)

@@ -188,8 +188,8 @@ def _model_errors(model_error: Any, names: list[str]) -> list[tuple[Marginal, Ar
     if not isinstance(model_error, Mapping):
         return [(as_marginal(model_error), np.ones(len(names)))]
     model_error = with_named_keys(model_error, names)
-    own, whole = np.array(names), np.array([*map(whole_name, names)])
-    loads = {name: 1.0 * (own == name if name in names else whole == name) for name in model_error}
+    keys = np.array([name if name in model_error else whole_name(name) for name in names])
+    loads = {name: 1.0 * (keys == name) for name in model_error}
     if unknown := [name for name, load in loads.items() if not load.any()]:
         raise ValueError(f"model_error names {unknown}, but the outputs are {names[:20]}.")
     return [(as_marginal(distribution), loads[name]) for name, distribution in model_error.items()]
