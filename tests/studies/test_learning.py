@@ -74,3 +74,15 @@ def test_only_the_finest_level_is_thinned():
 def test_bad_input(runs, options, message):
     with pytest.raises(ValueError, match=message):
         learning_curve(suq.AutoSurrogate(), X[:runs], X[:runs, 0], INPUTS, **options)
+
+
+def test_a_curve_has_its_coordinates():
+    t, model = np.array([0.5, 1, 4]), suq.PolynomialChaosSurrogate(INPUTS, degree=1, units="mm")
+    runs, options = (X[:60], X[:60, :1] * t + X[:60, 1:], INPUTS), {"statistics": [suq.Mean()]}
+    for found in (
+        learning_curve(model, *runs, coordinates=t, sizes=[40], repeats=1, **QUICK),
+        suq.compare_surrogates([model], *runs, coordinates={"t": t}, random_state=0, **options),
+    ):
+        means = {figure.output: figure.estimate.value for figure in found.figures()}
+        assert means == pytest.approx({"y[0.5]": 0.75, "y[1]": 1, "y[4]": 2.5}, abs=0.01)
+        assert found.glossary.unit("y[4]") == "mm"

@@ -100,6 +100,7 @@ def learning_curve(
     y: Any,
     inputs: Any,
     *,
+    coordinates: Any = None,
     sizes: Sequence[int] | None = None,
     statistics: Any = None,
     repeats: int = 3,
@@ -119,6 +120,8 @@ def learning_curve(
     X, y : arrays (n, d) and (n,) or (n, m), or DataFrames
         The runs.
     inputs : Inputs or dict
+    coordinates : array or dict, optional
+        Of a curve or a map, as for `fit`.
     sizes : list of int, optional
         Numbers of runs; by default five, from a quarter of them. All runs are always the last.
     statistics : list of Statistic, optional
@@ -150,7 +153,7 @@ def learning_curve(
     check_regressor("model", model)
     if fidelity is None and has_fit_parameter(model, "fidelity"):
         raise ValueError("A multi-fidelity model needs each run's level: pass fidelity=.")
-    table = GivenRuns.of(X, y, inputs, "learning_curve")
+    table = GivenRuns.of(X, y, coordinates, inputs, "learning_curve")
     levels = np.zeros(len(table.Y)) if fidelity is None else level_numbers(fidelity, X)[0]
     finest, lower = np.flatnonzero(levels == levels.max()), np.flatnonzero(levels < levels.max())
     noise_std = noise_columns(X, noise_std, table.layout, table.names)
@@ -193,7 +196,7 @@ def learning_curve(
     drift = [Diagnostic("drifting", figures=listed)] * bool(drifting)
     final = [f.flagged(drift) if (f.output, f.label) in drifting else f for f in figures[0]]
     notes, warnings = [*inputs.inferred, left_out(inputs.measured)], [*diagnostics[0], *drift]
-    glossary = declared(model, table.names)
+    glossary = declared(model, table)
     return LearningCurve(history, verdicts, final, notes, sound(warnings), glossary)
 
 

@@ -17,7 +17,6 @@ from ...core.figure import Figure
 from ...core.frames import as_pandas
 from ...core.glossary import Glossary, of_outputs
 from ...core.labels import from_positions
-from ...core.names import whole_name
 from ...core.outputs.layout import OutputLayout
 from ...core.outputs.numbered import shown_positions
 from ...core.warnings import TrustWarning
@@ -42,9 +41,10 @@ class GivenRuns:
     layout: OutputLayout
 
     @staticmethod
-    def of(X: Any, y: Any, inputs: Inputs | None, owner: str) -> "GivenRuns":
+    def of(X: Any, y: Any, coordinates: Any, inputs: Inputs | None, owner: str) -> "GivenRuns":
         schema = Schema.of(X := as_pandas(X), inputs)
-        rows, (table, single) = schema.array(X, owner), output_table(X, y, None, "AutoSurrogate")
+        rows = schema.array(X, owner)
+        table, single = output_table(X, y, coordinates, "AutoSurrogate")
         Y = table.values
         check_table(rows, Y, schema.names, table.names)
         source = distinct_rows(rows)
@@ -111,8 +111,9 @@ def reason(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
 
 
-def declared(model: Any, outputs: list[str]) -> Glossary:
-    """What a surrogate, fitted or not, says of the outputs."""
+def declared(model: Any, runs: GivenRuns) -> Glossary:
+    """What the runs and a surrogate, fitted or not, say of the outputs."""
+    own, outputs = Glossary(runs.layout.units), [*runs.layout.outputs(runs.names)]
     if not isinstance(model, Surrogate):
-        return Glossary()
-    return of_outputs(model.units, model.descriptions, [*dict.fromkeys(map(whole_name, outputs))])
+        return own
+    return own | of_outputs(model.units, model.descriptions, outputs)

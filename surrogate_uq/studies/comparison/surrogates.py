@@ -129,6 +129,7 @@ def compare_surrogates(
     y: Any,
     inputs: Any = None,
     *,
+    coordinates: Any = None,
     cv: Any = 5,
     statistics: Any = None,
     n_jobs: int | None = None,
@@ -146,6 +147,8 @@ def compare_surrogates(
         The runs.
     inputs : Inputs, optional
         With it, each candidate is also fitted to all runs and propagated.
+    coordinates : array or dict, optional
+        Of a curve or a map, as for `fit`.
     cv : int, a scikit-learn splitter, or (train, test) pairs
         A number of folds keeps repeated and related rows together.
     statistics : list of Statistic, optional
@@ -174,7 +177,8 @@ def compare_surrogates(
         inputs.require_aleatory("compare_surrogates")
     elif statistics is not None:
         raise ValueError("statistics= needs inputs=, the distribution that they are taken under.")
-    table, rng = GivenRuns.of(X, y, inputs, "compare_surrogates"), generator(random_state)
+    table = GivenRuns.of(X, y, coordinates, inputs, "compare_surrogates")
+    rng = generator(random_state)
     folds, seed = _folds(cv, table, rng), int(rng.integers(2**31))
 
     def trial(name: str) -> tuple[dict[str, Any], list[Figure], list[Diagnostic]]:
@@ -196,7 +200,7 @@ def compare_surrogates(
     ranked = ranked.sort_values("error", kind="stable")
     figures = {name: own for name, own in zip(named, found) if own}
     diagnostics = _diagnostics(ranked, dict(zip(named, warnings)))
-    glossary = Glossary.of(declared(model, table.names) for model in named.values())
+    glossary = Glossary.of(declared(model, table) for model in named.values())
     notes = [*inputs.inferred, left_out(inputs.measured)] if figures else []
     return SurrogateComparison(ranked, figures, folds, sound(diagnostics), notes, glossary)
 
