@@ -201,3 +201,20 @@ def test_plot_and_table():
     ax = result.plot(ax=Figure().subplots())
     assert list(ax.lines[-1].get_ydata()) == sorted(result.y[:, 0])
     assert result.to_frame().loc["y"].tolist() == pytest.approx([2, 1])
+
+
+@quiet
+def test_an_output_is_selected_by_its_name_and_has_figures():
+    def model(X):
+        return {"square": X[:, 0] ** 2, "u": 1 + X[:, :1] * [1, 2, 3]}
+
+    X = suq.design(normals(2), 30, widen=2, random_state=0)
+    for own in (model, suq.PolynomialChaosSurrogate(normals(2), degree=2).fit(X, model(X))):
+        result = approximate_moments(own, normals(2))
+        assert np.allclose(result["u"].covariance, np.outer([1, 2, 3], [1, 2, 3]))
+        assert result["u"].trusted and not result["square"].trusted
+        mean, std = result["u"]["u[1]"].figures()
+        assert (mean.output, std.label) == ("u[1]", "std") and "u[1]" in repr(result[2])
+        assert np.allclose([mean.estimate.value, std.estimate.value], [1, 2])
+        assert np.isnan(std.estimate.low)
+        assert [each.estimate.trusted for each in result.figures()[::2]] == [0, 1, 1, 1]

@@ -175,3 +175,15 @@ def test_plot_shows_the_whole_cost():
     result = estimate()
     ax = result.plot(ax=Figure().subplots())
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(result.cost)
+
+
+def test_an_output_is_selected_by_its_name():
+    def level(function):
+        return lambda X: {"p": function(X), "u": function(X)[:, None] * [2, 3]}
+
+    models = [level(fine), level(lambda X: X[:, 0])]
+    result = multifidelity_moments(models, INPUTS, costs=[1, 0.01], budget=300, random_state=0)
+    assert result["p"].mean.value == result[0]["p"].mean.value == result.mean.value[0]
+    assert result["u"].variance.value == pytest.approx([4 * VARIANCE, 9 * VARIANCE], rel=0.1)
+    assert [figure.output for figure in result["u"][1].figures()] == ["u[1]"] * 2
+    assert "u[0]" in repr(result["u"])

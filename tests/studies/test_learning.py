@@ -86,3 +86,15 @@ def test_a_curve_has_its_coordinates():
         means = {figure.output: figure.estimate.value for figure in found.figures()}
         assert means == pytest.approx({"y[0.5]": 0.75, "y[1]": 1, "y[4]": 2.5}, abs=0.01)
         assert found.glossary.unit("y[4]") == "mm"
+
+
+def test_an_output_is_selected_by_its_name():
+    y = {"p": X[:60].sum(1), "u": X[:60, :1] * [1, 2, 3]}
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1)
+    result = learning_curve(model, X[:60], y, INPUTS, sizes=[40], repeats=1, **QUICK)
+    assert result["u"].outputs == ["u[0]", "u[1]", "u[2]"] and len(result["u"].history) == 6
+    for one in (result["u[2]"], result[-1]):
+        assert one.figures()[0].estimate.value == pytest.approx(1.5, abs=0.01)
+        assert len(one.table) == 1 and "Learning curve" in repr(one)
+    with pytest.raises(KeyError, match="no output 'q'"):
+        result["q"]

@@ -133,6 +133,7 @@ def approximate_moments(
         notes,
         sound(found),
         response.glossary,
+        response.fields,
     )
 
 

@@ -11,8 +11,12 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
+from ...core.figure import Figure
 from ...core.glossary import Glossary
+from ...core.outputs.layout import GriddedOutput
 from ...core.result import Result, Summary, draws_on_axes
+from ..engine.outputs import OutputArrays
+from ..engine.statistics import Mean, Std
 from ..engine.support_check import SupportCheck
 from .rule import Rule
 
@@ -20,8 +24,10 @@ _MOST_COVARIANCE = 10_000  # outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ApproximateMoments(Result):
+class ApproximateMoments(Result, OutputArrays):
     """The outputs' first two moments, right as far as the method's assumption holds.
+
+    `result["name"]` or `result[i]` is the result for one output, or for a whole curve or map.
 
     Attributes
     ----------
@@ -45,6 +51,11 @@ class ApproximateMoments(Result):
     notes: Sequence[str]
     warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
+    fields: Sequence[GriddedOutput] = ()
+
+    def _arrays(self, columns: slice) -> dict[str, Any]:
+        own = {name: getattr(self, name)[..., columns] for name in ("mean", "std", "y")}
+        return own | {"intervals": {name: each[columns] for name, each in self.intervals.items()}}
 
     @property
     def X(self) -> Array:
@@ -65,6 +76,15 @@ class ApproximateMoments(Result):
         terms = self.rule.terms(self.y)
         covariance = terms.T * self.rule.strengths @ terms
         return np.asarray((covariance + covariance.T) / 2)
+
+    def figures(self) -> list[Figure]:
+        """Each output's mean and std. The method's error is unknown, so they have no interval."""
+        found = []
+        for statistic, values in ((Mean(), self.mean), (Std(), self.std)):
+            error = own.surrogate_error if (own := self.intervals.get(statistic.label)) else 0.0
+            estimate = Estimate(values, np.nan, np.nan, 0.0, error)
+            found.append((statistic, estimate.flagged(self.warnings, self.names)))
+        return [s.figure(name, each[k]) for k, name in enumerate(self.names) for s, each in found]
 
     def to_frame(self) -> pd.DataFrame:
         """One row per output; for a surrogate, with the standard errors that it adds.

@@ -137,7 +137,7 @@ def multifidelity_moments(
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))
-    about = names, sound(diagnostics), notes, responses[top].glossary
+    about = names, sound(diagnostics), notes, responses[top].glossary, responses[top].fields
     return MultiFidelityMoments(mean, variance, levels, gain, failed_fraction, n_pilot, *about)
 
 

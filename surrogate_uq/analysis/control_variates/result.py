@@ -12,13 +12,17 @@ from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
 from ...core.figure import Figure
 from ...core.glossary import Glossary
+from ...core.outputs.layout import GriddedOutput
 from ...core.result import Result, Summary, draws_on_axes
+from ..engine.outputs import OutputArrays
 from ..engine.statistics import Mean, Variance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultiFidelityMoments(Result):
+class MultiFidelityMoments(Result, OutputArrays):
     """The mean and the variance of the costliest model.
+
+    `result["name"]` or `result[i]` is the result for one output, or for a whole curve or map.
 
     Attributes
     ----------
@@ -42,6 +46,12 @@ class MultiFidelityMoments(Result):
     warnings: Sequence[Diagnostic] = ()
     notes: Sequence[str] = ()
     glossary: Glossary = field(default_factory=Glossary)
+    fields: Sequence[GriddedOutput] = ()
+
+    def _arrays(self, columns: slice) -> dict[str, Any]:
+        index = columns if len(self.names[columns]) > 1 else columns.start
+        names = ["mean", "variance", "gain", "failed_fraction"] * np.ndim(self.gain)
+        return {name: getattr(self, name)[index] for name in names}
 
     @property
     def n_runs(self) -> Array:

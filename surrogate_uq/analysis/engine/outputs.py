@@ -46,10 +46,10 @@ def selected(
     return statistic.named(names[columns]), columns
 
 
-def fields_within(response: Response, columns: range) -> list[GriddedOutput]:
+def fields_within(fields: Sequence[GriddedOutput], columns: range) -> list[GriddedOutput]:
     """The curves and maps that lie wholly in these columns, placed from the first of them."""
     first, stop = columns.start, columns.stop
-    own = (f for f in response.fields if first <= f.start and f.columns.stop <= stop)
+    own = (f for f in fields if first <= f.start and f.columns.stop <= stop)
     return [replace(field, start=field.start - first) for field in own]
 
 
@@ -139,6 +139,39 @@ class ByField(ByOutput):
         )
 
 
+class OutputArrays(ByField):
+    """Base of a dataclass that keeps no model, only arrays over the outputs of these `names`."""
+
+    names: Sequence[str]
+    fields: Sequence[GriddedOutput]
+    warnings: Sequence[Diagnostic]
+
+    if TYPE_CHECKING:
+
+        def _arrays(self, columns: slice) -> dict[str, Any]:
+            """By attribute, what differs for some of the outputs."""
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.names)
+
+    @property
+    def gridded(self) -> list[GriddedOutput]:
+        return list(self.fields)
+
+    def _only(self, k: int) -> Self:
+        return self._part(range(k, k + 1))
+
+    def _whole(self, field: GriddedOutput) -> Self:
+        return self._part(field.columns)
+
+    def _part(self, columns: range) -> Self:
+        names = self.names[own := slice(columns.start, columns.stop)]
+        about = {"names": names, "fields": fields_within(self.fields, columns)}
+        warnings, arrays = concerning(self.warnings, names), self._arrays(own)
+        return cast(Self, replace(cast(Any, self), warnings=warnings, **about, **arrays))
+
+
 class OutputRange(ByField):
     """Base of a dataclass about the model's outputs in `columns`."""
 
@@ -166,7 +199,7 @@ class OutputRange(ByField):
 
     @property
     def gridded(self) -> list[GriddedOutput]:
-        return fields_within(self.response, self.columns)
+        return fields_within(self.response.fields, self.columns)
 
     def _only(self, k: int) -> Self:
         return self._part(range(self.columns[k], self.columns[k] + 1), True)

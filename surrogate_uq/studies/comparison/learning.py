@@ -1,8 +1,8 @@
 """Each statistic against the number of simulator runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from ...analysis.engine.outputs import ByOutput
 from ...core.arrays import Array, Seed, count, generator
-from ...core.diagnostics import Diagnostic, sound
+from ...core.diagnostics import Diagnostic, concerning, sound
 from ...core.figure import Figure, frame
 from ...core.glossary import Glossary
+from ...core.names import OutputKey, whole_name
 from ...core.parallel import each
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
@@ -27,8 +29,10 @@ _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve(Result):
+class LearningCurve(Result, ByOutput):
     """How the statistics and their intervals moved as runs were added.
+
+    `result["name"]` is the result for one output, or for the points shown of a curve or a map.
 
     Attributes
     ----------
@@ -46,6 +50,27 @@ class LearningCurve(Result):
     notes: list[str]
     warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs that have figures."""
+        return list(self.table.index.unique("output"))
+
+    def __getitem__(self, output: OutputKey) -> Self:
+        points = [name for name in self.outputs if whole_name(name) == output]
+        return self._of(points) if points else super().__getitem__(output)
+
+    def _only(self, k: int) -> Self:
+        return self._of([self.outputs[k]])
+
+    def _of(self, names: list[str]) -> Self:
+        return replace(
+            self,
+            history=self.history[self.history["output"].isin(names)],
+            table=self.table.loc[names],
+            final=[figure for figure in self.final if figure.output in names],
+            warnings=concerning(self.warnings, names),
+        )
 
     @property
     def rate(self) -> pd.Series:
