@@ -64,7 +64,7 @@ class Difference(Result, ByField, Estimate):
 
     @property
     def gridded(self) -> list[GriddedOutput]:
-        return fields_within(self.responses[0], self.columns) if np.ndim(self.value) else []
+        return fields_within(self.responses[0].fields, self.columns) if np.ndim(self.value) else []
 
     def _only(self, k: int) -> "Difference":
         return self._part(k, self.columns[k : k + 1]) if np.ndim(self.value) else self
