@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from .arrays import Array, choice
 from .diagnostics import Diagnostic, concerning, merged
-from .glossary import Measure
+from .glossary import Glossary, Measure
 
 Z95 = float(ndtri(0.975))
 # An interval's ends are kept at these normal scores, and interpolated between them.
@@ -59,7 +59,7 @@ class Estimate:
     ends: Array | None = field(default=None, kw_only=True)
     # For each figure, a dict whose keys are its diagnostics: an ordered set, and no sequence.
     diagnostics: Any = field(default=None, kw_only=True)
-    # What a single figure is measured in, for a report. Figures made from it have none.
+    # What each figure is measured in, for a report. Figures computed from it have none.
     measure: Measure | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -89,7 +89,11 @@ class Estimate:
     def join(parts: "list[Estimate]", combine: Callable[[list[Any]], Any] = np.stack) -> "Estimate":
         """Several estimates as one, along a new first axis (or by `np.concatenate`)."""
         fields = {name: combine([getattr(part, name) for part in parts]) for name in _KEPT}
-        return Estimate(**fields, ends=combine([part._table() for part in parts]))
+        joined = Estimate(**fields, ends=combine([part._table() for part in parts]))
+        own = [part.measure for part in parts if part.measure]
+        if len(own) < len(parts) or any(each.power != own[0].power for each in own):
+            return joined
+        return replace(joined, measure=replace(own[0], name=combine([each.name for each in own])))
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -106,6 +110,11 @@ class Estimate:
             own: Any = [dict.fromkeys(concerning(diagnostics, [name])) for name in names]
             more = np.reshape(own, (-1, *[1] * (np.ndim(self.value) - 1)))
         return replace(self.plain(), diagnostics=self.diagnostics | np.asarray(more, dtype=object))
+
+    def measured(self, names: Any, power: int, glossary: Glossary) -> Self:
+        """In the units of these inputs or outputs, which are broadcast to its shape."""
+        names = np.broadcast_to(np.asarray(names, dtype=object), np.shape(self.value))
+        return replace(self, measure=Measure(names, power, glossary))
 
     def plain(self) -> "Estimate":
         """Without what a subclass adds."""
@@ -164,7 +173,8 @@ class Estimate:
     def __getitem__(self, index: Any) -> "Estimate":
         fields = {name: getattr(self, name)[index] for name in _KEPT}
         kept = (*index, slice(None), slice(None)) if isinstance(index, tuple) else index
-        return Estimate(**fields, ends=None if self.ends is None else self.ends[kept])
+        ends = None if self.ends is None else self.ends[kept]
+        return Estimate(**fields, ends=ends, measure=self.measure and self.measure[index])
 
     def __float__(self) -> float:
         return float(np.asarray(self.value).item())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .names import check_known, whole_name, with_named_keys
@@ -44,15 +44,21 @@ class Glossary:
 
 @dataclass(frozen=True)
 class Measure:
-    """The unit of an input or output to a power, and the glossary that may know that unit."""
+    """The unit of an input or output to a power, and the glossary that may know that unit.
 
-    name: str
+    For an array of figures, `name` is an array of the same shape.
+    """
+
+    name: Any
     power: int
     glossary: Glossary
 
+    def __getitem__(self, index: Any) -> "Measure":
+        return replace(self, name=self.name[index])
+
     def unit(self, given: Glossary) -> str:
         """What is `given` outranks its own glossary."""
-        return (self.glossary | given).unit(self.name, self.power)
+        return (self.glossary | given).unit(str(self.name), self.power)
 
 
 # The glossary of the plot being drawn: `plotting_with` sets it, and the axes' labels read it.

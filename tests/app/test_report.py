@@ -405,3 +405,27 @@ def test_a_single_figure_has_its_unit(tmp_path, units, unit):
     suq.report({**given, "all": result}, path := tmp_path / "r.html", units=units)
     for name, (_, own) in figures.items():
         assert answers(path)[name][0].partition(" ")[2] == own
+
+
+@pytest.mark.usefixtures("axis_labels")
+def test_an_indexed_figure_has_its_unit(tmp_path):
+    X, few = suq.design(INPUTS, 20, widen=2, random_state=0), {"n_samples": 256, "random_state": 0}
+    y = {"p": X.sum(1), "u": X[:, :1, None] * [[1, 2], [3, 4]]}
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1, units={"p": "kN", "u": "mm"}).fit(X, y)
+    result = suq.propagate(model, INPUTS, **few)
+    curve = suq.sweep(model, INPUTS, suq.Mean(), over="b", **few)
+    ranged = INPUTS | {"b": suq.Interval(0.2, 0.8)}
+    box = suq.probability_box(model, ranged, n_aleatory=256, n_epistemic=16, random_state=0)
+    figures = {
+        "first": (result.mean()[0], "kN"),
+        "last": (result.variance()[1:][-1], "mm²"),
+        "cell": (result["u"].std()[1, 0], "mm"),
+        "level": (result.quantile([0.1, 0.9])[1, 0], "kN"),
+        "swept": (curve.estimate[2, 1], "mm"),
+        "at": (curve.at(0.5)[0], "kN"),
+        "least": (box.mean()[1].lower, "mm"),
+    }
+    given = {name: figure for name, (figure, _) in figures.items()}
+    suq.report({**given, "all": result["p"]}, path := tmp_path / "r.html")
+    for name, (_, own) in figures.items():
+        assert answers(path)[name][0].partition(" ")[2] == own

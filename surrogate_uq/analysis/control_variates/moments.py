@@ -133,7 +133,10 @@ def multifidelity_moments(
     table = {"cost": prices, "runs": runs, "spent": spent, "correlation": correlation}
     table["used"] = np.isin(range(len(models)), used)
     diagnostics = _diagnostics(labels, top, runs, failed, variance) + responses[top].diagnostics
-    mean, variance = (each.flagged(diagnostics, names) for each in (mean, variance))
+    mean, variance = (
+        each.flagged(diagnostics, names).measured(names, power, responses[top].glossary)
+        for each, power in ((mean, 1), (variance, 2))
+    )
     figures = (mean, variance, gain, failed[top] / runs[top])
     mean, variance, gain, failed_fraction = (each[0] if single else each for each in figures)
     levels = pd.DataFrame(table, index=pd.Index(labels, name="level"))

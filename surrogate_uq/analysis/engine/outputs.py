@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...core.diagnostics import Diagnostic, concerning
 from ...core.estimate import Estimate
-from ...core.glossary import Glossary, Measure
+from ...core.glossary import Glossary
 from ...core.names import OutputKey, output_position, whole_name
 from ...core.outputs.layout import GriddedOutput
 from ...core.outputs.numbered import fields_among, scalars_among, shown_positions
@@ -212,9 +212,9 @@ class OutputRange(ByField):
         return cast(Self, replace(cast(Any, self), columns=columns, single=single, warnings=own))
 
     def _measured(self, estimate: Estimate, statistic: Statistic) -> Estimate:
-        """The estimate of a statistic of the only output, with its unit."""
-        measure = Measure(self.names[0], statistic.power, Glossary.of([self]))
-        return replace(estimate, measure=measure)
+        """The estimate of a statistic with its units. Its last axes are the outputs' own."""
+        names = self.names[0] if self._covered or len(self) == 1 else self.names
+        return estimate.measured(names, statistic.power, Glossary.of([self]))
 
     def _one(self, what: str) -> int:
         """The column of the only output."""

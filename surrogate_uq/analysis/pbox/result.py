@@ -94,10 +94,12 @@ class ProbabilityBox(Queries[Bounds, Bounds]):
             raise TypeError(f"Expected a statistic such as Mean(), got {statistic!r}.")
         statistic, own = self._single(statistic)
         bounds = own._compute(statistic)
-        if not (own.single or isinstance(statistic, Probability)):
-            return bounds.on_grid(grid) if (grid := own._covered) else bounds
-        lower, upper = (own._measured(side, statistic) for side in bounds[0])
-        return replace(bounds[0], lower=lower, upper=upper)
+        if isinstance(statistic, Probability):
+            return bounds[0]
+        bounds = bounds[0] if own.single else bounds
+        bounds = bounds.on_grid(grid) if (grid := own._covered) else bounds
+        lower, upper = (own._measured(side, statistic) for side in bounds)
+        return replace(bounds, lower=lower, upper=upper)
 
     @property
     def pooled(self) -> Marginal:

@@ -189,7 +189,7 @@ class PushForward(Distribution):
             self._single(statistic)
         (found,) = own._compute([statistic])
         if pointwise or not isinstance(statistic, Probability):
-            return own._measured(found[0], statistic) if own.single else own._on_grid(found)
+            return own._measured(found[0] if own.single else own._on_grid(found), statistic)
         if (surrogate := self.response.surrogate) is None or self.causes is not None:
             return ProbabilityEstimate(**vars(found[0]))
         runs = surrogate.validation_.actual[:, own._slice]

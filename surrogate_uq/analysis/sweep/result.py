@@ -10,7 +10,6 @@ from ...core.arrays import Array, unmasked
 from ...core.diagnostics import Diagnostic, concerning, merged, sound
 from ...core.estimate import Estimate
 from ...core.figure import Figure
-from ...core.glossary import Measure
 from ...core.progress import working
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ..engine.notes import shared_notes
@@ -67,7 +66,9 @@ class Sweep(Result, OutputRange):
 
     def _along(self, values: Array) -> Estimate:
         found = map(self._at, values)
-        return Estimate.join(list(found if self._event else map(self._on_grid, found)))
+        if self._event:
+            return Estimate.join(list(found))
+        return self._measured(Estimate.join([*map(self._on_grid, found)]), self.curve.statistic)
 
     @property
     def _event(self) -> bool:
@@ -114,9 +115,7 @@ class Sweep(Result, OutputRange):
         check_counts(self.curve.variable, values)
         found = self._along(values.ravel())
         sound(concerning(located(self.curve, np.sort(values.ravel())), self._subjects))
-        if values.ndim:
-            return found
-        return self._measured(found[0], self.curve.statistic) if self.single else found[0]
+        return found if values.ndim else found[0]
 
     @working("Solving")
     def solve(self, level: float, *, between: tuple[float, float] | None = None) -> Estimate:
@@ -163,8 +162,7 @@ class Sweep(Result, OutputRange):
         nearest = solution.trace.values[[abs(solution.trace.values - solution.value).argmin()]]
         own = concerning(located(trace.curve, nearest), self._subjects)
         warnings = sound([*own, *solution.diagnostics()], known=self.warnings)
-        measure = Measure(self.over, 1, self.glossary)
-        return replace(solution.estimate.flagged(warnings), measure=measure)
+        return solution.estimate.flagged(warnings).measured(self.over, 1, self.glossary)
 
     @property
     def _subjects(self) -> list[str]:
