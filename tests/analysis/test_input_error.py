@@ -208,3 +208,19 @@ def test_a_tail_probability_under_drawn_laws_keeps_the_surrogates_small_error():
     for limit in np.arange(3.4, 3.8, 0.1):
         found = result.probability(below=limit)
         assert found.high < 0.05 and found.surrogate_error < 0.02 * found.input_error
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_that_is_ignored_is_not_advised_to_be_measured(law, seed):
+    inputs = {"a": suq.normal(mean=0, std=1), "x": law}
+    options = {"n_samples": 2**13, "random_state": seed}
+    for slope, advised in [(0, False), (0.1, True)]:
+
+        def model(X, slope=slope):
+            return X[:, 0] + slope * (X[:, 1] - 10)
+
+        for result in (
+            suq.propagate(model, inputs, **options),
+            suq.failure_probability(model, inputs, above=3, **options),
+        ):
+            assert ("measurements of 'x' (25 so far) would help" in repr(result)) == advised

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...core.diagnostics import Diagnostic
 from ...inputs.copula import Blocks
 from ...inputs.joint import Inputs
 from ...inputs.joint.density import log_ratios
+from ...sampling.stream import REPLICATES
 from ...sampling.weighted import Weighted, rank_strata
 from .interval import proportional, standard_error
 from .statistics import ExpectedShortfall, Probability, Quantile, Statistic
@@ -21,6 +23,7 @@ from .statistics import ExpectedShortfall, Probability, Quantile, Statistic
 # Density ratios average 1. With a median below this, their noise visibly widens the intervals.
 _LEAST_RATIO = 0.03
 _STRATA = 4096
+_SIGNIFICANT = 4  # standard deviations above the mean error of reweighting
 _TAIL_ROWS = 10  # of a sample, from which the scale of an output's tail is estimated
 _TAIL_INDEX = 0.2  # so few rows cannot tell an exponential tail from one as heavy as a lognormal's
 
@@ -134,23 +137,41 @@ class Reweighting:
 
     def deviations(self, statistic: Statistic, samples: Array, value: Array) -> Array:
         """`(n, figures)`: the statistic of each of the `samples` under each draw, less `value`."""
-        weights, figures = self._weights, []
-        for y in samples:
+        first, drawn = np.split(self._figures(statistic, samples), [1])
+        event = isinstance(statistic, Probability)
+        found = proportional(drawn - first, value, first) if event else drawn - first
+        unseen = [
+            self.draws.unseen_deviations(statistic, y, self.X, self._weights[:, 0]) for y in samples
+        ]
+        return np.asarray(found + np.transpose(unseen))
+
+    def _figures(self, statistic: Statistic, samples: Array, rows: slice = slice(None)) -> Array:
+        """`(1 + n, figures)`: the statistic of these rows under each column of the weights."""
+        weights, figures = self._weights[rows], []
+        for y in samples[:, rows]:
             if isinstance(statistic, Probability):
                 figures.append((statistic.holds(y) @ weights) / (np.isfinite(y) @ weights))
                 continue
             # Each stratum of ranks stands at its middle, with its rows' weight.
-            edges, order = np.r_[rank_strata(len(y), _STRATA), len(y)], np.argsort(y)
+            strata = rank_strata(len(y), _STRATA * len(y) // len(self.X))
+            edges, order = np.r_[strata, len(y)], np.argsort(y)
             pooled = (csr_array((np.ones(len(y)), order, edges)) @ weights).T
             middles = np.broadcast_to(y[order[(edges[:-1] + edges[1:]) // 2]], pooled.shape)
             figures.append(statistic.value(Weighted.of(middles, pooled)))
-        first, drawn = np.split(np.transpose(figures), [1])
-        event = isinstance(statistic, Probability)
-        found = proportional(drawn - first, value, first) if event else drawn - first
-        unseen = [
-            self.draws.unseen_deviations(statistic, y, self.X, weights[:, 0]) for y in samples
-        ]
-        return np.asarray(found + np.transpose(unseen))
+        return np.transpose(figures)
+
+    def _detection_limit(self, statistic: Statistic, samples: Array) -> Array:
+        """`(figures,)`: the most error that `deviations` would show if no input had any effect.
+
+        Each of k independent blocks of the rows departs from their mean by sampling error alone,
+        which is sqrt(k - 1) times that of all rows.
+        """
+        edges = np.linspace(0, len(self.X), REPLICATES + 1).astype(int)
+        with np.errstate(invalid="ignore"):
+            own = np.array([self._figures(statistic, samples, slice(*e)) for e in pairwise(edges)])
+        changes = np.nan_to_num(own[:, 1:] - own[:, :1])
+        errors = standard_error((changes - changes.mean(0)).swapaxes(0, 1))
+        return np.asarray((errors.mean(0) + _SIGNIFICANT * errors.std(0)) / np.sqrt(REPLICATES - 1))
 
     @cached_property
     def _alone(self) -> dict[str, "Reweighting"]:
@@ -159,9 +180,12 @@ class Reweighting:
         return {k: replace(self, draws=replace(self.draws, names=[k], paired=None)) for k in names}
 
     def errors(self, statistic: Statistic, samples: Array, value: Array) -> dict[str, Array]:
-        """The standard error that each measured input gives by itself."""
-        alone = self._alone.items()
-        return {k: standard_error(own.deviations(statistic, samples, value)) for k, own in alone}
+        """The standard error that each measured input gives by itself; 0 if none is detected."""
+        found = {}
+        for name, own in self._alone.items():
+            error = standard_error(own.deviations(statistic, samples, value))
+            found[name] = error * (error > own._detection_limit(statistic, samples))
+        return found
 
 
 def _share(draw: Inputs, theirs: Inputs, inputs: Inputs, paired: Inputs) -> None:

@@ -92,8 +92,13 @@ def measurement_note(
     )
     if not (moved := own > 0).any():
         return ""
+    if not (found := errors[moved].any(axis=1).to_numpy()).any():
+        return (
+            "Measured inputs: their effect cannot be told from the sampling error of reweighting, "
+            "which input_error includes."
+        )
     surrogate, sampling = (np.nan_to_num(e[moved] / own[moved]) ** 2 for e in (surrogate, sampling))
-    share = np.mean(1 / (1 + surrogate + sampling))
+    share = np.mean(found / (1 + surrogate + sampling))
     name = ((errors[moved].T / own[moved]) ** 2).sum(axis=1).idxmax()
     taken = inputs[str(name)].measurements
     measuring = f"further measurements of {name!r}" + f" ({taken:,} so far)" * bool(taken)
