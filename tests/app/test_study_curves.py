@@ -1,5 +1,6 @@
 """A study file whose outputs are curves and maps."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 import xarray as xr
 
 import surrogate_uq as suq
+from surrogate_uq.app.study.analysis import analyze
 from surrogate_uq.app.study.file import Study
 
 STUDY = """
@@ -135,3 +137,13 @@ def test_the_filter_example_gives_the_yield_of_its_transfer_function(cli, analys
     found = analysed()["outputs"]["in_spec"]["probability"]
     true = suq.propagate(filter_yield, Study.read("study.toml").inputs, random_state=0).mean()
     assert found["low"] <= true.high and true.low <= found["high"] < found["low"] + 0.02
+
+
+def test_a_figure_along_a_curve_that_is_not_trusted_gives_the_study_its_warning(design, write):
+    for k, (a, b) in enumerate(design.to_numpy(), 1):
+        np.savetxt(f"out/run_{k}.txt", np.c_[TIMES, a * TIMES + np.exp(b)], header="time u")
+    normal = {'"uniform", low = 0, high = 1': '"normal", mean = 0.5, std = 0.12', SCALARS: ""}
+    for asked, trusted in [("", True), (", quantiles = [0.9999999]", False)]:
+        write(STUDY, normal | {", above = 2.2": asked})
+        found = analyze(Study.read(Path("study.toml")))
+        assert found.trusted == trusted == (not json.loads(found.to_json())["warnings"])

@@ -17,6 +17,7 @@ from ...analysis.reliability.failure import failure_probability
 from ...analysis.sensitivity.shapley import shapley_effects
 from ...analysis.sensitivity.sobol import sobol_indices
 from ...core.diagnostics import concerning, merged
+from ...core.estimate import Estimate
 from ...core.figure import Figure, record
 from ...core.outputs.numbered import FEW_OUTPUTS
 from ...core.warnings import TrustWarning
@@ -26,6 +27,7 @@ from .file import Study
 from .findings import (
     LEVELS,
     Findings,
+    curve_estimates,
     curve_record,
     nearly_constant,
     shown_among,
@@ -88,7 +90,7 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
             work.records.setdefault("alternatives", {})[label] = other.record()
         notes = [*work.notes, *main.summary().notes, *fit.runs.notes]
     results = (*filter(None, [calibration]), main, *work.gridded.values(), *work.further.values())
-    estimates = (figure.estimate for figure in work.figures)
+    estimates = [figure.estimate for figure in (*work.figures, *work.indices)] + work.along_curves
     raised = merged([*study.assumed, *(w for r in (*results, *estimates) for w in r.warnings)])
     found = work.figures, work.indices, work.further, notes, raised, work.printed, work.records
     return Findings(study, fit, main, *found, work.gridded)
@@ -132,6 +134,7 @@ class _Analysis:
     inputs: Inputs
     figures: list[Figure] = field(default_factory=list)
     indices: list[Figure] = field(default_factory=list)
+    along_curves: list[Estimate] = field(default_factory=list)
     further: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
@@ -218,7 +221,9 @@ class _Analysis:
         shares = self._shares(heading, list(stated), ()) if self.settings.sensitivity else None
         for name, output in stated.items():
             self.gridded[name] = whole[name]
-            self.records.setdefault("curves", {})[name] = curve_record(whole[name], output)
+            found = curve_estimates(whole[name], output)
+            self.records.setdefault("curves", {})[name] = curve_record(whole[name]._field, found)
+            self.along_curves += found.values()
             if shares:
                 self.add(f"Sensitivity of {name}", shares[name])
                 self._index(shares[name].aggregated, ("sensitivity",), name)

@@ -20,6 +20,7 @@ from ...analysis.sensitivity.result import Sensitivity
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate, marked
 from ...core.figure import Figure, frame, nested
+from ...core.outputs.layout import GriddedOutput
 from ...core.outputs.numbered import FEW_OUTPUTS, fields_among, scalars_among, shown_positions
 from ...core.result import Result, Summary
 from .file import Study
@@ -69,14 +70,18 @@ def study_figure(name: str, statistic: Statistic, estimate: Estimate, **facts: A
     return replace(figure, label=label, key=json_key(statistic), facts=facts)
 
 
-def curve_record(result: Any, output: Output) -> dict[str, Any]:
-    """A curve's or a map's coordinates, and its figures as lists on them, for the JSON."""
-    (own,) = result.gridded
-    places = {a.name: a.index.astype(str) if a.labels else a.values for a in own.shown_axes}
-    found: dict[str, Any] = {"coordinates": {name: x.tolist() for name, x in places.items()}}
+def curve_estimates(result: Any, output: Output) -> dict[Statistic, Estimate]:
+    """The figures that a study gives along a curve or a map."""
     asked = [Mean(), Std(), *map(Quantile, LEVELS), *tails(output)]
     asked += [Probability(above=output.above, below=output.below)] if output.threshold else []
-    for statistic, estimate in zip(asked, map(result._on_grid, result._compute(asked))):
+    return dict(zip(asked, map(result._on_grid, result._compute(asked))))
+
+
+def curve_record(own: GriddedOutput, estimates: dict[Statistic, Estimate]) -> dict[str, Any]:
+    """A curve's or a map's coordinates, and its figures as lists on them, for the JSON."""
+    places = {a.name: a.index.astype(str) if a.labels else a.values for a in own.shown_axes}
+    found: dict[str, Any] = {"coordinates": {name: x.tolist() for name, x in places.items()}}
+    for statistic, estimate in estimates.items():
         place = reduce(lambda at, key: at.setdefault(key, {}), json_key(statistic), found)
         for key in ("value", "low", "high"):
             values = getattr(estimate, key)
