@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
-from surrogate_uq import FailedRunsWarning, Runs, tolerance_bound
+from surrogate_uq import FailedRunsWarning, Runs, from_function, run, tolerance_bound
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,21 @@ def test_outputs_in_a_dict_and_complex_outputs():
     assert tolerance_bound({"a": y, "b": -y}).to_frame()["upper"].to_dict() == {"a": 58, "b": 0}
     with pytest.raises(ValueError, match="complex"):
         tolerance_bound(1j * y)
+
+
+def test_curves_are_matched_by_their_coordinates():
+    curves = [pd.Series(t, t, name="u") for t in [[0.0, 1, 4], [0.0, 3, 4]] * 30]
+    bound = tolerance_bound(curves)
+    assert bound.upper == pytest.approx(bound.gridded[0].axes[0].values)
+    assert bound.names[-1] == "u[4]"
+
+
+def test_the_runs_of_a_curve_among_scalars_count_their_failures():
+    def solve(a):
+        return {"s": -a if a < 93 else np.nan, "u": pd.Series([a, 2 * a], [0.0, 0.5])}
+
+    with pytest.warns(FailedRunsWarning):
+        runs = run(from_function(solve), pd.DataFrame({"a": np.arange(1.0, 94)}))
+        bound = tolerance_bound(runs)
+    assert bound.n_runs == 93 and float(bound["s"]) == -1 and not bound["s"].trusted
+    assert bound["u"].upper.tolist() == [92, 184] and "u[0.5]" in repr(bound["u"][1])

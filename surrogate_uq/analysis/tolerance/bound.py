@@ -1,7 +1,7 @@
 """Wilks' tolerance bounds: order statistics of random runs, free of any distribution."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -12,14 +12,20 @@ from scipy.stats import binom, nbinom
 from ...core.arrays import Array, choice
 from ...core.columns import names_of_outputs
 from ...core.diagnostics import Diagnostic, per_output, sound
-from ...core.frames import as_table
+from ...core.frames import as_pandas, as_table
+from ...core.outputs.flatten import flatten, has_fields
+from ...core.outputs.layout import GriddedOutput, OutputLayout, OutputTable
+from ...core.outputs.numbered import fields_among
 from ...core.result import Limits, Result, Summary, draws_on_axes
 from ...core.runs import Runs
+from ..engine.outputs import OutputArrays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ToleranceBound(Result):
+class ToleranceBound(Result, OutputArrays):
     """Bounds that hold at least `content` of the outcomes, with at least `confidence`.
+
+    `result["name"]` or `result[i]` is the result for one output, or for a whole curve or map.
 
     Attributes
     ----------
@@ -45,6 +51,12 @@ class ToleranceBound(Result):
     names: Sequence[str]
     y: Array
     warnings: Sequence[Diagnostic] = ()
+    fields: Sequence[GriddedOutput] = ()
+
+    def _arrays(self, columns: slice) -> dict[str, Any]:
+        index = columns if len(self.names[columns]) > 1 else columns.start
+        sides = {side: np.ravel(getattr(self, side))[index] for side in ("lower", "upper")}
+        return sides | {"y": self.y[:, columns]}
 
     @property
     def value(self) -> Any:
@@ -116,7 +128,7 @@ def tolerance_bound(
 
     Parameters
     ----------
-    y : array (n,) or (n, m), Series, DataFrame or Runs
+    y : array (n,) or (n, m), Series, DataFrame or Runs; or curves and maps, as for `fit`
         Keep failed runs in, as NaN: each counts as lying beyond the bound.
     content, confidence : float
         Strictly between 0 and 1.
@@ -137,7 +149,8 @@ def tolerance_bound(
     for name, share in (("content", content), ("confidence", confidence)):
         if not (isinstance(share, Real) and 0 < share < 1):
             raise ValueError(f"{name} must lie strictly between 0 and 1, as 0.95; got {share!r}.")
-    values, names, single = _outputs(y)
+    table, single = _outputs(y)
+    values, names = table.values, table.names
     n, failed = len(values), ~np.isfinite(values)
 
     # n runs cut the distribution into n + 1 blocks of exchangeable mass. Without r blocks, the rest
@@ -176,17 +189,21 @@ def tolerance_bound(
         names=names,
         y=values,
         warnings=sound(diagnostics),
+        fields=fields_among(names, table.layout.fields),
     )
 
 
-def _outputs(y: Any) -> tuple[Array, list[str], bool]:
-    """The outputs as `(n, m)` with NaN for failed runs, their names, and whether y was 1-D."""
-    y = as_table(y)
-    if np.iscomplexobj(y):
-        raise ValueError("y holds complex values. Pass their parts or their modulus.")
+def _outputs(y: Any) -> tuple[OutputTable, bool]:
+    """The outputs as `(n, m)` with NaN for failed runs, and whether y was 1-D."""
     if isinstance(y, Runs):
-        table = y.y.reset_index(drop=True).reindex(range(len(y) + len(y.failed)))
-        y = table.squeeze(axis="columns")
+        own, single = _outputs(y.y.squeeze(axis="columns"))
+        failed = np.full((len(y.failed), len(own.names)), np.nan)
+        return replace(own, values=np.vstack([own.values, failed])), single
+    y = as_table(y) if isinstance(y, dict) and not has_fields(y) else y
+    if (table := flatten(y)) is not None:
+        return table, len(table.names) == 1 and not table.layout.fields
+    if np.iscomplexobj(y := as_pandas(y)):
+        raise ValueError("y holds complex values. Pass their parts or their modulus.")
     if isinstance(y, pd.Series | pd.DataFrame):
         values = y.to_numpy(dtype=float, na_value=np.nan, copy=True)
     else:
@@ -195,4 +212,4 @@ def _outputs(y: Any) -> tuple[Array, list[str], bool]:
         raise ValueError(f"y must have one row per run, (n,) or (n, m); got shape {values.shape}.")
     single = values.ndim == 1
     values = values[:, None] if single else values
-    return values, names_of_outputs(y, values.shape[-1]), single
+    return OutputTable(values, names_of_outputs(y, values.shape[-1]), OutputLayout()), single
