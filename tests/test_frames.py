@@ -126,3 +126,11 @@ assert level_numbers(X["metal"], X)[1] == ["tin", "lead"]
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_list_of_named_rows_is_matched_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=["a", "b"])
+    y = [pd.Series({"p": a, "q": 100 + b})[:: (-1) ** k] for k, (a, b) in enumerate(X.to_numpy())]
+    model = suq.PolynomialChaosSurrogate(degree=1).fit(X, y)
+    assert model.validation_.names == ["p", "q"]
+    assert np.allclose(model.predict([pd.Series({"b": 0.75, "a": 0.25})]), [[0.25, 100.75]])

@@ -11,15 +11,22 @@ from .arrays import unmasked
 
 
 def as_pandas(table: Any) -> Any:
-    """A frame or series of polars, pyarrow and the like as pandas; anything else `unmasked`."""
+    """A frame or series of any library, or a list of named rows, as pandas; else `unmasked`."""
     if isinstance(table, pd.DataFrame | pd.Series) or type(table) is np.ndarray:
         return table
+    if isinstance(table, list | tuple) and table and all(map(is_named_row, table)):
+        return pd.DataFrame(list(table)).reset_index(drop=True)
     found = nw.from_native(table, pass_through=True, allow_series=True)
     if isinstance(found, nw.LazyFrame):
         found = found.collect()
     if isinstance(found, nw.DataFrame):
         return pd.DataFrame({name: _series(found[name]) for name in found.columns})
     return _series(found) if isinstance(found, nw.Series) else unmasked(table)
+
+
+def is_named_row(values: Any) -> bool:
+    """Whether this is a Series whose labels are all text, as a row of a frame is."""
+    return isinstance(values, pd.Series) and values.index.inferred_type == "string"
 
 
 def as_table(table: Any) -> Any:

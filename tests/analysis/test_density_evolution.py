@@ -302,3 +302,10 @@ def test_named_rates_are_matched_by_name():
 def test_a_drift_written_for_solve_ivp_is_refused():
     with pytest.raises(TypeError, match="states first"):
         evolve_density(lambda t, x: -x, {"x": 1.0}, [1.0])
+
+
+def test_states_are_matched_by_name_in_a_dict_and_a_series():
+    inputs = {"x": normal(mean=1, std=0.2), "v": normal(mean=0, std=0.2)}
+    result = evolve_density(lambda x, t: {"v": -x[:, 0], "x": x[:, 1]}, inputs, [np.pi / 2])
+    for point in (pd.Series({"v": -1.0, "x": 0.0}), {"v": [-1.0], "x": [0.0]}):
+        assert result.pdf(point) == pytest.approx([1 / (2 * np.pi * 0.04)], rel=1e-3)

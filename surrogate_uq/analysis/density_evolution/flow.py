@@ -9,7 +9,7 @@ from scipy.integrate import RK45
 
 from ...core.arrays import Array
 from ...core.columns import column_names, positions
-from ...core.frames import as_pandas
+from ...core.frames import as_table
 
 Drift = Callable[[Array, float], Array]
 ROUNDING = 1e-13  # a spread below this share of a state's size is taken as none
@@ -30,7 +30,7 @@ def checked(drift: Drift, names: list[str]) -> Drift:
         )
 
     def velocity(x: Array, t: float) -> Array:
-        rates = as_pandas(drift(x.copy(order="K"), t))
+        rates = as_table(drift(x.copy(order="K"), t))
         result = np.asarray(rates, dtype=float)
         if result.shape == x.shape:
             given = column_names(rates) if len(names) > 1 else None

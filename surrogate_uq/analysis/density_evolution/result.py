@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
-from ...core.frames import as_pandas
+from ...core.frames import as_table, is_named_row
 from ...core.glossary import Glossary
 from ...core.result import Limits, Result, Summary, draws_on_axes
 from .solution import DensitySolution
@@ -83,7 +83,7 @@ class DensityEvolution(Result):
 
         Parameters
         ----------
-        x : array (n, states) or DataFrame
+        x : array (n, states), or a DataFrame, dict of columns or Series by state
             With one state, also a number or a list of values.
         time : float, optional
             One of `times`; by default the last.
@@ -92,7 +92,7 @@ class DensityEvolution(Result):
         -------
         array (n,)
         """
-        index, x = self._time(time), as_pandas(x)
+        index, x = self._time(time), as_table([x] if is_named_row(x) else x)
         if np.ndim(x) < 2:
             x = np.reshape(x, (-1, 1) if len(self.names) == 1 else (1, -1))
         rows = self._solution.problem.inputs.to_array(x)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Array
 from ..columns import column_labels, in_output_order
-from ..frames import as_pandas
+from ..frames import as_pandas, is_named_row
 from ..names import numbers_in
 from . import series
 from .layout import Axis, GriddedOutput, OutputLayout, OutputTable, xarray
@@ -134,7 +134,7 @@ def _by_name(y: Any, gridded: bool) -> tuple[str, dict[str, Any]] | None:
         return "dict", {str(name): column for name, column in y.items()}
     if holds_cells(y):
         first = next(iter(y))
-        if isinstance(first, pd.Series) and all(isinstance(k, str) for k in first.index):
+        if is_named_row(first):
             return None  # the rows of a table
         name = getattr(y, "name", None) or getattr(first, "name", None)
     elif is_xarray(y) or gridded or _depth(y) > 2:
@@ -152,8 +152,8 @@ def _one(
     name: str, given: Any, coordinates: Any, like: GriddedOutput | None
 ) -> tuple[Array, GriddedOutput | None, str, str]:
     """Its columns, its grid unless it is a scalar, its unit, and xarray's name for the runs."""
-    given, form, run = given if is_xarray(given) else as_pandas(given), "array", ""
-    unit, axes = "", None
+    given = given if is_xarray(given) or holds_cells(given) else as_pandas(given)
+    form, run, unit, axes = "array", "", "", None
     if holds_cells(given):
         runs, cells = getattr(given, "keys", lambda: range(len(given)))(), list(given)
         if all(is_xarray(c) and c.ndim == 1 for c in cells) and _other_grid(cells) is not None:
