@@ -258,3 +258,12 @@ def test_an_output_that_one_fidelity_lacks_is_reported_with_that_fidelity():
     y = {"z": X[:, 0], "m": np.where(level, X[:, 1], np.nan)}
     with pytest.raises(ValueError, match=r"'m' is NaN .* 10 distinct runs of fidelity 0"):
         suq.MultiFidelitySurrogate(INPUTS).fit(X, y, fidelity=level)
+
+
+def test_coordinates_that_differ_by_rounding_are_one_point():
+    ends = np.random.default_rng(0).uniform(1, 2, 45)
+    times = [np.linspace(0, end, 8 + k % 3) for k, end in enumerate(ends)]
+    y = [pd.Series(2 * t, t) for t in times]
+    model = suq.PolynomialChaosSurrogate(degree=1).fit(ends[:, None], y)
+    (curve,) = model.predict([[1.5]])
+    assert np.diff(curve.index).min() > 1e-9 and np.allclose(curve, 2 * curve.index)

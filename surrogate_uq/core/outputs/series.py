@@ -14,6 +14,7 @@ Ends: TypeAlias = tuple[float | None, float | None]
 
 _LEAST_POINTS = 128
 _TOLERANCE = 0.003  # of the largest standard deviation over the runs
+_ROUNDING = 1e-12  # coordinates that differ by less than this share are one
 _SAME_END = 0.02  # of the curves' length: ends that differ by more are the runs' own
 
 
@@ -76,7 +77,7 @@ def resampled(curves: Sequence[Points], grid: Array) -> Array:
     """`(runs, k)` by monotone cubics, which add no overshoot; NaN outside a run's range."""
     found = np.empty((len(curves), len(grid)))
     for row, (x, y) in zip(found, curves):
-        if len(x) == len(grid) and abs(x - grid).max() <= 1e-12 * abs(grid).max():
+        if len(x) == len(grid) and abs(x - grid).max() <= _ROUNDING * abs(grid).max():
             row[:] = y
             continue
         known = np.isfinite(y)
@@ -91,13 +92,16 @@ def common_grid(curves: Sequence[Points], low: float, high: float) -> Array:
     It is doubled until its polygon meets every run's own points, or it has as many as the longest.
     """
     first = curves[0][0]
-    if all(len(x) == len(first) and np.allclose(x, first, rtol=1e-12, atol=0) for x, _ in curves):
+    if all(
+        len(x) == len(first) and np.allclose(x, first, rtol=_ROUNDING, atol=0) for x, _ in curves
+    ):
         return first
     inner = [(x[keep], y[keep]) for x, y in curves for keep in [(x >= low) & (x <= high)]]
     pooled = np.concatenate([[low, high], *(x for x, _ in inner)])
     size, most = _LEAST_POINTS, max(4 * _LEAST_POINTS, *(len(x) for x, _ in inner))
     while True:
-        grid = np.unique(np.quantile(pooled, np.linspace(0, 1, min(size, most))))
+        grid = np.quantile(pooled, np.linspace(0, 1, min(size, most)))
+        grid = grid[np.diff(grid, append=np.inf) > _ROUNDING * abs(grid)]
         Y = np.ma.masked_invalid(resampled(curves, grid))
         misses = [np.interp(x, grid, row.filled(np.nan)) - y for (x, y), row in zip(inner, Y)]
         if size >= most or np.nanmax(abs(np.concatenate(misses))) <= _TOLERANCE * Y.std(0).max():
