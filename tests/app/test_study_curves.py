@@ -143,7 +143,7 @@ def test_a_figure_along_a_curve_that_is_not_trusted_gives_the_study_its_warning(
     for k, (a, b) in enumerate(design.to_numpy(), 1):
         np.savetxt(f"out/run_{k}.txt", np.c_[TIMES, a * TIMES + np.exp(b)], header="time u")
     normal = {'"uniform", low = 0, high = 1': '"normal", mean = 0.5, std = 0.12', SCALARS: ""}
-    for asked, trusted in [("", True), (", quantiles = [0.9999999]", False)]:
+    for asked, trusted in [("", True), (", above = 6", False)]:
         write(STUDY, normal | {", above = 2.2": asked})
         found = analyze(Study.read(Path("study.toml")))
         assert found.trusted == trusted == (not json.loads(found.to_json())["warnings"])
