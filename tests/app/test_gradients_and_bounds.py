@@ -101,3 +101,12 @@ def test_bounds(runs, write, refused):
     assert "Run line 2 has y" in refused("analyze study.toml")
     write(STUDY, {stated: "bounds = { low = 2, high = 1 }"})
     assert "y.bounds: expected low below high" in refused("analyze study.toml")
+
+
+def test_the_interval_of_a_prediction_keeps_to_the_bounds(runs, write, cli):
+    runs.assign(y=np.maximum(runs["y"] - 1, 0)).to_csv("runs.csv", index=False)
+    write(STUDY, {'gradients = "dy_d{input}"': "bounds = { low = 0 }"})
+    pd.DataFrame({"a": np.linspace(0.2, 1.8, 30), "b": 0.5}).to_csv("points.csv", index=False)
+    cli("predict study.toml points.csv -o predicted.csv")
+    found = pd.read_csv("predicted.csv")
+    assert found["y_low"].min() == 0 and (found["y_high"] > found["y"]).all()

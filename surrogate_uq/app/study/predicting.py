@@ -32,6 +32,8 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     rows = schema.array(own := X[schema.names], str(path))
     mean, std = model.predict_columns(own, return_std=True)
     values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1)
+    if (bounds := model.fitted_.decoder.bounds) is not None:
+        values = values.clip(*bounds[..., None])
     if quantities and quantities.expressions:
         names = [*names, *quantities.expressions]
         values = np.hstack([values, _of_expressions(model, quantities, X, mean)])
