@@ -214,7 +214,13 @@ class _Analysis:
 
     def curves(self) -> Any:
         """The distribution of the curves and maps, and the shares of their variance."""
-        if not (stated := self.fit.quantities.fields) or self.inputs.epistemic:
+        if not (stated := self.fit.quantities.fields):
+            return None
+        if self.inputs.epistemic:
+            self.notes.append(
+                f"{listing(list(stated))}: not computed, since an input is an interval. Ask for "
+                "numbers of a curve or a map under [derived]."
+            )
             return None
         whole = self._propagate(stated)
         heading = f"Sensitivity of {', '.join(stated)}"
