@@ -127,3 +127,15 @@ def test_surrogate_error_falls_and_an_impossible_design_is_a_row():
 def test_bad_design_comparison(change, message):
     with pytest.raises(ValueError, match=message):
         compare_designs(**{"model": model, "inputs": INPUTS, **change})
+
+
+def test_a_value_that_a_run_lacks_is_left_out_of_the_error():
+    rng = np.random.default_rng(0)
+    X = rng.random((60, 2))
+    Y = X + rng.normal(0, 0.03, X.shape)
+    model = suq.PolynomialChaosSurrogate(degree=1)
+    whole = suq.compare_surrogates([model], X, Y, random_state=0).table
+    Y[[3, 17], 1] = np.nan
+    partial = suq.compare_surrogates([model], X, Y, random_state=0).table
+    columns = ["error", "rmse", "coverage"]
+    assert partial[columns].to_numpy() == pytest.approx(whole[columns].to_numpy(), rel=0.05)

@@ -254,22 +254,22 @@ def _cross_validated(
         predicted = in_output_order("Its prediction", predict(X), table.names)
         fitting, predicting = fitting + fitted - start, predicting + perf_counter() - fitted
         misses.append(np.reshape(np.asarray(predicted, dtype=float), actual.shape) - actual)
-        if not np.isfinite(misses[-1]).all():
+        if not np.isfinite(misses[-1][known := ~np.isnan(actual)]).all():
             raise ValueError("It predicted NaN or infinity.")
         if "return_std" in inspect.signature(_last(model).predict).parameters:
             std = np.reshape(predict(X, return_std=True)[1], (len(test), -1))
             half_width = Z95 * np.hypot(std, getattr(_last(model), "noise_std_", 0.0))
-            inside.append(abs(misses[-1]) <= half_width + 16 * np.spacing(abs(actual)))
+            inside.append((abs(misses[-1]) <= half_width + 16 * np.spacing(abs(actual)))[known])
     varies = ~is_constant(table.Y)
-    scale = np.where(varies, table.Y.std(0), np.inf) * np.sqrt(varies.mean() or 1.0)
-    error = float(np.sqrt(np.mean((np.vstack(misses) / scale) ** 2)))
-    by_fold = [np.sqrt(np.mean((miss / scale) ** 2)) for miss in misses]
+    scale = np.where(varies, np.nanstd(table.Y, 0), np.inf) * np.sqrt(varies.mean() or 1.0)
+    error = float(np.sqrt(np.nanmean((np.vstack(misses) / scale) ** 2)))
+    by_fold = [np.sqrt(np.nanmean((miss / scale) ** 2)) for miss in misses]
     return {
         "error": error,
         "error_spread": float(pd.Series(by_fold).sem()),
-        "rmse": float(np.sqrt(np.mean(np.vstack(misses) ** 2))),
+        "rmse": float(np.sqrt(np.nanmean(np.vstack(misses) ** 2))),
         "q2": 1 - error**2,
-        "coverage": float(np.vstack(inside).mean()) if inside else np.nan,
+        "coverage": float(np.concatenate(inside).mean()) if inside else np.nan,
         "fit_time": fitting / len(folds),
         "predict_time": predicting / sum(map(len, misses)),
     }
