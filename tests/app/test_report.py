@@ -424,6 +424,11 @@ def test_an_indexed_figure_has_its_unit(tmp_path):
         "swept": (curve.estimate[2, 1], "mm"),
         "at": (curve.at(0.5)[0], "kN"),
         "least": (box.mean()[1].lower, "mm"),
+        "after": (
+            suq.difference(model, INPUTS, INPUTS | {"b": 0.5}, suq.Std(), **few).after[0],
+            "kN",
+        ),
+        "linear": (suq.approximate_moments(model, INPUTS).intervals["std"][1], "mm"),
     }
     given = {name: figure for name, (figure, _) in figures.items()}
     suq.report({**given, "all": result["p"]}, path := tmp_path / "r.html")

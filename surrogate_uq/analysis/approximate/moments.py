@@ -175,7 +175,9 @@ def _intervals(
             limits=(least, np.inf),
             names=rows.response.names,
             diagnostics=diagnostics,
-        ).estimate()
+        )
+        .estimate()
+        .measured(rows.response.names, 1, rows.response.glossary)
         for name, value, least in (("mean", mean, -np.inf), ("std", std, 0.0))
     }
 

@@ -104,6 +104,9 @@ def difference(
         pair = importance_pair(sides, event, columns, shares.sum() > 1)
         own = compared(sides, pair, event, columns)
         figures = own if rare else [own[0], *figures[1:]]
+    if not event:
+        about = first.names[columns], statistic.power, first.glossary
+        figures = [figure.measured(*about) for figure in figures]
     if event or first.single or statistic.output is not None or output is not None:
         figures = [figure[0] for figure in figures]
     sound(figures[0].warnings)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+import numpy as np
+
 from ...core.diagnostics import Diagnostic, concerning
 from ...core.estimate import Estimate
 from ...core.glossary import Glossary
@@ -213,7 +215,8 @@ class OutputRange(ByField):
 
     def _measured(self, estimate: Estimate, statistic: Statistic) -> Estimate:
         """The estimate of a statistic with its units. Its last axes are the outputs' own."""
-        names = self.names[0] if self._covered or len(self) == 1 else self.names
+        names = np.array(self.names if len(self) > 1 else self.names[0], dtype=object)
+        names = grid.on_grid(names, None) if (grid := self._covered) else names
         return estimate.measured(names, statistic.power, Glossary.of([self]))
 
     def _one(self, what: str) -> int:
