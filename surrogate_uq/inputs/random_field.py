@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from ..core.arrays import Array, Seed, choice, count, generator, unmasked
 from ..core.columns import column_names
 from ..core.frames import as_pandas
+from ..core.outputs.flatten import is_xarray
 from ..core.result import draws_on_axes
 from .families import normal
 from .joint import Inputs
@@ -252,6 +253,7 @@ def _by_label(name: str, given: Any, labels: pd.Index | None, line: pd.Index | N
     def is_labelled(index: pd.Index | None) -> bool:
         return index is not None and not index.equals(pd.RangeIndex(len(index)))
 
+    given = given.to_pandas() if is_xarray(given) and given.ndim == 1 else given
     if not isinstance(given, pd.Series) or given.index.equals(labels):
         return given
     for own in (labels, line if is_labelled(given.index) else None):

@@ -105,7 +105,8 @@ def test_a_series_is_matched_by_its_labels():
     assert_allclose([field.mean, field.std], [mean, mean])
     assert_allclose(field.length, [2, 9])
     profile = pd.Series([3.0, 2, 1], [10, 5, 0])
-    assert_allclose(suq.RandomField([0, 5, 10], mean=profile, std=1, length=4).mean, [1, 2, 3])
+    for own in (profile, profile.to_xarray()):
+        assert_allclose(suq.RandomField([0, 5, 10], mean=own, std=1, length=4).mean, [1, 2, 3])
     with pytest.raises(ValueError, match=r"mean has the labels \[21"):
         suq.RandomField(mesh, mean=mean.set_axis([21, 22, 23, 24]), std=1, length=1)
 
