@@ -152,4 +152,4 @@ def test_a_figure_along_a_curve_that_is_not_trusted_gives_the_study_its_warning(
 def test_a_probability_box_says_that_it_leaves_out_a_curve(design, write, cli):
     ranged = {'law = "uniform", low = 0, high = 1': "interval = [0.1, 0.9]"}
     write(STUDY, ranged | {"sensitivity = false": "n_epistemic = 16"})
-    assert "u: not computed, since an input is an interval" in cli("analyze study.toml").stdout
+    assert "'u': not computed, since an input is an interval" in cli("analyze study.toml").stdout
