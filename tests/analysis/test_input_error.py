@@ -224,3 +224,9 @@ def test_an_input_that_is_ignored_is_not_advised_to_be_measured(law, seed):
             suq.failure_probability(model, inputs, above=3, **options),
         ):
             assert ("measurements of 'x' (25 so far) would help" in repr(result)) == advised
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_dozen_runs_are_enough_for_a_note_on_the_measurements(law):
+    options = {"costs": [1, 0.01], "budget": 14, "random_state": 0}
+    assert "Measured inputs" in repr(suq.multifidelity_moments([first] * 2, {"x": law}, **options))

@@ -1,5 +1,6 @@
 """Draws of the inputs' own distribution, as weights on rows that were run already."""
 
+import math
 from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, replace
@@ -166,12 +167,13 @@ class Reweighting:
         Each of k independent blocks of the rows departs from their mean by sampling error alone,
         which is sqrt(k - 1) times that of all rows.
         """
-        edges = np.linspace(0, len(self.X), REPLICATES + 1).astype(int)
+        k = min(REPLICATES, math.isqrt(len(self.X)) + 1)
+        edges = np.linspace(0, len(self.X), k + 1).astype(int)
         with np.errstate(invalid="ignore"):
             own = np.array([self._figures(statistic, samples, slice(*e)) for e in pairwise(edges)])
         changes = np.nan_to_num(own[:, 1:] - own[:, :1])
         errors = standard_error((changes - changes.mean(0)).swapaxes(0, 1))
-        return np.asarray((errors.mean(0) + _SIGNIFICANT * errors.std(0)) / np.sqrt(REPLICATES - 1))
+        return np.asarray((errors.mean(0) + _SIGNIFICANT * errors.std(0)) / np.sqrt(k - 1))
 
     @cached_property
     def _alone(self) -> dict[str, "Reweighting"]:
