@@ -168,8 +168,7 @@ def test_outputs_one_by_one_and_aggregated(m):
         allowed = 1e-3 + 3 * found.first.sampling_error.max()
         assert allowed < 0.005
         assert_allclose(found.first.value[:, 0], 1 / (1 + t**2), atol=allowed)
-        whole = m / (m + t @ t) if found.gridded else np.mean(1 / (1 + t**2))
-        assert found.aggregated.first.value[0] == pytest.approx(whole, abs=allowed)
+        assert found.aggregated.first.value[0] == pytest.approx(m / (m + t @ t), abs=allowed)
         assert_array_equal(found[-1].total.high, found.total.high[-1])
         assert found.second.value.shape == (m, 2, 2) and len(found.to_frame()) == 4 * m
 
@@ -375,3 +374,11 @@ def test_outputs_that_are_sampled_apart_keep_their_indices():
         own = found[j].total
         assert (abs(own.value - truth) <= 4 * own.sampling_error + 1e-6).all()
         assert own.sampling_error.max() < 0.01
+
+
+@pytest.mark.parametrize(("unit", "share"), [("mm", 101 / 105), ("kN", 0.6)])
+def test_variances_are_added_only_in_one_unit(unit, share):
+    X = suq.design(PAIR, 20, widen=2, random_state=0)
+    model = suq.PolynomialChaosSurrogate(PAIR, units={"p": "mm", "q": unit})
+    model.fit(X, {"p": 10 * X[:, 0], "q": X @ [1, 2]})
+    assert sobol(model, PAIR).aggregated.first.value[0] == pytest.approx(share)

@@ -89,7 +89,8 @@ class Sensitivity(Result, ByField):
     def aggregated(self) -> Self:
         """The shares of a whole curve's or map's variance, which is its integral over the grid.
 
-        Of several outputs, the mean of their shares, in which a curve or a map counts once.
+        Of several outputs, those of their summed variance, which suits outputs in one unit. Where
+        their stated units differ, or a curve is among them, the mean of their shares instead.
         """
         if self.column is not None or not (own := self.within or self._field):
             return self if self.column is not None else replace(self, column=-1)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -298,15 +298,21 @@ class Sums:
     def groups(self, variance: Array) -> Array:
         """`(m, groups)`: each output's weight in each whole curve or map, and last in all.
 
-        There each scalar, curve or map is scaled to unit variance, since their units may differ.
+        Where their units differ, or may as beside a curve, each is scaled to unit variance there.
         """
         fields = self.response.fields if self.event is None else []
         weights, sizes = np.zeros((len(self.names), len(fields) + 1)), np.nan_to_num(variance)
         for k, field in enumerate(fields):
             weights[field.columns, k] = field.widths
             sizes[field.columns] = sizes[field.columns] @ field.widths / field.widths
-        weights[:, -1] = 1 / np.where(sizes > 0, sizes, 1)
+        weights[:, -1] = 1 / np.where(sizes > 0, sizes, 1) if self.unlike else 1
         return weights
+
+    @cached_property
+    def unlike(self) -> bool:
+        """Whether the outputs' variances cannot be added."""
+        units = {self.response.glossary.unit(name) for name in self.names} - {""}
+        return len(units) > 1 or any(len(f.columns) < len(self.names) for f in self.response.fields)
 
     def with_whole(self, sums: Array, variance: Array) -> Iterator[Array]:
         """`decoded`, with NaN for outputs without indices; then the totals of the `groups`."""
@@ -371,8 +377,7 @@ class Accumulator:
         self.sample = Weighted.of(outputs.T, self.weights)
         lost = sum(part.lost for part in self.parts) / (REPLICATES * n)
         self.failed = np.resize(np.where(lost > self.negligible, lost, 0.0), len(sums.names))
-        wholes = self.replicates[:, 0, 1].mean(0) / self.counts[:, None]
-        self.variance = np.concatenate([part.mean(0) for part in sums.decoded(wholes)])
+        self.variance = self._variance(self.replicates[:, 0])
         self.variance[self.variance <= (8 * np.spacing(abs(self.sample.mean))) ** 2] = 0  # rounding
         self.variance[self.failed > 0] = np.nan
         values, errors = zip(*map(self._ratios, self.replicates.swapaxes(0, 1)))
@@ -383,10 +388,15 @@ class Accumulator:
             carrying = self.carrying() * self.counts[:, None] / self.counts.min()
             self.error = np.hypot(self.error, 2 / carrying)
 
+    def _variance(self, replicates: Array) -> Array:
+        wholes = replicates[:, 1].mean(0) / self.counts[:, None]
+        return np.concatenate([part.mean(0) for part in self.sums.decoded(wholes)])
+
     def _ratios(self, replicates: Array) -> tuple[Array, Array]:
         """The shares `(figures, m + groups)`, and their standard errors by the delta method."""
         values, errors = [], []
-        for part in self.sums.with_whole(replicates, self.variance):
+        variance = np.where(self.variance > 0, abs(self._variance(replicates)), self.variance)
+        for part in self.sums.with_whole(replicates, variance):
             with np.errstate(divide="ignore", invalid="ignore"):
                 parts, wholes = part.swapaxes(0, 1) / part[:, 1].sum(0)
             values.append(parts.sum(0))

@@ -169,7 +169,7 @@ def _driver(part: Sensitivity, glossary: Glossary) -> Answer:
     if np.isnan(first.estimate.value):
         return Answer(Cell(f"What drives {first.output}"), Cell("undefined"), part.warnings)
     subject = first.output if part.probability is None else f"Whether {first.output}"
-    subject = "The average output" if part.column == -1 else subject
+    subject = "The outputs' variance" if part.column == -1 else subject
     about = glossary.about(first.label)
     question = Cell(f"{subject} depends most on {first.label}", about and f"{first.label}: {about}")
     remarks = [f"The figure is its share of the variance{_ties(ranked)}."]
