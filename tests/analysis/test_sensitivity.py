@@ -173,6 +173,21 @@ def test_outputs_one_by_one_and_aggregated(m):
         assert found.second.value.shape == (m, 2, 2) and len(found.to_frame()) == 4 * m
 
 
+@pytest.mark.parametrize("family", [None, "PolynomialChaosSurrogate", "GaussianProcessSurrogate"])
+def test_the_aggregate_of_separate_outputs_does_not_depend_on_their_units(family):
+    t, X = np.linspace(0, 2, 5), suq.design(PAIR, 30, widen=2, random_state=0)
+    truth = np.mean([1, 0.2, 5 / (5 + t @ t)])
+    for unit in (1e-6, 1e6):
+
+        def model(X, unit=unit):
+            u = X[:, :1] + X[:, 1:] * t
+            return {"p": unit * X[:, 0], "u": u / unit, "q": X @ [1, 2], "still": 0 * X[:, 0]}
+
+        fitted = getattr(suq, family)(PAIR).fit(X, model(X)) if family else model
+        share = sobol(fitted, PAIR).aggregated.first[0]
+        assert share.value == pytest.approx(truth, abs=0.005) and share.high - share.low < 0.02
+
+
 def test_the_interval_covers_what_a_held_chaos_leaves_out(assert_coverage):
     inputs = dict.fromkeys("ab", suq.uniform(low=-1, high=1))
 
@@ -359,3 +374,11 @@ def test_outputs_that_are_sampled_apart_keep_their_indices():
         own = found[j].total
         assert (abs(own.value - truth) <= 4 * own.sampling_error + 1e-6).all()
         assert own.sampling_error.max() < 0.01
+
+
+@pytest.mark.parametrize(("unit", "share"), [("mm", 101 / 105), ("kN", 0.6)])
+def test_variances_are_added_only_in_one_unit(unit, share):
+    X = suq.design(PAIR, 20, widen=2, random_state=0)
+    model = suq.PolynomialChaosSurrogate(PAIR, units={"p": "mm", "q": unit})
+    model.fit(X, {"p": 10 * X[:, 0], "q": X @ [1, 2]})
+    assert sobol(model, PAIR).aggregated.first.value[0] == pytest.approx(share)

@@ -74,3 +74,27 @@ def test_only_the_finest_level_is_thinned():
 def test_bad_input(runs, options, message):
     with pytest.raises(ValueError, match=message):
         learning_curve(suq.AutoSurrogate(), X[:runs], X[:runs, 0], INPUTS, **options)
+
+
+def test_a_curve_has_its_coordinates():
+    t, model = np.array([0.5, 1, 4]), suq.PolynomialChaosSurrogate(INPUTS, degree=1, units="mm")
+    runs, options = (X[:60], X[:60, :1] * t + X[:60, 1:], INPUTS), {"statistics": [suq.Mean()]}
+    for found in (
+        learning_curve(model, *runs, coordinates=t, sizes=[40], repeats=1, **QUICK),
+        suq.compare_surrogates([model], *runs, coordinates={"t": t}, random_state=0, **options),
+    ):
+        means = {figure.output: figure.estimate.value for figure in found.figures()}
+        assert means == pytest.approx({"y[0.5]": 0.75, "y[1]": 1, "y[4]": 2.5}, abs=0.01)
+        assert found.glossary.unit("y[4]") == "mm"
+
+
+def test_an_output_is_selected_by_its_name():
+    y = {"p": X[:60].sum(1), "u": X[:60, :1] * [1, 2, 3]}
+    model = suq.PolynomialChaosSurrogate(INPUTS, degree=1)
+    result = learning_curve(model, X[:60], y, INPUTS, sizes=[40], repeats=1, **QUICK)
+    assert result["u"].outputs == ["u[0]", "u[1]", "u[2]"] and len(result["u"].history) == 6
+    for one in (result["u[2]"], result[-1]):
+        assert one.figures()[0].estimate.value == pytest.approx(1.5, abs=0.01)
+        assert len(one.table) == 1 and "Learning curve" in repr(one)
+    with pytest.raises(KeyError, match="no output 'q'"):
+        result["q"]

@@ -134,6 +134,7 @@ def approximate_moments(
         notes,
         sound(found),
         response.glossary,
+        response.fields,
     )
 
 
@@ -175,7 +176,9 @@ def _intervals(
             limits=(least, np.inf),
             names=rows.response.names,
             diagnostics=diagnostics,
-        ).estimate()
+        )
+        .estimate()
+        .measured(rows.response.names, 1, rows.response.glossary)
         for name, value, least in (("mean", mean, -np.inf), ("std", std, 0.0))
     }
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+import numpy as np
+
 from ...core.diagnostics import Diagnostic, concerning
 from ...core.estimate import Estimate
-from ...core.glossary import Glossary, Measure
+from ...core.glossary import Glossary
 from ...core.names import OutputKey, output_position, whole_name
 from ...core.outputs.layout import GriddedOutput
 from ...core.outputs.numbered import fields_among, scalars_among, shown_positions
@@ -46,10 +48,10 @@ def selected(
     return statistic.named(names[columns]), columns
 
 
-def fields_within(response: Response, columns: range) -> list[GriddedOutput]:
+def fields_within(fields: Sequence[GriddedOutput], columns: range) -> list[GriddedOutput]:
     """The curves and maps that lie wholly in these columns, placed from the first of them."""
     first, stop = columns.start, columns.stop
-    own = (f for f in response.fields if first <= f.start and f.columns.stop <= stop)
+    own = (f for f in fields if first <= f.start and f.columns.stop <= stop)
     return [replace(field, start=field.start - first) for field in own]
 
 
@@ -139,6 +141,39 @@ class ByField(ByOutput):
         )
 
 
+class OutputArrays(ByField):
+    """Base of a dataclass that keeps no model, only arrays over the outputs of these `names`."""
+
+    names: Sequence[str]
+    fields: Sequence[GriddedOutput]
+    warnings: Sequence[Diagnostic]
+
+    if TYPE_CHECKING:
+
+        def _arrays(self, columns: slice) -> dict[str, Any]:
+            """By attribute, what differs for some of the outputs."""
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.names)
+
+    @property
+    def gridded(self) -> list[GriddedOutput]:
+        return list(self.fields)
+
+    def _only(self, k: int) -> Self:
+        return self._part(range(k, k + 1))
+
+    def _whole(self, field: GriddedOutput) -> Self:
+        return self._part(field.columns)
+
+    def _part(self, columns: range) -> Self:
+        names = self.names[own := slice(columns.start, columns.stop)]
+        about = {"names": names, "fields": fields_within(self.fields, columns)}
+        warnings, arrays = concerning(self.warnings, names), self._arrays(own)
+        return cast(Self, replace(cast(Any, self), warnings=warnings, **about, **arrays))
+
+
 class OutputRange(ByField):
     """Base of a dataclass about the model's outputs in `columns`."""
 
@@ -166,7 +201,7 @@ class OutputRange(ByField):
 
     @property
     def gridded(self) -> list[GriddedOutput]:
-        return fields_within(self.response, self.columns)
+        return fields_within(self.response.fields, self.columns)
 
     def _only(self, k: int) -> Self:
         return self._part(range(self.columns[k], self.columns[k] + 1), True)
@@ -179,9 +214,10 @@ class OutputRange(ByField):
         return cast(Self, replace(cast(Any, self), columns=columns, single=single, warnings=own))
 
     def _measured(self, estimate: Estimate, statistic: Statistic) -> Estimate:
-        """The estimate of a statistic of the only output, with its unit."""
-        measure = Measure(self.names[0], statistic.power, Glossary.of([self]))
-        return replace(estimate, measure=measure)
+        """The estimate of a statistic with its units. Its last axes are the outputs' own."""
+        names = np.array(self.names if len(self) > 1 else self.names[0], dtype=object)
+        names = grid.on_grid(names, None) if (grid := self._covered) else names
+        return estimate.measured(names, statistic.power, Glossary.of([self]))
 
     def _one(self, what: str) -> int:
         """The column of the only output."""

@@ -7,6 +7,7 @@ from itertools import compress, zip_longest
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...core.arrays import Array, count
 from ...core.diagnostics import Diagnostic, concerning, per_output
@@ -22,6 +23,7 @@ from ..engine.response import Response
 from ..engine.sample import MOST_SAMPLES
 from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
+from .control import Control
 from .importance import Event, search_tail
 from .schemes import Scheme
 from .sums import Accumulator, Sums
@@ -116,8 +118,8 @@ def measure(
     allowance = np.where(
         heavy, 1.0, np.where((carrying < _FEW) & (exact is None), 3 / carrying, 0.0)
     )
-    weights = np.nan_to_num(variance)[:, None] * sums.groups
-    wholes = np.where(heavy @ sums.groups, 1.0, allowance @ weights / weights.sum(0).clip(1e-300))
+    weights = np.nan_to_num(variance)[:, None] * (groups := sums.groups(variance))
+    wholes = np.where(heavy @ groups, 1.0, allowance @ weights / weights.sum(0).clip(1e-300))
     allowance = np.r_[allowance, wholes] + _ROUNDING
     estimates = []
     for columns, deviations, input_deviations in _all_deviations(totals, drawn, measured):
@@ -135,7 +137,7 @@ def measure(
     ]
     estimate = Estimate.join(estimates, np.concatenate)
     parts = [estimate[:m].flagged(found, () if event else sums.names)]
-    for k, weights in enumerate(sums.groups.T, m):
+    for k, weights in enumerate(groups.T, m):
         own = found if weights.all() else concerning(found, [*compress(sums.names, weights)])
         parts.append(estimate[k : k + 1].flagged(own))
     estimate = Estimate.join(parts, np.concatenate)
@@ -158,19 +160,8 @@ def _pairs(n_samples: int | None, sums: Sums) -> int:
     """How many pairs of A and B each replicate takes at most."""
     rows = REPLICATES * sums.scheme.rows
     if n_samples is None:
-        return 2 ** int(
-            np.clip(
-                np.log2(
-                    min(
-                        2**20,
-                        2**26 / (sums.width if sums.response.surrogate else sums.response.computed),
-                    )
-                    / rows
-                ),
-                5,
-                11,
-            )
-        )
+        values = 2**25 / sums.width if sums.response.surrogate else 2**26 / sums.response.computed
+        return 2 ** int(np.clip(np.log2(min(2**20, values) / rows), 5, 11))
     n = count("n_samples", n_samples)
     if not _LEAST_PAIRS * rows <= n <= MOST_SAMPLES:
         raise ValueError(
@@ -188,8 +179,12 @@ def _begin(
     response, scheme, tails = sums.response, sums.scheme, np.full(len(sums.names), np.inf)
     if n_samples is None:
         rows = int(np.clip(2**22 / len(tails), 256, _PILOT_ROWS))
-        X = scheme.inputs.from_unit(Stream("sobol", len(scheme.inputs), rng).take(rows))
-        totals, pilot = None, Weighted.of(response(X).T)
+        unit = Stream("sobol", len(scheme.inputs), rng).take(rows)
+        components = response.in_blocks(X := scheme.inputs.from_unit(unit))
+        totals, pilot = None, Weighted.of(response.decoder(components).T)
+        # A function may hold a rare, large term, which only a long sample finds.
+        if response.surrogate is not None and scheme.inputs.independent:
+            sums = replace(sums, control=Control.of(ndtri(unit), X, sums.values(components)))
     else:
         totals = Accumulator(sums, rng)
         totals.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)
@@ -239,8 +234,8 @@ def _exact(sums: Sums, variance: Array, sampled: Array, error: Array) -> tuple[A
         scheme.of_terms(found[0]) @ found[1] * (variance > 0),
         found[1].sum(0) * (variance > 0),
     )
-    wholes = np.r_[whole, whole @ sums.groups]
-    value = np.hstack([parts, parts @ sums.groups]) / np.where(wholes > 0, wholes, np.nan)
+    wholes = np.r_[whole, whole @ (groups := sums.groups(whole))]
+    value = np.hstack([parts, parts @ groups]) / np.where(wholes > 0, wholes, np.nan)
     return None if (abs(value - sampled) > 8 * error + 1e-6).any() else (value, whole)
 
 

@@ -1,8 +1,8 @@
 """Each statistic against the number of simulator runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from ...analysis.engine.outputs import ByOutput
 from ...core.arrays import Array, Seed, count, generator
-from ...core.diagnostics import Diagnostic, sound
+from ...core.diagnostics import Diagnostic, concerning, sound
 from ...core.figure import Figure, frame
 from ...core.glossary import Glossary
+from ...core.names import OutputKey, whole_name
 from ...core.parallel import each
 from ...core.result import Result, Summary, draws_on_axes, left_out
 from ...inputs.joint import as_inputs
@@ -27,8 +29,10 @@ _FURTHEST = 10  # times the runs at hand; the curve says nothing about more
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve(Result):
+class LearningCurve(Result, ByOutput):
     """How the statistics and their intervals moved as runs were added.
+
+    `result["name"]` is the result for one output, or for the points shown of a curve or a map.
 
     Attributes
     ----------
@@ -46,6 +50,27 @@ class LearningCurve(Result):
     notes: list[str]
     warnings: Sequence[Diagnostic]
     glossary: Glossary = field(default_factory=Glossary)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs that have figures."""
+        return list(self.table.index.unique("output"))
+
+    def __getitem__(self, output: OutputKey) -> Self:
+        points = [name for name in self.outputs if whole_name(name) == output]
+        return self._of(points) if points else super().__getitem__(output)
+
+    def _only(self, k: int) -> Self:
+        return self._of([self.outputs[k]])
+
+    def _of(self, names: list[str]) -> Self:
+        return replace(
+            self,
+            history=self.history[self.history["output"].isin(names)],
+            table=self.table.loc[names],
+            final=[figure for figure in self.final if figure.output in names],
+            warnings=concerning(self.warnings, names),
+        )
 
     @property
     def rate(self) -> pd.Series:
@@ -100,6 +125,7 @@ def learning_curve(
     y: Any,
     inputs: Any,
     *,
+    coordinates: Any = None,
     sizes: Sequence[int] | None = None,
     statistics: Any = None,
     repeats: int = 3,
@@ -119,6 +145,8 @@ def learning_curve(
     X, y : arrays (n, d) and (n,) or (n, m), or DataFrames
         The runs.
     inputs : Inputs or dict
+    coordinates : array or dict, optional
+        Of a curve or a map, as for `fit`.
     sizes : list of int, optional
         Numbers of runs; by default five, from a quarter of them. All runs are always the last.
     statistics : list of Statistic, optional
@@ -150,7 +178,7 @@ def learning_curve(
     check_regressor("model", model)
     if fidelity is None and has_fit_parameter(model, "fidelity"):
         raise ValueError("A multi-fidelity model needs each run's level: pass fidelity=.")
-    table = GivenRuns.of(X, y, inputs, "learning_curve")
+    table = GivenRuns.of(X, y, coordinates, inputs, "learning_curve")
     levels = np.zeros(len(table.Y)) if fidelity is None else level_numbers(fidelity, X)[0]
     finest, lower = np.flatnonzero(levels == levels.max()), np.flatnonzero(levels < levels.max())
     noise_std = noise_columns(X, noise_std, table.layout, table.names)
@@ -193,7 +221,7 @@ def learning_curve(
     drift = [Diagnostic("drifting", figures=listed)] * bool(drifting)
     final = [f.flagged(drift) if (f.output, f.label) in drifting else f for f in figures[0]]
     notes, warnings = [*inputs.inferred, left_out(inputs.measured)], [*diagnostics[0], *drift]
-    glossary = declared(model, table.names)
+    glossary = declared(model, table)
     return LearningCurve(history, verdicts, final, notes, sound(warnings), glossary)
 
 

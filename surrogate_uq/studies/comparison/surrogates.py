@@ -129,6 +129,7 @@ def compare_surrogates(
     y: Any,
     inputs: Any = None,
     *,
+    coordinates: Any = None,
     cv: Any = 5,
     statistics: Any = None,
     n_jobs: int | None = None,
@@ -146,6 +147,8 @@ def compare_surrogates(
         The runs.
     inputs : Inputs, optional
         With it, each candidate is also fitted to all runs and propagated.
+    coordinates : array or dict, optional
+        Of a curve or a map, as for `fit`.
     cv : int, a scikit-learn splitter, or (train, test) pairs
         A number of folds keeps repeated and related rows together.
     statistics : list of Statistic, optional
@@ -174,7 +177,8 @@ def compare_surrogates(
         inputs.require_aleatory("compare_surrogates")
     elif statistics is not None:
         raise ValueError("statistics= needs inputs=, the distribution that they are taken under.")
-    table, rng = GivenRuns.of(X, y, inputs, "compare_surrogates"), generator(random_state)
+    table = GivenRuns.of(X, y, coordinates, inputs, "compare_surrogates")
+    rng = generator(random_state)
     folds, seed = _folds(cv, table, rng), int(rng.integers(2**31))
 
     def trial(name: str) -> tuple[dict[str, Any], list[Figure], list[Diagnostic]]:
@@ -196,7 +200,7 @@ def compare_surrogates(
     ranked = ranked.sort_values("error", kind="stable")
     figures = {name: own for name, own in zip(named, found) if own}
     diagnostics = _diagnostics(ranked, dict(zip(named, warnings)))
-    glossary = Glossary.of(declared(model, table.names) for model in named.values())
+    glossary = Glossary.of(declared(model, table) for model in named.values())
     notes = [*inputs.inferred, left_out(inputs.measured)] if figures else []
     return SurrogateComparison(ranked, figures, folds, sound(diagnostics), notes, glossary)
 
@@ -250,22 +254,22 @@ def _cross_validated(
         predicted = in_output_order("Its prediction", predict(X), table.names)
         fitting, predicting = fitting + fitted - start, predicting + perf_counter() - fitted
         misses.append(np.reshape(np.asarray(predicted, dtype=float), actual.shape) - actual)
-        if not np.isfinite(misses[-1]).all():
+        if not np.isfinite(misses[-1][known := ~np.isnan(actual)]).all():
             raise ValueError("It predicted NaN or infinity.")
         if "return_std" in inspect.signature(_last(model).predict).parameters:
             std = np.reshape(predict(X, return_std=True)[1], (len(test), -1))
             half_width = Z95 * np.hypot(std, getattr(_last(model), "noise_std_", 0.0))
-            inside.append(abs(misses[-1]) <= half_width + 16 * np.spacing(abs(actual)))
+            inside.append((abs(misses[-1]) <= half_width + 16 * np.spacing(abs(actual)))[known])
     varies = ~is_constant(table.Y)
-    scale = np.where(varies, table.Y.std(0), np.inf) * np.sqrt(varies.mean() or 1.0)
-    error = float(np.sqrt(np.mean((np.vstack(misses) / scale) ** 2)))
-    by_fold = [np.sqrt(np.mean((miss / scale) ** 2)) for miss in misses]
+    scale = np.where(varies, np.nanstd(table.Y, 0), np.inf) * np.sqrt(varies.mean() or 1.0)
+    error = float(np.sqrt(np.nanmean((np.vstack(misses) / scale) ** 2)))
+    by_fold = [np.sqrt(np.nanmean((miss / scale) ** 2)) for miss in misses]
     return {
         "error": error,
         "error_spread": float(pd.Series(by_fold).sem()),
-        "rmse": float(np.sqrt(np.mean(np.vstack(misses) ** 2))),
+        "rmse": float(np.sqrt(np.nanmean(np.vstack(misses) ** 2))),
         "q2": 1 - error**2,
-        "coverage": float(np.vstack(inside).mean()) if inside else np.nan,
+        "coverage": float(np.concatenate(inside).mean()) if inside else np.nan,
         "fit_time": fitting / len(folds),
         "predict_time": predicting / sum(map(len, misses)),
     }
