@@ -12,6 +12,10 @@ from .error.calibration import spread_factor
 from .error.draws import Draws, Paths
 from .warps import OutputWarp
 
+# No run shows how far an output follows its transform beyond them. So the draws take turns with
+# these multiples of the `OutputWarp.margin`, from which the inverse goes on as a straight line.
+_MARGINS = (1, 2, 1, 4)
+
 
 class Latent(Protocol):
     """A model of the warped output, with its own, uncalibrated, error.
@@ -96,11 +100,14 @@ class Member:
 
     def paths(self, n: int, rng: np.random.Generator) -> Paths:
         """The prediction, its standard error, and `n` draws of the output."""
-        latent = _paths(self.latent, n, rng)
+        latent, warps = _paths(self.latent, n, rng), [*map(self.warp.raised, _MARGINS)]
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
             mean, variance, errors = latent(X)
-            return *self._unwarped(mean, variance), self.warp.inverse(mean + self.factor * errors)
+            values = mean + self.factor * errors
+            for k, warp in enumerate(warps):
+                values[k :: len(warps)] = warp.inverse(values[k :: len(warps)])
+            return *self._unwarped(mean, variance), values
 
         return paths
 

@@ -164,12 +164,14 @@ class OutputWarp:
 
     With a positive power the inverse passes through zero, so an output may change sign beyond the
     runs. Above `ceiling`, a log-ratio, it continues as a straight line, which cannot blow up.
+    `margin` is how far that lies above the greatest run.
     """
 
     pivot: float
     scale: float
     power: float | None = None
     ceiling: float = 300.0
+    margin: float = 0.0
 
     @staticmethod
     def possible(table: RunTable) -> bool:
@@ -196,7 +198,12 @@ class OutputWarp:
             return self
         top = float(self.log_ratio(y).max())
         growth = np.exp(-error / _ACCURATE) + np.log10(1 + 1e-3 / max(error, 1e-30))
-        return replace(self, ceiling=min(top + (self.ceiling - top) * growth, 300.0))
+        margin = (self.ceiling - top) * growth
+        return replace(self, ceiling=min(top + margin, 300.0), margin=margin)
+
+    def raised(self, factor: float) -> "OutputWarp":
+        """With so many times the margin."""
+        return replace(self, ceiling=min(self.ceiling + (factor - 1) * self.margin, 300.0))
 
     def log_ratio(self, y: Array) -> Array:
         ratio = y / self.pivot

@@ -124,6 +124,19 @@ def test_an_exact_power_law_is_followed_far_beyond_the_runs(seed):
     assert fit.predict(far) == pytest.approx(far[:, 0] ** 3 / far[:, 1] ** 2, rel=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_draws_allow_for_growth_far_beyond_the_runs(seed):
+    inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
+
+    def life(X):
+        return np.exp(2.5 * X[:, 0] + 0.1 * np.sin(3 * X[:, 1]))
+
+    rows, far = suq.design(inputs, 16, random_state=seed), np.array([[5.0, 0.0]])
+    fit = suq.AutoSurrogate(inputs, random_state=seed).fit(rows, life(rows))
+    draws = fit.sample_functions(200, random_state=seed)(far)
+    assert np.quantile(draws, 0.975) > 0.9 * life(far)
+
+
 def test_the_shared_paths_agree_with_each_part_alone(model):
     member, rows = model.fitted_.blends[0].members[0], POINTS[:50]
     mean, std, draws = member.paths(5, np.random.default_rng(0))(rows)

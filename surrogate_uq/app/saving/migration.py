@@ -55,6 +55,8 @@ def _with_fields(array: Callable[[int], Array], record: Any) -> None:
             fields.update(missing={"tuple": []}, dependence=None)
         case ["calibration", dict(fields)]:
             fields["scale_std"] = 1.0
+        case ["output_warp", dict(fields)]:
+            fields["margin"] = 0.0
         case ["noise", dict(fields)]:
             fields["present"] = None
         case ["validation", dict(fields)]:
