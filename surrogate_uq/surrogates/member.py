@@ -12,8 +12,8 @@ from .error.calibration import spread_factor
 from .error.draws import Draws, Paths
 from .warps import OutputWarp
 
-# No run shows how far an output follows its transform beyond them. So the draws take turns with
-# these multiples of the `OutputWarp.margin`, from which the inverse goes on as a straight line.
+# No run shows how far an output follows its transform beyond them. So the draws are centred in turn
+# on the predictions with these multiples of the `OutputWarp.margin`.
 _MARGINS = (1, 2, 1, 4)
 
 
@@ -104,10 +104,11 @@ class Member:
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
             mean, variance, errors = latent(X)
-            values = mean + self.factor * errors
+            own, std = self._unwarped(mean, variance)
+            values = self.warp.inverse(mean + self.factor * errors)
             for k, warp in enumerate(warps):
-                values[k :: len(warps)] = warp.inverse(values[k :: len(warps)])
-            return *self._unwarped(mean, variance), values
+                values[k :: len(warps)] += warp.inverse(mean) - own
+            return own, std, values
 
         return paths
 
