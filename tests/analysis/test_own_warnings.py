@@ -112,3 +112,17 @@ def test_a_region_without_an_output_counts_where_the_conditions_lie():
 def test_the_notes_are_of_the_outputs_that_were_read(analysis, model):
     text = " ".join(str(analysis(model, INPUTS, random_state=0)).split())
     assert "Q² on unseen runs 1.0" in text and "Scatter" not in text
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_deviation_that_rests_on_values_beyond_the_runs_is_not_trusted():
+    inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
+
+    def simulator(X):
+        return {"life": np.exp(1.5 * X[:, 0]) * (2 + np.sin(X[:, 1])), "mass": X @ [1, 2]}
+
+    X = suq.design(inputs, 20, method="lhs", random_state=0)
+    model = suq.AutoSurrogate(inputs, random_state=0).fit(X, simulator(X))
+    result = suq.propagate(model, inputs, random_state=0)
+    assert any("comes close" in str(each) for each in result["life"].std().warnings)
+    assert result["life"].quantile(0.5).trusted and result["mass"].std().trusted

@@ -358,14 +358,16 @@ class Estimator:
                 raise ValueError(self.response.all_missing.format(name=name))
             failed.append(own.failed)
             tails.append(self.tails(chunk))
-            far.append(first.subsample.extrapolation(Mean(), chunk)[0])
-        lost, share = np.concatenate(failed), np.concatenate(far)
+            far.append(first.subsample.extrapolation(Mean(), chunk))
+        lost, (share, unreached) = (
+            np.concatenate(failed),
+            np.hstack(far) * (not self.support.faults),
+        )
         return lost, [
             *concerning(first.shared, names),
             *per_output(self.response.no_value, names, lost > 0, 100 * lost),
-            *per_output(
-                "far_outside", names, (share > 0) & (not self.support.faults), share, subject="mean"
-            ),
+            *per_output("far_outside", names, share > 0, share, subject="mean"),
+            *per_output("no_run_near", names, unreached > 0, subject="mean"),
             *tail_diagnostics(names, np.concatenate(tails), 2),
         ]
 

@@ -131,20 +131,18 @@ class Subsample:
 
     def extrapolation(self, statistic: Statistic, columns: slice) -> tuple[Array, Array]:
         """For each figure: the share of it that lies far outside the runs, if that is too large,
-        and whether no run comes close to the cases that decide it. A mean may rest on a tail
+        and whether no run comes close to the cases that decide it. A moment may rest on a tail
         too, and any figure on far rows that are not rare."""
         sample, event = self.read(statistic, columns), isinstance(statistic, Probability)
         response, nothing = self.response, np.zeros(len(sample.values))
         tail = event or statistic.tail_probability < RARE
-        checked = response.outside == "use" and (response.fits or response.stated)
-        if not checked or not (
-            tail or statistic.moment == 1 or self.weights @ self.coverage.far > RARE
-        ):
+        if response.outside != "use" or not (response.fits or response.stated):
             return nothing, nothing > 0
-        far, deciding = (
-            self.share(statistic, columns, self.coverage.far),
-            statistic.reliance(sample),
-        )
+        checked = tail or statistic.moment == 1 or self.weights @ self.coverage.far > RARE
+        if not (checked or statistic.moment):
+            return nothing, nothing > 0
+        far = self.share(statistic, columns, self.coverage.far) if checked else nothing
+        deciding = statistic.reliance(sample)
         if isinstance(statistic, Probability) and not deciding.any():  # the nearest rows decide
             outputs = self.decoder(self.components, columns)
             margins = Margin(statistic, opposite=statistic.value(sample)[0] > 0.5)(outputs)
@@ -152,9 +150,17 @@ class Subsample:
         unreached = ~((deciding > 0) & ~self.coverage.unreached).any(1)
         if not event:  # a tail of tied values, as at a cap, has no rows beyond its quantile
             unreached &= (deciding > 0).any(1)
-        return far * (far > _MOST_FAR), unreached & (far <= _MOST_FAR) & bool(
-            tail and response.fits
-        )
+        unreached &= tail
+        if statistic.moment:
+            beyond = sample.average(deciding * self._beyond_runs(sample.values))
+            unreached = beyond > _MOST_FAR * sample.average(deciding)
+        return far * (far > _MOST_FAR), unreached & (far <= _MOST_FAR) & bool(response.fits)
+
+    def _beyond_runs(self, values: Array) -> Array:
+        """Which `values` `(figures, rows)` pass those of all rows that a run comes close to."""
+        reached = values[:, ~self.coverage.unreached]
+        low, high = reached.min(1, initial=np.inf), reached.max(1, initial=-np.inf)
+        return np.asarray((values < low[:, None]) | (values > high[:, None]))
 
     def is_extrapolated(self, statistic: Statistic, columns: slice) -> bool:
         """Whether any figure has either fault of `extrapolation`."""
