@@ -116,12 +116,12 @@ def test_the_notes_are_of_the_outputs_that_were_read(analysis, model):
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 def test_a_deviation_that_rests_on_values_beyond_the_runs_is_not_trusted():
-    inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
+    inputs = suq.Inputs({name: suq.uniform(low=0, high=1) for name in "abcdef"})
 
     def simulator(X):
-        return {"life": np.exp(1.5 * X[:, 0]) * (2 + np.sin(X[:, 1])), "mass": X @ [1, 2]}
+        return {"life": np.exp(2 * (X**2).sum(1)), "mass": X.sum(1)}
 
-    X = suq.design(inputs, 20, method="lhs", random_state=0)
+    X = suq.design(inputs, 30, random_state=0)
     model = suq.AutoSurrogate(inputs, random_state=0).fit(X, simulator(X))
     result = suq.propagate(model, inputs, random_state=0)
     assert any("comes close" in str(each) for each in result["life"].std().warnings)

@@ -40,9 +40,9 @@ class Control:
         values, uniform, centred = values - values.mean(0), ndtr(scores), X - X.mean(0)
         normal, even = ((centred * t).sum(0) / t.std(0) for t in (scores, uniform))
         own = Control(normal > even, np.empty((0, X.shape[1]), int), values[:0])
-        relative = values / np.maximum(np.sqrt(len(X)) * values.std(0), 1e-300)
+        relative = values / np.maximum(np.linalg.norm(values, axis=0), 1e-300)
         effects = own._polynomials(scores, 3)[1:] @ relative
-        shares = (effects**2).sum(0).max(1) / len(X)
+        shares = np.fmin((effects**2).sum(0).max(1) / len(X), 1)
         own = replace(own, indices=_terms(shares, min(_MOST_TERMS, len(X) // _ROWS_PER_TERM)))
         basis = own._basis(scores)
         basis -= basis.mean(1, keepdims=True)

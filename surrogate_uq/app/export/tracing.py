@@ -25,7 +25,7 @@ from .symbolic import TAPE, Symbolic, apply, extreme, numpy
 from .tape import Tape
 
 _SURROGATES = "surrogate_uq.surrogates"
-_COPIED = _SURROGATES, "surrogate_uq.sampling.distances"
+_COPIED = _SURROGATES, "surrogate_uq.sampling.distances", "surrogate_uq.sampling.orthogonal"
 
 
 def _kernel(A: Any, B: Any, weights: Any, code: int) -> Any:
