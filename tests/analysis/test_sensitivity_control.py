@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import ndtri
 
 import surrogate_uq as suq
 from surrogate_uq.analysis.sensitivity import decomposition
 from surrogate_uq.analysis.sensitivity.control import Control
+from surrogate_uq.sampling.stream import Stream
 
 INPUTS = suq.Inputs(
     {
@@ -70,6 +72,14 @@ def test_it_narrows_the_sampling_error_and_a_wrong_one_does_no_harm(monkeypatch)
     plain, controlled, wrong = map(first, (0, 1, 30))
     assert controlled.sampling_error.max() < plain.sampling_error.max() / 4
     assert_allclose(wrong.value, plain.value)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_to_a_kink_holds_no_variance_beyond_the_sample(seed):
+    scores = ndtri(Stream("sobol", 3, np.random.default_rng(seed)).take(4096))
+    values = abs(scores[:, :1] - scores[:, 1:2])
+    control = Control.of(scores, scores, values)
+    assert (control.coefficients**2).sum() == pytest.approx(control(scores).var(), rel=0.1)
 
 
 def test_a_polynomial_is_recovered_with_its_variances():

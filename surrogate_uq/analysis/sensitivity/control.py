@@ -1,7 +1,8 @@
 """A polynomial that follows the model, and whose variance decomposition is known exactly.
 
 Its sums on the same pairs have nearly the model's sampling error, which can so be taken off: a
-control variate (Kucherenko and others 2015). A poor polynomial brings no bias.
+control variate (Kucherenko and others 2015). A poor polynomial brings no bias, provided that the
+sample reaches the places that hold its variance.
 """
 
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ _DEGREES = np.arange(7)
 _MOST_TERMS = 256
 _ROWS_PER_TERM = 16
 _DECAY = 0.25  # the variance of a term is expected to fall by this factor with each degree
+# By degree, of Legendre's polynomials and of Hermite's. A term's is the product over its inputs.
+_KURTOSES = np.array([[1, 1.8, 2.1, 2.4, 2.5, 2.7, 2.8], [1, 3, 15, 93, 639, 4653, 35169]])
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,11 @@ class Control:
         relative = values / np.maximum(np.sqrt(len(X)) * values.std(0), 1e-300)
         effects = own._polynomials(scores, 3)[1:] @ relative
         shares = (effects**2).sum(0).max(1) / len(X)
-        own = replace(own, indices=_terms(shares, min(_MOST_TERMS, len(X) // _ROWS_PER_TERM)))
+        indices = _terms(shares, most := min(_MOST_TERMS, len(X) // _ROWS_PER_TERM))
+        # About 1 / kurtosis of the rows carry a term's variance. If a sample misses them, its sums
+        # all fall short of the exact ones alike, and no replicate shows that error.
+        kurtoses = _KURTOSES[own.unbounded.astype(int), indices].prod(1)
+        own = replace(own, indices=indices[kurtoses <= most])
         basis = own._basis(scores)
         basis -= basis.mean(1, keepdims=True)
         return replace(own, coefficients=np.linalg.solve(basis @ basis.T, basis @ values))
