@@ -147,6 +147,23 @@ def test_a_figure_along_a_curve_that_is_not_trusted_gives_the_study_its_warning(
         write(STUDY, normal | {", above = 2.2": asked})
         found = analyze(Study.read(Path("study.toml")))
         assert found.trusted == trusted == (not json.loads(found.to_json())["warnings"])
+    (row,) = found.summary().figures
+    assert row.label == "greatest P(> 6), at u[1]" and not row.estimate.trusted
+
+
+@pytest.mark.slow
+def test_the_text_and_the_report_give_what_a_curve_asks_for_at_its_extreme(design, write, cli):
+    write(STUDY, {"above = 2.2": "above = 2.2, quantiles = [0.01, 0.99]"})
+    rows = analyze(Study.read(Path("study.toml"))).to_frame().loc["u", "value"]
+    expected = {
+        "least 1% quantile, at u[0]": 0.01,
+        "greatest 99% quantile, at u[1]": 3 - 0.02**0.5,
+        "greatest P(> 2.2), at u[1]": 0.8**2 / 2,
+    }
+    assert rows.to_dict() == pytest.approx(expected, abs=0.02)
+    text = cli("analyze study.toml --report page.html").stdout
+    assert all(label in text for label in expected)
+    assert Path("page.html").read_text(encoding="utf-8").count(" along u: ") == 3
 
 
 def test_a_probability_box_says_that_it_leaves_out_a_curve(design, write, cli):

@@ -290,7 +290,8 @@ def _calibration(result: Calibration, glossary: Glossary) -> list[Answer]:
 def _study(findings: Findings, glossary: Glossary) -> list[Answer]:
     """The chances and tails that the study asks for, then each output's size and leading input."""
     shown, lines = findings.shown, []
-    asked = {name: [*map(json_key, tails(findings.fit.outputs[name]))] for name in shown}
+    stated = findings.fit.outputs | findings.fit.quantities.fields
+    asked = {name: [*map(json_key, tails(output))] for name, output in stated.items()}
     for figure in findings.summary().figures:
         keys = asked.get(figure.output, ())
         if figure.probability or any(figure.key[: len(key)] == key for key in keys):

@@ -28,6 +28,7 @@ from .findings import (
     LEVELS,
     Findings,
     curve_estimates,
+    curve_extremes,
     curve_record,
     nearly_constant,
     shown_among,
@@ -93,7 +94,7 @@ def analyze(study: Study, accept_changed: bool = False) -> Findings:
     estimates = [figure.estimate for figure in (*work.figures, *work.indices)] + work.along_curves
     raised = merged([*study.assumed, *(w for r in (*results, *estimates) for w in r.warnings)])
     found = work.figures, work.indices, work.further, notes, raised, work.printed, work.records
-    return Findings(study, fit, main, *found, work.gridded)
+    return Findings(study, fit, main, *found, work.gridded, work.extremes)
 
 
 def _check_settings(study: Study, quantities: Quantities) -> None:
@@ -135,6 +136,7 @@ class _Analysis:
     figures: list[Figure] = field(default_factory=list)
     indices: list[Figure] = field(default_factory=list)
     along_curves: list[Estimate] = field(default_factory=list)
+    extremes: list[Figure] = field(default_factory=list)
     further: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
@@ -230,6 +232,7 @@ class _Analysis:
             found = curve_estimates(whole[name], output)
             self.records.setdefault("curves", {})[name] = curve_record(whole[name]._field, found)
             self.along_curves += found.values()
+            self.extremes += curve_extremes(name, whole[name], output)
             if shares:
                 self.add(f"Sensitivity of {name}", shares[name])
                 self._index(shares[name].aggregated, ("sensitivity",), name)

@@ -70,11 +70,32 @@ def study_figure(name: str, statistic: Statistic, estimate: Estimate, **facts: A
     return replace(figure, label=label, key=json_key(statistic), facts=facts)
 
 
+def _asked_along(output: Output) -> list[Statistic]:
+    chance = [Probability(above=output.above, below=output.below)] if output.threshold else []
+    return [*tails(output), *chance]
+
+
 def curve_estimates(result: Any, output: Output) -> dict[Statistic, Estimate]:
     """The figures that a study gives along a curve or a map."""
-    asked = [Mean(), Std(), *map(Quantile, LEVELS), *tails(output)]
-    asked += [Probability(above=output.above, below=output.below)] if output.threshold else []
+    asked = [Mean(), Std(), *map(Quantile, LEVELS), *_asked_along(output)]
     return dict(zip(asked, map(result._on_grid, result._compute(asked))))
+
+
+def curve_extremes(name: str, result: Any, output: Output) -> list[Figure]:
+    """Each tail and chance that a curve asks for, at the point where it is most extreme.
+
+    That choice rests on every point, so it has the warnings of them all.
+    """
+    figures = []
+    for statistic, along in zip(asked := _asked_along(output), result._compute(asked)):
+        lower = isinstance(statistic, Quantile) and statistic.p < 0.5
+        lower |= isinstance(statistic, ExpectedShortfall) and statistic.tail == "lower"
+        sign, word = (-1, "least") if lower else (1, "greatest")
+        k = np.lexsort(np.nan_to_num(sign * np.array([along.high, along.value]), nan=-np.inf))[-1]
+        own = study_figure(result.names[k], statistic, along[k]).flagged(along.warnings)
+        label, words = f"{word} {own.label}, at {own.output}", f"{word} along {name}: {own.words}"
+        figures.append(replace(own, output=name, label=label, words=words))
+    return figures
 
 
 def curve_record(own: GriddedOutput, estimates: dict[Statistic, Estimate]) -> dict[str, Any]:
@@ -95,7 +116,7 @@ class Findings(Result):
 
     `statistics` make the table, and `indices` are figures for the JSON alone, which `records` join.
     The further results named in `printed` stand in the text too. `gridded` has the distribution of
-    each curve and map.
+    each curve and map, and `extremes` their rows of the table.
     """
 
     study: Study
@@ -109,6 +130,7 @@ class Findings(Result):
     printed: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
     gridded: dict[str, Any] = field(default_factory=dict)
+    extremes: list[Figure] = field(default_factory=list)
 
     @property
     def shown(self) -> list[str]:
@@ -170,7 +192,7 @@ class Findings(Result):
         return f"{heading} ({parts[0].ranking}{some})\n{table.to_string(float_format='%.3f')}"
 
     def figures(self) -> list[Figure]:
-        return self.statistics
+        return [*self.statistics, *self.extremes]
 
     def summary(self) -> Summary:
         shown, total = self.shown, len(self.fit.outputs)
@@ -179,8 +201,8 @@ class Findings(Result):
             what += f" at {described(at, self.study.inputs.units)}"
         some = f" ({len(shown)} shown; --json gives all)" * (len(shown) < total)
         title = f"{self.study.title}: {what}{some}, from {len(self.fit.runs)} runs"
-        listed = shown_among(self.fit.quantities)
-        figures = [f.flagged(self.premises) for f in self.statistics if f.output in listed]
+        listed = {*shown_among(self.fit.quantities), *self.gridded}
+        figures = [f.flagged(self.premises) for f in self.figures() if f.output in listed]
         return Summary.of(title, figures, self.notes)
 
     def to_json(self) -> str:
