@@ -36,6 +36,7 @@ def test_a_truncated_normal(exact, limits):
     assert holds(found.mean(), law.mean()) and found.mean().sampling_error < 0.02 * law.std()
     assert holds(found.quantile(0.9), law.ppf(0.9)) and holds(found.std(), law.std())
     assert holds(found.causes.chance, -np.diff(stats.norm.sf(limits))[0])
+    assert found.causes.chance.value == exact.probability(**event).value
     X = found.inputs.sample(4000, random_state=0)
     assert X.mean(0) == pytest.approx(law.mean() * np.array([0, 0.6, 0.8]), abs=0.07)
     assert (limits[0] < linear(X)).all() and (linear(X) < limits[1]).all()

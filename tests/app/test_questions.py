@@ -172,7 +172,9 @@ def test_a_mistake_is_named_before_the_fit(changes, message, linear, refused, mo
 
 def test_failures_gives_the_event_s_inputs_and_what_drives_it(linear, analysed):
     linear({"[analysis]": "[analysis]\nfailures = true"})
-    found = analysed()["outputs"]["y"]["failures"]
+    output = analysed()["outputs"]["y"]
+    found = output["failures"]
+    assert all(found[key] == output["probability"][key] for key in ("value", "low", "high"))
     beyond = stats.truncnorm(3 / np.sqrt(8), np.inf, 25, np.sqrt(8)).mean()
     assert found["means"]["y"]["value"] == pytest.approx(beyond, abs=0.03)
     assert found["inputs"]["a"]["given"] > 11 > found["inputs"]["a"]["usual"]

@@ -83,5 +83,5 @@ def conditioned(
             f"Only {hits} of {n:,} samples have {event.describe()}, and a distribution needs "
             f"{FEWEST_ROWS}. Give a larger n_samples= to given, or choose a likelier event."
         )
-    chance = whole.terms(event, columns).estimate()[0]
+    chance = parent.estimates([event], columns)[0][0]
     return found, Causes(response, event.describe(), chance, found.whole.sample.X, [])
