@@ -305,3 +305,18 @@ def test_a_posterior_on_few_rows_of_a_sample_says_so():
         )
     kish = weights.sum() ** 2 / (weights**2).sum()
     assert result.effective_sample_size["a"] == pytest.approx(kish, rel=0.1)
+
+
+def test_conditions_at_the_ends_of_the_design_are_no_extrapolation(unsmoothed):
+    prior = suq.Inputs({"x": UNIT, "load": suq.uniform(low=1, high=3)})
+    X = suq.design(prior, 40, random_state=0)
+    model = suq.GaussianProcessSurrogate(prior, random_state=0).fit(X, X.prod(1))
+
+    def calibrated(*loads):
+        options = {"conditions": pd.DataFrame({"load": loads}), "discrepancy": False}
+        return quick(model, prior, 0.5 * np.array(loads)[:, None], 0.05, **options)
+
+    result = calibrated(1, 2, 3)
+    assert result.trusted and result.predict(pd.DataFrame({"load": [1, 3]})).trusted
+    with pytest.warns(suq.ExtrapolationWarning, match="'load'"):
+        assert not calibrated(1, 2, 4).trusted

@@ -129,18 +129,25 @@ class SupportCheck(Result):
 def check_support(
     response: Response, X: Array | None = None, weights: Array | None = None
 ) -> SupportCheck:
-    """Check weighted rows; by default a fixed sample of the inputs. No simulator is run."""
+    """Check weighted rows; by default a fixed sample of the inputs. No simulator is run.
+
+    `X` may be `(cases, rows, d)`, where each case holds some inputs at values of its own.
+    """
     if response.stated is None and not response.fits:
         return SupportCheck(response.outside, 0.0 if response.exact else np.nan)
     if X is None:
         X = response.points(CHECKED_POINTS)
     elif weights is not None:
         X = X[resample(weights, CHECKED_POINTS // 2)]
-    coverage, supports = response.coverage(X, tails=False), response.supports(X)
+    cases = list(X) if X.ndim == 3 else [X]
+    coverage = response.coverage(X := np.vstack(cases), tails=False)
+    supports = [*zip(*map(response.supports, cases))]
     faults: dict[str, str] = {}
     tables, jointly, moved, inside = [], False, 0.0, 1.0
-    for k, (support, rows) in enumerate(supports, 1):
-        rows = rows[:: max(len(rows) // CHECKED_POINTS, 1)]
+    for k, by_case in enumerate(supports, 1):
+        support, parts = by_case[0][0], [rows for _, rows in by_case]
+        step = max(sum(map(len, parts)) // CHECKED_POINTS, 1)
+        rows = np.vstack(parts)[::step]
         shares, beyond = np.full(len(rows), 1 / max(len(rows), 1)), support.beyond(rows)
         whose = " (stated)" if support is response.stated else f" (surrogate {k})"
         names = {n: n + whose * (len(supports) > 1) for n in support.names}
@@ -148,7 +155,7 @@ def check_support(
         sides = {"below": shares @ (beyond < 0), "above": shares @ (beyond > 0)}
         columns = {"low": low, "high": high, **sides, "relevance": support.relevance}
         tables.append(pd.DataFrame(columns, pd.Index(names.values(), name="input")))
-        settled = support.settled(rows)
+        settled = np.vstack([*map(support.settled, parts)])[::step]
         own = support.faults(settled, shares, coverage.outside if response.surrogate else None)
         jointly |= bool(own) and own != support.marginal_faults(settled, shares)
         faults |= {names[name]: how for name, how in own.items()}

@@ -56,7 +56,7 @@ class Sweep(Result, OutputRange):
     def support(self) -> SupportCheck:
         """The inputs, with the whole range of the swept one, against the runs."""
         held = map(self.curve.held_at, self.values)
-        X = np.vstack([each.points(max(8192 // len(self.values), 16)) for each in held])
+        X = np.array([each.points(max(8192 // len(self.values), 16)) for each in held])
         return check_support(self.curve.response, X)
 
     @property

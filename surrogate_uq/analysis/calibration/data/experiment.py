@@ -254,12 +254,17 @@ class Experiment:
 
     def in_turn(self, X: Array) -> Array:
         """The model's rows: each of `X` under one of the conditions in turn."""
-        rows = self.rows(X).reshape(len(X), len(self.settings), -1)
-        return rows[np.arange(len(X)), np.arange(len(X)) % rows.shape[1]]
+        return np.vstack([*self._by_condition(X)])
+
+    def _by_condition(self, X: Array) -> Array:
+        """`(conditions, rows, d)`: the rows of `X` shared out, at least two to each condition."""
+        c = len(self.settings)
+        rows, shared = self.rows(X).reshape(len(X), c, -1), np.arange(c * max(len(X) // c, 2))
+        return rows[shared.reshape(-1, c).T % len(X), np.arange(c)[:, None]]
 
     def support(self, X: Array) -> SupportCheck:
         """Of equally likely rows."""
-        return check_support(self.response, self.in_turn(X))
+        return check_support(self.response, self._by_condition(X))
 
     def excess(self, X: Array) -> Array:
         """How far each row lies outside a surrogate's runs; see `Support.excess`."""
