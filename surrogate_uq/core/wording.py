@@ -51,7 +51,11 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         "{region} That region counts as outside the support, and widens the intervals.",
         _FIX_FAILURES,
     ),
-    "crashes": (FailedRunsWarning, "{region}", "Check that they failed by chance."),
+    "crashes": (
+        FailedRunsWarning,
+        "{region}",
+        "Check that they failed by chance. If so, repeat them, or leave them out.",
+    ),
     "scatter_as_noise": (
         TrustWarning,
         "The scatter of {outputs} may be noise or the fit's own error, and all of it was included "
