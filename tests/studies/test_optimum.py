@@ -108,3 +108,13 @@ def test_suggest_explores_at_a_settled_design():
     rows = suq.suggest(model, TWO_MODES, 6, target=LEAST_W, random_state=0)
     assert rows.shape == (6, 3) and rows[:, 0] == pytest.approx(stats.norm.isf(3e-3), rel=0.02)
     assert rows[:, 2].min() < -2.5 and rows[:, 2].max() > 2.5
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_design_is_not_trusted_before_the_search_for_other_ways_to_fail():
+    X = suq.design(TWO_MODES, 8, random_state=0)
+    options = QUICK | {"runs": (X, two_modes(X)), "max_runs": 8}
+    best = suq.refine(two_modes, TWO_MODES, target=LEAST_W, **options).optimum
+    for part in (best, best.objective, *best.requirements):
+        assert "tolerance_not_met" in [warning.kind for warning in part.warnings]
+    assert best.requirements[0].binding and "WARNING: The budget" in str(best)

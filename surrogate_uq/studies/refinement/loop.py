@@ -122,7 +122,7 @@ def refine(
         [figure.flagged(short) for figure in end.figures],
         inputs.measured,
         inputs.glossary | of_outputs(template.units, template.descriptions, campaign.names),
-        end.answers,
+        {name: target.unconfirmed(own, short) for name, own in end.answers.items()},
     )
 
 

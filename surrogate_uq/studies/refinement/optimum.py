@@ -15,6 +15,7 @@ from ...analysis.optimization.problem import DesignSpace, Problem
 from ...analysis.optimization.result import OptimalDesign
 from ...analysis.optimization.search import Search, Solution
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Z95, Estimate
 from ...core.figure import Figure
 from ...core.parallel import serial_blas
@@ -90,6 +91,12 @@ class Optimum(Problem, Target):
 
         figures, tolerances = [own.figure], [own.tolerance]
         return Assessment(figures, tolerances, ratio, converged, own.next_runs, result, obstacle)
+
+    def unconfirmed(self, answer: Any, reasons: Sequence[Diagnostic]) -> Any:
+        """No interval allows for a way to fail that the runs have yet to rule out."""
+        first, *others = (figure.flagged(reasons).estimate for figure in answer.figures())
+        warnings = [*reasons, *answer.warnings]
+        return replace(answer, objective=first, requirements=others, warnings=warnings)
 
 
 @dataclass(frozen=True, eq=False)

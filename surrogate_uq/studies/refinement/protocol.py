@@ -156,6 +156,10 @@ class Target(ABC):
         own = estimates, found.figures, found.tolerances, answer.warnings, state
         return Conclusion(*own, answers={self.answer: answer})
 
+    def unconfirmed(self, answer: Any, reasons: Sequence[Diagnostic]) -> Any:
+        """The answer of a study that stopped short. Most are valid still, with wider intervals."""
+        return answer
+
     def suggest(self, stage: Stage, n: int) -> Array:
         """Up to `n` rows, for a study that is run by hand."""
         return self.assess(stage).next_runs(n)[:n]
