@@ -1,10 +1,15 @@
 """A table of simulator runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from .columns import check_row_order, names_of_outputs
 from .frames import as_pandas
+from .outputs.flatten import has_fields, row_per_run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,3 +64,26 @@ class Runs:
             f"Runs({len(self)} succeeded, {len(self.failed)} failed, "
             f"{self.X.shape[1]} inputs, {self.y.shape[1]} outputs)"
         )
+
+
+def given_runs(given: Any, frame: Callable[[Any], pd.DataFrame]) -> Runs:
+    """`Runs`, or `(X, y)` with `y` in any form that `fit` takes. `frame` names the columns of `X`.
+
+    A run has failed if a scalar is not finite, or a curve or a map is nowhere finite.
+    """
+    if isinstance(given, Runs):
+        return given
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise TypeError(f"runs= must be (X, y) or Runs, got {type(given).__name__}.")
+    X, y = as_pandas(given[0]), row_per_run(given[1])
+    if len(X) != len(y):
+        raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
+    for own in given[1].values() if isinstance(given[1], dict) else [given[1]]:
+        check_row_order(X, own)
+    if isinstance(y, pd.DataFrame) and has_fields(y):
+        finite = y.map(lambda cell: np.isfinite(np.asarray(cell, dtype=float)).any())
+    else:
+        values = pd.DataFrame(np.asarray(y, dtype=float))
+        finite = np.isfinite(y := values.set_axis(names_of_outputs(y, values.shape[1]), axis=1))
+    X, good = frame(X), finite.to_numpy(dtype=bool).all(1)
+    return Runs(X[good], y.set_axis(X.index)[good], X[~good])

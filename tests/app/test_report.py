@@ -434,3 +434,9 @@ def test_an_indexed_figure_has_its_unit(tmp_path):
     suq.report({**given, "all": result["p"]}, path := tmp_path / "r.html")
     for name, (_, own) in figures.items():
         assert answers(path)[name][0].partition(" ")[2] == own
+
+
+def test_runs_may_be_a_pair_with_nan_for_a_failure(folder, model, axis_labels):
+    X, y = np.array([[1.0, 0.5], [0.8125, 0.25]]), {"y": [1.0, np.nan]}
+    suq.report(suq.propagate(model, INPUTS, n_samples=1024), "r.html", runs=(X, y))
+    assert "0.8125" in Page("r.html").text

@@ -547,3 +547,20 @@ def test_a_simulator_of_arrays_takes_the_coordinates_of_the_earlier_runs():
     result = refine(simulator, target=suq.Mean(), runs=(X, y), max_runs=12)
     assert result.new_runs == 3 and "u[4.5]" in str(result)
     np.testing.assert_allclose(result.estimate.value, 10 * (1 + times), rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("named", [True, False])
+def test_an_earlier_curve_that_is_all_nan_is_a_failed_run(named):
+    times = np.array([0, 0.5, 2])
+
+    def simulator(X):
+        curves = np.outer(10 + X[:, 0], 1 + times)
+        return {"u": curves} if named else curves
+
+    X = suq.design(INPUTS, 9, random_state=0)
+    curves = [pd.Series((10 + x) * (1 + times), times, name="u") for x in X[:, 0]]
+    curves[3] *= np.nan
+    result = refine(simulator, target=suq.Mean(), runs=(X, curves), max_runs=10)
+    assert list(result.runs.failed.index) == [3] and result.new_runs == 1
+    np.testing.assert_allclose(result.estimate.value, 10 * (1 + times), rtol=1e-3)

@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
 
 from ...analysis.calibration.result import Calibration
 from ...analysis.history_matching.result import HistoryMatch
@@ -19,7 +20,7 @@ from ...core.export import replacing
 from ...core.glossary import Glossary
 from ...core.progress import progress
 from ...core.result import Limits, Result, left_out
-from ...core.runs import Runs
+from ...core.runs import Runs, given_runs
 from ..study.findings import Findings
 from ..study.keys.section import near_match
 from ..study.questions.calibration import calibration_note
@@ -40,7 +41,7 @@ def report(
     title: str | None = None,
     units: Mapping[str, str] | None = None,
     descriptions: Mapping[str, str] | None = None,
-    runs: Runs | None = None,
+    runs: Any = None,
     files: FilePath | Sequence[FilePath] = (),
 ) -> None:
     """Write a study as one HTML page that needs no other file, no network and no script.
@@ -58,7 +59,7 @@ def report(
         The page's heading.
     units, descriptions : dict of str, optional
         By the name of an input or output. They outrank those that the inputs declare.
-    runs : Runs, optional
+    runs : Runs or (X, y), optional
         Those of the fit, to list the failed ones and the inputs of those predicted worst.
     files : path or list of paths, optional
         The source of the runs, the script and the like. The page gives each one's SHA-256.
@@ -75,8 +76,7 @@ def report(
     """
     results, figures = _given(result)
     parts = [part for heading, one in results for part in _parts(heading, one)]
-    if runs is not None and not isinstance(runs, Runs):
-        raise TypeError(f"runs= takes Runs, as read_runs and run give; got {type(runs).__name__}.")
+    runs = None if runs is None else given_runs(runs, pd.DataFrame)
     paths = [files] if isinstance(files, str | os.PathLike) else files
     sources = [Path(each).expanduser().resolve(strict=True) for each in paths]
     if Path(path).expanduser().resolve() in sources:
@@ -200,7 +200,7 @@ def _opening(
     warnings: list[Diagnostic] = []
     for place, (part, section) in enumerate(zip(parts, own), 1):
         result, assumed = part.result, part.study.premises if part.study else []
-        warnings += [*assumed, *(result.main if isinstance(result, Findings) else result).warnings]
+        warnings += [*assumed, *result.warnings]
         if not part.answered:
             lines = [
                 replace(a, warnings=[*assumed, *a.warnings])

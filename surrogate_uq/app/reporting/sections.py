@@ -339,6 +339,9 @@ def runs_to_check(
     failed = str(surrogate.failures_ or "No failed run is known.")
     order = np.argsort(-surrogate.fitted_.relevance, kind="stable")[:_MOST_INPUTS]
     inputs = [surrogate.schema_.names[j] for j in sorted(order)]
+    if runs is not None and runs.X.columns.equals(pd.RangeIndex(len(surrogate.schema_.names))):
+        X, lost = (own.set_axis(surrogate.schema_.names, axis=1) for own in (runs.X, runs.failed))
+        runs = replace(runs, X=X, failed=lost)  # an array is in the surrogate's order
     if runs is not None and len(runs.failed):
         reasons = [_FOLDER.sub("", reason)[-400:] for reason in runs.reasons]
         why = pd.Series(reasons or "", runs.failed.index, name="reason")

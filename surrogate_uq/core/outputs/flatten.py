@@ -83,7 +83,8 @@ def row_per_run(y: Any) -> Any:
         return y
     if (found := _by_name(y, False)) is None:
         return y
-    flatten(y)  # refuses outputs that differ in their runs
+    if len({len(own) if _depth(own) else 0 for own in found[1].values()}) > 1:
+        flatten(y)  # which refuses outputs that differ in their runs
     columns = ((name, own, is_column(own)) for name, own in found[1].items())
     return pd.DataFrame(
         {name: np.asarray(own) if flat else cells_of(_runs_of(own)) for name, own, flat in columns}

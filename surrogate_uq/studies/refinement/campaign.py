@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.columns import check_row_order, names_of_outputs, output_names
-from ...core.frames import as_pandas
+from ...core.columns import names_of_outputs, output_names
 from ...core.labels import array_values
-from ...core.outputs.flatten import cells_of, has_fields, holds_cells, row_per_run
-from ...core.runs import Runs
+from ...core.outputs.flatten import cells_of, has_fields, holds_cells
+from ...core.runs import Runs, given_runs
 from ...core.warnings import FailedRunsWarning
 from ...designs.space import Space
 from ...inputs.joint import Inputs
@@ -161,6 +160,10 @@ class Campaign:
 
         Those that the earlier runs lack are left out.
         """
+        curve = next((own[0] for own in self.outputs if own is not None and len(own) == 1), None)
+        if isinstance(curve, pd.Series) and len(curve) == len(names) and not has_fields(y):
+            points = cells_of([*map(pd.Series, y.to_numpy())])  # a column for each point
+            return pd.DataFrame({self.names[0]: points}), self.names
         unnamed = output_names(len(names))
         if not self.names or (len(names) == len(self.names) and unnamed in (names, self.names)):
             return y, self.names if self.names and names == unnamed else names
@@ -196,26 +199,9 @@ def _with_coordinates(curves: list[Any]) -> list[Any]:
 
 
 def as_runs(given: Any, inputs: Inputs) -> Runs:
-    """`Runs` or `(X, y)`, numbered by position. A row whose output is not finite has failed."""
-    if isinstance(given, Runs):
-        index = given.X.index.append(given.failed.index)
-        if pd.api.types.is_integer_dtype(index):
-            return given
-        return replace(
-            given,
-            X=given.X.reset_index(drop=True),
-            failed=given.failed.set_axis(len(given) + np.arange(len(given.failed))),
-        )
-    if not (isinstance(given, tuple | list) and len(given) == 2):
-        raise TypeError(f"runs= must be (X, y) or Runs, got {type(given).__name__}.")
-    X, y = as_pandas(given[0]), row_per_run(given[1])
-    if len(X) != len(y):
-        raise ValueError(f"In runs=, X has {len(X)} rows but y has {len(y)}.")
-    for own in given[1].values() if isinstance(given[1], dict) else [given[1]]:
-        check_row_order(X, own)
-    if isinstance(y, pd.DataFrame) and has_fields(y):
-        return Runs(inputs.to_frame(inputs.to_array(X)), y.reset_index(drop=True))
-    frame, values = inputs.to_frame(inputs.to_array(X)), pd.DataFrame(np.asarray(y, dtype=float))
-    values = values.set_axis(names_of_outputs(y, values.shape[1]), axis=1)
-    good = np.isfinite(values).all(axis=1)
-    return Runs(frame[good], values[good], frame[~good])
+    """`Runs` or `(X, y)`, numbered by position."""
+    runs = given_runs(given, lambda X: inputs.to_frame(inputs.to_array(X)))
+    if pd.api.types.is_integer_dtype(runs.X.index.append(runs.failed.index)):
+        return runs
+    failed = runs.failed.set_axis(len(runs) + np.arange(len(runs.failed)))
+    return replace(runs, X=runs.X.reset_index(drop=True), failed=failed)
