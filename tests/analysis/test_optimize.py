@@ -350,3 +350,22 @@ def test_an_output_of_pass_or_fail_is_made_safe(seed):
     best = suq.optimize(fails, inputs, **problem, subject_to=limit, random_state=seed)
     least = 10 - 2**0.5 * (2 + 0.02 * stats.norm.ppf(1e-3))
     assert best.feasible and best.objective.value == pytest.approx(least, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_each_choice_is_judged_on_the_tail_in_which_it_fails(seed):
+    def margin(X):
+        return X[:, 0] - np.choose(X[:, 1].astype(int), (X[:, 2:] + [0, 1.2, 1.6, 1.7]).T)
+
+    inputs = {"w": suq.Interval(1, 8), "kind": suq.Categorical(dict.fromkeys("pqrs", 0.25))}
+    inputs |= {"a": stats.lognorm(0.5), "b": stats.norm(), "c": stats.norm(), "d": stats.norm()}
+    best = suq.optimize(
+        margin,
+        inputs,
+        over=["w", "kind"],
+        choices={"w": [3.2, 3.6, 4, 4.4, 4.6, 5]},
+        minimize=lambda design: design["w"],
+        subject_to=suq.Probability(below=0) <= 1e-3,
+        random_state=seed,
+    )
+    assert best.feasible and best.design == {"w": 4.4, "kind": "q"}  # it needs 1.2 + 3.09

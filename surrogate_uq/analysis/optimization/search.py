@@ -183,7 +183,13 @@ class Search:
         best, tried = self.local(own, start, offsets), {self._choices(start)}
         while points := [x for x in self._neighbours(best.point) if self._choices(x) not in tried]:
             tried |= set(map(self._choices, points))
-            best = min(best, *(self.local(own, point, offsets) for point in points))
+            for rival in sorted(self.local(own, point, offsets) for point in points):
+                # Other choices may fail in another tail, which this importance sample misses.
+                if rival < best and not own.plain:
+                    rival = self.local(
+                        own.adapted(rival.point, self.effort.rows), rival.point, offsets
+                    )
+                best = min(best, rival)
         return best
 
     def _choices(self, point: Array) -> tuple[float, ...]:
