@@ -118,3 +118,22 @@ def test_a_design_is_not_trusted_before_the_search_for_other_ways_to_fail():
     for part in (best, best.objective, *best.requirements):
         assert "tolerance_not_met" in [warning.kind for warning in part.warnings]
     assert best.requirements[0].binding and "WARNING: The budget" in str(best)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_skewed_load_does_not_keep_an_exact_fit_from_converging():
+    inputs = TWO_MODES | {"a": (load := stats.lognorm(0.5))}
+    result = suq.refine(lambda X: X[:, 0] - X[:, 1], inputs, target=LEAST_W, max_runs=24, **QUICK)
+    assert result.converged
+    assert result.optimum.design["w"] == pytest.approx(load.isf(3e-3), rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_it_stops_where_crashes_are_likelier_than_failures_may_be():
+    def margin(X):
+        return np.where(X[:, 2] < -1.5, np.nan, X[:, 0] - X[:, 1])
+
+    result = suq.refine(margin, TWO_MODES, target=LEAST_W, max_runs=60, **QUICK)
+    assert result.new_runs < 40 and "gives no output" in result.warnings[0]

@@ -21,11 +21,12 @@ from ...core.figure import Figure
 from ...core.parallel import serial_blas
 from ...core.warnings import PoorSurrogateWarning
 from ...inputs.joint import Inputs
+from ...surrogates.support import CHECKED_POINTS
 from .acquisition import ErrorRows, narrowing_runs
 from .exploration.at_design import runs_at_design
 from .protocol import Assessment, Stage, Target
 from .sites import Sites
-from .stopping import STEADY
+from .stopping import CRASHES, STEADY, early
 from .study import whole_batches
 
 _ELSEWHERE = 0.1  # the share of the draws from which a better design far away counts
@@ -84,6 +85,8 @@ class Optimum(Problem, Target):
                 obstacle = "no design is safe, however small the surrogate's error"
         elif own.infeasible:
             obstacle = "no design meets the requirements"
+        if own.crashing and not early(stage) and not own.result.feasible:
+            obstacle = CRASHES
 
         def result() -> OptimalDesign:
             # Most runs lie where they decide the design, so Q² reflects only the few far from it.
@@ -121,11 +124,17 @@ class _Optima:
 
     @cached_property
     def _scanned(self) -> tuple[Array, Array]:
-        """For each draw, the best scanned design that it finds feasible, and its objective."""
+        """For each draw, the best scanned design that it finds feasible, and its objective.
+
+        The scan's small sample understates a skewed tail. What it gains on the best design without
+        any draw is that error, which no run would reduce, so it is taken off.
+        """
         search = self.search
         moved = search.plain.with_subsample(self.best.point, 2).deviations(search.scanned)
+        moved = np.concatenate([np.zeros_like(moved[:1]), moved])
         drawn = np.nan_to_num(search.excesses + moved, nan=np.inf, posinf=np.inf)
-        objective = np.where((drawn[..., 1:] <= 0).all(2), drawn[..., 0], np.inf)
+        undrawn, *others = np.where((drawn[..., 1:] <= 0).all(2), drawn[..., 0], np.inf)
+        objective = np.array(others) + np.fmax(self.best.excess[0] - undrawn.min(), 0)
         return search.scanned[objective.argmin(1)], objective.min(1)
 
     @property
@@ -176,6 +185,15 @@ class _Optima:
         if not found.feasible:
             return np.inf if share > _SMALL_SHARE else 0.0
         return self._tolerances(found.margin_cost * share**0.5)
+
+    @property
+    def crashing(self) -> bool:
+        """Whether the chance of a crash at the safe design exceeds a requirement's limit."""
+        if not self.search.response.may_crash:
+            return False
+        response = self.search.response.under(self.search.space.inputs_at(self.safe.point))
+        chance = response.coverage(response.points(CHECKED_POINTS), tails=False).crashing.mean()
+        return any(each.event and chance > each.tail for each in self.search.plain.criteria[1:])
 
     @property
     def infeasible(self) -> bool:

@@ -18,8 +18,8 @@ from ...surrogates.validation import q2_text
 from .acquisition import narrowing_runs
 from .exploration.probes import probing_runs
 from .protocol import Assessment, Conclusion, Stage, Target, state_of
-from .stopping import settled, unseen_share, with_unseen, without_false_crossing
-from .study import FAR, first_size, whole_batches
+from .stopping import CRASHES, early, settled, unseen_share, with_unseen, without_false_crossing
+from .study import FAR, whole_batches
 from .target_estimate import TargetEstimate
 from .targets import Goal, goals_of
 
@@ -27,7 +27,6 @@ from .targets import Goal, goals_of
 # 10% larger than a precise one's, and varies by 20%.
 _NEARLY = 1.4
 _BESIDE_CRASHES = 0.02  # of the half-width due to crashes: a smaller error is not worth more runs
-_CRASHES = "the simulator gives no output for too large a share of the inputs"
 _MOST_INPUT_ERROR = 0.8  # in tolerances; with less, more runs can still meet the tolerance
 _FIRST_PROBES = 4  # at a time, while no failure has been found
 
@@ -53,7 +52,7 @@ class Precision(Target):
         """By quick estimates, which are repeated with more samples where they may end the study."""
         rng, pairs = stage.rng(2), [(stage.fits.of(goal), goal) for goal in self.goals]
         targets = [own.evaluate(goal, rng) for own, goal in pairs]
-        if _early(stage):  # so few runs cannot show that a level is crossed nowhere, or twice
+        if early(stage):  # so few runs cannot show that a level is crossed nowhere, or twice
             targets = [replace(r, root=r.root and replace(r.root, obstacle="")) for r in targets]
         pending, done, obstacle = probing_runs(targets, stage.sites), False, ""
         nearly = not len(pending) and all(
@@ -92,21 +91,17 @@ def as_target(target: Any, output: Any, what: str, rtol: Any = None, atol: Any =
     return target
 
 
-def _early(stage: Stage) -> bool:
-    return len(stage.sites.X) < 3 * first_size(stage.inputs, len(stage.sites.space.varying))
-
-
 def _verdict(targets: list[TargetEstimate], stage: Stage) -> tuple[bool, str]:
     """Whether all that runs can do is done, and what keeps them from meeting the tolerance."""
     unmet = [r for r in targets if r.ratio > 1]
     others = [r for r in unmet if r.input_ratio <= _MOST_INPUT_ERROR or r.reducible_ratio > 1]
     if others:
-        obstacles = ["" if _early(stage) else _obstacle(r) for r in others]
+        obstacles = ["" if early(stage) else _obstacle(r) for r in others]
         return False, obstacles[0] if all(obstacles) else ""
     found = (each for r in targets for each in diagnostics_of(r, True))
     poor = any(each.category is PoorSurrogateWarning for each in found)
     # Later, noise is the likelier cause of a poor fit.
-    if (poor and _early(stage)) or not settled(targets, stage):
+    if (poor and early(stage)) or not settled(targets, stage):
         return False, ""
     return True, _measurements(unmet[0]) if unmet else ""
 
@@ -116,12 +111,12 @@ def _obstacle(target: TargetEstimate) -> str:
         return target.root.obstacle
     if target.empty:
         if np.any(target.crash_width):
-            return _CRASHES
+            return CRASHES
         return "no failure was found; to accept 0, give an atol as large as its upper bound"
     if target.reducible_ratio > max(1, _BESIDE_CRASHES * target.crash_ratio):
         return ""
     if target.crash_ratio > 0.9:
-        return _CRASHES
+        return CRASHES
     if target.sampling_ratio > 1:
         return "the sampling error alone exceeds the tolerance; loosen it"
     return ""

@@ -10,9 +10,16 @@ from ...core.estimate import Estimate
 from .exploration.covering import RegionSearch
 from .protocol import Stage
 from .sites import Sites
+from .study import first_size
 from .target_estimate import TargetEstimate
 
 STEADY = 1.5  # in tolerances
+CRASHES = "the simulator gives no output for too large a share of the inputs"
+
+
+def early(stage: Stage) -> bool:
+    """Whether the runs are too few to give up on."""
+    return len(stage.sites.X) < 3 * first_size(stage.inputs, len(stage.sites.space.varying))
 
 
 def with_unseen(target: TargetEstimate, sites: Sites) -> TargetEstimate:
