@@ -59,7 +59,7 @@ def test_a_mean_as_the_objective():
 def test_it_stops_where_no_design_is_feasible():
     inputs = INPUTS | {"a": Interval(1, 2), "b": Interval(1, 2)}
     result = suq.refine(margin, inputs, target=target(), max_runs=40, **QUICK)
-    assert not (result.converged or result.optimum.feasible) and result.new_runs < 40
+    assert not (result.converged or result.optimum.feasible) and 24 <= result.new_runs < 40
     assert "no design meets the requirements" in result.warnings[0]
 
 
@@ -137,3 +137,15 @@ def test_it_stops_where_crashes_are_likelier_than_failures_may_be():
 
     result = suq.refine(margin, TWO_MODES, target=LEAST_W, max_runs=60, **QUICK)
     assert result.new_runs < 40 and "gives no output" in result.warnings[0]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_designs_at_which_the_simulator_crashes_are_no_rivals():
+    def margin(X):
+        return np.where(X[:, 0] < 2.5, np.nan, X[:, 0] - X[:, 1] - 0.5 * X[:, 2])
+
+    inputs = TWO_MODES | {"w": Interval(1, 8)}
+    result = suq.refine(margin, inputs, target=LEAST_W, max_runs=40, **QUICK)
+    least = 1.25**0.5 * stats.norm.isf(3e-3)
+    assert result.converged and result.optimum.design["w"] == pytest.approx(least, rel=0.01)

@@ -83,7 +83,7 @@ class Optimum(Problem, Target):
             converged = ratio <= 1 and own.result.feasible
             if ratio <= 1 and not converged:
                 obstacle = "no design is safe, however small the surrogate's error"
-        elif own.infeasible:
+        elif not early(stage) and own.infeasible:
             obstacle = "no design meets the requirements"
         if own.crashing and not early(stage) and not own.result.feasible:
             obstacle = CRASHES
@@ -133,6 +133,10 @@ class _Optima:
         moved = search.plain.with_subsample(self.best.point, 2).deviations(search.scanned)
         moved = np.concatenate([np.zeros_like(moved[:1]), moved])
         drawn = np.nan_to_num(search.excesses + moved, nan=np.inf, posinf=np.inf)
+        if search.response.may_crash:  # no run can tell whether such a design is better
+            X = np.vstack([*map(search.plain.rows, search.scanned)])
+            chances = search.response.crash_chance(X).reshape(len(search.scanned), -1).mean(1)
+            drawn[:, chances > 0.5] = np.inf
         undrawn, *others = np.where((drawn[..., 1:] <= 0).all(2), drawn[..., 0], np.inf)
         objective = np.array(others) + np.fmax(self.best.excess[0] - undrawn.min(), 0)
         return search.scanned[objective.argmin(1)], objective.min(1)
