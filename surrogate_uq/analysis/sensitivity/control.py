@@ -43,7 +43,7 @@ class Control:
         values, uniform, centred = values - values.mean(0), ndtr(scores), X - X.mean(0)
         normal, even = ((centred * t).sum(0) / t.std(0) for t in (scores, uniform))
         own = Control(normal > even, np.empty((0, X.shape[1]), int), values[:0])
-        relative = values / np.maximum(np.sqrt(len(X)) * values.std(0), 1e-300)
+        relative = values / np.where((sizes := np.linalg.norm(values, axis=0)) > 0, sizes, 1)
         effects = own._polynomials(scores, 3)[1:] @ relative
         shares = (effects**2).sum(0).max(1) / len(X)
         indices = _terms(shares, most := min(_MOST_TERMS, len(X) // _ROWS_PER_TERM))
