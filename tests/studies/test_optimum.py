@@ -59,7 +59,7 @@ def test_a_mean_as_the_objective():
 def test_it_stops_where_no_design_is_feasible():
     inputs = INPUTS | {"a": Interval(1, 2), "b": Interval(1, 2)}
     result = suq.refine(margin, inputs, target=target(), max_runs=40, **QUICK)
-    assert not (result.converged or result.optimum.feasible) and result.new_runs < 40
+    assert not (result.converged or result.optimum.feasible) and 24 <= result.new_runs < 40
     assert "no design meets the requirements" in result.warnings[0]
 
 
@@ -108,3 +108,44 @@ def test_suggest_explores_at_a_settled_design():
     rows = suq.suggest(model, TWO_MODES, 6, target=LEAST_W, random_state=0)
     assert rows.shape == (6, 3) and rows[:, 0] == pytest.approx(stats.norm.isf(3e-3), rel=0.02)
     assert rows[:, 2].min() < -2.5 and rows[:, 2].max() > 2.5
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_design_is_not_trusted_before_the_search_for_other_ways_to_fail():
+    X = suq.design(TWO_MODES, 8, random_state=0)
+    options = QUICK | {"runs": (X, two_modes(X)), "max_runs": 8}
+    best = suq.refine(two_modes, TWO_MODES, target=LEAST_W, **options).optimum
+    for part in (best, best.objective, *best.requirements):
+        assert "tolerance_not_met" in [warning.kind for warning in part.warnings]
+    assert best.requirements[0].binding and "WARNING: The budget" in str(best)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_skewed_load_does_not_keep_an_exact_fit_from_converging():
+    inputs = TWO_MODES | {"a": (load := stats.lognorm(0.5))}
+    result = suq.refine(lambda X: X[:, 0] - X[:, 1], inputs, target=LEAST_W, max_runs=24, **QUICK)
+    assert result.converged
+    assert result.optimum.design["w"] == pytest.approx(load.isf(3e-3), rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_it_stops_where_crashes_are_likelier_than_failures_may_be():
+    def margin(X):
+        return np.where(X[:, 2] < -1.5, np.nan, X[:, 0] - X[:, 1])
+
+    result = suq.refine(margin, TWO_MODES, target=LEAST_W, max_runs=60, **QUICK)
+    assert result.new_runs < 40 and "gives no output" in result.warnings[0]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_designs_at_which_the_simulator_crashes_are_no_rivals():
+    def margin(X):
+        return np.where(X[:, 0] < 2.5, np.nan, X[:, 0] - X[:, 1] - 0.5 * X[:, 2])
+
+    inputs = TWO_MODES | {"w": Interval(1, 8)}
+    result = suq.refine(margin, inputs, target=LEAST_W, max_runs=40, **QUICK)
+    least = 1.25**0.5 * stats.norm.isf(3e-3)
+    assert result.converged and result.optimum.design["w"] == pytest.approx(least, rel=0.01)

@@ -15,16 +15,18 @@ from ...analysis.optimization.problem import DesignSpace, Problem
 from ...analysis.optimization.result import OptimalDesign
 from ...analysis.optimization.search import Search, Solution
 from ...core.arrays import Array
+from ...core.diagnostics import Diagnostic
 from ...core.estimate import Z95, Estimate
 from ...core.figure import Figure
 from ...core.parallel import serial_blas
 from ...core.warnings import PoorSurrogateWarning
 from ...inputs.joint import Inputs
+from ...surrogates.support import CHECKED_POINTS
 from .acquisition import ErrorRows, narrowing_runs
 from .exploration.at_design import runs_at_design
 from .protocol import Assessment, Stage, Target
 from .sites import Sites
-from .stopping import STEADY
+from .stopping import CRASHES, STEADY, early
 from .study import whole_batches
 
 _ELSEWHERE = 0.1  # the share of the draws from which a better design far away counts
@@ -81,8 +83,10 @@ class Optimum(Problem, Target):
             converged = ratio <= 1 and own.result.feasible
             if ratio <= 1 and not converged:
                 obstacle = "no design is safe, however small the surrogate's error"
-        elif own.infeasible:
+        elif not early(stage) and own.infeasible:
             obstacle = "no design meets the requirements"
+        if own.crashing and not early(stage) and not own.result.feasible:
+            obstacle = CRASHES
 
         def result() -> OptimalDesign:
             # Most runs lie where they decide the design, so Q² reflects only the few far from it.
@@ -90,6 +94,12 @@ class Optimum(Problem, Target):
 
         figures, tolerances = [own.figure], [own.tolerance]
         return Assessment(figures, tolerances, ratio, converged, own.next_runs, result, obstacle)
+
+    def unconfirmed(self, answer: Any, reasons: Sequence[Diagnostic]) -> Any:
+        """No interval allows for a way to fail that the runs have yet to rule out."""
+        first, *others = (figure.flagged(reasons).estimate for figure in answer.figures())
+        warnings = [*reasons, *answer.warnings]
+        return replace(answer, objective=first, requirements=others, warnings=warnings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +124,21 @@ class _Optima:
 
     @cached_property
     def _scanned(self) -> tuple[Array, Array]:
-        """For each draw, the best scanned design that it finds feasible, and its objective."""
+        """For each draw, the best scanned design that it finds feasible, and its objective.
+
+        The scan's small sample understates a skewed tail. What it gains on the best design without
+        any draw is that error, which no run would reduce, so it is taken off.
+        """
         search = self.search
         moved = search.plain.with_subsample(self.best.point, 2).deviations(search.scanned)
+        moved = np.concatenate([np.zeros_like(moved[:1]), moved])
         drawn = np.nan_to_num(search.excesses + moved, nan=np.inf, posinf=np.inf)
-        objective = np.where((drawn[..., 1:] <= 0).all(2), drawn[..., 0], np.inf)
+        if search.response.may_crash:  # no run can tell whether such a design is better
+            X = np.vstack([*map(search.plain.rows, search.scanned)])
+            chances = search.response.crash_chance(X).reshape(len(search.scanned), -1).mean(1)
+            drawn[:, chances > 0.5] = np.inf
+        undrawn, *others = np.where((drawn[..., 1:] <= 0).all(2), drawn[..., 0], np.inf)
+        objective = np.array(others) + np.fmax(self.best.excess[0] - undrawn.min(), 0)
         return search.scanned[objective.argmin(1)], objective.min(1)
 
     @property
@@ -169,6 +189,15 @@ class _Optima:
         if not found.feasible:
             return np.inf if share > _SMALL_SHARE else 0.0
         return self._tolerances(found.margin_cost * share**0.5)
+
+    @property
+    def crashing(self) -> bool:
+        """Whether the chance of a crash at the safe design exceeds a requirement's limit."""
+        if not self.search.response.may_crash:
+            return False
+        response = self.search.response.under(self.search.space.inputs_at(self.safe.point))
+        chance = response.coverage(response.points(CHECKED_POINTS), tails=False).crashing.mean()
+        return any(each.event and chance > each.tail for each in self.search.plain.criteria[1:])
 
     @property
     def infeasible(self) -> bool:
