@@ -35,6 +35,7 @@ _FIRST_OF_SURROGATE = 2**14  # whose own error often prevails by then
 _PILOT_ROWS = 4096
 _SEARCHED = 2**16  # the least n_samples that can spare the rows for a search of the tails
 _ROUNDING = 1e-10  # a chaos's numerical basis is orthonormal to about this
+_CONTROLLED_Q2 = 0.95  # the error of a poorer surrogate hides what a control variate would gain
 _FEW = 100
 _SMALL = 1e-3  # a sampling error of an index that is enough, however small the other errors
 
@@ -183,7 +184,8 @@ def _begin(
         components = response.in_blocks(X := scheme.inputs.from_unit(unit))
         totals, pilot = None, Weighted.of(response.decoder(components).T)
         # A function may hold a rare, large term, which only a long sample finds.
-        if response.surrogate is not None and scheme.inputs.independent:
+        q2 = response.surrogate.validation_.q2 if response.surrogate is not None else 0.0
+        if np.any(q2 > _CONTROLLED_Q2) and scheme.inputs.independent:
             sums = replace(sums, control=Control.of(ndtri(unit), X, sums.values(components)))
     else:
         totals = Accumulator(sums, rng)
