@@ -100,14 +100,15 @@ class Member:
 
     def paths(self, n: int, rng: np.random.Generator) -> Paths:
         """The prediction, its standard error, and `n` draws of the output."""
-        latent, warps = _paths(self.latent, n, rng), [*map(self.warp.raised, _MARGINS)]
+        latent = _paths(self.latent, n, rng)
+        raised = {k: self.warp.raised(factor) for k, factor in enumerate(_MARGINS) if factor > 1}
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
             mean, variance, errors = latent(X)
             own, std = self._unwarped(mean, variance)
             values = self.warp.inverse(mean + self.factor * errors)
-            for k, warp in enumerate(warps):
-                values[k :: len(warps)] += warp.inverse(mean) - own
+            for k, warp in raised.items():
+                values[k :: len(_MARGINS)] += warp.inverse(mean) - own
             return own, std, values
 
         return paths

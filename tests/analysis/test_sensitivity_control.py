@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 import surrogate_uq as suq
 from surrogate_uq.analysis.sensitivity import decomposition
-from surrogate_uq.analysis.sensitivity.control import Control
+from surrogate_uq.analysis.sensitivity.control import ControlVariate
 from surrogate_uq.sampling.stream import Stream
 
 INPUTS = suq.Inputs(
@@ -58,7 +58,7 @@ def test_the_sampling_error_is_that_against_a_long_plain_sample(function, analys
 
 
 def test_it_narrows_the_sampling_error_and_a_wrong_one_does_no_harm(monkeypatch):
-    model, fit = fitted(scalar), Control.of
+    model, fit = fitted(scalar), ControlVariate.of
     monkeypatch.setattr(decomposition, "_sample_enough", lambda *_: None)
 
     def first(factor):
@@ -66,7 +66,7 @@ def test_it_narrows_the_sampling_error_and_a_wrong_one_does_no_harm(monkeypatch)
             control = fit(*sample)
             return replace(control, coefficients=factor * control.coefficients)
 
-        monkeypatch.setattr(Control, "of", scaled)
+        monkeypatch.setattr(ControlVariate, "of", scaled)
         return suq.sobol_indices(model, INPUTS, random_state=0).first
 
     plain, controlled, wrong = map(first, (0, 1, 30))
@@ -78,13 +78,13 @@ def test_it_narrows_the_sampling_error_and_a_wrong_one_does_no_harm(monkeypatch)
 def test_a_fit_to_a_kink_holds_no_variance_beyond_the_sample(seed):
     scores = ndtri(Stream("sobol", 3, np.random.default_rng(seed)).take(4096))
     values = abs(scores[:, :1] - scores[:, 1:2])
-    control = Control.of(scores, scores, values)
+    control = ControlVariate.of(scores, scores, values)
     assert (control.coefficients**2).sum() == pytest.approx(control(scores).var(), rel=0.1)
 
 
 def test_a_polynomial_is_recovered_with_its_variances():
     scores = np.random.default_rng(0).standard_normal((4096, 2))
     values = (2 * scores[:, 0] + scores[:, 0] * scores[:, 1] ** 2)[:, None]
-    control = Control.of(scores, scores, values)
+    control = ControlVariate.of(scores, scores, values)
     variances = dict(zip(map(tuple, control.indices.tolist()), control.coefficients[:, 0] ** 2))
     assert_allclose([variances[1, 0], variances[1, 2], sum(variances.values())], [9, 2, 11])

@@ -32,7 +32,7 @@ SMALL_SHARE = 0.3  # of the other errors: a sampling error this large widens the
 _RATE = 0.7  # a sampling error is taken to fall as n to this power
 _TAIL_POINTS = 160  # that a plain sample needs in a tail, for the subsample to resolve it
 _LEAST_TAIL_POINTS = 5
-_SEEN_POINTS = 16
+_SEEN_POINTS = 16  # of the first plain sample in an event, from which a brief search will do
 _SHARED_SAMPLE = 2  # up to this many outputs are all predicted where one needs a larger sample
 _MOST_VALUES = 2**25
 _UNSETTLED = {1: 1.25, 2: 2.3}  # the tail index below which a sample's moment of this order wanders
@@ -359,10 +359,8 @@ class Estimator:
             failed.append(own.failed)
             tails.append(self.tails(chunk))
             far.append(first.subsample.extrapolation(Mean(), chunk))
-        lost, (share, unreached) = (
-            np.concatenate(failed),
-            np.hstack(far) * (not self.support.faults),
-        )
+        lost = np.concatenate(failed)
+        share, unreached = np.hstack(far) * (not self.support.faults)
         return lost, [
             *concerning(first.shared, names),
             *per_output(self.response.no_value, names, lost > 0, 100 * lost),

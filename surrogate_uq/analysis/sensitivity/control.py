@@ -25,7 +25,7 @@ _KURTOSES = np.array([[1, 1.8, 2.1, 2.4, 2.5, 2.7, 2.8], [1, 3, 15, 93, 639, 465
 
 
 @dataclass(frozen=True)
-class Control:
+class ControlVariate:
     """An expansion in independent normal scores z, without its constant.
 
     An input's polynomials are Hermite's in z where it is `unbounded`, and else Legendre's in Φ(z).
@@ -37,12 +37,12 @@ class Control:
     coefficients: Array
 
     @staticmethod
-    def of(scores: Array, X: Array, values: Array) -> "Control":
+    def of(scores: Array, X: Array, values: Array) -> "ControlVariate":
         """By least squares, from the model's `values` `(rows, width)` at the rows `X`."""
         values = np.where(np.isfinite(values).all(0), values, 0.0)
         values, uniform, centred = values - values.mean(0), ndtr(scores), X - X.mean(0)
         normal, even = ((centred * t).sum(0) / t.std(0) for t in (scores, uniform))
-        own = Control(normal > even, np.empty((0, X.shape[1]), int), values[:0])
+        own = ControlVariate(normal > even, np.empty((0, X.shape[1]), int), values[:0])
         relative = values / np.where((sizes := np.linalg.norm(values, axis=0)) > 0, sizes, 1)
         effects = own._polynomials(scores, 3)[1:] @ relative
         shares = (effects**2).sum(0).max(1) / len(X)

@@ -23,7 +23,7 @@ from ..engine.response import Response
 from ..engine.sample import MOST_SAMPLES
 from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
-from .control import Control
+from .control import ControlVariate
 from .importance import Event, search_tail
 from .schemes import Scheme
 from .sums import Accumulator, Sums
@@ -186,7 +186,7 @@ def _begin(
         # A function may hold a rare, large term, which only a long sample finds.
         q2 = response.surrogate.validation_.q2 if response.surrogate is not None else 0.0
         if np.any(q2 > _CONTROLLED_Q2) and scheme.inputs.independent:
-            sums = replace(sums, control=Control.of(ndtri(unit), X, sums.values(components)))
+            sums = replace(sums, control=ControlVariate.of(ndtri(unit), X, sums.values(components)))
     else:
         totals = Accumulator(sums, rng)
         totals.extend(scheme, max(min(first, n // 4), 1) if n_samples >= _SEARCHED else n)

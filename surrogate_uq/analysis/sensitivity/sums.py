@@ -17,7 +17,7 @@ from ..engine.draws import DRAWS, Draws
 from ..engine.input_draws import InputDraws
 from ..engine.response import Response
 from ..engine.subsample import CHUNK_VALUES
-from .control import Control
+from .control import ControlVariate
 from .importance import Event
 from .schemes import Pairs, Scheme
 
@@ -47,7 +47,7 @@ class Sums:
     event: Event | None = None
     biasing: Mixture | None = None
     needed: Array | None = None
-    control: Control | None = None
+    control: ControlVariate | None = None
 
     @property
     def separable(self) -> bool:
@@ -305,11 +305,11 @@ class Sums:
         for k, field in enumerate(fields):
             weights[field.columns, k] = field.widths
             sizes[field.columns] = sizes[field.columns] @ field.widths / field.widths
-        weights[:, -1] = 1 / np.where(sizes > 0, sizes, 1) if self.unlike else 1
+        weights[:, -1] = 1 / np.where(sizes > 0, sizes, 1) if self.mixed_units else 1
         return weights
 
     @cached_property
-    def unlike(self) -> bool:
+    def mixed_units(self) -> bool:
         """Whether the outputs' variances cannot be added."""
         units = {self.response.glossary.unit(name) for name in self.names} - {""}
         return len(units) > 1 or any(len(f.columns) < len(self.names) for f in self.response.fields)
