@@ -13,7 +13,7 @@ from .error.draws import Draws, Paths
 from .error.grids import BetweenLevels
 from .error.heteroscedasticity import error_scale
 from .error.systematic import interpolation, systematic_errors
-from .member import Member, held_out_moments
+from .member import Member, held_out_moments, latent_paths
 from .relevance import relevance
 
 
@@ -133,10 +133,11 @@ class Blend:
         f_k is a posterior draw of a member that is chosen by weight.
         """
         owned = dict(assign_draws(self.weights, n, rng))
-        parts = {k: self.members[k].paths(int(chosen.sum()), rng) for k, chosen in owned.items()}
+        counts = [int(chosen.sum()) for chosen in owned.values()]
+        latent = latent_paths([self.members[k].latent for k in owned], counts, rng)
 
         def paths(X: Array) -> tuple[Array, Array, Array]:
-            found = {k: part(X) for k, part in parts.items()}
+            found = {k: self.members[k].drawn(*own) for k, own in zip(owned, latent(X))}
             mean, std = self._moments(X, {k: own[:2] for k, own in found.items()})
             z = np.empty((n, len(X)))
             for k, chosen in owned.items():

@@ -1,15 +1,15 @@
 """One fitted model of one output, in the form that every family shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from ..core.arrays import Array
 from .data.table import RunTable
 from .error.calibration import spread_factor
-from .error.draws import Draws, Paths
+from .error.draws import Draws
 from .warps import OutputWarp
 
 # No run shows how far an output follows its transform beyond them. So the draws are centred in turn
@@ -20,7 +20,8 @@ _MARGINS = (1, 2, 1, 4)
 class Latent(Protocol):
     """A model of the warped output, with its own, uncalibrated, error.
 
-    Where its mean, variance and errors share work, it may also give all three as `paths(n, rng)`.
+    A Gaussian process, whose results share work, also gives the first two as `moments(X)` and all
+    three as `paths(n, rng)`.
     """
 
     def mean(self, X: Array) -> Array: ...
@@ -93,25 +94,47 @@ class Member:
         return self.warp.inverse(self.latent.mean(X))
 
     def predict_with_std(self, X: Array) -> tuple[Array, Array]:
-        return self._unwarped(self.latent.mean(X), self.latent.variance(X))
+        return self._unwarped(*_moments(self.latent, X))
 
     def _unwarped(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         return self.warp.inverse(mean), _spread(self.warp, mean, self.factor * np.sqrt(variance))
 
-    def paths(self, n: int, rng: np.random.Generator) -> Paths:
-        """The prediction, its standard error, and `n` draws of the output."""
-        latent = _paths(self.latent, n, rng)
-        raised = {k: self.warp.raised(factor) for k, factor in enumerate(_MARGINS) if factor > 1}
+    def drawn(self, mean: Array, variance: Array, errors: Array) -> tuple[Array, Array, Array]:
+        """The prediction, its standard error and draws of the output, from the latent ones."""
+        own, std = self._unwarped(mean, variance)
+        values = self.warp.inverse(mean + self.factor * errors)
+        for k, factor in enumerate(_MARGINS):
+            if factor > 1:
+                values[k :: len(_MARGINS)] += self.warp.raised(factor).inverse(mean) - own
+        return own, std, values
 
-        def paths(X: Array) -> tuple[Array, Array, Array]:
-            mean, variance, errors = latent(X)
-            own, std = self._unwarped(mean, variance)
-            values = self.warp.inverse(mean + self.factor * errors)
-            for k, warp in raised.items():
-                values[k :: len(_MARGINS)] += warp.inverse(mean) - own
-            return own, std, values
 
-        return paths
+def latent_paths(
+    latents: Sequence[Latent], counts: Sequence[int], rng: np.random.Generator
+) -> Callable[[Array], list[tuple[Array, Array, Array]]]:
+    """For each latent model: its mean, its variance, and its count of independent errors.
+
+    A posterior path costs many times a variance. So the first Gaussian process gives the paths of
+    all, and each scales its own to its variance: they share only the correlation function.
+    """
+    processes = [k for k, latent in enumerate(latents) if hasattr(latent, "paths")]
+    ends = np.cumsum([counts[k] for k in processes])
+    shared = cast(Any, latents[processes[0]]).paths(int(ends[-1]), rng) if processes else None
+    others = {
+        k: each.errors(counts[k], rng) for k, each in enumerate(latents) if k not in processes
+    }
+
+    def paths(X: Array) -> list[tuple[Array, Array, Array]]:
+        found = {k: (*_moments(latents[k], X), errors(X)) for k, errors in others.items()}
+        if shared:
+            *first, errors = shared(X)
+            for k, own in zip(processes, np.split(errors, ends[:-1])):
+                mean, variance = first if k == processes[0] else _moments(latents[k], X)
+                own *= np.sqrt(variance / first[1])
+                found[k] = mean, variance, own
+        return [found[k] for k in range(len(latents))]
+
+    return paths
 
 
 def held_out_moments(members: Sequence[Member]) -> tuple[Array, Array]:
@@ -119,11 +142,10 @@ def held_out_moments(members: Sequence[Member]) -> tuple[Array, Array]:
     return np.array([m.held_mean for m in members]), np.array([m.held_std for m in members])
 
 
-def _paths(latent: Latent, n: int, rng: np.random.Generator) -> Paths:
-    if hasattr(latent, "paths"):
-        return cast(Paths, latent.paths(n, rng))
-    errors = latent.errors(n, rng)
-    return lambda X: (latent.mean(X), latent.variance(X), errors(X))
+def _moments(latent: Latent, X: Array) -> tuple[Array, Array]:
+    if hasattr(latent, "moments"):
+        return cast(tuple[Array, Array], latent.moments(X))
+    return latent.mean(X), latent.variance(X)
 
 
 def _spread(warp: OutputWarp, mean: Array, std: Array) -> Array:

@@ -12,6 +12,7 @@ import surrogate_uq as suq
 from surrogate_uq.analysis.engine.interval import Terms
 from surrogate_uq.surrogates.error.heteroscedasticity import variance_trend
 from surrogate_uq.surrogates.error.systematic import interpolation, rectifier, systematic_errors
+from surrogate_uq.surrogates.member import latent_paths
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 INPUTS = suq.Inputs({name: suq.normal(mean=0, std=1) for name in "abcd"})
@@ -138,12 +139,26 @@ def test_the_draws_allow_for_growth_far_beyond_the_runs(seed):
 
 
 def test_the_shared_paths_agree_with_each_part_alone(model):
-    member, rows = model.fitted_.blends[0].members[0], POINTS[:50]
-    mean, std, draws = member.paths(5, np.random.default_rng(0))(rows)
-    np.testing.assert_allclose([mean, std], member.predict_with_std(rows), rtol=1e-7)
-    errors = member.latent.errors(5, np.random.default_rng(0))(rows)
-    alone = member.warp.inverse(member.latent.mean(rows) + member.factor * errors)
-    np.testing.assert_allclose(draws, alone, rtol=1e-7)
+    latent, rows = model.fitted_.blends[0].members[0].latent, POINTS[:50]
+    (found,) = latent_paths([latent], [5], np.random.default_rng(0))(rows)
+    alone = latent.errors(5, np.random.default_rng(0))(rows)
+    np.testing.assert_allclose(found[:2], [latent.mean(rows), latent.variance(rows)], rtol=1e-7)
+    np.testing.assert_allclose(found[2], alone, rtol=1e-7)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_processes_that_share_paths_keep_their_own_variance_and_independent_errors(order):
+    X = np.random.default_rng(0).random((30, 2))
+    y, rows = np.sin(3 * X[:, 0]) + X[:, 1] ** 2, np.random.default_rng(1).random((40, 2))
+    fits = [
+        suq.GaussianProcessSurrogate(kernel=kernel).fit(X, y)
+        for kernel in ("squared_exponential", "matern32")[::order]
+    ]
+    latents = [fit.fitted_.blends[0].members[0].latent for fit in fits]
+    found = latent_paths(latents, [4000, 4000], np.random.default_rng(0))(rows)
+    for latent, (_, _, errors) in zip(latents, found):
+        np.testing.assert_allclose(errors.std(0), np.sqrt(latent.variance(rows)), rtol=0.06)
+    assert abs(np.corrcoef(found[0][2][:, 0], found[1][2][:, 0])[0, 1]) < 0.06
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 200])

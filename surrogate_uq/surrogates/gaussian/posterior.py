@@ -85,10 +85,14 @@ class ProcessPosterior:
         left = np.maximum(self.settings.diagonal(U) - _squares(white), 0)
         return mean, from_trend, left + self.jitter + self.settings.nugget
 
-    def variance(self, X: Array) -> Array:
+    def moments(self, X: Array) -> tuple[Array, Array]:
+        """The mean and the variance."""
         U = self.settings.warped(self.settings.coordinates(X))
-        _, from_trend, left = self._parts(X, U, self.settings.matrix(self.U, U))
-        return np.asarray(self.settings.variance * (left + _squares(from_trend)))
+        mean, from_trend, left = self._parts(X, U, self.settings.matrix(self.U, U))
+        return mean, self.settings.variance * (left + _squares(from_trend))
+
+    def variance(self, X: Array) -> Array:
+        return self.moments(X)[1]
 
     def errors(self, n: int, rng: np.random.Generator) -> Draws:
         paths = self.paths(n, rng)
