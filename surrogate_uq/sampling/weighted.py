@@ -67,12 +67,11 @@ class Weighted:
             rows = self.values.shape[1]
             levels = np.broadcast_to((np.arange(rows) + 0.5) / rows, self.values.shape)
             return np.sort(self.values, axis=1), levels
-        order = np.argsort(self.values, axis=1)
-        starts = order.shape[1] * np.arange(len(order))[:, None]  # `take` is the fastest gather
-        weights = self.weights.take(order + starts if len(self.weights) > 1 else order)
+        values, order = _sorted(self.values)
+        weights = self.weights.take(order + _starts(order) if len(self.weights) > 1 else order)
         levels = np.cumsum(weights, 1)
         levels -= np.divide(weights, 2, out=weights)
-        return self.values.take(np.add(order, starts, out=order)), levels
+        return values, levels
 
     def quantile(self, p: Array | float) -> Array:
         """One level for all samples, or one for each."""
@@ -84,6 +83,30 @@ class Weighted:
         values, levels = self.ordered
         inside = _interpolate(np.full(len(values), y), values, levels)
         return np.where(y < values[:, 0], 0.0, np.where(y >= values[:, -1], 1.0, inside))
+
+
+def _starts(rows: Array) -> Array:
+    """Where each row begins in the flat array, for `take`, which is the fastest gather."""
+    return np.asarray(rows.shape[1] * np.arange(len(rows))[:, None])
+
+
+def _sorted(values: Array) -> tuple[Array, Array]:
+    """Each row in order, and that order.
+
+    `sort` takes a third of the time of `argsort`, so each value carries its place in its last bits.
+    The rows in which those bits mattered are sorted again.
+    """
+    values = np.ascontiguousarray(values, float)
+    low = 2 ** values.shape[1].bit_length() - 1
+    order = values.view(np.int64) & ~low
+    order |= np.arange(values.shape[1])
+    order.view(float).sort(axis=1)
+    order &= low
+    found = values.take(order + _starts(order), mode="clip")  # an infinity loses its place
+    again = ~(found[:, 1:] >= found[:, :-1]).all(1) | ~np.isfinite(values).all(1)
+    order[again] = np.argsort(values[again], axis=1)
+    found[again] = np.take_along_axis(values[again], order[again], 1)
+    return found, order
 
 
 def _interpolate(x: Array, knots: Array, heights: Array) -> Array:

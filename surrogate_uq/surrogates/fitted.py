@@ -127,8 +127,12 @@ class Fitted:
         unknown = rng.standard_normal((len(self.missing), n, 1))
 
         def draws(X: Array) -> Array:
-            own = np.broadcast_to(joint(X), (n, len(X), len(self.blends)))
-            values = np.dstack([own, *(part(X) for part in parts)])
+            values, fitted = joint(X), len(self.blends)
+            if self.decoder.fields or only is not None:  # a field reads whole rows
+                own, values = values, np.empty((n, len(X), fitted + len(parts)))
+                values[..., :fitted] = own
+            for k, part in enumerate(parts, fitted):
+                values[..., k] = part(X)
             for k, effects in enumerate(unseen):
                 values[..., k] += self.spreads[k] * effects(X)
             for (column, region), size in zip(self.missing, unknown):

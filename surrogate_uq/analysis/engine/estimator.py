@@ -273,31 +273,38 @@ class Estimator:
 
     @serial_blas()
     def choose(
-        self, statistic: Statistic, columns: slice, *, alone: bool = False
+        self, statistic: Statistic, columns: slice, asked: Sequence[Statistic] = ()
     ) -> tuple[MonteCarlo, Terms]:
         """The sample that suits a statistic of one chunk of outputs, and its figures there.
 
-        The sample of an event may lack the other outputs, and if `alone` so may any.
+        The sample of an event may lack the other outputs. So may any where only figures are
+        wanted, of the statistics in `asked`.
         """
         event = statistic if isinstance(statistic, Probability) and self.searching else None
         if event and (own := self.for_event(columns)) is not self:
             return own.choose(event, columns)
         n = self._first_size(statistic, columns)
         make: Callable[[int], MonteCarlo] = partial(self.plain, base=n)
-        if alone and _count(columns) == 1 and len(self.response.names) > _SHARED_SAMPLE:
+        if asked and _count(columns) == 1 and len(self.response.names) > _SHARED_SAMPLE:
             make = partial(self.of_output, base=n, columns=columns)
         if event and self.repeatable and self.is_rare(event, columns):
             sampler = self.event_sampler(event, columns, self.pilot_share(event, columns) > 0.5)
             make = partial(self.importance, sampler)
-        terms = self.terms(found := make(n), statistic, columns)
+        terms = self.terms(found := make(n), statistic, columns, asked)
         if found.sample.n < self.n and n < self.n and (excess := _excess(terms)) > 1:
             n = int(min(n * 2 ** np.ceil(np.log2(min(excess, self.n)) / _RATE), self.n))
-            terms = self.terms(found := make(n), statistic, columns)
+            terms = self.terms(found := make(n), statistic, columns, asked)
         return found, terms
 
-    def terms(self, found: MonteCarlo, statistic: Statistic, columns: slice) -> Terms:
+    def terms(
+        self,
+        found: MonteCarlo,
+        statistic: Statistic,
+        columns: slice,
+        others: Sequence[Statistic] = (),
+    ) -> Terms:
         """Its `terms`. A moment that may not exist has no finite interval."""
-        terms, order = found.terms(statistic, columns), statistic.moment
+        terms, order = found.terms(statistic, columns, others), statistic.moment
         if not order or found.sampler or np.ptp(found.sample.weights):
             return terms
         index = self.tails(columns)
@@ -344,7 +351,7 @@ class Estimator:
         parts: list[list[Estimate]] = [[] for _ in statistics]
         for chunk, k in sorted(tasks, key=lambda task: task[0].start):
             chosen = self if statistics[k].joint else own
-            parts[k].append(chosen.choose(statistics[k], chunk, alone=True)[1].estimate())
+            parts[k].append(chosen.choose(statistics[k], chunk, statistics)[1].estimate())
         return [Estimate.join(each, np.concatenate) for each in parts]
 
     @serial_blas()

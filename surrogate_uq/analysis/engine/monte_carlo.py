@@ -1,6 +1,6 @@
 """The one way from a sample and the draws to a figure and its errors; see `docs/intervals.md`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,7 +21,7 @@ from .replicates import Replicated
 from .response import Response
 from .sample import Sample
 from .statistics import FEW, ExpectedShortfall, Probability, Quantile, Statistic
-from .subsample import CHUNK_VALUES, DRAWN_VALUES, RARE, Subsample
+from .subsample import CHUNK_VALUES, RARE, Subsample
 from .support_check import SupportCheck, check_support
 
 _REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run of the model
@@ -50,9 +50,7 @@ class MonteCarlo:
 
     def chunks(self, columns: slice) -> Iterator[slice]:
         """The columns, so few at a time that their samples stay small."""
-        drawn = self.subsample.draws.n * len(self.subsample.X) * bool(self.response.fits)
-        rows = len((self.sample.marginals or self.sample).X)
-        step = max(min(CHUNK_VALUES // max(rows, 1), DRAWN_VALUES // max(drawn, 1)), 1)
+        step = max(CHUNK_VALUES // max(len((self.sample.marginals or self.sample).X), 1), 1)
         for start in range(columns.start, columns.stop, step):
             yield slice(start, min(start + step, columns.stop))
 
@@ -80,8 +78,13 @@ class MonteCarlo:
             return self.outputs(columns)
         return Replicated.of(self._values(statistic, columns, self.sample), self.sample)
 
-    def terms(self, statistic: Statistic, columns: slice) -> Terms:
-        """A figure for each column, or one in all for a `where=`. A threshold takes one column."""
+    def terms(
+        self, statistic: Statistic, columns: slice, others: Sequence[Statistic] = ()
+    ) -> Terms:
+        """A figure for each column, or one in all for a `where=`. A threshold takes one column.
+
+        The `others` are the statistics that will be asked next of the same columns.
+        """
         own, rows = self.read(statistic, columns), self.subsample
         value, error, half_widths = own.measure(statistic)
         limits = rows.limits(statistic, columns)
@@ -89,10 +92,10 @@ class MonteCarlo:
         far, unreached = (each * np.less(*limits) for each in (far, unreached))
         of_inputs = self.input_deviations(statistic, columns, value)
         outside = (far > 0) | unreached
-        deviations = rows.deviations(statistic, columns, bool(outside.all()))
+        deviations = rows.deviations(statistic, columns, bool(outside.all()), others)
         if deviations is not None and outside.any() and not outside.all():
             deviations = np.where(
-                outside, np.asarray(rows.deviations(statistic, columns, True)), deviations
+                outside, np.asarray(rows.deviations(statistic, columns, True, others)), deviations
             )
         unknown = self.unknown(statistic, columns, own, value) + self._bounded(
             statistic, columns, own

@@ -1,6 +1,6 @@
 """The surrogate's draws on a few weighted rows, and how far they move a statistic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,6 @@ from .statistics import Probability, Statistic
 from .support_policy import Coverage
 
 CHUNK_VALUES = 2**21  # that are held at once
-DRAWN_VALUES = 2**23  # of the draws; with fewer cells at a time, a field is slow to decode
 RARE = 0.05  # a tail with less probability is checked on its own, and may get importance sampling
 _MOST_FAR = 0.3  # of the cases that decide a figure
 _NEAR_EVENT = 0.5  # standard deviations of its margin
@@ -52,14 +51,15 @@ class Within(Decoder):
             read=read,
         )
 
-    def holds(self, components: Array, errors: Array | None = None) -> Array:
-        return np.asarray(self.event.marks(self.whole(components, self.read, errors)) == 1)
-
     def __call__(
-        self, components: Array, columns: slice = slice(None), errors: Array | None = None
+        self,
+        components: Array,
+        columns: slice = slice(None),
+        errors: Array | None = None,
+        draws: Array | None = None,
     ) -> Array:
-        inside = self.holds(components, errors)[..., None]
-        return np.where(inside, self.whole(components, columns, errors), np.nan)
+        inside = self.event.marks(self.whole(components, self.read, errors, draws)) == 1
+        return np.where(inside[..., None], self.whole(components, columns, errors, draws), np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,9 @@ class Subsample:
     decoder: Decoder
     extrapolating: bool
     _errors: dict[tuple[bool, bool], Array] = field(default_factory=dict, repr=False)
-    _latest: dict[tuple[object, ...], list[Weighted]] = field(default_factory=dict, repr=False)
+    _latest: dict[tuple[int, int, bool], list[tuple[Statistic, Array]]] = field(
+        default_factory=dict, repr=False
+    )
 
     @property
     def response(self) -> Response:
@@ -102,7 +104,7 @@ class Subsample:
         if key not in self._errors:
             with serial_blas(), working("Surrogate error"), np.errstate(all="ignore"):
                 errors = self.response.errors(self.draws.n, extrapolating=key[0], crashes=key[1])
-                self._errors[key] = np.ascontiguousarray(errors(self.X, self.components))
+                self._errors[key] = errors(self.X, self.components)
         return self._errors[key]
 
     def part(self, rows: slice) -> "Subsample":
@@ -177,10 +179,10 @@ class Subsample:
                 self.decoder(own, columns, errors[:, rows]),
             )
 
-    def _stand_ins(self, errors: Array) -> tuple[Array | slice, float]:
+    def _stand_ins(self, errors: Array) -> tuple[Array, float]:
         """The draws to use, and the share in which the event that is given never occurs."""
         if not isinstance(within := self.decoder, Within):
-            return slice(None), 0.0
+            return np.arange(len(errors)), 0.0
         blocks = self.outputs(slice(within.read.start, within.read.start + 1), errors)
         occurs = np.any([np.isfinite(drawn).any((1, 2)) for _, _, drawn in blocks], axis=0)
         return stand_ins(occurs, self.response.rng(3)), float(1 - occurs.mean())
@@ -192,52 +194,58 @@ class Subsample:
             found += uncertain_event(self._stand_ins(self.errors())[1])
         return found
 
-    def deviations(self, statistic: Statistic, columns: slice, far: bool = False) -> Array | None:
+    def deviations(
+        self,
+        statistic: Statistic,
+        columns: slice,
+        far: bool = False,
+        others: Sequence[Statistic] = (),
+    ) -> Array | None:
         """`(n, figures)`: each draw's statistic less the model's, both under that draw of the
         inputs.
 
-        None for an exact model, and NaN where its error is unknown.
+        None for an exact model, and NaN where its error is unknown. Those of the quick `others` are
+        found too and kept, so that the draws are decoded and sorted once.
         """
         if not self.response.fits:
             return None if self.response.exact else np.full((1, 1), np.nan)
+        for known, found in self._latest.get(key := (columns.start, columns.stop, far), ()):
+            if known is statistic:
+                return found
         weights = self.weights * self.draws.resampling(len(self.X)) * self.ratios
         if isinstance(statistic, Probability):
             return self._event_deviations(statistic, columns, far, weights)[:, None]
-        m = columns.stop - columns.start
-        if m > 1 and m * self.draws.n * len(self.X) > DRAWN_VALUES:
-            halves = (
-                slice(columns.start, columns.start + m // 2),
-                slice(columns.start + m // 2, columns.stop),
-            )
-            return np.hstack([self.deviations(statistic, half, far) for half in halves])  # type: ignore[misc]
-        # The last outputs' samples are kept, so that several statistics sort them once.
-        if (key := (columns.start, columns.stop, far)) not in self._latest:
-            self._latest.clear()
-            self._latest[key] = self._samples(columns, self.errors(far), weights)
-        values = np.concatenate(
-            on_threads(statistic.value, self._latest[key], self.response.n_jobs)
-        )
-        own, drawn = np.split(values.reshape(len(weights) + self.draws.n, -1), [len(weights)])
-        return np.asarray(drawn - own)
+        cheap = (each for each in others if each.quick and not isinstance(each, Probability))
+        wanted = [statistic, *(each for each in cheap if each is not statistic)]
+        found = self._deviations(wanted, columns, far, weights)
+        for stale in [each for each in self._latest if each[:2] != key[:2]]:
+            del self._latest[stale]
+        self._latest.setdefault(key, []).extend(zip(wanted, found))
+        return np.asarray(found[0])
 
-    def _samples(self, columns: slice, errors: Array, weights: Array) -> list[Weighted]:
-        """In blocks: the model's outputs under each row of `weights`, and then each draw's."""
-        own, n_jobs = self.decoder(self.components, columns).T, self.response.n_jobs
-        drawn, used = np.empty((len(errors), *own.shape)), self._stand_ins(errors)[0]
+    def _deviations(
+        self, statistics: list[Statistic], columns: slice, far: bool, weights: Array
+    ) -> Array:
+        """`(statistics, n, outputs)`. The model is taken under each row of `weights`."""
+        own, errors = self.decoder(self.components, columns), self.errors(far)
+        used, empty = self._stand_ins(errors)
+        errors = errors[used] if empty else errors
 
-        def decode(rows: slice) -> None:
-            Y = self.decoder(self.components[rows], columns, errors[:, rows])
-            drawn[..., rows] = Y[used].swapaxes(1, 2)
+        def values(block: tuple[bool, slice]) -> Array:
+            drawn, which = block
+            if drawn:
+                Y = self.decoder(self.components, columns, errors[which], used[which])
+            else:
+                Y = np.broadcast_to(own, (len(weights[which]), *own.shape))
+            each = weights[which].repeat(own.shape[1], axis=0) if len(weights) > 1 else weights
+            sample = Weighted.of(Y.swapaxes(1, 2).reshape(-1, len(own)), each)
+            return np.array([statistic.value(sample) for statistic in statistics])
 
-        def weighted(block: tuple[Array, slice]) -> Weighted:
-            Y, which = block
-            each = weights[which].repeat(len(own), axis=0) if len(weights) > 1 else weights
-            return Weighted.of(Y[which].reshape(-1, len(self.X)), each)
-
-        on_threads(decode, slices(len(self.X), len(errors) * len(own)), n_jobs)
-        both = np.broadcast_to(own, (len(weights), *own.shape)), drawn
-        blocks = [(Y, which) for Y in both for which in slices(len(Y), own.size)]
-        return on_threads(weighted, blocks, n_jobs)
+        blocks = [(False, which) for which in slices(len(weights), 2 * own.size)]
+        blocks += [(True, which) for which in slices(len(errors), 2 * own.size)]
+        found = np.hstack(on_threads(values, blocks, self.response.n_jobs))
+        found = found.reshape(len(statistics), len(weights) + len(errors), -1)
+        return np.asarray(found[:, len(weights) :] - found[:, : len(weights)])
 
     def marks(self, event: Probability, columns: slice, far: bool) -> tuple[Array, Array]:
         """Whether the event holds for the model `(1, rows)`, and for each draw `(n, rows)`."""

@@ -75,20 +75,15 @@ class Sums:
     def shape(self) -> tuple[int, int, int]:
         return 2, self.scheme.figures, self.width ** (1 + (self.matrix is not None))
 
-    def values(self, components: Array) -> Array:
-        """What is summed: the outputs, a field's components, or the event's marks."""
-        if self.event is not None:
-            outputs = self.response.decoder(components, self.event.columns)
-            return self.event.statistic.marks(outputs)[..., None]
-        return self.response.decoder(components) if self.matrix is None else components
+    def values(self, components: Array, draws: Array | None = None) -> Array:
+        """What is summed: the outputs, a field's components, or the event's marks.
 
-    def _of_rows(self, components: Array) -> Array:
-        """`values` of `(functions, rows, pairs, components)`.
-
-        A decoder takes three axes for draws, so the model alone goes as two.
+        With `draws`, their positions among all, the components have a first axis for them.
         """
-        flat = components.reshape(len(components), -1, components.shape[-1])
-        return self.values(flat if len(flat) > 1 else flat[0]).reshape(*components.shape[:-1], -1)
+        if self.event is not None:
+            outputs = self.response.decoder(components, self.event.columns, draws=draws)
+            return self.event.statistic.marks(outputs)[..., None]
+        return self.response.decoder(components, draws=draws) if self.matrix is None else components
 
     def stream(self, rng: np.random.Generator) -> Stream:
         return Stream("sobol", Pairs.dimension(self.scheme, self.biasing), rng)
@@ -199,22 +194,30 @@ class Sums:
 
         def both(scheme: Scheme, pairs: Pairs) -> Array:
             own, n = self.response.in_blocks(X := self._rows(scheme, pairs)), len(pairs.turns)
-            components = [
-                each.reshape(-1, scheme.rows, n, own.shape[1])
-                for each in (own, own + errors(X, own))
-            ]
+            drawn = errors(X, own)
+            drawn += own
             weights = draws.resampling(n, next(blocks))
 
-            def summed(some: slice) -> Array:
-                values = [self._of_rows(each[:, :, some]) for each in components]
+            def summed(which: Array | None, some: slice) -> Array:
+                """Of these draws, or else of the model, on some of the pairs."""
+                chosen = own if which is None else drawn[which]
+                lead, width = chosen.shape[:-2], own.shape[1]
+                rows = chosen.reshape(*lead, scheme.rows, n, width)[..., some, :]
+                values = self.values(rows.reshape(*lead, -1, width), which)
+                values = values.reshape(-1, *rows.shape[-3:-1], values.shape[-1])
                 if len(weights) > 1:
-                    values = [
-                        _weighed(each - values[0][0, 0, 0], weights[:, some]) for each in values
-                    ]
-                return np.concatenate([self._of(scheme, pairs[some], each) for each in values])
+                    each = weights[slice(None) if which is None else which, some]
+                    values = _weighed(values - values[:, :1], each)
+                return self._of(scheme, pairs[some], values)
 
-            parts = slices(n, depth * scheme.rows * self._decoded_width, CHUNK_VALUES)
-            return np.asarray(sum(on_threads(summed, parts, self.response.n_jobs)))
+            size, order = scheme.rows * self._decoded_width, np.arange(draws.n)
+            parts = slices(n, len(weights) * size, CHUNK_VALUES)
+            found = on_threads(
+                lambda which: sum(summed(which, some) for some in parts),
+                [None, *(order[block] for block in slices(draws.n, n * size))],
+                self.response.n_jobs,
+            )
+            return np.concatenate(found)
 
         depth = draws.n + len(draws.resampling(1))
         # A surrogate's draws lie nearer to the model than a regressor's or an event's do.

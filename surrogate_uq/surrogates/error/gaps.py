@@ -71,15 +71,15 @@ class Gaps:
         )
         return Gaps(*(each[used] for each in (low, high, below, above, chance)))
 
-    def __call__(self, Y: Array, columns: slice) -> Array:
+    def __call__(self, Y: Array, columns: slice, draws: Array | None = None) -> Array:
         """Predictions or draws, with those in a gap moved to one side of it.
 
         Two things are uncertain, and vary among the draws: the value within the gap at which the
         output jumps (`split`), and how far beyond the gap's end a moved value lands (`depth`).
         """
-        split, depth = draw_uniforms(Y, 1), 3 * draw_uniforms(Y, 0) ** 3
+        split, depth = draw_uniforms(draws, 1), 3 * draw_uniforms(draws, 0) ** 3
         for low, high, below, above, chance in zip(*(a[:, columns] for a in vars(self).values())):
-            inside = (low < Y) & (high > Y) & (draw_uniforms(Y, 2) < chance)
+            inside = (low < Y) & (high > Y) & (draw_uniforms(draws, 2) < chance)
             if inside.any():  # few values are, and only those are worked on
                 parts = np.broadcast_arrays(Y, low, high, below, above, split, depth)
                 Y = Y.copy()

@@ -64,11 +64,11 @@ class HeldOutRuns:
         return replace(found[0][1], **joined)
 
 
-def draw_uniforms(Y: Array, stream: int) -> Array:
-    """A number in (0, 1) for each of the draws `Y` `(n, rows, m)`; 1/2 for predictions `(rows, m)`.
+def draw_uniforms(draws: Array | None, stream: int) -> Array:
+    """A number in (0, 1) for each of the `draws`, given by their positions; 1/2 for a prediction.
 
     Multiples of an irrational number spread evenly modulo 1, however many are taken.
     """
-    if Y.ndim < 3:
+    if draws is None:
         return np.array(0.5)
-    return np.asarray(np.arange(1, len(Y) + 1)[:, None, None] * (2, 3, 7)[stream] ** 0.5 % 1)
+    return np.asarray((draws[:, None, None] + 1) * (2, 3, 7)[stream] ** 0.5 % 1)

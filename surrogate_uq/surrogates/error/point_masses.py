@@ -94,13 +94,13 @@ class PointMasses:
             values[:used], bands[:used], widest[:used], chances[:used], bounding[:used], whole
         )
 
-    def __call__(self, Y: Array, columns: slice) -> Array:
+    def __call__(self, Y: Array, columns: slice, draws: Array | None = None) -> Array:
         """For predictions `(rows, columns)`, or draws `(n, rows, columns)`.
 
         Where the tied region ends is uncertain, so the draws' bands vary exponentially.
         """
-        stretch = 0.25 - 1.25 * np.log(draw_uniforms(Y, 0)) if Y.ndim == 3 else 1.0
-        level = draw_uniforms(Y, 1)
+        stretch = 0.25 - 1.25 * np.log(draw_uniforms(draws, 0)) if draws is not None else 1.0
+        level = draw_uniforms(draws, 1)
         parts = self.values, self.bands, self.widest, self.chances, self.bounding
         for k in range(len(self.values)):
             value, band, widest, chance, bounding = (part[k, columns] for part in parts)

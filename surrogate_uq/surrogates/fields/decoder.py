@@ -76,19 +76,26 @@ class Decoder:
         return np.concatenate([place[owner < 0], *own])
 
     def __call__(
-        self, components: Array, columns: Any = slice(None), errors: Array | None = None
+        self,
+        components: Array,
+        columns: Any = slice(None),
+        errors: Array | None = None,
+        draws: Array | None = None,
     ) -> Array:
-        """`(rows, columns)`, or `(n, rows, columns)` for draws or with their `errors`."""
+        """`(rows, columns)`, or `(n, rows, columns)` for draws or with their `errors`.
+
+        Where these are only some of the draws, `draws` has their positions among all.
+        """
         Y = self.smooth(components, columns, errors)
-        Y = Y if self.gaps is None else self.gaps(Y, columns)
-        Y = Y if self.masses is None else self.masses(Y, columns)
-        return (
-            Y
-            if self.bounds is None
-            else np.clip(
-                Y, self.bounds[0, columns], self.bounds[1, columns], out=Y if self.fields else None
-            )
-        )
+        draws = np.arange(len(Y)) if draws is None and Y.ndim > 2 else draws
+        Y = Y if self.gaps is None else self.gaps(Y, columns, draws)
+        Y = Y if self.masses is None else self.masses(Y, columns, draws)
+        for limit, ends in zip(
+            (np.maximum, np.minimum), () if self.bounds is None else self.bounds
+        ):
+            if np.isfinite(own := ends[columns]).any():
+                Y = limit(Y, own, out=Y if self.fields else None)
+        return Y
 
     def smooth(
         self, components: Array, columns: Array | slice = slice(None), errors: Array | None = None
