@@ -23,10 +23,11 @@ from ..engine.response import Response
 from ..engine.sample import MOST_SAMPLES
 from ..engine.subsample import stand_ins, uncertain_event
 from ..engine.support_check import SupportCheck, check_support
+from .accumulator import Accumulator
 from .control import ControlVariate
 from .importance import Event, search_tail
 from .schemes import Scheme
-from .sums import Accumulator, Sums
+from .sums import Sums
 
 MOST_FIGURES = 2_000_000  # indices times outputs
 _LEAST_PAIRS = 4  # in each replicate
