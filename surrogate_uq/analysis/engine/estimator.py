@@ -19,6 +19,7 @@ from .interval import Terms
 from .limit_state import LimitState, Margin
 from .monte_carlo import MonteCarlo
 from .read_off import ReadOff
+from .repeatability import is_unchanged, require_unchanged
 from .response import Response
 from .sample import KEPT_INPUTS, MOST_SAMPLES, Sample, draw_sample
 from .statistics import Mean, Probability, Statistic
@@ -200,28 +201,8 @@ class Estimator:
         """The least plain sample that a statistic is read from."""
         return self.plain(self._first_size(statistic, columns))
 
-    def _again(self) -> tuple[Array, Array]:
-        """The components of a few rows of a sample: as they were, and from a new call."""
-        rows = next(iter(self._samples.values()))[:16]
-        with np.errstate(all="ignore"):
-            return rows.components, self.response.components(rows.X)
-
-    @property
-    def repeatable(self) -> bool:
-        """Whether the model still gives what it gave. A function may be random, or have changed."""
-        return self.response.model.fixed or not self._samples or _close(*self._again())
-
     def require_unchanged(self) -> None:
-        """Refuse new samples of a function of surrogates that now gives other, steady values."""
-        if (
-            self.response.fits
-            and not self.repeatable
-            and _close(self._again()[1], self._again()[1])
-        ):
-            raise ValueError(
-                "The model gives other values than when it was propagated, as after a new fit. "
-                "Call propagate again."
-            )
+        require_unchanged(self.response, self._samples)
 
     def pilot_share(self, event: Probability, columns: slice) -> float:
         """The event's probability on a small plain sample."""
@@ -286,7 +267,7 @@ class Estimator:
         make: Callable[[int], MonteCarlo] = partial(self.plain, base=n)
         if alone and _count(columns) == 1 and len(self.response.names) > _SHARED_SAMPLE:
             make = partial(self.of_output, base=n, columns=columns)
-        if event and self.repeatable and self.is_rare(event, columns):
+        if event and is_unchanged(self.response, self._samples) and self.is_rare(event, columns):
             sampler = self.event_sampler(event, columns, self.pilot_share(event, columns) > 0.5)
             make = partial(self.importance, sampler)
         terms = self.terms(found := make(n), statistic, columns)
@@ -368,10 +349,6 @@ class Estimator:
             *per_output("no_run_near", names, unreached > 0, subject="mean"),
             *tail_diagnostics(names, np.concatenate(tails), 2),
         ]
-
-
-def _close(before: Array, after: Array) -> bool:
-    return bool(np.allclose(after, before, rtol=1e-6, atol=0, equal_nan=True))
 
 
 def _count(columns: slice) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.arrays import Array, count
 from .response import PROBE_ROWS, Response
+from .sample import Sample
 
 _MOST_ROWS = 2048
 _NEGLIGIBLE_NOISE = 1e-4  # of an output's variance
@@ -37,4 +38,27 @@ def require_repeatable(
             f"The model gives a different {response.names[j]!r} at each call, with a standard "
             f"deviation of {np.sqrt(noise[j]):.2g}, and {what} compares calls. Make its "
             'randomness an input, or fit a surrogate to its runs with noise="random".'
+        )
+
+
+@np.errstate(all="ignore")
+def is_unchanged(response: Response, samples: dict[int, Sample], anew: bool = False) -> bool:
+    """Whether a call gives what the first of the `samples` holds; if `anew`, what another does."""
+    if response.model.fixed or not samples:
+        return True
+    rows = next(iter(samples.values()))[:16]
+    before = response.components(rows.X) if anew else rows.components
+    return bool(np.allclose(response.components(rows.X), before, 1e-6, 0, equal_nan=True))
+
+
+def require_unchanged(response: Response, samples: dict[int, Sample]) -> None:
+    """Refuse new samples of a function of surrogates that now gives other, steady values."""
+    if (
+        response.fits
+        and not is_unchanged(response, samples)
+        and is_unchanged(response, samples, anew=True)
+    ):
+        raise ValueError(
+            "The model gives other values than when it was propagated, as after a new fit. "
+            "Call propagate again."
         )

@@ -13,7 +13,6 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
-from operator import attrgetter
 from threading import Lock
 from typing import Any, Self, TypeAlias
 
@@ -32,9 +31,9 @@ from ....surrogates.support import Support
 from .additions import Additions
 from .base import Fit, Model, RowTest
 from .hidden import uncarried, unhandled_uses, used_elsewhere
+from .identity import same_fit, same_simulator
 
 _DRAWN_VALUES = 2**23  # that are held at once
-_ALIKE = 0.3  # of the outputs' standard deviation: fits that differ more are poor, or unrelated
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
 _PERTURBATION = 2.0, 4.0  # standard deviations of an output, to see what depends on it
 _registering = Lock()
@@ -59,37 +58,6 @@ class PredictCall:
 
 Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
 Recording: TypeAlias = tuple[Array, list[tuple[PredictCall, Array]]]  # outputs; calls and answers
-
-
-def _agree(one: Surrogate, other: Surrogate, *attributes: str) -> bool:
-    pairs = ((of(one), of(other)) for of in map(attrgetter, attributes))
-    return all(
-        a is b or (np.shape(a) == np.shape(b) and np.array_equal(a, b, equal_nan=True))
-        for a, b in pairs
-    )
-
-
-def _same_table(one: Surrogate, other: Surrogate) -> bool:
-    """The same outputs, from inputs of the same means and standard deviations."""
-    return _agree(one, other, "validation_.actual", "fitted_.centre", "fitted_.scale")
-
-
-def _same_fit(one: Surrogate, other: Surrogate) -> bool:
-    return (
-        _same_table(one, other)
-        and _agree(one, other, "validation_.predicted", "fitted_.decoder.bounds")
-        and (one.failures_ is other.failures_ or str(one.failures_) == str(other.failures_))
-    )
-
-
-def _same_simulator(one: Surrogate, other: Surrogate) -> bool:
-    """Tables with swapped columns may look alike, so the fits must also agree at the runs."""
-    if not (_same_table(one, other) and (cloud := one.support_.cloud)):
-        return False
-    first, second = (m.fitted_.decoder(m.fitted_.components(cloud.runs)) for m in (one, other))
-    error = np.linalg.norm(one.validation_.rmse + other.validation_.rmse)
-    allowed = min(error, _ALIKE * np.linalg.norm(first.std(0)))
-    return bool(np.linalg.norm(first - second) <= allowed * np.sqrt(len(first)))
 
 
 class Function(Model):
@@ -121,7 +89,7 @@ class Function(Model):
         """A surrogate is known by its fit, so a copy that is loaded for each call is the same."""
         with _registering:
             for k, fit in enumerate(self.fits):
-                if _same_fit(fit.surrogate, surrogate):
+                if same_fit(fit.surrogate, surrogate):
                     return k
             self.fits.append(Fit(copy(surrogate), surrogate.support_))
             self._additions.append(Additions.of(surrogate, noise=self._noisy))
@@ -235,7 +203,7 @@ class Function(Model):
         q2 = {
             j: np.min(fit.surrogate.validation_.q2)
             for j, (fit, added) in enumerate(zip(self.fits, self._additions))
-            if j == k or (_same_simulator(fit.surrogate, own) and added.size == size)
+            if j == k or (same_simulator(fit.surrogate, own) and added.size == size)
         }
         return max(q2, key=q2.__getitem__)
 
