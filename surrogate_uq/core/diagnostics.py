@@ -108,6 +108,11 @@ def per_output(
     return [Diagnostic(kind, outputs, **figures)] if outputs else []
 
 
+def some_of(names: Sequence[str], where: Array) -> dict[str, float]:
+    """The `outputs` of a fault that holds `where` marked. With all or none marked, it is of all."""
+    return {} if where.all() else {names[j]: 0.0 for j in np.flatnonzero(where)}
+
+
 def concerning(diagnostics: Iterable[Diagnostic], names: Sequence[str]) -> list[Diagnostic]:
     """Those about these outputs, and those about all."""
     found = []
@@ -128,6 +133,7 @@ def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     found = []
     for first, *others in groups.values():
         outputs = {name: x for each in (first, *others) for name, x in each.outputs.items()}
+        outputs = outputs if all(each.outputs for each in (first, *others)) else {}
         place = tuple(dict.fromkeys(part for each in (first, *others) for part in each.place))
         found.append(Diagnostic(first.kind, outputs, place, **first.figures) if others else first)
     return found

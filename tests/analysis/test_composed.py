@@ -216,6 +216,52 @@ def test_a_fault_of_a_whole_surrogate_marks_only_the_outputs_that_use_it(model):
     assert "few_runs" in kinds[1] - kinds[0]
 
 
+@pytest.fixture(scope="module", params=["crash_region", "outside_support"])
+def faulty(request):
+    X = suq.design(INPUTS, 40, random_state=0)
+    own, crashed = suq.GaussianProcessSurrogate(INPUTS, random_state=0), X[:, 0] > 1
+    if request.param == "crash_region":
+        return request.param, own.fit(X[~crashed], X[~crashed, 1], failed=X[crashed])
+    return request.param, own.fit(0.3 * X, X[:, 1])
+
+
+def test_an_output_is_judged_by_the_surrogates_that_it_depends_on(faulty):
+    (kind, other), good = faulty, fitted(n=30, widen=2)
+
+    def function(X):
+        y, z = good.predict(X), other.predict(X)
+        return {"y": y, "z": z, "sum": y + z, "excess": np.maximum(z - 30, 0)}
+
+    alone = suq.propagate(lambda X: good.predict(X), INPUTS, **FEW)
+    result = suq.propagate(function, INPUTS, **FEW)
+    assert result["y"].trusted and not result.trusted
+    for ask in (lambda r: r.mean(), lambda r: r.quantile(0.99), lambda r: r.probability(above=3)):
+        assert ask(result["y"]).trusted
+        assert width(ask(result["y"])) == pytest.approx(width(ask(alone)), rel=0.3)
+    assert result.mean()[0].trusted
+    event = result.probability(where=lambda y: y["y"] > 1)
+    assert event.trusted and width(event) < 2 * width(alone.probability(above=1))
+    for found in (
+        *(result[name].mean() for name in ("z", "sum", "excess")),
+        result.probability(where=lambda y: (y["y"] > 1) | (y["excess"] > 5)),
+        result.given(above=0, output="z")["y"].mean(),
+    ):
+        assert kind in [w.kind for w in found.warnings]
+
+
+def test_other_questions_judge_an_output_by_its_own_surrogates(faulty):
+    other, good = faulty[1], fitted(n=30, widen=2)
+
+    def function(X):
+        return np.c_[good.predict(X), other.predict(X)]
+
+    indices = suq.sobol_indices(function, INPUTS, **FEW)
+    assert indices[0].first.trusted and not indices[1].first.trusted
+    assert suq.failure_probability(function, INPUTS, above=3, output=0, **FEW).trusted
+    if faulty[0] == "crash_region":  # removing its rows changes the inputs of every output
+        assert not suq.propagate(function, INPUTS, outside="redraw", **FEW)[0].trusted
+
+
 def test_a_large_offset_hides_no_poor_fit():
     poor = fitted(lambda X: np.sin(9 * X[:, 0]) * X[:, 1])
     found = suq.propagate(lambda X: 1e11 + poor.predict(X), INPUTS, **FEW).std()

@@ -94,7 +94,8 @@ class Estimator:
     def reading(self, response: ReadOff) -> "Estimator":
         """For what is read off its outputs. It keeps its sample, so that no run is made again."""
         own = Estimator(response, self.n, self.n, self.method, self.searching)
-        own.checked, known = self.support, self.sample(self.n)
+        read = self.response.names[response.columns]
+        own.checked, known = self.support.concerning(read), self.sample(self.n)
         if known.marginals is None:
             own._samples[self.n] = replace(known, components=response.read(known.components))
         return own
@@ -274,7 +275,7 @@ class Estimator:
         if found.sample.n < self.n and n < self.n and (excess := _excess(terms)) > 1:
             n = int(min(n * 2 ** np.ceil(np.log2(min(excess, self.n)) / _RATE), self.n))
             terms = self.terms(found := make(n), statistic, columns)
-        return found, terms
+        return found.judging(statistic, columns), terms
 
     def terms(self, found: MonteCarlo, statistic: Statistic, columns: slice) -> Terms:
         """Its `terms`. A moment that may not exist has no finite interval."""
@@ -339,9 +340,12 @@ class Estimator:
                 raise ValueError(self.response.all_missing.format(name=name))
             failed.append(own.failed)
             tails.append(self.tails(chunk))
-            far.append(first.subsample.extrapolation(Mean(), chunk))
+            part = first.judging(Mean(), chunk)
+            far.append(
+                np.array(part.subsample.extrapolation(Mean(), chunk)) * (not part.support.faults)
+            )
         lost = np.concatenate(failed)
-        share, unreached = np.hstack(far) * (not self.support.faults)
+        share, unreached = np.hstack(far)
         return lost, [
             *concerning(first.shared, names),
             *per_output(self.response.no_value, names, lost > 0, 100 * lost),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtr
@@ -21,11 +22,12 @@ from .replicates import Replicated
 from .response import Response
 from .sample import Sample
 from .statistics import FEW, ExpectedShortfall, Probability, Quantile, Statistic
-from .subsample import CHUNK_VALUES, DRAWN_VALUES, RARE, Subsample
+from .subsample import CHUNK_VALUES, DRAWN_VALUES, RARE, Subsample, Within
 from .support_check import SupportCheck, check_support
 
 _REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run of the model
 _FAR_ROWS, _WIDENING = 1024, 3.0  # which reach about nine standard deviations
+_MOVES = -10, 10, -1e6, 1e6  # standard deviations of an output, to see if a predicate reads it
 _NEGLIGIBLE_FAILURES = 1e-3  # of a probability
 
 
@@ -49,12 +51,43 @@ class MonteCarlo:
         return self.subsample.response
 
     def chunks(self, columns: slice) -> Iterator[slice]:
-        """The columns, so few at a time that their samples stay small."""
+        """Columns of the same surrogates, so few at a time that their samples stay small."""
         drawn = self.subsample.draws.n * len(self.subsample.X) * bool(self.response.fits)
         rows = len((self.sample.marginals or self.sample).X)
         step = max(min(CHUNK_VALUES // max(rows, 1), DRAWN_VALUES // max(drawn, 1)), 1)
-        for start in range(columns.start, columns.stop, step):
-            yield slice(start, min(start + step, columns.stop))
+        changes = columns.start + 1 + np.flatnonzero(np.diff(self._uses[:, columns]).any(0))
+        for first, stop in pairwise([columns.start, *changes.tolist(), columns.stop]):
+            for start in range(first, stop, step):
+                yield slice(start, min(start + step, stop))
+
+    @cached_property
+    def _uses(self) -> Array:
+        return self.response.uses(self.subsample.X)
+
+    @cached_property
+    def _parts(self) -> dict[tuple[tuple[int, ...], bool], "MonteCarlo"]:
+        return {}
+
+    @np.errstate(all="ignore")
+    def judging(self, statistic: Statistic, columns: slice) -> "MonteCarlo":
+        """With the support and the crashes of only the surrogates that this figure depends on."""
+        if self._uses.all() and not self.support.outputs:
+            return self
+        rows, names = self.subsample, self.response.names
+        read = self._read_among(statistic, columns, names[columns])
+        used, support = self._uses[:, np.isin(names, read)].any(1), self.support.concerning(read)
+        far = rows.extrapolating and bool(support.faults)
+        if isinstance(rows.decoder, Within):  # the event decides which rows count
+            used, far = used | self._uses[:, rows.decoder.read].any(1), rows.extrapolating
+        unused = tuple(np.flatnonzero(~used).tolist())
+        if (key := (unused, bool(support.faults))) not in self._parts:
+            own = replace(rows, extrapolating=far, _latest={})  # it shares the evaluated draws
+            vars(own)["coverage"] = self.response.coverage(rows.X, unused=unused)
+            if far != rows.extrapolating:  # a function may give other values later
+                _ = own.errors(), own.errors(crashes=False)
+            self._parts[key] = replace(self, subsample=own, support=support)
+            vars(self._parts[key])["_uses"] = np.ones_like(self._uses)
+        return self._parts[key]
 
     def _values(
         self, statistic: Statistic, columns: slice, rows: Sample, move: Array | float = 0
@@ -82,6 +115,8 @@ class MonteCarlo:
 
     def terms(self, statistic: Statistic, columns: slice) -> Terms:
         """A figure for each column, or one in all for a `where=`. A threshold takes one column."""
+        if (part := self.judging(statistic, columns)) is not self:
+            return part.terms(statistic, columns)
         own, rows = self.read(statistic, columns), self.subsample
         value, error, half_widths = own.measure(statistic)
         limits = rows.limits(statistic, columns)
@@ -280,22 +315,25 @@ class MonteCarlo:
         """The shared diagnostics, of the outputs that the statistic reads."""
         names = self.response.names[columns]
         found = concerning(self.shared, names)
-        if not statistic.joint or not (
-            flagged := {name for each in found for name in each.outputs}
-        ):
+        if not statistic.joint:
             return found
-        # A predicate reads an output if moving that output far changes a mark.
+        flagged = [name for name in names if any(name in each.outputs for each in found)]
+        return concerning(found, self._read_among(statistic, columns, flagged))
+
+    @np.errstate(all="ignore")
+    def _read_among(self, statistic: Statistic, columns: slice, names: list[str]) -> list[str]:
+        """A predicate reads an output if moving that output far changes a mark."""
+        if not (statistic.joint and 0 < len(names) <= FEW):
+            return names
         Y = self.subsample.decoder(self.subsample.components, columns)
-        marks, size = statistic.read(Y), 10 * np.nanstd(Y, axis=0) + 1e-300
+        marks, size = statistic.read(Y), np.nanstd(Y, axis=0)
 
         def is_read(name: str) -> bool:
-            step = size * (np.array(names) == name)
-            moved = (statistic.read(Y + sign * step) for sign in (-1, 1))
+            step = np.where(size > 0, size, 1.0) * (np.array(self.response.names[columns]) == name)
+            moved = (statistic.read(Y + move * step) for move in _MOVES)
             return not all(np.array_equal(marks, each, equal_nan=True) for each in moved)
 
-        if len(flagged) > FEW or not np.nanstd(marks):
-            return found
-        return concerning(found, [name for name in names if name in flagged and is_read(name)])
+        return [*filter(is_read, names)] if np.nanstd(marks) else names
 
     def within(self, event: Probability, columns: slice) -> Sample:
         """The rows of the sample that lie in the event."""
@@ -308,5 +346,6 @@ class MonteCarlo:
         found = replace(
             check_support(self.response, rows.X, rows.weights), moved=self.support.moved
         )
-        far = self.subsample.extrapolation(event, columns)[0].any()
-        return found if far else replace(found, faults=self.support.faults)
+        if self.judging(event, columns).subsample.extrapolation(event, columns)[0].any():
+            return found
+        return replace(found, faults=self.support.faults, outputs=self.support.outputs)

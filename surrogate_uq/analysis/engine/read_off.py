@@ -84,6 +84,10 @@ class ReadOff(Response):
     def read_by(self, columns: slice | Array) -> list[Array]:
         return self.parent.read_by(self.columns)
 
+    def uses(self, X: Array) -> Array:
+        used = self.parent.uses(X)[:, self.columns].any(1, keepdims=True)
+        return np.asarray(used).repeat(len(self.names), axis=1)
+
     def describe(self, columns: slice | Array = slice(None)) -> str:
         return self.parent.describe(self.columns)
 

@@ -1,6 +1,6 @@
 """A model under a distribution of its inputs: what every analysis evaluates."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -321,8 +321,14 @@ class Response:
     def policy(self) -> SupportPolicy:
         return SupportPolicy(self.model, self.outside, self.stated, self.points)
 
-    def coverage(self, X: Array, *, tails: bool = True) -> Coverage:
-        return self.policy.coverage(self._taken(X), self.model.only, tails=tails)
+    def coverage(self, X: Array, *, tails: bool = True, unused: Collection[int] = ()) -> Coverage:
+        return self.policy.coverage(self._taken(X), self.model.only, tails=tails, unused=unused)
+
+    def uses(self, X: Array) -> Array:
+        """`Model.uses`. A policy that moves or removes rows concerns every output."""
+        if self.outside != "use":
+            return np.ones((len(self.fits), len(self.names)), dtype=bool)
+        return self.model.uses(self._own(X))
 
     def admitted(self, X: Array) -> Array:
         return self.policy.admitted(self._taken(X))
@@ -352,8 +358,12 @@ class Response:
             for name, marginal in inputs.items()
             if marginal.fault
         ]
+        own = self.model.diagnostics(lambda: self._points if X is None else self._own(X))
         return [
-            *self.model.diagnostics(lambda: self._points if X is None else self._own(X)),
+            *(
+                w.about({}) if w.kind == "crash_region" and self.outside != "use" else w
+                for w in own
+            ),
             *(Diagnostic("input_fit", subject=text) for text in (*faults, *inputs.faults)),
             *(self.additions.diagnostics(names) if self._added else ()),
         ]

@@ -1,13 +1,14 @@
 """How far an analysis leans on inputs that the runs do not cover."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.arrays import Array
-from ...core.diagnostics import Diagnostic
+from ...core.diagnostics import Diagnostic, some_of
 from ...core.glossary import Glossary
 from ...core.parallel import serial_blas
 from ...core.result import Result, Summary
@@ -50,6 +51,21 @@ class SupportCheck(Result):
     glossary: Glossary = field(default_factory=Glossary)
     jointly: bool = False  # whether some inputs leave the runs only together
     representative: bool = False  # whether the runs look like a sample of the inputs
+    outputs: dict[str, float] = field(default_factory=dict)  # that the faults concern, if not all
+
+    def concerning(self, names: Iterable[str]) -> "SupportCheck":
+        """Without its faults, if none of these outputs depends on a surrogate that has them.
+
+        Parameters
+        ----------
+        names : iterable of str
+
+        Returns
+        -------
+        SupportCheck
+        """
+        free = self.outputs and self.outputs.keys().isdisjoint(names)
+        return replace(self, faults={} if free else self.faults, outputs={})
 
     @property
     def inputs_at_fault(self) -> list[str]:
@@ -71,7 +87,7 @@ class SupportCheck(Result):
             "redraw": "Redrawing them changes their distribution",
         }.get(self.policy, "The model extrapolates there")
         kind = "outside_support_jointly" if self.jointly else "outside_support"
-        return [Diagnostic(kind, faults=listed, effect=effect)]
+        return [Diagnostic(kind, self.outputs, faults=listed, effect=effect)]
 
     @property
     def _why(self) -> str:
@@ -143,7 +159,7 @@ def check_support(
     coverage = response.coverage(X := np.vstack(cases), tails=False)
     supports = [*zip(*map(response.policy.supports, cases))]
     faults: dict[str, str] = {}
-    tables, jointly, moved, inside = [], False, 0.0, 1.0
+    tables, at_fault, jointly, moved, inside = [], [], False, 0.0, 1.0
     for k, by_case in enumerate(supports, 1):
         support, parts = by_case[0][0], [rows for _, rows in by_case]
         step = max(sum(map(len, parts)) // CHECKED_POINTS, 1)
@@ -159,9 +175,10 @@ def check_support(
         own = support.faults(settled, shares, coverage.outside if response.surrogate else None)
         jointly |= bool(own) and own != support.marginal_faults(settled, shares)
         faults |= {names[name]: how for name, how in own.items()}
+        at_fault += [None if support is response.stated else k - 1] * bool(own)
         moved = max(moved, float(shares @ (support.clip(rows) != rows).any(1)))
         inside = min(inside, float(np.prod(1 - 2 / (support.counts + 1))))
-    outside = float(coverage.outside.mean())
+    outside, some = float(coverage.outside.mean()), at_fault and None not in at_fault
     return SupportCheck(
         response.outside,
         outside,
@@ -173,4 +190,5 @@ def check_support(
         glossary=response.glossary,
         jointly=jointly,
         representative=len(supports) == 1 and support.represents(rows),
+        outputs=some_of(response.names, response.uses(X)[at_fault].any(0)) if some else {},
     )

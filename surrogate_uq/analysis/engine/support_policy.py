@@ -1,6 +1,6 @@
 """Where the runs support a model, and what `outside=` and `support=` do with the other rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,10 +72,17 @@ class SupportPolicy:
         found = [(self.learned(k), rows) for k, rows in enumerate(received)]
         return [*found, (self.stated, X[:, : len(self.model.inputs)])] if self.stated else found
 
-    def coverage(self, X: Array, only: int | None = None, *, tails: bool = True) -> Coverage:
-        """`far` and `unreached` cost further predictions, and are found only for `tails`."""
+    def coverage(
+        self, X: Array, only: int | None = None, *, tails: bool = True, unused: Collection[int] = ()
+    ) -> Coverage:
+        """By all surrogates but the `unused`.
+
+        `far` and `unreached` cost further predictions, and are found only for `tails`.
+        """
 
         def test(k: int, rows: Array) -> Array:
+            if k in unused:
+                return np.zeros((4, len(rows)))
             fit, excess = self.model.fits[k], self.learned(k).excess(rows)
             chance = fit.crash_chance(fit.support.clip(rows) if self.model.clipping else rows)
             unreached = fit.beyond_runs(rows, only) > _BEYOND_RUNS if tails else 0 * excess

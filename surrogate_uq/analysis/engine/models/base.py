@@ -226,6 +226,10 @@ class Model(ABC):
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         """A sentence or two on the model and its error."""
 
+    def uses(self, X: Array) -> Array:
+        """`(fits, m)`: whether each output depends on each surrogate, at these rows."""
+        return np.ones((len(self.fits), len(self.names)), dtype=bool)
+
     def passed_on(self, points: Callable[[], Array]) -> dict[str, str]:
         """A function's outputs that are a surrogate's as they stand, with their names there."""
         return {}

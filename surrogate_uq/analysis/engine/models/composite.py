@@ -19,8 +19,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from ....core.arrays import Array
-from ....core.diagnostics import Diagnostic
-from ....core.warnings import FailedRunsWarning
+from ....core.diagnostics import Diagnostic, some_of
+from ....core.outputs.numbered import fields_among
 from ....inputs.joint import Inputs
 from ....sampling.distances import squared_distances
 from ....surrogates.base import Surrogate
@@ -36,6 +36,7 @@ from .identity import same_fit, same_simulator
 _DRAWN_VALUES = 2**23  # that are held at once
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
 _PERTURBATION = 2.0, 4.0  # standard deviations of an output, to see what depends on it
+_FAR_PERTURBATION = 30.0  # times as much, to pass a threshold that lies far from the runs
 _registering = Lock()
 
 
@@ -286,6 +287,25 @@ class Function(Model):
             found[t] = self._changed(X, (own, calls), partial(marked, t)).any(1)
         return found
 
+    def uses(self, X: Array) -> Array:
+        """A curve or a map counts as one output."""
+        if len(self.names) == 1 or not self.fits:
+            return super().uses(X)
+        recording = self._recorded(X)
+
+        def changed(k: int, size: float) -> Array:
+            return self._changed(X, recording, lambda _, c: np.array(size * (c.fit == k))).any(0)
+
+        try:
+            found = np.array(
+                [changed(k, 1) | changed(k, _FAR_PERTURBATION) for k, _ in enumerate(self.fits)]
+            )
+        except Exception:  # it refuses such values, so no dependence can be ruled out
+            return super().uses(X)
+        for field in fields_among(self.names, self.layout.fields):
+            found[:, field.columns] = found[:, field.columns].any(1, keepdims=True)
+        return found
+
     def _dependence(self, X: Array, k: int, among: Collection[str]) -> Array:
         """`(its outputs, m)`: which outputs depend on each of the k-th surrogate's `among` these.
 
@@ -327,26 +347,27 @@ class Function(Model):
             name: given[key] for name, y in zip(self.names, Y.T) if (key := y.tobytes()) in given
         }
 
-    def _uses(self, points: Callable[[], Array], k: int) -> Array:
+    def _kept_dependence(self, points: Callable[[], Array], k: int) -> Array:
         """The `_dependence` on all outputs. It is kept, since the function may change later."""
         if k not in self._used:
             self._used[k] = self._dependence(points(), k, self.fits[k].surrogate.validation_.names)
         return self._used[k]
 
     def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
-        uses = (self._uses(points, k)[:, columns] for k, _ in enumerate(self.fits))
+        uses = (self._kept_dependence(points, k)[:, columns] for k, _ in enumerate(self.fits))
         return [np.flatnonzero(each.any(1)) for each in uses]
 
     def diagnostics(self, points: Callable[[], Array]) -> list[Diagnostic]:
         found, rows = [], cache(lambda: self.rows(points()))
+        uses = cache(lambda: self.uses(points()))
         for k, fit in enumerate(self.fits):
             own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
-            users = [self.names[j] for j in np.flatnonzero(self._uses(points, k).any(0))]
+            seen = self._kept_dependence(points, k).any(0)
             place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__) * (len(self.fits) > 1)
             for each in own:
-                if not each.outputs:  # but a crash leaves the function without any output
-                    some = len(users) < len(self.names) and each.category is not FailedRunsWarning
-                    found.append(each.about(dict.fromkeys(users * some, 0.0)).at(*place))
+                if not each.outputs:
+                    users = some_of(self.names, seen | uses()[k])
+                    found.append(each.about(users).at(*place))
                 elif outputs := self._resting_on(points(), k, each.outputs, min):
                     found.append(each.about(outputs).at(*place))
         if not self.error_known:
