@@ -126,3 +126,21 @@ def test_a_deviation_that_rests_on_values_beyond_the_runs_is_not_trusted():
     result = suq.propagate(model, inputs, random_state=0)
     assert any("comes close" in str(each) for each in result["life"].std().warnings)
     assert result["life"].quantile(0.5).trusted and result["mass"].std().trusted
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_a_crash_region_concerns_the_figures_that_it_may_change():
+    box = {name: suq.uniform(low=-8, high=8) for name in "ab"}
+    inputs = {name: suq.normal(mean=0, std=1) for name in "ab"}
+    X = suq.design(box, 100, random_state=0)
+
+    def result(crashed):
+        model = suq.PolynomialChaosSurrogate(box, degree=1, random_state=0)
+        model.fit(X[~crashed], X[~crashed, 1], failed=X[crashed])
+        return suq.propagate(model, inputs, n_samples=4096, random_state=0)
+
+    distant = result(X[:, 0] > 5.5)  # with a probability of 2e-8
+    assert distant.mean().trusted and distant.probability(above=1).trusted
+    assert "crash_region" in [w.kind for w in distant.probability(above=5).warnings]
+    assert not result(X[:, 0] > 2.5).mean().trusted
+    assert not result((X[:, 0] > 5.5) | (np.arange(100) % 25 == 0)).mean().trusted

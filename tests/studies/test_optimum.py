@@ -149,3 +149,24 @@ def test_designs_at_which_the_simulator_crashes_are_no_rivals():
     result = suq.refine(margin, inputs, target=LEAST_W, max_runs=40, **QUICK)
     least = 1.25**0.5 * stats.norm.isf(3e-3)
     assert result.converged and result.optimum.design["w"] == pytest.approx(least, rel=0.01)
+
+
+def crashing_below(w, **options):
+    def margin(X):
+        return np.where(X[:, 0] < w, np.nan, X[:, 0] - X[:, 1] - 0.5 * X[:, 2])
+
+    inputs = TWO_MODES | {"w": Interval(1, 8)}
+    X = suq.design(inputs, 24, random_state=0)
+    return suq.refine(margin, inputs, target=LEAST_W, runs=(X, margin(X)), **options, **QUICK)
+
+
+def test_a_design_far_from_every_crash_is_trusted():
+    result = crashing_below(2)
+    assert result.converged and result.surrogate.failures_.parts and result.optimum.trusted
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+def test_it_stops_where_the_better_designs_crash():
+    result = crashing_below(4, max_runs=60)
+    assert result.new_runs < 20 and "may be better" in result.warnings[0]
+    assert result.optimum.design["w"] == pytest.approx(4, rel=0.05) and not result.optimum.trusted

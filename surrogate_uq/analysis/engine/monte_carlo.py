@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, concerning, per_output
 from ...core.estimate import Z95
 from ...core.outputs.numbered import fields_among, scalars_among
-from ...sampling.stream import REPLICATES
+from ...sampling.stream import REPLICATES, Stream
 from ...sampling.weighted import Weighted, thin_to_prefix
 from .importance import EventSampler
 from .inferred_sign import SignCheck
@@ -29,6 +29,7 @@ _REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run 
 _FAR_ROWS, _WIDENING = 1024, 3.0  # which reach about nine standard deviations
 _MOVES = -10, 10, -1e6, 1e6  # standard deviations of an output, to see if a predicate reads it
 _NEGLIGIBLE_FAILURES = 1e-3  # of a probability
+_CRASH_ROWS, _LEAST_TAIL = 4096, 1e-16
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class MonteCarlo:
     sampler: EventSampler | None = None
     mass: float = 1.0  # the probability of the event that is given, if any
     _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
+    _parts: dict[object, "MonteCarlo"] = field(default_factory=dict, init=False, repr=False)
+    _crash_chances: dict[int, float] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def response(self) -> Response:
@@ -63,10 +66,6 @@ class MonteCarlo:
     @cached_property
     def _uses(self) -> Array:
         return self.response.uses(self.subsample.X)
-
-    @cached_property
-    def _parts(self) -> dict[tuple[tuple[int, ...], bool], "MonteCarlo"]:
-        return {}
 
     @np.errstate(all="ignore")
     def judging(self, statistic: Statistic, columns: slice) -> "MonteCarlo":
@@ -309,7 +308,26 @@ class MonteCarlo:
             found.append(
                 Diagnostic("altered_tail", policy=self.support.policy, moved=self.support.moved)
             )
-        return [*self.concerning(statistic, columns), *found]
+        return [*self._without_distant_crashes(self.concerning(statistic, columns), tail), *found]
+
+    def _without_distant_crashes(self, found: list[Diagnostic], tail: float) -> list[Diagnostic]:
+        """Leaves out a crash region whose probability is negligible beside this `tail` of a figure.
+
+        The normal scores of a sample are widened until it reaches a half-space so improbable.
+        """
+        others = [w for w in found if not (w.kind == "crash_region" and w.figures["local"])]
+        if len(others) == len(found) or self.subsample.coverage.crashing.any():
+            return found
+        least = _NEGLIGIBLE_FAILURES * np.fmax(tail * self.mass, _LEAST_TAIL)
+        if (decade := int(np.floor(np.log10(least)))) not in self._crash_chances:
+            scale = max(ndtri(10.0**decade) / ndtri(1 / _CRASH_ROWS), 1)
+            scores = ndtri(
+                Stream("sobol", self.response.d, np.random.default_rng(0)).take(_CRASH_ROWS)
+            )
+            with np.errstate(all="ignore"):
+                X = self.response.from_normal(scale * scores)
+                self._crash_chances[decade] = self.response.crash_chance(X).max()
+        return others if self._crash_chances[decade] <= _NEGLIGIBLE_FAILURES else found
 
     def concerning(self, statistic: Statistic, columns: slice) -> list[Diagnostic]:
         """The shared diagnostics, of the outputs that the statistic reads."""

@@ -87,6 +87,8 @@ class Optimum(Problem, Target):
             obstacle = "no design meets the requirements"
         if own.crashing and not early(stage) and not own.result.feasible:
             obstacle = CRASHES
+        elif not (converged or early(stage)) and own.held_by_crashes:
+            obstacle = "the simulator gives no output at the designs that may be better"
 
         def result() -> OptimalDesign:
             # Most runs lie where they decide the design, so Q² reflects only the few far from it.
@@ -193,11 +195,33 @@ class _Optima:
     @property
     def crashing(self) -> bool:
         """Whether the chance of a crash at the safe design exceeds a requirement's limit."""
-        if not self.search.response.may_crash:
-            return False
-        response = self.search.response.under(self.search.space.inputs_at(self.safe.point))
-        chance = response.coverage(response.points(CHECKED_POINTS), tails=False).crashing.mean()
+        chance = self._crash_chance(self.safe.point)
         return any(each.event and chance > each.tail for each in self.search.plain.criteria[1:])
+
+    def _crash_chance(self, point: Array) -> float:
+        if not self.search.response.may_crash:
+            return 0.0
+        response = self.search.response.under(self.search.space.inputs_at(point))
+        return float(
+            response.coverage(response.points(CHECKED_POINTS), tails=False).crashing.mean()
+        )
+
+    @property
+    def held_by_crashes(self) -> bool:
+        """Whether the best design crashes, and so does one that gains a tolerance on the safe one.
+
+        No run can then close the gap between the two. The engine must pass a design as good.
+        """
+        best, safe, free = self.best, self.safe, self.search.space.free
+        gap = self._tolerances(safe.objective - best.objective)
+        if not gap > 1 or self._crash_chance(best.point) <= 0.5:
+            return False
+        point = safe.point.copy()
+        point[free] += (best.point - point)[free] / gap
+        return (
+            self._crash_chance(point) > 0.5
+            and self._tolerances(self.result.objective.value - safe.objective) <= STEADY
+        )
 
     @property
     def infeasible(self) -> bool:

@@ -106,7 +106,9 @@ class Fit:
                 found.append(Diagnostic("missing_region", {name: share}, subject=where))
         if region is not None:
             kind = "crash_region" if region.parts else "crashes"
-            found.append(Diagnostic(kind, region=str(region)))
+            by_chance = region.background * (region.total - region.failed)  # crashes elsewhere
+            local = bool(region.parts and by_chance <= 0.5)
+            found.append(Diagnostic(kind, region=str(region), local=local))
         return found
 
     def describe(self, name: str = "", columns: slice | Array = slice(None), q2: Any = None) -> str:
