@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -172,3 +173,18 @@ def test_raise_passes_narrower_laws_and_redraw_ends(model):
     assert suq.propagate(model, narrow, outside="raise").support.fraction_outside == 0
     with pytest.raises(suq.OutsideSupportError, match="Only 0 of"):
         suq.propagate(model, changed(speed=suq.normal(mean=300, std=1)), outside="redraw")
+
+
+def test_a_regressors_runs_without_outputs_have_failed():
+    inputs = suq.Inputs({"a": suq.normal(mean=0, std=1), "b": suq.normal(mean=0, std=1)})
+    X = inputs.to_frame(suq.design(inputs, 40, random_state=0))
+    y = X.sum(axis=1).where(good := X["a"] < 1)
+    regressor = LinearRegression().fit(X[good], y[good])
+    stated = suq.Runs(X[good], y[good].to_frame("y"), X[~good])
+    with pytest.warns(suq.TrustWarning):
+        found, expected = (
+            suq.propagate(regressor, inputs, runs=runs, n_samples=1024, random_state=0)
+            for runs in ((X.to_numpy(), y.to_numpy()), stated)
+        )
+        assert found.mean().interval() == expected.mean().interval()
+    assert found.failed_fraction == expected.failed_fraction > 0.1

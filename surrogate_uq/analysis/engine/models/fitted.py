@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ....core.arrays import Array
 from ....core.columns import column_labels, column_names
 from ....core.diagnostics import Diagnostic
-from ....core.frames import as_pandas
-from ....core.runs import Runs
+from ....core.runs import Runs, given_runs
 from ....inputs.joint import Inputs
 from ....surrogates.auto.surrogate import AutoSurrogate
 from ....surrogates.base import Surrogate
@@ -91,15 +90,17 @@ class ForeignRegressor(OwnSurrogate):
 
     def __init__(self, model: Any, inputs: Inputs, runs: Any, rng: np.random.Generator) -> None:
         Model.__init__(self, model, inputs)
-        if not isinstance(runs, Runs) and not (isinstance(runs, tuple | list) and len(runs) == 2):
-            raise TypeError(f"runs= must be (X, y) or Runs, got {type(runs).__name__}.")
-        X, y, failed = (runs.X, runs.y, runs.failed) if isinstance(runs, Runs) else (*runs, None)
         names = getattr(model, "feature_names_in_", None)
-        if names is not None and not column_names(X):  # an array is in the model's own order
-            X = pd.DataFrame(np.asarray(as_pandas(X)), columns=names)
-        self._labelled = bool(column_labels(y))
+
+        def frame(X: Any) -> pd.DataFrame:
+            if names is not None and not column_names(X):  # an array is in the model's own order
+                X = pd.DataFrame(np.asarray(X), columns=names)
+            return inputs.to_frame(inputs.to_array(X))
+
+        own = given_runs(runs, frame)
+        self._labelled = bool(column_labels(runs.y if isinstance(runs, Runs) else runs[1]))
         judge = AutoSurrogate(inputs, random_state=int(rng.integers(2**31)))
-        self._use((), judge.fit(X, y, failed=failed))
+        self._use((), judge.fit(frame(own.X), own.y, failed=frame(own.failed)))
 
     def _named(self, given: list[str] | None, m: int) -> list[str]:
         if len(expected := self.surrogate.validation_.names) != m:
