@@ -17,11 +17,9 @@ from ...analysis.sweep.inversion import (
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Estimate
-from ...designs.space import Space
 from ...inputs.joint import Inputs
-from .sites import Sites
+from .sites import NEAR
 
-NEAR = 0.1  # of the range: runs this near to the crossing count in the search for regions
 _HIGHEST = 0.999  # beyond this, plain samples of the opposite event are too few to place runs by
 
 
@@ -139,11 +137,3 @@ class Root:
     @property
     def _ends(self) -> Array:
         return self.estimate.value + NEAR * np.ptp(self.trace.values) * np.array([-1, 1])
-
-    def near(self, sites: Sites) -> Sites:
-        """The runs near the crossing, in the space of the other inputs."""
-        curve, (low, high) = self.trace.curve, self._ends
-        inputs = curve.held_at(self.estimate.value).inputs
-        own = sites.X[:, curve.variable.column]  # under a swept parameter, this input still varies
-        kept = ((low <= own) & (own <= high)) | (curve.variable.parameter is not None)
-        return Sites(Space(inputs), sites.X[kept], sites.failed[kept])

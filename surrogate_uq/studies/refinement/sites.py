@@ -10,6 +10,7 @@ from ...designs.space import Space
 from ...sampling.distances import squared_distances
 
 FURTHEST = 8.0
+NEAR = 0.1  # of an input's range: runs this near to a design count in the search for regions
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class Sites:
     def is_new(self, X: Array) -> Array:
         known = set(map(tuple, self.X.tolist()))
         return np.array([tuple(row) not in known for row in X.tolist()], dtype=bool)
+
+    def near(self, space: Space, held: dict[int, tuple[float, float]]) -> "Sites":
+        """The runs near a design, in its `space`. `held` has a value and a range by column."""
+        values, spans = np.reshape([*held.values()], (-1, 2)).T
+        kept = (abs(self.X[:, [*held]] - values) <= NEAR * spans).all(1)
+        return Sites(space, self.X[kept], self.failed[kept])
 
     def adding(self, X: Array) -> "Sites":
         failed = np.r_[self.failed, np.zeros(len(X), dtype=bool)]

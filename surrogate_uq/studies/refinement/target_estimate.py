@@ -17,6 +17,7 @@ from ...analysis.sweep.curve import StatisticCurve, swept_variable
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic
 from ...core.estimate import Z95, Estimate
+from ...designs.space import Space
 from ...sampling.weighted import Weighted
 from .crossing import Crossing, Root
 from .sites import Sites
@@ -82,9 +83,12 @@ class TargetEstimate:
 
     def searched(self, sites: Sites) -> "tuple[TargetEstimate, Sites]":
         """The estimate and the runs that the search for unseen regions uses."""
-        return (
-            (self.section, self.root.near(sites)) if self.section and self.root else (self, sites)
-        )
+        if not (self.section and self.root):
+            return self, sites
+        trace, value = self.root.trace, self.root.estimate.value
+        own = trace.curve.variable  # under a swept parameter, its input still varies
+        held = {} if own.parameter is not None else {own.column: (value, np.ptp(trace.values))}
+        return self.section, sites.near(Space(trace.curve.held_at(value).inputs), held)
 
     @property
     def cautious_beta(self) -> float:

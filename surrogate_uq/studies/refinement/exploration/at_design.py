@@ -9,7 +9,6 @@ from ....core.arrays import Array
 from ....designs.space import Space
 from ....inputs.categorical import Categorical
 from ....inputs.tabulated import constant
-from ..crossing import NEAR
 from ..sites import Sites
 from ..target_estimate import search_radius
 from .covering import RegionSearch
@@ -25,7 +24,13 @@ def runs_at_design(search: Search, solution: Solution, sites: Sites) -> Array:
     """The rows that are still to be run before the design can be called safe; often none."""
     criteria = [each for each in solution.approximation.criteria if each.statistical]
     max_beta = search_radius(_SHARE * min(each.tail for each in criteria))
-    if not (near := _near(search, solution.point, sites, max_beta)).space.varying:
+    inputs, held = search.space.inputs_at(solution.point), {}
+    for j in {each.column for each in search.space.variables}:
+        low, middle, high = inputs.laws[j].from_normal(np.array([-max_beta, 0.0, max_beta]))
+        span = 0.0 if isinstance(inputs.laws[j], Categorical) else np.ptp(sites.X[:, j])
+        if (high - low) / 2 <= _LEAST_SCATTER * span and not inputs.dependent[j]:
+            inputs.laws[j], held[j] = constant(middle), (middle, span)
+    if not (near := sites.near(Space(inputs), held)).space.varying:
         return sites.X[:0]
 
     def rare(X: Array) -> Array:
@@ -34,18 +39,6 @@ def runs_at_design(search: Search, solution: Solution, sites: Sites) -> Array:
         return np.any([_violates(each, outputs[:, each.columns]) for each in criteria], axis=0)
 
     return RegionSearch(near, search.response, rare, max_beta, max_beta + _CAUTION).runs()
-
-
-def _near(search: Search, point: Array, sites: Sites, max_beta: float) -> Sites:
-    """The runs near the design, in the space of the inputs that are random there."""
-    inputs, kept = search.space.inputs_at(point), np.ones(len(sites.X), dtype=bool)
-    for j in {each.column for each in search.space.variables}:
-        low, middle, high = inputs.laws[j].from_normal(np.array([-max_beta, 0.0, max_beta]))
-        span = 0.0 if isinstance(inputs.laws[j], Categorical) else np.ptp(sites.X[:, j])
-        if (high - low) / 2 <= _LEAST_SCATTER * span and not inputs.dependent[j]:
-            inputs.laws[j] = constant(middle)
-            kept &= abs(sites.X[:, j] - middle) <= NEAR * span
-    return Sites(Space(inputs), sites.X[kept], sites.failed[kept])
 
 
 def _violates(criterion: Criterion, outputs: Array) -> Array:
