@@ -47,7 +47,7 @@ def run(
     ----------
     simulator : callable, Command or UM-Bridge model
         A callable gets a `(1, d)` array, and returns numbers, or a dict or DataFrame of them.
-        In a dict, a pandas Series or a 1-D array is a curve.
+        In a dict, a pandas Series or a 1-D array is a curve. An array of more axes is a map.
     X : array (n, d) or DataFrame
         A repeated row is a replicate, and gets its own run.
     inputs : Inputs, optional

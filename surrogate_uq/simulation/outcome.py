@@ -28,7 +28,7 @@ class RunFailed(Exception):
 class Outcome:
     """A run's outputs, or why it has none. With `again`, the next call repeats the run.
 
-    A value is a number, or a curve as `stored_curve` gives it.
+    A value is a number, a curve as `stored_curve` gives it, or a map as `_stored_map` does.
     """
 
     values: Sequence[Any] | None = None
@@ -67,16 +67,39 @@ def stored_curve(name: Any, curve: Any) -> dict[str, Any]:
     return {"coordinate": str(curve.index.name or ""), "x": x.tolist(), "y": y.tolist(), **own}
 
 
+def _stored_map(given: Any, values: Array) -> dict[str, Any]:
+    """Its `values` as plain data, with the axes and the unit of an xarray DataArray."""
+    stored = {"shape": values.shape, "y": values.ravel().tolist()}
+    if not hasattr(given, "dims"):
+        return stored
+    axes = {
+        str(dim): {
+            "x": (x if x.dtype.kind in "iuf" else x.astype(str)).values.tolist(),
+            "dtype": str(x.dtype),
+            "units": str(x.attrs.get("units", "")),
+        }
+        for dim in given.squeeze().dims
+        for x in [given[dim]]
+    }
+    return stored | {"axes": axes, "units": str(given.attrs.get("units", ""))}
+
+
 def checked(values: Sequence[Any], names: Sequence[str] | None) -> Outcome:
     """The outcome of a run whose outputs are all finite."""
     for position, value in enumerate(values):
         numbers = value["y"] if isinstance(value, dict) else [value]
         for k in np.flatnonzero(~np.isfinite(numbers))[:1]:
             which = repr(names[position]) if names else position
-            place = f" at {value['x'][k]:g}" if isinstance(value, dict) else ""
+            place = f" at {_place(value, k)}" if isinstance(value, dict) else ""
             fault = "NaN" if np.isnan(numbers[k]) else "infinite"
             raise RunFailed(f"output {which} is {fault}{place}")
     return Outcome(values, names)
+
+
+def _place(stored: Mapping[str, Any], k: int) -> str:
+    if "shape" in stored:
+        return str([*map(int, np.unravel_index(k, stored["shape"]))])
+    return f"{stored['x'][k]:g}"
 
 
 def call(function: Callable[[Array], Any], row: Array) -> Outcome:
@@ -100,8 +123,10 @@ def _returned(result: Any) -> Outcome:
             raise RunFailed(f"expected one number for each of {names}, got {result!r:.200}")
         own = (v if isinstance(result, Mapping) else v.iloc[0] for _, v in result.items())
         values = list(map(_named_value, names, own))
+    elif (numbers := _numbers(result)).ndim > 1:
+        values = [_stored_map(result, numbers)]
     else:
-        values = _numbers(result)
+        values = numbers.tolist()
         if hasattr(result, "iloc"):  # a Series: one row of named outputs, or one named column
             by_index = len(values) != 1 or isinstance(result.index[0], str)
             names = list(result.index) if by_index else [result.name] * isinstance(result.name, str)
@@ -122,17 +147,20 @@ def _returned(result: Any) -> Outcome:
 def _named_value(name: Any, value: Any) -> Any:
     if isinstance(value, list) and len(value) == 1:  # the one run's curve
         value = value[0]
-    if len(numbers := _numbers(value)) == 1:
-        return numbers[0]
+    if (numbers := _numbers(value)).ndim > 1:
+        return _stored_map(value, numbers)
+    if len(numbers) == 1:
+        return numbers.item()
     return stored_curve(name, value if hasattr(value, "iloc") else numbers)
 
 
-def _numbers(result: Any) -> list[float]:
+def _numbers(result: Any) -> Array:
+    """Without its axes of length 1, such as that of the one run."""
     if result is None:
         raise RunFailed("the simulator returned None")
     array = np.asarray(unmasked(result))
-    if array.dtype.kind not in "biufO" or array.squeeze().ndim > 1:
+    if array.dtype.kind not in "biufO" or array.squeeze().ndim > 3:
         raise RunFailed(
-            f"expected one row of real numbers, got {array.dtype} of shape {array.shape}"
+            f"expected real numbers on up to 3 axes, got {array.dtype} of shape {array.shape}"
         )
-    return list(array.astype(float).ravel().tolist())
+    return np.atleast_1d(array.astype(float).squeeze())

@@ -13,6 +13,7 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.columns import positions
 from ..core.outputs.flatten import cells_of
+from ..core.outputs.layout import xarray
 from ..core.runs import Runs
 from ..core.warnings import FailedRunsWarning
 from ..tables.missing import Missing
@@ -143,13 +144,26 @@ def as_runs(
 
 
 def _column(name: str, values: Sequence[Any]) -> Array:
-    """One output's numbers, or its curves as Series."""
+    """One output's numbers, its curves as Series, or its maps."""
     if not any(isinstance(value, dict) for value in values):
         return np.array(values, dtype=float)
-    return cells_of([_series(name, own) if isinstance(own, dict) else own for own in values])
+    return cells_of([_field(name, own) if isinstance(own, dict) else own for own in values])
 
 
-def _series(name: str, stored: Mapping[str, Any]) -> pd.Series:
+def _map(name: str, stored: Mapping[str, Any]) -> Any:
+    values = np.reshape(stored["y"], stored["shape"])
+    if "axes" not in stored:
+        return values
+    axes = [
+        (dim, np.array(own["x"], own["dtype"]), {"units": own["units"]})
+        for dim, own in stored["axes"].items()
+    ]
+    return xarray().DataArray(values, axes, name=name, attrs={"units": stored["units"]})
+
+
+def _field(name: str, stored: Mapping[str, Any]) -> Any:
+    if "shape" in stored:
+        return _map(name, stored)
     index = pd.Index(stored["x"], name=stored["coordinate"] or None)
     curve = pd.Series(stored["y"], index, name=name)
     curve.attrs = {key: stored[key] for key in ("units", "coordinate_units")}

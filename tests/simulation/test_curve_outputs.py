@@ -56,3 +56,16 @@ def test_a_function_gives_a_curve_in_a_dict(tmp_path, wrapped):
 def test_a_curve_that_diverges_fails_its_run():
     with pytest.warns(suq.FailedRunsWarning, match="output 'u' is NaN at 0.5"):
         suq.run(lambda X: {"u": pd.Series([1, 2, np.nan], [0, 0.2, 0.5])}, [[1.0]])
+
+
+def test_the_store_keeps_a_map_with_its_axes(tmp_path):
+    xarray = pytest.importorskip("xarray")
+    axes = [("day", pd.date_range("2020-01-01", periods=2)), ("z", [0.5, 1, 2], {"units": "m"})]
+    heat = xarray.DataArray(np.arange(6.0).reshape(2, 3), axes, name="heat", attrs={"units": "K"})
+    with pytest.warns(suq.FailedRunsWarning, match=r"output 'heat' is NaN at \[1, 2\]"):
+        suq.run(
+            lambda X: {"heat": heat.where(heat < X[0, 0])}, [[9.0], [5.0]], store=tmp_path / "runs"
+        )
+    (found,) = stored_runs(tmp_path / "runs").y["heat"]
+    xarray.testing.assert_equal(found, heat)
+    assert (found.attrs["units"], found["z"].attrs["units"]) == ("K", "m")

@@ -564,3 +564,27 @@ def test_an_earlier_curve_that_is_all_nan_is_a_failed_run(named):
     result = refine(simulator, target=suq.Mean(), runs=(X, curves), max_runs=10)
     assert list(result.runs.failed.index) == [3] and result.new_runs == 1
     np.testing.assert_allclose(result.estimate.value, 10 * (1 + times), rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize("form", ["array", "dict", "xarray", "earlier xarray"])
+def test_a_simulator_may_give_maps(form, tmp_path):
+    pattern, options = 1 + np.arange(6.0).reshape(2, 3), {"store": tmp_path / "runs.sqlite"}
+
+    xarray = pytest.importorskip("xarray") if "xarray" in form else None
+
+    def maps(X):
+        return np.multiply.outer(10 + X[:, 0], pattern)
+
+    def labelled(X):
+        axes = {"lat": [10.0, 20.0], "lon": [1.5, 2.5, 4.5]}
+        return xarray.DataArray(maps(X), axes, ("run", *axes))
+
+    simulator = {"dict": lambda X: {"y": maps(X)[0]}, "xarray": labelled}.get(form, maps)
+    if form == "earlier xarray":
+        X = suq.design(INPUTS, 6, random_state=0)
+        options["runs"] = X, labelled(X)
+    result = refine(simulator, target=suq.Mean(), max_runs=10, **options)
+    assert result.new_runs and not len(result.runs.failed)
+    assert ("y[20, 4.5]" if "xarray" in form else "y[1, 2]") in str(result)
+    np.testing.assert_allclose(result.estimate.value, 10 * pattern.ravel(), rtol=1e-3)

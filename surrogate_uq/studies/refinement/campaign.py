@@ -15,7 +15,7 @@ import pandas as pd
 from ...core.arrays import Array
 from ...core.columns import names_of_outputs, output_names
 from ...core.labels import array_values
-from ...core.outputs.flatten import cells_of, has_fields, holds_cells
+from ...core.outputs.flatten import cells_of, has_fields, holds_cells, is_xarray, row_per_run
 from ...core.runs import Runs, given_runs
 from ...core.warnings import FailedRunsWarning
 from ...designs.space import Space
@@ -128,8 +128,7 @@ class Campaign:
         """With `once`, leave out the rows that are known already."""
         y = runs.y
         if len(y):
-            names = names_of_outputs(y, y.shape[1])
-            y, self.names = self._aligned(y, names)
+            y, self.names = self._aligned(y)
         X = self.space.rows("runs", pd.concat([runs.X, runs.failed], ignore_index=True))
         outputs = [
             *y.to_numpy(dtype=object if has_fields(y) else float),
@@ -155,15 +154,15 @@ class Campaign:
             self._doubted = True
             warnings.warn(doubts[0], FailedRunsWarning, stacklevel=2)
 
-    def _aligned(self, y: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    def _aligned(self, y: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Outputs are matched by name where both sides have names, and else by position.
 
         Those that the earlier runs lack are left out.
         """
+        names = names_of_outputs(y, y.shape[1])
         curve = next((own[0] for own in self.outputs if own is not None and len(own) == 1), None)
-        if isinstance(curve, pd.Series) and len(curve) == len(names) and not has_fields(y):
-            points = cells_of([*map(pd.Series, y.to_numpy())])  # a column for each point
-            return pd.DataFrame({self.names[0]: points}), self.names
+        if np.shape(curve) == (len(names),) and not has_fields(y):  # a column for each point
+            return row_per_run({self.names[0]: y.to_numpy()}), self.names
         unnamed = output_names(len(names))
         if not self.names or (len(names) == len(self.names) and unnamed in (names, self.names)):
             return y, self.names if self.names and names == unnamed else names
@@ -185,17 +184,21 @@ class Campaign:
         return Runs(frame[~failed], y, frame[failed], reasons)
 
 
-def _with_coordinates(curves: list[Any]) -> list[Any]:
-    """Curves that came as arrays take the coordinates that all other runs share.
+def _with_coordinates(cells: list[Any]) -> list[Any]:
+    """Curves and maps that came as arrays take the coordinates that all other runs share.
 
     The user's runs may have them, and the simulator's not, or the other way round.
     """
-    if not all(isinstance(each, pd.Series) and len(each) == len(curves[0]) for each in curves):
-        return curves
-    grids = [each.index for each in curves if not np.array_equal(each.index, range(len(each)))]
+    if len({*map(np.shape, cells)}) > 1:
+        return cells
+    if (grid := next(filter(is_xarray, cells), None)) is not None:
+        return [grid.copy(data=each) if isinstance(each, np.ndarray) else each for each in cells]
+    if not all(isinstance(each, pd.Series) for each in cells):
+        return cells
+    grids = [each.index for each in cells if not np.array_equal(each.index, range(len(each)))]
     if not grids or not all(grids[0].equals(grid) for grid in grids):
-        return curves
-    return [each.set_axis(grids[0]) for each in curves]
+        return cells
+    return [each.set_axis(grids[0]) for each in cells]
 
 
 def as_runs(given: Any, inputs: Inputs) -> Runs:
