@@ -110,7 +110,7 @@ def per_output(
 
 def some_of(names: Sequence[str], where: Array) -> dict[str, float]:
     """The `outputs` of a fault that holds `where` marked. With all or none marked, it is of all."""
-    return {} if where.all() else {names[j]: 0.0 for j in np.flatnonzero(where)}
+    return {} if where.all() else {names[j]: 0.0 for j in np.flatnonzero(where).tolist()}
 
 
 def concerning(diagnostics: Iterable[Diagnostic], names: Sequence[str]) -> list[Diagnostic]:

@@ -159,7 +159,8 @@ def check_support(
     coverage = response.coverage(X := np.vstack(cases), tails=False)
     supports = [*zip(*map(response.policy.supports, cases))]
     faults: dict[str, str] = {}
-    tables, at_fault, jointly, moved, inside = [], [], False, 0.0, 1.0
+    users = np.zeros(len(response.names), dtype=bool)  # of the supports at fault
+    tables, jointly, moved, inside = [], False, 0.0, 1.0
     for k, by_case in enumerate(supports, 1):
         support, parts = by_case[0][0], [rows for _, rows in by_case]
         step = max(sum(map(len, parts)) // CHECKED_POINTS, 1)
@@ -175,10 +176,11 @@ def check_support(
         own = support.faults(settled, shares, coverage.outside if response.surrogate else None)
         jointly |= bool(own) and own != support.marginal_faults(settled, shares)
         faults |= {names[name]: how for name, how in own.items()}
-        at_fault += [None if support is response.stated else k - 1] * bool(own)
+        if own:
+            users |= True if support is response.stated else response.uses(X)[k - 1]
         moved = max(moved, float(shares @ (support.clip(rows) != rows).any(1)))
         inside = min(inside, float(np.prod(1 - 2 / (support.counts + 1))))
-    outside, some = float(coverage.outside.mean()), at_fault and None not in at_fault
+    outside = float(coverage.outside.mean())
     return SupportCheck(
         response.outside,
         outside,
@@ -190,5 +192,5 @@ def check_support(
         glossary=response.glossary,
         jointly=jointly,
         representative=len(supports) == 1 and support.represents(rows),
-        outputs=some_of(response.names, response.uses(X)[at_fault].any(0)) if some else {},
+        outputs=some_of(response.names, users),
     )

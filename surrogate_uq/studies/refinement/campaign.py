@@ -160,7 +160,7 @@ class Campaign:
         Those that the earlier runs lack are left out.
         """
         names = names_of_outputs(y, y.shape[1])
-        curve = next((own[0] for own in self.outputs if own is not None and len(own) == 1), None)
+        curve = next((own[0] for own in self.outputs if own is not None and len(own) == 1), 0.0)
         if np.shape(curve) == (len(names),) and not has_fields(y):  # a column for each point
             return row_per_run({self.names[0]: y.to_numpy()}), self.names
         unnamed = output_names(len(names))

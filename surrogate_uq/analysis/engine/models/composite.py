@@ -294,7 +294,8 @@ class Function(Model):
         recording = self._recorded(X)
 
         def changed(k: int, size: float) -> Array:
-            return self._changed(X, recording, lambda _, c: np.array(size * (c.fit == k))).any(0)
+            moved = self._changed(X, recording, lambda _, call: np.array(size * (call.fit == k)))
+            return np.asarray(moved.any(0))
 
         try:
             found = np.array(
