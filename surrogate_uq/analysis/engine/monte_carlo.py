@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, concerning, per_output
 from ...core.estimate import Z95
 from ...core.outputs.numbered import fields_among, scalars_among
-from ...sampling.stream import REPLICATES
+from ...sampling.stream import REPLICATES, Stream
 from ...sampling.weighted import Weighted, thin_to_prefix
 from .importance import EventSampler
 from .inferred_sign import SignCheck
@@ -21,12 +22,14 @@ from .replicates import Replicated
 from .response import Response
 from .sample import Sample
 from .statistics import FEW, ExpectedShortfall, Probability, Quantile, Statistic
-from .subsample import CHUNK_VALUES, RARE, Subsample
+from .subsample import CHUNK_VALUES, RARE, Subsample, Within
 from .support_check import SupportCheck, check_support
 
 _REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run of the model
 _FAR_ROWS, _WIDENING = 1024, 3.0  # which reach about nine standard deviations
+_MOVES = -10, 10, -1e6, 1e6  # standard deviations of an output, to see if a predicate reads it
 _NEGLIGIBLE_FAILURES = 1e-3  # of a probability
+_CRASH_ROWS, _LEAST_TAIL = 4096, 1e-16
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +46,45 @@ class MonteCarlo:
     sampler: EventSampler | None = None
     mass: float = 1.0  # the probability of the event that is given, if any
     _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
+    _parts: dict[object, "MonteCarlo"] = field(default_factory=dict, init=False, repr=False)
+    _crash_chances: dict[int, float] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def response(self) -> Response:
         return self.subsample.response
 
     def chunks(self, columns: slice) -> Iterator[slice]:
-        """The columns, so few at a time that their samples stay small."""
+        """Columns of the same surrogates, so few at a time that their samples stay small."""
         step = max(CHUNK_VALUES // max(len((self.sample.marginals or self.sample).X), 1), 1)
-        for start in range(columns.start, columns.stop, step):
-            yield slice(start, min(start + step, columns.stop))
+        changes = columns.start + 1 + np.flatnonzero(np.diff(self._uses[:, columns]).any(0))
+        for first, stop in pairwise([columns.start, *changes.tolist(), columns.stop]):
+            for start in range(first, stop, step):
+                yield slice(start, min(start + step, stop))
+
+    @cached_property
+    def _uses(self) -> Array:
+        return self.response.uses(self.subsample.X)
+
+    @np.errstate(all="ignore")
+    def judging(self, statistic: Statistic, columns: slice) -> "MonteCarlo":
+        """With the support and the crashes of only the surrogates that this figure depends on."""
+        if self._uses.all() and not self.support.outputs:
+            return self
+        rows, names = self.subsample, self.response.names
+        read = self._read_among(statistic, columns, names[columns])
+        used, support = self._uses[:, np.isin(names, read)].any(1), self.support.concerning(read)
+        far = rows.extrapolating and bool(support.faults)
+        if isinstance(rows.decoder, Within):  # the event decides which rows count
+            used, far = used | self._uses[:, rows.decoder.read].any(1), rows.extrapolating
+        unused = tuple(np.flatnonzero(~used).tolist())
+        if (key := (unused, bool(support.faults))) not in self._parts:
+            own = replace(rows, extrapolating=far, _latest={})  # it shares the evaluated draws
+            vars(own)["coverage"] = self.response.coverage(rows.X, unused=unused)
+            if far != rows.extrapolating:  # a function may give other values later
+                _ = own.errors(), own.errors(crashes=False)
+            self._parts[key] = replace(self, subsample=own, support=support)
+            vars(self._parts[key])["_uses"] = np.ones_like(self._uses)
+        return self._parts[key]
 
     def _values(
         self, statistic: Statistic, columns: slice, rows: Sample, move: Array | float = 0
@@ -85,6 +117,8 @@ class MonteCarlo:
 
         The `others` are the statistics that will be asked next of the same columns.
         """
+        if (part := self.judging(statistic, columns)) is not self:
+            return part.terms(statistic, columns, others)
         own, rows = self.read(statistic, columns), self.subsample
         value, error, half_widths = own.measure(statistic)
         limits = rows.limits(statistic, columns)
@@ -277,28 +311,50 @@ class MonteCarlo:
             found.append(
                 Diagnostic("altered_tail", policy=self.support.policy, moved=self.support.moved)
             )
-        return [*self.concerning(statistic, columns), *found]
+        return [*self._without_distant_crashes(self.concerning(statistic, columns), tail), *found]
+
+    def _without_distant_crashes(self, found: list[Diagnostic], tail: float) -> list[Diagnostic]:
+        """Leaves out a crash region whose probability is negligible beside this `tail` of a figure.
+
+        The normal scores of a sample are widened until it reaches a half-space so improbable.
+        """
+        others = [w for w in found if not (w.kind == "crash_region" and w.figures["local"])]
+        if len(others) == len(found) or self.subsample.coverage.crashing.any():
+            return found
+        least = _NEGLIGIBLE_FAILURES * np.fmax(tail * self.mass, _LEAST_TAIL)
+        if (decade := int(np.floor(np.log10(least)))) not in self._crash_chances:
+            scale = max(ndtri(10.0**decade) / ndtri(1 / _CRASH_ROWS), 1)
+            scores = ndtri(
+                Stream("sobol", self.response.d, np.random.default_rng(0)).take(_CRASH_ROWS)
+            )
+            with np.errstate(all="ignore"):
+                X = self.response.from_normal(scale * scores)
+                self._crash_chances[decade] = self.response.crash_chance(X).max()
+        return others if self._crash_chances[decade] <= _NEGLIGIBLE_FAILURES else found
 
     def concerning(self, statistic: Statistic, columns: slice) -> list[Diagnostic]:
         """The shared diagnostics, of the outputs that the statistic reads."""
         names = self.response.names[columns]
         found = concerning(self.shared, names)
-        if not statistic.joint or not (
-            flagged := {name for each in found for name in each.outputs}
-        ):
+        if not statistic.joint:
             return found
-        # A predicate reads an output if moving that output far changes a mark.
+        flagged = [name for name in names if any(name in each.outputs for each in found)]
+        return concerning(found, self._read_among(statistic, columns, flagged))
+
+    @np.errstate(all="ignore")
+    def _read_among(self, statistic: Statistic, columns: slice, names: list[str]) -> list[str]:
+        """A predicate reads an output if moving that output far changes a mark."""
+        if not (statistic.joint and 0 < len(names) <= FEW):
+            return names
         Y = self.subsample.decoder(self.subsample.components, columns)
-        marks, size = statistic.read(Y), 10 * np.nanstd(Y, axis=0) + 1e-300
+        marks, size = statistic.read(Y), np.nanstd(Y, axis=0)
 
         def is_read(name: str) -> bool:
-            step = size * (np.array(names) == name)
-            moved = (statistic.read(Y + sign * step) for sign in (-1, 1))
+            step = np.where(size > 0, size, 1.0) * (np.array(self.response.names[columns]) == name)
+            moved = (statistic.read(Y + move * step) for move in _MOVES)
             return not all(np.array_equal(marks, each, equal_nan=True) for each in moved)
 
-        if len(flagged) > FEW or not np.nanstd(marks):
-            return found
-        return concerning(found, [name for name in names if name in flagged and is_read(name)])
+        return [*filter(is_read, names)] if np.nanstd(marks) else names
 
     def within(self, event: Probability, columns: slice) -> Sample:
         """The rows of the sample that lie in the event."""
@@ -311,5 +367,6 @@ class MonteCarlo:
         found = replace(
             check_support(self.response, rows.X, rows.weights), moved=self.support.moved
         )
-        far = self.subsample.extrapolation(event, columns)[0].any()
-        return found if far else replace(found, faults=self.support.faults)
+        if self.judging(event, columns).subsample.extrapolation(event, columns)[0].any():
+            return found
+        return replace(found, faults=self.support.faults, outputs=self.support.outputs)

@@ -106,7 +106,9 @@ class Fit:
                 found.append(Diagnostic("missing_region", {name: share}, subject=where))
         if region is not None:
             kind = "crash_region" if region.parts else "crashes"
-            found.append(Diagnostic(kind, region=str(region)))
+            by_chance = region.background * (region.total - region.failed)  # crashes elsewhere
+            local = bool(region.parts and by_chance <= 0.5)
+            found.append(Diagnostic(kind, region=str(region), local=local))
         return found
 
     def describe(self, name: str = "", columns: slice | Array = slice(None), q2: Any = None) -> str:
@@ -225,6 +227,10 @@ class Model(ABC):
     @abstractmethod
     def describe(self, points: Callable[[], Array], columns: slice | Array) -> str:
         """A sentence or two on the model and its error."""
+
+    def uses(self, X: Array) -> Array:
+        """`(fits, m)`: whether each output depends on each surrogate, at these rows."""
+        return np.ones((len(self.fits), len(self.names)), dtype=bool)
 
     def passed_on(self, points: Callable[[], Array]) -> dict[str, str]:
         """A function's outputs that are a surrogate's as they stand, with their names there."""

@@ -13,15 +13,14 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
-from operator import attrgetter
 from threading import Lock
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from ....core.arrays import Array
-from ....core.diagnostics import Diagnostic
-from ....core.warnings import FailedRunsWarning
+from ....core.diagnostics import Diagnostic, some_of
+from ....core.outputs.numbered import fields_among
 from ....inputs.joint import Inputs
 from ....sampling.distances import squared_distances
 from ....surrogates.base import Surrogate
@@ -32,11 +31,12 @@ from ....surrogates.support import Support
 from .additions import Additions
 from .base import Fit, Model, RowTest
 from .hidden import uncarried, unhandled_uses, used_elsewhere
+from .identity import same_fit, same_simulator
 
 _DRAWN_VALUES = 2**23  # that are held at once
-_ALIKE = 0.3  # of the outputs' standard deviation: fits that differ more are poor, or unrelated
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
 _PERTURBATION = 2.0, 4.0  # standard deviations of an output, to see what depends on it
+_FAR_PERTURBATION = 30.0  # times as much, to pass a threshold that lies far from the runs
 _registering = Lock()
 
 
@@ -59,37 +59,6 @@ class PredictCall:
 
 Answer: TypeAlias = Callable[[PredictCall], Array]  # the outputs `(rows, m)` of `predict`
 Recording: TypeAlias = tuple[Array, list[tuple[PredictCall, Array]]]  # outputs; calls and answers
-
-
-def _agree(one: Surrogate, other: Surrogate, *attributes: str) -> bool:
-    pairs = ((of(one), of(other)) for of in map(attrgetter, attributes))
-    return all(
-        a is b or (np.shape(a) == np.shape(b) and np.array_equal(a, b, equal_nan=True))
-        for a, b in pairs
-    )
-
-
-def _same_table(one: Surrogate, other: Surrogate) -> bool:
-    """The same outputs, from inputs of the same means and standard deviations."""
-    return _agree(one, other, "validation_.actual", "fitted_.centre", "fitted_.scale")
-
-
-def _same_fit(one: Surrogate, other: Surrogate) -> bool:
-    return (
-        _same_table(one, other)
-        and _agree(one, other, "validation_.predicted", "fitted_.decoder.bounds")
-        and (one.failures_ is other.failures_ or str(one.failures_) == str(other.failures_))
-    )
-
-
-def _same_simulator(one: Surrogate, other: Surrogate) -> bool:
-    """Tables with swapped columns may look alike, so the fits must also agree at the runs."""
-    if not (_same_table(one, other) and (cloud := one.support_.cloud)):
-        return False
-    first, second = (m.fitted_.decoder(m.fitted_.components(cloud.runs)) for m in (one, other))
-    error = np.linalg.norm(one.validation_.rmse + other.validation_.rmse)
-    allowed = min(error, _ALIKE * np.linalg.norm(first.std(0)))
-    return bool(np.linalg.norm(first - second) <= allowed * np.sqrt(len(first)))
 
 
 class Function(Model):
@@ -121,7 +90,7 @@ class Function(Model):
         """A surrogate is known by its fit, so a copy that is loaded for each call is the same."""
         with _registering:
             for k, fit in enumerate(self.fits):
-                if _same_fit(fit.surrogate, surrogate):
+                if same_fit(fit.surrogate, surrogate):
                     return k
             self.fits.append(Fit(copy(surrogate), surrogate.support_))
             self._additions.append(Additions.of(surrogate, noise=self._noisy))
@@ -235,7 +204,7 @@ class Function(Model):
         q2 = {
             j: np.min(fit.surrogate.validation_.q2)
             for j, (fit, added) in enumerate(zip(self.fits, self._additions))
-            if j == k or (_same_simulator(fit.surrogate, own) and added.size == size)
+            if j == k or (same_simulator(fit.surrogate, own) and added.size == size)
         }
         return max(q2, key=q2.__getitem__)
 
@@ -318,6 +287,26 @@ class Function(Model):
             found[t] = self._changed(X, (own, calls), partial(marked, t)).any(1)
         return found
 
+    def uses(self, X: Array) -> Array:
+        """A curve or a map counts as one output."""
+        if len(self.names) == 1 or not self.fits:
+            return super().uses(X)
+        recording = self._recorded(X)
+
+        def changed(k: int, size: float) -> Array:
+            moved = self._changed(X, recording, lambda _, call: np.array(size * (call.fit == k)))
+            return np.asarray(moved.any(0))
+
+        try:
+            found = np.array(
+                [changed(k, 1) | changed(k, _FAR_PERTURBATION) for k, _ in enumerate(self.fits)]
+            )
+        except Exception:  # it refuses such values, so no dependence can be ruled out
+            return super().uses(X)
+        for field in fields_among(self.names, self.layout.fields):
+            found[:, field.columns] = found[:, field.columns].any(1, keepdims=True)
+        return found
+
     def _dependence(self, X: Array, k: int, among: Collection[str]) -> Array:
         """`(its outputs, m)`: which outputs depend on each of the k-th surrogate's `among` these.
 
@@ -359,26 +348,27 @@ class Function(Model):
             name: given[key] for name, y in zip(self.names, Y.T) if (key := y.tobytes()) in given
         }
 
-    def _uses(self, points: Callable[[], Array], k: int) -> Array:
+    def _kept_dependence(self, points: Callable[[], Array], k: int) -> Array:
         """The `_dependence` on all outputs. It is kept, since the function may change later."""
         if k not in self._used:
             self._used[k] = self._dependence(points(), k, self.fits[k].surrogate.validation_.names)
         return self._used[k]
 
     def read_by(self, points: Callable[[], Array], columns: slice | Array) -> list[Array]:
-        uses = (self._uses(points, k)[:, columns] for k, _ in enumerate(self.fits))
+        uses = (self._kept_dependence(points, k)[:, columns] for k, _ in enumerate(self.fits))
         return [np.flatnonzero(each.any(1)) for each in uses]
 
     def diagnostics(self, points: Callable[[], Array]) -> list[Diagnostic]:
         found, rows = [], cache(lambda: self.rows(points()))
+        uses = cache(lambda: self.uses(points()))
         for k, fit in enumerate(self.fits):
             own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
-            users = [self.names[j] for j in np.flatnonzero(self._uses(points, k).any(0))]
+            seen = self._kept_dependence(points, k).any(0)
             place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__) * (len(self.fits) > 1)
             for each in own:
-                if not each.outputs:  # but a crash leaves the function without any output
-                    some = len(users) < len(self.names) and each.category is not FailedRunsWarning
-                    found.append(each.about(dict.fromkeys(users * some, 0.0)).at(*place))
+                if not each.outputs:
+                    users = some_of(self.names, seen | uses()[k])
+                    found.append(each.about(users).at(*place))
                 elif outputs := self._resting_on(points(), k, each.outputs, min):
                     found.append(each.about(outputs).at(*place))
         if not self.error_known:
