@@ -41,6 +41,23 @@ def test_a_design_on_a_kink_is_safe_and_nearly_the_cheapest():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("sense", ["minimize", "maximize"])
+def test_the_best_objective_holds_the_truth_where_the_surrogate_is_exact(sense):
+    inputs = {"w": Interval(1, 8), "a": stats.norm(), "b": stats.norm()}
+    sign = 1 if sense == "minimize" else -1
+    goal = suq.Optimum(
+        over="w", subject_to=Probability(below=0) <= 3e-3, **{sense: lambda x: sign * x["w"]}
+    )
+    truth, held = sign * stats.norm.isf(3e-3) * np.sqrt(1.25), []
+    for seed in range(4):
+        options = QUICK | {"random_state": seed}
+        found = suq.refine(lambda X: X @ [1, -1, -0.5], inputs, target=goal, **options).estimate
+        held.append(found.low <= truth <= found.high)
+        assert found.high - found.low < 0.01 * abs(truth)
+    assert sum(held) >= 3
+
+
+@pytest.mark.slow
 def test_a_mean_as_the_objective():
     def loss(X):
         return 1 + (X[:, 0] - 2) ** 2 + np.sin(2 * X[:, 0])

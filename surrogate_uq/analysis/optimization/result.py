@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.diagnostics import Diagnostic, merged
-from ...core.estimate import Estimate
+from ...core.estimate import Z95, Estimate
 from ...core.figure import Figure
 from ...core.result import Result, Summary, draws_on_axes
 from ...inputs.joint import Inputs
@@ -143,6 +143,31 @@ class OptimalDesign(Result):
             search,
             found,
         )
+
+    def _best_possible(self, searched: Estimate) -> Estimate:
+        """The objective less the cost of its margin, with no less error than the `searched` one.
+
+        A requirement's errors reach it by the delta method. The solver's accuracy counts as
+        sampling error.
+        """
+        own, search = self._found.criteria[0], self._search
+        slopes = [1.0, *(each.gain / abs(each.relaxed - each.level) for each in self.requirements)]
+        sampling, surrogate, measured = (
+            np.linalg.norm(
+                np.multiply(
+                    slopes, [getattr(x, name) for x in (self.objective, *self.requirements)]
+                )
+            )
+            for name in ("sampling_error", "surrogate_error", "input_error")
+        )
+        excess, step = self._found.solution.excess[0], search.effort.accuracy * search.scales[0]
+        sampling = np.hypot(sampling, own.objective_at(excess + step) - own.objective_at(excess))
+        value = self.objective.value - own.sign * self.margin_cost
+        halves = np.maximum(searched.half_widths(Z95), Z95 * surrogate)
+        ends = value + np.hypot(halves, Z95 * np.hypot(sampling, measured)) * [-1, 1]
+        low, high = ends.clip(*own.quantity.limits) if own.statistical else ends
+        surrogate = max(surrogate, searched.surrogate_error)
+        return Estimate(value, low, high, sampling, surrogate, measured)
 
     def without(self, category: type[Warning]) -> "OptimalDesign":
         """The same without one category of warnings.

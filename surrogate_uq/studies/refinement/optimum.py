@@ -24,7 +24,7 @@ from ...inputs.joint import Inputs
 from ...surrogates.support import CHECKED_POINTS
 from .acquisition import ErrorRows, narrowing_runs
 from .exploration.at_design import runs_at_design
-from .protocol import Assessment, Stage, Target
+from .protocol import Assessment, Conclusion, Stage, Target
 from .sites import Sites
 from .stopping import CRASHES, STEADY, early
 from .study import whole_batches
@@ -96,6 +96,13 @@ class Optimum(Problem, Target):
 
         figures, tolerances = [own.figure], [own.tolerance]
         return Assessment(figures, tolerances, ratio, converged, own.next_runs, result, obstacle)
+
+    def conclude(self, found: Assessment) -> Conclusion:
+        """The steps follow the search's small sample. The outcome is that of the engine's."""
+        (figure,), design = found.figures, found.result()
+        if design.feasible:
+            figure = replace(figure, estimate=design._best_possible(figure.estimate))
+        return super().conclude(replace(found, figures=[figure]))
 
     def unconfirmed(self, answer: Any, reasons: Sequence[Diagnostic]) -> Any:
         """No interval allows for a way to fail that the runs have yet to rule out."""
