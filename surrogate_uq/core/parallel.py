@@ -151,4 +151,15 @@ def by_rows(
     for the last.
     """
     blocks = np.array_split(X, 2 * -(-len(X) // (2 * rows)) if len(X) > rows // 8 else 1)
-    return np.concatenate(on_threads(function, blocks, n_jobs), axis=axis)
+    ends, lock, joined = np.cumsum([len(block) for block in blocks]), Lock(), []
+
+    def fill(k: int) -> None:
+        part = function(blocks[k])
+        with lock:
+            if not joined:
+                shape = (*part.shape[:axis], len(X), *part.shape[axis + 1 :])
+                joined.append(np.empty_like(part, shape=shape))
+        joined[0].swapaxes(0, axis)[ends[k] - len(blocks[k]) : ends[k]] = part.swapaxes(0, axis)
+
+    on_threads(fill, range(len(blocks)), n_jobs)
+    return np.asarray(joined[0])

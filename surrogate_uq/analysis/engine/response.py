@@ -265,7 +265,9 @@ class Response:
 
     def in_blocks(self, X: Array) -> Array:
         """The components of a large `X`, on `n_jobs` threads."""
-        return by_rows(self.components, X, 16_384, self.n_jobs if self.model.names else 1)
+        costly = self.surrogate is not None and self.model.only is None
+        rows = max(16_384 // self.width, 2048) if costly else 16_384
+        return by_rows(self.components, X, rows, self.n_jobs if self.model.names else 1)
 
     def __call__(self, X: Array) -> Array:
         """The outputs, `(rows, m)`."""

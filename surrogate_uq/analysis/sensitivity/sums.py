@@ -192,13 +192,11 @@ class Sums:
 
         def both(scheme: Scheme, pairs: Pairs) -> Array:
             own, n = self.response.in_blocks(X := self._rows(scheme, pairs)), len(pairs.turns)
-            drawn = errors(X, own)
-            drawn += own
-            weights = draws.resampling(n, next(blocks))
+            moves, weights = errors(X, own), draws.resampling(n, next(blocks))
 
             def summed(which: Array | None, some: slice) -> Array:
                 """Of these draws, or else of the model, on some of the pairs."""
-                chosen = own if which is None else drawn[which]
+                chosen = own if which is None else own + moves[which]
                 lead, width = chosen.shape[:-2], own.shape[1]
                 rows = chosen.reshape(*lead, scheme.rows, n, width)[..., some, :]
                 values = self.values(rows.reshape(*lead, -1, width), which)
@@ -221,7 +219,8 @@ class Sums:
         # A surrogate's draws lie nearer to the model than a regressor's or an event's do.
         near = depth == draws.n + 1 and self.scheme.divisible and self.event is None
         rows = _SUBSAMPLE_ROWS // 2 if near else _SUBSAMPLE_ROWS
-        return self._subsampled(both, depth, self.response.width, sizes, rows, rng)
+        # Each block calls every member of every output, so they are four times the usual size.
+        return self._subsampled(both, depth, -(-self.response.width // 4), sizes, rows, rng)
 
     @working("Input errors")
     def of_input_draws(
