@@ -443,3 +443,25 @@ def test_a_tail_of_tied_values_is_no_extrapolation(cap, factor):
     found = result.estimate(suq.ExpectedShortfall(0.99))
     assert found.value == pytest.approx(cap)
     assert found.trusted
+
+
+@pytest.mark.parametrize("calls", [2, 4])
+@pytest.mark.parametrize("shifted", ["a", "b"])
+@pytest.mark.parametrize("mean", [-3, 3])
+def test_the_support_check_does_not_depend_on_the_number_of_calls(model, calls, shifted, mean):
+    inputs = INPUTS | {shifted: stats.norm(mean)}
+    once = suq.propagate(model, inputs, **FEW).support
+    found = suq.propagate(lambda X: sum(model.predict(X) for _ in range(calls)), inputs, **FEW)
+    assert shifted in found.support.faults
+    np.testing.assert_allclose(found.support.to_frame(), once.to_frame(), atol=0.02)
+
+
+def test_a_surrogate_that_only_a_rare_branch_calls(model):
+    def function(X):
+        y, rare = X[:, 0].copy(), X[:, 0] > 3.5
+        if rare.any():
+            y[rare] += model.predict(X[rare])
+        return y
+
+    found = suq.propagate(function, INPUTS, random_state=0).probability(above=5)
+    assert found.surrogate_error > 0

@@ -163,8 +163,9 @@ def check_support(
     tables, jointly, moved, inside = [], False, 0.0, 1.0
     for k, by_case in enumerate(supports, 1):
         support, parts = by_case[0][0], [rows for _, rows in by_case]
-        step = max(sum(map(len, parts)) // CHECKED_POINTS, 1)
-        rows = np.vstack(parts)[::step]
+        # Not a stride: every second point of a Sobol sequence lies in one half of the cube.
+        kept = np.sort(np.random.default_rng(0).permutation(sum(map(len, parts)))[:CHECKED_POINTS])
+        rows = np.vstack(parts)[kept]
         shares, beyond = np.full(len(rows), 1 / max(len(rows), 1)), support.beyond(rows)
         whose = " (stated)" if support is response.stated else f" (surrogate {k})"
         names = {n: n + whose * (len(supports) > 1) for n in support.names}
@@ -172,8 +173,10 @@ def check_support(
         sides = {"below": shares @ (beyond < 0), "above": shares @ (beyond > 0)}
         columns = {"low": low, "high": high, **sides, "relevance": support.relevance}
         tables.append(pd.DataFrame(columns, pd.Index(names.values(), name="input")))
-        settled = np.vstack([*map(support.settled, parts)])[::step]
-        own = support.faults(settled, shares, coverage.outside if response.surrogate else None)
+        settled = np.vstack([*map(support.settled, parts)])[kept]
+        own = support.faults(
+            settled, shares, coverage.outside[kept] if response.surrogate else None
+        )
         jointly |= bool(own) and own != support.marginal_faults(settled, shares)
         faults |= {names[name]: how for name, how in own.items()}
         if own:

@@ -57,7 +57,7 @@ class SupportPolicy:
         received = self.model.rows(self.clipped(self.points(PREDICTED_POINTS)))
         return [
             replace(fit.surrogate.support_under(fit.support.settled(rows)), names=fit.support.names)
-            if fit.support.cloud and not self.overruled
+            if fit.support.cloud and len(rows) and not self.overruled
             else fit.support
             for fit, rows in zip(self.model.fits, received)
         ]
