@@ -465,3 +465,20 @@ def test_a_surrogate_that_only_a_rare_branch_calls(model):
 
     found = suq.propagate(function, INPUTS, random_state=0).probability(above=5)
     assert found.surrogate_error > 0
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_poor_fit_in_a_rare_branch_marks_the_events_there(masked):
+    good = fitted(lambda X: X[:, 0], 40, widen=2.5)
+    poor = fitted(lambda X: np.sin(9 * X[:, 0] * X[:, 1]), 40, widen=2.5)
+
+    def function(X):
+        y, rare = good.predict(X), X[:, 0] > 4.4
+        if not masked:
+            return np.c_[y + rare * (z := poor.predict(X)), z]
+        if rare.any():
+            y[rare] += poor.predict(X[rare])
+        return y
+
+    found = suq.failure_probability(function, INPUTS, above=4.6, output=0, **FEW)
+    assert "poor_fit" in [w.kind for w in found.warnings]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, count
-from ...core.diagnostics import Diagnostic, concerning, per_output
+from ...core.diagnostics import Diagnostic, concerning, merged, per_output
 from ...core.estimate import Estimate
 from ...core.outputs.numbered import FEW_OUTPUTS
 from ...core.parallel import meanwhile, serial_blas
@@ -160,6 +160,8 @@ class Estimator:
         self, sample: Sample, rows: Subsample, sampler: EventSampler | None = None
     ) -> MonteCarlo:
         shared = [*self.response.diagnostics, *self.support.warnings, *rows.diagnostics()]
+        if sampler and self.response.fits:  # the event may lie in a branch that plain rows miss
+            shared = merged([*self.response.diagnostics_at(rows.X), *shared])
         return MonteCarlo(sample, rows, self.support, shared, sampler)
 
     def plain(self, n: int, base: int | None = None) -> MonteCarlo:
