@@ -443,3 +443,42 @@ def test_a_tail_of_tied_values_is_no_extrapolation(cap, factor):
     found = result.estimate(suq.ExpectedShortfall(0.99))
     assert found.value == pytest.approx(cap)
     assert found.trusted
+
+
+@pytest.mark.parametrize("calls", [2, 4])
+@pytest.mark.parametrize("shifted", ["a", "b"])
+@pytest.mark.parametrize("mean", [-3, 3])
+def test_the_support_check_does_not_depend_on_the_number_of_calls(model, calls, shifted, mean):
+    inputs = INPUTS | {shifted: stats.norm(mean)}
+    once = suq.propagate(model, inputs, **FEW).support
+    found = suq.propagate(lambda X: sum(model.predict(X) for _ in range(calls)), inputs, **FEW)
+    assert shifted in found.support.faults
+    np.testing.assert_allclose(found.support.to_frame(), once.to_frame(), atol=0.02)
+
+
+def test_a_surrogate_that_only_a_rare_branch_calls(model):
+    def function(X):
+        y, rare = X[:, 0].copy(), X[:, 0] > 3.5
+        if rare.any():
+            y[rare] += model.predict(X[rare])
+        return y
+
+    found = suq.propagate(function, INPUTS, random_state=0).probability(above=5)
+    assert found.surrogate_error > 0
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_poor_fit_in_a_rare_branch_marks_the_events_there(masked):
+    good = fitted(lambda X: X[:, 0], 40, widen=2.5)
+    poor = fitted(lambda X: np.sin(9 * X[:, 0] * X[:, 1]), 40, widen=2.5)
+
+    def function(X):
+        y, rare = good.predict(X), X[:, 0] > 4.4
+        if not masked:
+            return np.c_[y + rare * (z := poor.predict(X)), z]
+        if rare.any():
+            y[rare] += poor.predict(X[rare])
+        return y
+
+    found = suq.failure_probability(function, INPUTS, above=4.6, output=0, **FEW)
+    assert "poor_fit" in [w.kind for w in found.warnings]
