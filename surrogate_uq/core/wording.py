@@ -23,6 +23,14 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         'Add runs; if the simulator is noisy, declare its noise (noise="random" learns it) or '
         "repeat some runs.",
     ),
+    "outlier": (
+        TrustWarning,
+        "Run '{subject}' is an outlier: its {name!r} is {value:.6g}, where the other runs predict "
+        "{predicted:.6g} ± {half_width:.2g}. The fit keeps it, and the intervals of {outputs} "
+        "allow for it to be right or wrong.",
+        "Run it again. If it is wrong, remove it, or set that output to NaN if it has others. If "
+        "it is right, it lies in a narrow feature: add runs near it.",
+    ),
     "unknown_error": (
         TrustWarning,
         "The regressor's error is unknown, so there is no interval and no support check.",

@@ -65,6 +65,8 @@ class Surrogate(Predictor, ABC):
     _aligns = True  # whether a field may be deformed, which makes it nonlinear in its components
     # Improves the fit of one output by its gradients `(n, d)`, in a family that can.
     _with_gradients: Callable[[Blend, RunTable, Array], Blend] | None = None
+    # Finds the runs that the others contradict, in a family whose errors can show that.
+    _with_outliers: Callable[..., Fitted] | None = None
 
     @abstractmethod
     def _fit_output(self, table: RunTable, rng: np.random.Generator, minor: bool) -> Blend:
@@ -144,6 +146,8 @@ class Surrogate(Predictor, ABC):
             fits = partial(fit_column, merged), fit_components
             fitted = Fitted.of(merged.X, merged.Y, *fits, fields=given.fields)
             merged, fitted = self._with_noise(given, merged, fitted, fit_column)
+            if self._with_outliers:
+                fitted = self._with_outliers(fitted, merged, template, fit_column)
             failures = FailureRegion.of(given, failed)
         self._adopt(given, merged, template, fitted, failures)
         if G is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.parallel import serial_blas
 from ..core.progress import stages
+from .averaging import assign_draws
 from .blend import Blend, joint_functions
 from .data.field import Field
 from .data.given import Given
@@ -49,6 +50,8 @@ class Fitted:
     noise: NoiseModel | None = None
     missing: tuple[tuple[int, FailureRegion], ...] = ()  # by column, where runs lack an output
     dependence: Array | None = None  # the `correlation_root` of the blends' errors
+    # By column, the distinct rows that are outliers, and a fit without them.
+    outliers: tuple[tuple[int, Array, Blend], ...] = ()
 
     @staticmethod
     def of(
@@ -125,10 +128,13 @@ class Fitted:
             parts.append(partial(self._standardised, rough))
         unseen = [self.aliasing.errors(n, rng) for _ in self.blends] if self.aliasing else []
         unknown = rng.standard_normal((len(self.missing), n, 1))
+        without = self._without_outliers(n, rng, only)
 
         def draws(X: Array) -> Array:
             own = np.broadcast_to(joint(X), (n, len(X), len(self.blends)))
             values = np.dstack([own, *(part(X) for part in parts)])
+            for k, chosen, functions in without:
+                values[chosen, :, k] = functions(X)
             for k, effects in enumerate(unseen):
                 values[..., k] += self.spreads[k] * effects(X)
             for (column, region), size in zip(self.missing, unknown):
@@ -137,6 +143,17 @@ class Fitted:
             return values
 
         return draws
+
+    def _without_outliers(
+        self, n: int, rng: np.random.Generator, only: int | None
+    ) -> list[tuple[int, Array, Draws]]:
+        """Each component that has outliers, the half of the draws that omit them, and those."""
+        fits = {self.singles[column]: blend for column, _, blend in self.outliers}
+        fits = {k: blend for k, blend in fits.items() if only in (None, k)}
+        if not fits or (chosen := dict(assign_draws(np.full(2, 0.5), n, rng)).get(1)) is None:
+            return []
+        with serial_blas():
+            return [(k, chosen, own.functions(int(chosen.sum()), rng)) for k, own in fits.items()]
 
     def _standardised(self, function: Draws, X: Array) -> Array:
         return function(((X - self.centre) / self.scale).T)
@@ -206,4 +223,12 @@ def validate(
     fields = (each.field for each in fitted.decoder.fields)
     wholes = tuple(f.columns for f in fields if unit_weights(f, merged.Y[:, f.index]) is None)
     figures = Y, predicted, std, merged.run_noise, between
-    return Validation(names, single, rows, len(merged.X), *figures, notes, wholes=wholes)
+    outliers = {
+        (run, j): (float(blend.held_mean[k]), float(blend.held_std[k]))
+        for j, distinct, blend in fitted.outliers
+        for k in distinct
+        for run in np.flatnonzero((merged.source == k) & ~np.isnan(Y[:, j])).tolist()
+    }
+    return Validation(
+        names, single, rows, len(merged.X), *figures, notes, wholes=wholes, outliers=outliers
+    )

@@ -41,6 +41,9 @@ class Validation(Result):
         The label of each run in the table that was fitted.
     wholes : tuple of arrays
         The columns of each curve or map. All of them have the Q² of the whole.
+    outliers : dict
+        From the position of a run and of an output, where the other runs contradict its value, to
+        their prediction and its standard error.
     """
 
     names: list[str]
@@ -56,6 +59,7 @@ class Validation(Result):
     glossary: Glossary = field(default_factory=Glossary)
     layout: OutputLayout = field(default_factory=OutputLayout)
     wholes: tuple[Array, ...] = ()
+    outliers: dict[tuple[int, int], tuple[float, float]] = field(default_factory=dict)
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if self.single else values
@@ -103,11 +107,24 @@ class Validation(Result):
         return self._shaped(self._mean(abs(self.actual - self.predicted) <= half_width))
 
     def diagnostics(self, q2: Array | None = None) -> list[Diagnostic]:
-        """Too few runs, or a poor fit: by the surrogate's own Q², or by that given."""
+        """Too few runs, outliers, or a poor fit: by the surrogate's own Q², or by that given."""
         if self.distinct < LEAST_RUNS:
             return [Diagnostic("few_runs", runs=self.distinct)]
         q2 = 1 - self._unexplained if q2 is None else q2
-        return per_output("poor_fit", self.names, ~(q2 >= LEAST_Q2), q2, limit=LEAST_Q2)
+        poor = per_output("poor_fit", self.names, ~(q2 >= LEAST_Q2), q2, limit=LEAST_Q2)
+        return [self._outlier(*place) for place in self.outliers] + poor
+
+    def _outlier(self, run: int, j: int) -> Diagnostic:
+        name, value, (predicted, std) = self.names[j], self.actual[run, j], self.outliers[run, j]
+        return Diagnostic(
+            "outlier",
+            {name: float(value)},
+            subject=self.rows[run],
+            name=name,
+            value=float(value),
+            predicted=predicted,
+            half_width=Z95 * float(np.sqrt(std**2 + self.noise[run, j])),
+        )
 
     @property
     def warnings(self) -> list[Diagnostic]:

@@ -1,3 +1,4 @@
+import html
 import io
 import json
 from pathlib import Path
@@ -164,3 +165,12 @@ def test_suggest_aims_at_the_threshold(linear, table, cli):
     rows = pd.read_csv("next.csv")
     assert list(rows) == ["a", "b"] and len(rows.drop_duplicates()) == 4
     assert (abs(2 * rows.a + rows.b + np.sin(rows.a) - 28) < 1.5).sum() >= 2
+
+
+def test_an_outlier_is_named_on_the_terminal_and_in_the_report(linear, table, cli):
+    table.loc[6, "y"] *= 1.3
+    table.to_csv("runs.csv", index=False)
+    linear({'"chaos"\ndegree = 2': '"auto"'})
+    shown = " ".join(cli("analyze study.toml --report r.html").stdout.split())
+    for text in (shown, html.unescape(Path("r.html").read_text(encoding="utf-8"))):
+        assert "Run 'line 8' is an outlier" in text

@@ -52,7 +52,7 @@ def _with_fields(array: Callable[[int], Array], record: Any) -> None:
                 models = [{"record": ["modes", {"field": {"record": ["field", grid]}, **own}]}]
             fields.update(fields={"tuple": models}, n_singles=0, loads=None)
         case ["fitted", dict(fields)]:
-            fields.update(missing={"tuple": []}, dependence=None)
+            fields.update(missing={"tuple": []}, dependence=None, outliers={"tuple": []})
         case ["calibration", dict(fields)]:
             fields["scale_std"] = 1.0
         case ["output_warp", dict(fields)]:
@@ -62,7 +62,7 @@ def _with_fields(array: Callable[[int], Array], record: Any) -> None:
         case ["validation", dict(fields)]:
             plain = {"fields": {"tuple": []}, "container": "table", "run": ""}
             fields["layout"] = {"record": ["output_layout", plain | {"units": {"dict": []}}]}
-            fields["wholes"] = {"tuple": []}
+            fields.update(wholes={"tuple": []}, outliers={"dict": []})
 
 
 def _from_format_2(record: Any) -> None:

@@ -20,6 +20,7 @@ from ..gaussian.gradients import with_gradients
 from ..member import Member, held_out_moments
 from .censoring import with_censoring
 from .expected import expected_errors
+from .outliers import with_outliers
 from .portfolio import Portfolio, exact_expansion
 from .regimes import with_regimes
 
@@ -63,6 +64,7 @@ class AutoSurrogate(Surrogate):
     """
 
     _with_gradients = staticmethod(with_gradients)
+    _with_outliers = staticmethod(with_outliers)
     _most_runs, _for_more_runs = MOST_RUNS, "Use MLPSurrogate, or fit a random part of the runs."
 
     def __init__(
