@@ -30,7 +30,7 @@ _LEAST_RATIO = 3.0
 _NEGLIGIBLE = 0.004  # of the output's interdecile range: even rounding is far from an exact fit
 _MOST = 2  # outliers of one output; more are a feature of it
 _LEAST_RUNS = 15  # fewer cannot spare the suspects and still show the size of the error
-_SCREENED_RUNS = 300
+_SCREENED_RUNS, _SCREENED_RATIO = 300, 1.5  # one process errs more on the other runs than a blend
 _SCREEN = Specification("cauchy", "squared_exponential", log_inputs=True, warp_inputs=True)
 
 
@@ -102,8 +102,8 @@ def _screened(table: RunTable, rows: Array, blend: Blend, most: int) -> Array:
     """Up to `most` of the `rows` that are worth a refit, at about 1% of its cost.
 
     One Gaussian process is tuned without the runs that `blend` predicts worst. Under it, the run
-    with the largest leave-one-out residual is removed in turn. All up to the last one beyond the
-    limit are suspects, since two outliers mask each other (Rosner's generalised ESD test).
+    with the largest leave-one-out residual is removed in turn. All up to the last one beyond both
+    limits are suspects, since two outliers mask each other (Rosner's generalised ESD test).
     """
     residual, std = _residuals(table, blend)
     scores = (residual / std * residual)[rows]  # the calibration inflates std near an outlier
@@ -116,15 +116,19 @@ def _screened(table: RunTable, rows: Array, blend: Blend, most: int) -> Array:
         return rows[:0]
     tuned = tune(*start(_SCREEN, rest), rest)
 
-    def covariance(rows: Array) -> Covariance:
-        return Covariance(tuned.settings, table.rows(rows), tuned.trend.matrix(table.X[rows]))
+    def held_out(rows: Array) -> tuple[Array, Array, float]:
+        """Dubrule's residuals, the same over their standard errors, and the scale of those."""
+        state = Covariance(tuned.settings, table.rows(rows), tuned.trend.matrix(table.X[rows]))
+        sizes, precision = abs(state.alpha), (state.root**2).sum(0)
+        return sizes / precision, sizes / np.sqrt(precision), np.sqrt(np.mean(state.white**2))
 
     left, removed, count = np.r_[worst, others], [], 0
-    state = covariance(left)
+    residual, scores, _ = held_out(left)
     for _ in range(most):
-        squares = state.alpha**2 / (state.root**2).sum(0)  # Dubrule's residuals, standardised
-        removed.append(left[squares.argmax()])
-        state = covariance(left := np.delete(left, squares.argmax()))
-        if squares.max() > _LIMIT**2 * np.mean(state.white**2):
+        k = scores.argmax()
+        removed.append(left[k])
+        size, score = residual[k], scores[k]
+        residual, scores, scale = held_out(left := np.delete(left, k))
+        if score > _LIMIT * scale and size > _SCREENED_RATIO * residual.max():
             count = len(removed)
     return np.array(removed[:count], dtype=int)
