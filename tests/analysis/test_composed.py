@@ -249,6 +249,19 @@ def test_an_output_is_judged_by_the_surrogates_that_it_depends_on(faulty):
         assert kind in [w.kind for w in found.warnings]
 
 
+def test_a_surrogate_that_matters_only_together_with_another_marks_the_output():
+    X = suq.design(INPUTS, 40, random_state=0)
+    own = [suq.GaussianProcessSurrogate(INPUTS, random_state=0).fit(0.3 * X, y) for y in X.T]
+
+    def function(X):
+        y, z = (each.predict(X) for each in own)
+        return {"a": X[:, 0], "y": y, "z": z, "both": np.maximum(np.minimum(y, z) - 15, 0)}
+
+    result = suq.propagate(function, INPUTS, **FEW)
+    assert result["a"].mean().trusted
+    assert "outside_support" in [w.kind for w in result["both"].mean().warnings]
+
+
 def test_other_questions_judge_an_output_by_its_own_surrogates(faulty):
     other, good = faulty[1], fitted(n=30, widen=2)
 

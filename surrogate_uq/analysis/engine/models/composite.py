@@ -150,11 +150,11 @@ class Function(Model):
             self._cached.update(type(self.fits[k].surrogate).__name__ for k in new)
         return Y
 
-    def _recorded(self, X: Array) -> Recording:
+    def _recorded(self, X: Array, answers: Answer | None = None) -> Recording:
         calls = []
 
         def answer(call: PredictCall) -> Array:
-            calls.append((call, self._predicted(call)))
+            calls.append((call, (answers or self._predicted)(call)))
             return calls[-1][1]
 
         return self._run(X, answer), calls
@@ -240,22 +240,24 @@ class Function(Model):
 
         return answer
 
+    def _perturbation(self, call: PredictCall, rng: np.random.Generator) -> Array:
+        """`(rows, m)`. The sizes are random, since equal ones would cancel in a difference."""
+        spread = np.nanstd(self.fits[call.fit].surrogate.validation_.actual, 0)
+        size = rng.uniform(*_PERTURBATION, (len(call.rows), len(spread)))
+        return np.asarray(size * np.where(spread > 0, spread, 1.0))
+
     def _changed(
         self, X: Array, recording: Recording, where: Callable[[int, PredictCall], Array]
     ) -> Array:
-        """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`.
-
-        The sizes are random, since equal ones would cancel in a difference.
-        """
+        """Which outputs `(rows, m)` change if the j-th call's are perturbed `where(j, call)`."""
         own, calls = recording
 
         def answer(sign: int, counter: Any, call: PredictCall) -> Array:
             j = next(counter)
             same = j < len(calls) and calls[j][0].matches(call)
             Y = calls[j][1] if same else self._predicted(call)
-            spread = np.nanstd(self.fits[call.fit].surrogate.validation_.actual, 0)
-            size = np.random.default_rng(j).uniform(*_PERTURBATION, Y.shape)
-            return np.asarray(Y + sign * size * np.where(spread > 0, spread, 1.0) * where(j, call))
+            size = self._perturbation(call, np.random.default_rng(j))
+            return np.asarray(Y + sign * size * where(j, call))
 
         with np.errstate(all="ignore"):
             both = np.array([self._run(X, partial(answer, sign, count())) for sign in (-1, 1)])
@@ -288,19 +290,29 @@ class Function(Model):
         return found
 
     def uses(self, X: Array) -> Array:
-        """A curve or a map counts as one output."""
+        """A curve or a map counts as one output.
+
+        Each surrogate is perturbed about the predictions, and about values far from them, since it
+        may matter only together with another, as in a parallel system.
+        """
         if len(self.names) == 1 or not self.fits:
             return super().uses(X)
-        recording = self._recorded(X)
+        own, rng = self._recorded(X), np.random.default_rng(0)
 
-        def changed(k: int, size: float) -> Array:
+        def scattered(call: PredictCall) -> Array:
+            size = _FAR_PERTURBATION * self._perturbation(call, rng)
+            return np.asarray(self._predicted(call) + rng.choice([-1, 1], size.shape) * size)
+
+        def changed(k: int, recording: Recording, size: float) -> Array:
             moved = self._changed(X, recording, lambda _, call: np.array(size * (call.fit == k)))
             return np.asarray(moved.any(0))
 
         try:
-            found = np.array(
-                [changed(k, 1) | changed(k, _FAR_PERTURBATION) for k, _ in enumerate(self.fits)]
-            )
+            with np.errstate(all="ignore"):
+                far = self._recorded(X, scattered)
+            trials = (own, 1.0), (own, _FAR_PERTURBATION), (far, _FAR_PERTURBATION)
+            fits = range(len(self.fits))
+            found = np.array([[changed(k, *trial) for trial in trials] for k in fits]).any(1)
         except Exception:  # it refuses such values, so no dependence can be ruled out
             return super().uses(X)
         for field in fields_among(self.names, self.layout.fields):
