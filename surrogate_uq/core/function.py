@@ -12,7 +12,7 @@ from .arrays import Array, unmasked
 from .columns import column_labels, column_names, positions, to_frame
 from .frames import as_pandas
 from .labels import Categories
-from .outputs.flatten import cells_of
+from .outputs.flatten import cells_of, is_xarray, stacked_cells
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class FunctionModel:
     integers: Collection[str] = ()
     by_name: bool = True
 
-    def __call__(self, X: Any) -> Array | pd.DataFrame:
+    def __call__(self, X: Any) -> Any:
         X = as_pandas(X)
         if self.names is not None and not column_names(X):
             X = to_frame(np.asarray(X, dtype=float), self.names, self.categories, self.integers)
@@ -41,6 +41,8 @@ class FunctionModel:
             if any(np.ndim(each) for each in values[0].values()):  # curves or maps
                 return pd.DataFrame({key: _column([v[key] for v in values]) for key in values[0]})
             return pd.DataFrame(values, dtype=float)
+        if values and is_xarray(values[0]) and values[0].ndim > 1:  # a map, with its axes
+            return stacked_cells(values[0].name or "y", values, range(len(values)))
         return np.array(values, dtype=float)
 
     def _takes_names(self, names: Sequence[str]) -> bool:

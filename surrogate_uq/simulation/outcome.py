@@ -147,10 +147,10 @@ def _returned(result: Any) -> Outcome:
 def _named_value(name: Any, value: Any) -> Any:
     if isinstance(value, list) and len(value) == 1:  # the one run's curve
         value = value[0]
-    if (numbers := _numbers(value)).ndim > 1:
-        return _stored_map(value, numbers)
-    if len(numbers) == 1:
+    if (numbers := _numbers(value)).size == 1:
         return numbers.item()
+    if numbers.ndim > 1 or hasattr(value, "dims"):  # xarray's curve is a map with one axis
+        return _stored_map(value, numbers)
     return stored_curve(name, value if hasattr(value, "iloc") else numbers)
 
 

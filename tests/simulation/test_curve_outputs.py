@@ -69,3 +69,30 @@ def test_the_store_keeps_a_map_with_its_axes(tmp_path):
     (found,) = stored_runs(tmp_path / "runs").y["heat"]
     xarray.testing.assert_equal(found, heat)
     assert (found.attrs["units"], found["z"].attrs["units"]) == ("K", "m")
+
+
+def test_a_map_alone_keeps_its_axes_through_from_function():
+    xarray = pytest.importorskip("xarray")
+    heat = xarray.DataArray(np.ones((2, 3)), [("x", [0, 5.0]), ("z", [0, 1, 2.0])], name="heat")
+    simulator = suq.from_function(lambda a: a * heat)
+    (found,) = suq.run(simulator, pd.DataFrame({"a": [3.0]})).y.iloc[:, 0]
+    xarray.testing.assert_equal(found, 3 * heat)
+    result = suq.propagate(
+        simulator, {"a": suq.uniform(low=1, high=3)}, n_samples=64, random_state=0
+    )
+    assert result.integral().mean().value == pytest.approx(2 * 5 * 2, rel=0.02)
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_a_curve_from_xarray_keeps_its_coordinate(wrapped):
+    xarray = pytest.importorskip("xarray")
+
+    def ramp(a):
+        return {"u": xarray.DataArray([0, a, 2 * a], [("time", [0, 10, 20], {"units": "s"})])}
+
+    simulator = suq.from_function(ramp) if wrapped else lambda X: ramp(X[0, 0])
+    inputs = {"a": suq.uniform(low=1, high=3)}
+    runs = suq.run(simulator, suq.design(inputs, 8, random_state=0), inputs)
+    model = suq.PolynomialChaosSurrogate(inputs, degree=1, random_state=0).fit(runs.X, runs.y)
+    result = suq.propagate(model, inputs, n_samples=1024, random_state=0)
+    assert result["u"].integral().mean().value == pytest.approx(40, rel=0.01)

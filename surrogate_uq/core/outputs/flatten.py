@@ -168,7 +168,7 @@ def _one(
                     )
             unit = cells[0].attrs.get("units", "")
             return *_from_series(name, cells, runs, coordinates, like), unit, ""
-        given = _stacked(name, cells, runs)
+        given = stacked_cells(name, cells, runs)
     if is_xarray(given):
         if like and {axis.name for axis in like.axes} == set(given.dims[1:]):
             given = given.transpose(..., *(axis.name for axis in like.axes))
@@ -275,7 +275,8 @@ def _as_series(cell: Any) -> pd.Series:
     return curve
 
 
-def _stacked(name: str, cells: list[Any], runs: Sequence[Any]) -> Any:
+def stacked_cells(name: str, cells: list[Any], runs: Sequence[Any]) -> Any:
+    """Arrays on one grid. DataArrays become one, with the runs first."""
     if (k := _other_grid(cells)) is not None:
         shapes = np.shape(cells[k]), np.shape(cells[0])
         how = "other coordinates" if len(set(shapes)) == 1 else "shape {}, not {}".format(*shapes)
