@@ -488,6 +488,26 @@ def test_a_point_of_a_curve_is_a_target(derived):
 
 
 @pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
+@pytest.mark.parametrize(
+    ("names", "target", "expected"),
+    [
+        (["t"], suq.Mean(), {"mean of t": 6}),
+        (["t", "u"], suq.Mean(), {"mean of t": 6, "mean of u": 6}),
+        (["t"], suq.Probability(above=6), {"P(> 6)": 0.5}),
+        (["t", "u"], suq.Probability(where=lambda y: y["u"] > 6), {"P(y['u'] > 6)": 0.5}),
+        (["s"], suq.Mean(output="s"), {"mean of s": 6}),
+        (["t"], suq.Mean(output="s"), {"mean of s": 3}),
+    ],
+)
+def test_a_target_is_about_the_derived_function_unless_it_lacks_the_output(names, target, expected):
+    def doubled(model):
+        return lambda X: pd.DataFrame(dict.fromkeys(names, 2 * model.predict(X)))
+
+    result = refine(lambda X: {"s": 3 + X[:, 0]}, target=target, derived=doubled, max_runs=8)
+    assert result.to_frame()["value"].to_dict() == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::surrogate_uq.TrustWarning")
 def test_outputs_that_the_given_runs_lack_are_left_out():
     def three(X):
         return pd.DataFrame({"extra": X[:, 1], "big": 100 + np.sin(X[:, 0]), "small": X[:, 1] ** 2})

@@ -190,6 +190,8 @@ def refine_study(study: Study, most: int | None, placement: Placement) -> Refine
         names = list(given.y)
     quantities = Quantities(study, list(names), None if given is None else given.y)
     target, inputs, read = _target(quantities)
+    if isinstance(target, dict):  # `refine` has its own fits for the simulator's outputs
+        read = [name for name in read if name not in quantities.simulated]
     limits: dict[str, Any] = settings.stated("rtol", "atol", "max_runs")
     limits |= {"max_runs": most} if most else {}
     with run_options(study, placement) as options, warnings.catch_warnings():

@@ -89,10 +89,14 @@ class TargetFits(Fits):
         return self._estimator(self.surrogate)
 
     def of(self, goal: Goal) -> TargetEstimator:
-        """The plain fit, unless a compressed one predicts unseen runs clearly better."""
-        own = self.surrogate.validation_.names
-        if self.derived and isinstance(goal.output, str) and goal.output not in own:
-            return self._estimator(self.model)
+        """The derived function, unless only the simulator has the goal's output.
+
+        Then the plain fit, unless a compressed one predicts unseen runs clearly better.
+        """
+        if self.model is not self.surrogate:
+            derived, own = self._estimator(self.model), self.surrogate.validation_.names
+            if goal.output not in own or goal.output in derived.response.names:
+                return derived
         event = goal.statistic
         if not isinstance(event, Probability) or (event.above is None) == (event.below is None):
             return self.plain

@@ -66,8 +66,8 @@ def refine(
     surrogate : optional
         An unfitted surrogate of this package, in place of `AutoSurrogate`.
     derived : callable, optional
-        Takes each fitted surrogate, and gives a function of rows that calls it. A target may then
-        name an output of that function, which returns a DataFrame.
+        Takes each fitted surrogate, and gives a function of rows that calls it. A target is then
+        about that function, unless it names an output that only the simulator has.
     store, n_jobs, timeout, retries, accept_changed
         As in `run`. A call that was killed goes on from its store.
     missing : list of float or str, optional

@@ -149,8 +149,10 @@ def _filled(targets: list[TargetEstimate], pending: Array, stage: Stage, n: int)
 
 def _figures(targets: list[TargetEstimate], stage: Stage) -> tuple[list[Figure], list[float]]:
     """With the tolerance of each."""
-    outputs = stage.fits.plain.response.names
-    figures = [figure for t in targets for figure in t.goal.figures(t.estimate, outputs)]
+    figures = []
+    for t in targets:
+        response = stage.fits.plain.response if t.compressed else t.response
+        figures += t.goal.figures(t.estimate, response.names)
     return figures, [x for t in targets for x in t.goal.tolerance(t.estimate).ravel()]
 
 
@@ -164,7 +166,7 @@ def _conclusion(
         if not converged and (searching or np.any(each.crash_width)):
             each = with_unseen(each, stage.sites)
         each = without_false_crossing(each)
-        names = response.names * bool(np.ndim(each.estimate.value))
+        names = each.response.names * bool(np.ndim(each.estimate.value))
         flagged = replace(each.estimate, diagnostics=None).flagged(
             diagnostics_of(each, done), names
         )
