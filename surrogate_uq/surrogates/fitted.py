@@ -111,6 +111,10 @@ class Fitted:
 
     def stds(self, X: Array) -> Array:
         stds = [blend.std(X) for blend in self.blends]
+        for column, _, without in self.outliers:  # the RMS error, if half of the draws are its
+            k = self.singles[column]
+            error = np.hypot(without.std(X), without.predict(X) - self.blends[k].predict(X))
+            stds[k] = np.hypot(stds[k], error) / np.sqrt(2)
         own = np.array(stds + [np.ones(len(X))] * self.truncated).T
         if self.aliasing is None:
             return own

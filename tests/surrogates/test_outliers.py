@@ -54,6 +54,14 @@ def test_intervals_hold_though_a_run_is_wrong(assert_coverage):
     assert_coverage(study, [y.mean(), y.std()], seeds=6)
 
 
+def test_the_standard_error_allows_for_a_run_to_be_wrong(tmp_path):
+    for row in range(8):
+        model = fit(X, scaled(smooth(X), {row: 1.3}))
+        mean, std = model.predict(X, return_std=True)
+        assert abs(mean - smooth(X))[row] < 2 * std[row]
+    suq.export(model, tmp_path / "model.c")  # which refuses another standard error
+
+
 def test_a_true_peak_is_kept_and_runs_near_it_end_the_warning():
     def peaked(rows):
         return smooth(rows) + np.exp(-((rows - X[7]) ** 2).sum(1) / 0.003)
