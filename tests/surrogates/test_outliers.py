@@ -93,6 +93,12 @@ def test_only_the_output_with_the_outlier_loses_trust(tmp_path):
     assert fit(pd.DataFrame(X, labels, CUBE.names), y).validation_.trusted
 
 
+def test_suggest_names_the_run_to_repeat():
+    model = fit(X, scaled(smooth(X), {7: 1.3}))
+    with pytest.warns(suq.TrustWarning, match="Run '7' is an outlier"):
+        suq.suggest(model, CUBE, 1, random_state=0)
+
+
 def test_stated_noise_counts():
     y = scaled(smooth(X), {7: 1.3}) + np.random.default_rng(0).normal(0, 0.01, len(X))
     assert named(fit(X, y, noise=0.01).validation_) == [7]

@@ -9,6 +9,7 @@ from ...analysis.engine.models.route import Route
 from ...analysis.engine.response import Response
 from ...analysis.engine.statistics import Mean, Std
 from ...core.arrays import Array, Seed, generator
+from ...core.diagnostics import sound
 from ...core.labels import from_positions
 from ...core.runs import Runs
 from ...designs.space import Space
@@ -82,6 +83,9 @@ def suggest(
         response = Response(model, inputs, rng)
     sites = _sites(response, None if runs is None else as_runs(runs, inputs))
     target.check(inputs, response.names)
+    # New rows answer the other warnings, but no new row repeats a run that may be wrong.
+    found = (each for fit in response.fits for each in fit.surrogate.validation_.warnings)
+    sound(each for each in found if each.kind == "outlier")
     X = target.suggest(Stage(Fits(model, response), inputs, sites, lambda _: rng, target.rtol), n)
     return inputs.to_frame(X) if as_frame else X
 
