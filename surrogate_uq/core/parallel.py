@@ -151,7 +151,7 @@ def by_rows(
     for the last.
     """
     blocks = np.array_split(X, 2 * -(-len(X) // (2 * rows)) if len(X) > rows // 8 else 1)
-    ends, lock, joined = np.cumsum([len(block) for block in blocks]), Lock(), []
+    ends, lock, joined = np.cumsum([len(block) for block in blocks]), Lock(), list[Array]()
 
     def fill(k: int) -> None:
         part = function(blocks[k])

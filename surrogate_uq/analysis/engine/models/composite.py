@@ -312,7 +312,7 @@ class Function(Model):
                 far = self._recorded(X, scattered)
             trials = (own, 1.0), (own, _FAR_PERTURBATION), (far, _FAR_PERTURBATION)
             fits = range(len(self.fits))
-            found = np.array([[changed(k, *trial) for trial in trials] for k in fits]).any(1)
+            found = np.array([np.any([changed(k, *trial) for trial in trials], 0) for k in fits])
         except Exception:  # it refuses such values, so no dependence can be ruled out
             return super().uses(X)
         for field in fields_among(self.names, self.layout.fields):
