@@ -149,6 +149,11 @@ def _named_value(name: Any, value: Any) -> Any:
         value = value[0]
     if (numbers := _numbers(value)).size == 1:
         return numbers.item()
+    if numbers.ndim > 1 and hasattr(value, "columns"):
+        raise RunFailed(
+            f"{name!r} is a table, which may be a map or several curves. Return a map as an array "
+            "or an xarray DataArray, and each curve as a Series"
+        )
     if numbers.ndim > 1 or hasattr(value, "dims"):  # xarray's curve is a map with one axis
         return _stored_map(value, numbers)
     return stored_curve(name, value if hasattr(value, "iloc") else numbers)

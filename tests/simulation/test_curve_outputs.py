@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import surrogate_uq as suq
+from surrogate_uq.simulation.outcome import call
 from surrogate_uq.simulation.storage.store import StoreError
 from surrogate_uq.simulation.stored import stored_runs
 
@@ -96,3 +97,9 @@ def test_a_curve_from_xarray_keeps_its_coordinate(wrapped):
     model = suq.PolynomialChaosSurrogate(inputs, degree=1, random_state=0).fit(runs.X, runs.y)
     result = suq.propagate(model, inputs, n_samples=1024, random_state=0)
     assert result["u"].integral().mean().value == pytest.approx(40, rel=0.01)
+
+
+def test_a_table_among_the_outputs_is_not_taken_for_a_map():
+    table = pd.DataFrame({"time": [0, 1, 2], "volts": [3, 4, 5]})
+    outcome = call(lambda X: {"trace": table}, np.zeros(1))
+    assert "'trace' is a table" in outcome.reason
