@@ -203,7 +203,8 @@ class OutputWarp:
 
     def raised(self, factor: float) -> "OutputWarp":
         """With so many times the margin."""
-        return replace(self, ceiling=min(self.ceiling + (factor - 1) * self.margin, 300.0))
+        ceiling = min(self.ceiling + (factor - 1) * self.margin, 300.0)
+        return replace(self, ceiling=ceiling, margin=self.margin + ceiling - self.ceiling)
 
     def log_ratio(self, y: Array) -> Array:
         ratio = y / self.pivot
@@ -230,10 +231,16 @@ class OutputWarp:
 
     @cached_property
     def _constants(self) -> tuple[float, ...]:
-        """For `_fill_inverse`. The line must start before the pole of a negative power."""
+        """For `_fill_inverse`. The line must start before the pole of a negative power.
+
+        Near that pole the tangent is so steep that a draw which passes it would be absurd. So the
+        line is no steeper than the tangent at the greatest run or, if that is more, a logarithm's.
+        """
         power = self.power or 0.0
         ceiling = min(self.ceiling, 30 / abs(power)) if power else self.ceiling
-        top, slope = box_cox(np.array(ceiling), power), np.exp(min((1 - power) * ceiling, 300.0))
+        greatest = min(self.ceiling - self.margin, ceiling)
+        log_slope = min((1 - power) * ceiling, max((1 - power) * greatest, ceiling))
+        top, slope = box_cox(np.array(ceiling), power), np.exp(min(log_slope, 300.0))
         return tuple(np.array([self.pivot, self.scale, power, top, slope]).tolist())
 
     def without_units(self, table: RunTable) -> tuple["OutputWarp", RunTable, float]:

@@ -138,6 +138,25 @@ def test_the_draws_allow_for_growth_far_beyond_the_runs(seed):
     assert np.quantile(draws, 0.975) > 0.9 * life(far)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_draws_past_the_pole_of_a_negative_power_keep_a_resonance_bounded(seed):
+    inputs = suq.Inputs(
+        {
+            "ratio": suq.uniform(low=0.3, high=1.6),
+            "damping": suq.uniform(low=0.02, high=0.1),
+            "force": suq.normal(mean=1, std=0.1),
+        }
+    )
+
+    def amplitude(X):
+        return X[:, 2] / np.hypot(1 - X[:, 0] ** 2, 2 * X[:, 0] * X[:, 1])
+
+    rows = suq.design(inputs, 40, random_state=seed)
+    fit = suq.AutoSurrogate(inputs, random_state=seed).fit(rows, amplitude(rows))
+    mean = suq.propagate(fit, inputs, n_samples=8192, random_state=seed).mean()
+    assert 2.2 < mean.low < mean.high < 3  # the truth is 2.502
+
+
 def test_the_shared_paths_agree_with_each_part_alone(model):
     latent, rows = model.fitted_.blends[0].members[0].latent, POINTS[:50]
     (found,) = latent_paths([latent], [5], np.random.default_rng(0))(rows)
