@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from ...core.arrays import Array
-from ...core.diagnostics import Diagnostic, concerning, per_output
+from ...core.diagnostics import Diagnostic, per_output
 from ...core.estimate import Z95
 from ...core.outputs.numbered import fields_among, scalars_among
-from ...sampling.stream import REPLICATES, Stream
+from ...sampling.stream import REPLICATES
 from ...sampling.weighted import Weighted, thin_to_prefix
 from .importance import EventSampler
 from .inferred_sign import SignCheck
@@ -21,15 +21,13 @@ from .interval import Terms, proportional, standard_error
 from .replicates import Replicated
 from .response import Response
 from .sample import Sample
+from .shared_diagnostics import NEGLIGIBLE_FAILURES, SharedDiagnostics, read_among
 from .statistics import FEW, ExpectedShortfall, Probability, Quantile, Statistic
 from .subsample import CHUNK_VALUES, RARE, Subsample, Within
 from .support_check import SupportCheck, check_support
 
 _REWEIGHTED_ROWS = 2**14  # for the draws of measured inputs, which cost no run of the model
 _FAR_ROWS, _WIDENING = 1024, 3.0  # which reach about nine standard deviations
-_MOVES = -10, 10, -1e6, 1e6  # standard deviations of an output, to see if a predicate reads it
-_NEGLIGIBLE_FAILURES = 1e-3  # of a probability
-_CRASH_ROWS, _LEAST_TAIL = 4096, 1e-16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,6 @@ class MonteCarlo:
     mass: float = 1.0  # the probability of the event that is given, if any
     _latest: dict[tuple[int, int], Replicated] = field(default_factory=dict, repr=False)
     _parts: dict[object, "MonteCarlo"] = field(default_factory=dict, init=False, repr=False)
-    _crash_chances: dict[int, float] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def response(self) -> Response:
@@ -71,7 +68,7 @@ class MonteCarlo:
         if self._uses.all() and not self.support.outputs:
             return self
         rows, names = self.subsample, self.response.names
-        read = self._read_among(statistic, columns, names[columns])
+        read = read_among(rows, statistic, columns, names[columns])
         used, support = self._uses[:, np.isin(names, read)].any(1), self.support.concerning(read)
         far = rows.extrapolating and bool(support.faults)
         if isinstance(rows.decoder, Within):  # the event decides which rows count
@@ -295,7 +292,7 @@ class MonteCarlo:
         failing = own.failed > 0
         if isinstance(statistic, Probability):
             tail = min(value[0], 1 - value[0])
-            failing = own.failed > _NEGLIGIBLE_FAILURES * tail
+            failing = own.failed > NEGLIGIBLE_FAILURES * tail
         found += per_output(self.response.no_value, names, failing, 100 * own.failed)
         if own.single is not None and (size := own.effective_size(statistic).min()) < FEW:
             found.append(Diagnostic("uneven_weights", size=size))
@@ -311,50 +308,11 @@ class MonteCarlo:
             found.append(
                 Diagnostic("altered_tail", policy=self.support.policy, moved=self.support.moved)
             )
-        return [*self._without_distant_crashes(self.concerning(statistic, columns), tail), *found]
+        return [*self._shared.of(statistic, columns, tail), *found]
 
-    def _without_distant_crashes(self, found: list[Diagnostic], tail: float) -> list[Diagnostic]:
-        """Leaves out a crash region whose probability is negligible beside this `tail` of a figure.
-
-        The normal scores of a sample are widened until it reaches a half-space so improbable.
-        """
-        others = [w for w in found if not (w.kind == "crash_region" and w.figures["local"])]
-        if len(others) == len(found) or self.subsample.coverage.crashing.any():
-            return found
-        least = _NEGLIGIBLE_FAILURES * np.fmax(tail * self.mass, _LEAST_TAIL)
-        if (decade := int(np.floor(np.log10(least)))) not in self._crash_chances:
-            scale = max(ndtri(10.0**decade) / ndtri(1 / _CRASH_ROWS), 1)
-            scores = ndtri(
-                Stream("sobol", self.response.d, np.random.default_rng(0)).take(_CRASH_ROWS)
-            )
-            with np.errstate(all="ignore"):
-                X = self.response.from_normal(scale * scores)
-                self._crash_chances[decade] = self.response.crash_chance(X).max()
-        return others if self._crash_chances[decade] <= _NEGLIGIBLE_FAILURES else found
-
-    def concerning(self, statistic: Statistic, columns: slice) -> list[Diagnostic]:
-        """The shared diagnostics, of the outputs that the statistic reads."""
-        names = self.response.names[columns]
-        found = concerning(self.shared, names)
-        if not statistic.joint:
-            return found
-        flagged = [name for name in names if any(name in each.outputs for each in found)]
-        return concerning(found, self._read_among(statistic, columns, flagged))
-
-    @np.errstate(all="ignore")
-    def _read_among(self, statistic: Statistic, columns: slice, names: list[str]) -> list[str]:
-        """A predicate reads an output if moving that output far changes a mark."""
-        if not (statistic.joint and 0 < len(names) <= FEW):
-            return names
-        Y = self.subsample.decoder(self.subsample.components, columns)
-        marks, size = statistic.read(Y), np.nanstd(Y, axis=0)
-
-        def is_read(name: str) -> bool:
-            step = np.where(size > 0, size, 1.0) * (np.array(self.response.names[columns]) == name)
-            moved = (statistic.read(Y + move * step) for move in _MOVES)
-            return not all(np.array_equal(marks, each, equal_nan=True) for each in moved)
-
-        return [*filter(is_read, names)] if np.nanstd(marks) else names
+    @cached_property
+    def _shared(self) -> SharedDiagnostics:
+        return SharedDiagnostics(self.shared, self.subsample, self.mass)
 
     def within(self, event: Probability, columns: slice) -> Sample:
         """The rows of the sample that lie in the event."""
