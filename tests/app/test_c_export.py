@@ -275,6 +275,19 @@ def test_without_the_standard_error_the_file_is_smaller(process, cantilever, tmp
     assert np.isnan(std).all() and small.stat().st_size < whole.stat().st_size * 0.7
 
 
+@needs_compiler
+def test_a_resonance_which_magnifies_rounding_is_exported(tmp_path):
+    inputs = suq.Inputs({"k": suq.uniform(low=0.5, high=2), "w": suq.uniform(low=0.6, high=1.4)})
+    X, rows = suq.design(inputs, 60, random_state=2), inputs.sample(500, random_state=0)
+    model = suq.AutoSurrogate(inputs, random_state=0)
+    model.fit(X, 1 / np.hypot(X[:, 0] - X[:, 1] ** 2, 0.02 * X[:, 1]))
+    assert "to the power -2" in model.description_
+    done = suq.export(model, tmp_path / "part.c")
+    expected, error = model.predict_columns(rows, return_std=True)
+    assert (abs(compiled(done.path, 1)(rows)[1] - expected) < error).all()
+    assert done.difference < done.tolerance
+
+
 def test_a_program_that_differs_is_refused(process, tmp_path, monkeypatch):
     loops = tracing._copy("surrogate_uq.surrogates.gaussian.loops")
     monkeypatch.setattr(loops, "fill_sums", lambda *args: args[-1].__setitem__(0, 0.0))

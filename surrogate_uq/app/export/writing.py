@@ -36,7 +36,7 @@ class Export:
     function : str
         The name of the C function.
     difference, tolerance : array (m,)
-        For each output, the greatest difference from `predict` that was found, and that allowed.
+        For each output, the difference from `predict` that came nearest to that allowed, and this.
     binary : str or None
         The platform of an FMU's binary, such as "linux64".
     """
@@ -48,10 +48,10 @@ class Export:
     binary: str | None = None
 
     def _checked(self) -> str:
-        share = (self.difference / self.tolerance).max()
+        j = (shares := self.difference / self.tolerance).argmax()
         return (
-            f"At {_CHECKED_ROWS} rows it differs from the surrogate by at most "
-            f"{self.difference.max():.2g}, and by at most {share:.2g} times the tolerance."
+            f"At {_CHECKED_ROWS} rows it differs from the surrogate by at most {shares[j]:.2g} "
+            f"times the tolerance ({self.difference[j]:.2g} against {self.tolerance[j]:.2g})."
         )
 
     def __str__(self) -> str:
@@ -66,8 +66,9 @@ def export(model: Any, path: str | os.PathLike[str], *, std: bool = True) -> Exp
     """Write a fitted surrogate as one C99 file, or as an FMU, for use without Python.
 
     The file "part.c" has `int part_predict(const double *x, double *mean, double *std)`, which
-    returns 1 outside the support. It is refused if it differs from `predict` by more than a tenth
-    of the surrogate's error, or 1e-6 of the output's standard deviation if that is more.
+    returns 1 outside the support. It is refused if it differs from `predict` by more than the
+    greatest of a tenth of the cross-validated error, a quarter of the standard error at that row,
+    and 1e-6 of the output's standard deviation.
 
     Parameters
     ----------
@@ -158,7 +159,7 @@ def _rows(model: Surrogate) -> Array:
 
 
 def _differences(model: Surrogate, program: Program, std: bool) -> tuple[Array, Array]:
-    """Each output's greatest difference from the model, and its tolerance; or a refusal."""
+    """Each output's difference from the model and its tolerance, at its worst row; or a refusal."""
     rows, schema, validation = _rows(model), model.schema_, model.validation_
     X = from_positions(rows, schema.names, schema.categories)
     (status, mean, error), expected = program(X), model.predict_columns(X, return_std=True)
@@ -167,10 +168,13 @@ def _differences(model: Surrogate, program: Program, std: bool) -> tuple[Array, 
     floor = np.maximum(1e-6 * np.nanstd(actual, axis=0), 64 * np.spacing(np.nanmax(abs(actual), 0)))
     for each in validation.fields.values():  # a cell's rounding error follows the whole field
         floor[each.columns] = floor[each.columns].max()
-    tolerance, gaps = np.maximum(size / 10, floor), abs(mean - expected[0])
+    # An output's transform magnifies rounding as it does the standard error, as at a resonance.
+    # A quarter of the standard error adds 3% to it in quadrature.
+    least, gaps = np.maximum(size / 10, floor), abs(mean - expected[0])
+    tolerance = np.maximum(least, expected[1] / 4)
     faults = {"prediction of": ~(gaps <= tolerance)}
     if std:
-        faults["standard error of"] = ~np.isclose(error, expected[1], rtol=0.1, atol=tolerance)
+        faults["standard error of"] = ~np.isclose(error, expected[1], rtol=0.1, atol=least)
     outside = model.support_.excess(rows) > 0
     outside |= model.failures_.explained(rows) > 0.5 if model.failures_ else False
     faults["support of"] = (status != outside)[:, None]
@@ -178,7 +182,8 @@ def _differences(model: Surrogate, program: Program, std: bool) -> tuple[Array, 
         for row, j in np.argwhere(wrong)[:1]:
             raise ValueError(
                 f"Nothing was exported: the {what} {validation.names[j]!r} differs from the "
-                f"surrogate's by more than its tolerance of {tolerance[j]:.3g} at "
+                f"surrogate's by more than its tolerance of {tolerance[row, j]:.3g} at "
                 f"{X[row].tolist()}. Try another family of surrogate."
             )
-    return gaps.max(0), tolerance
+    worst = (gaps / tolerance).argmax(0), np.arange(gaps.shape[1])
+    return gaps[worst], tolerance[worst]
