@@ -110,3 +110,15 @@ def test_the_interval_of_a_prediction_keeps_to_the_bounds(runs, write, cli):
     cli("predict study.toml points.csv -o predicted.csv")
     found = pd.read_csv("predicted.csv")
     assert found["y_low"].min() == 0 and (found["y_high"] > found["y"]).all()
+
+
+def test_the_interval_of_a_prediction_follows_a_count_and_a_floor(cli):
+    X = pd.DataFrame(np.random.default_rng(0).random((450, 2)), columns=["a", "b"])
+    smooth = np.sin(4 * X.a * X.b) + X.b
+    Y = pd.DataFrame({"count": np.round(5 * smooth), "gap": np.maximum(smooth - 1, 0)})
+    suq.save(suq.GaussianProcessSurrogate(random_state=0).fit(X[:50], Y[:50]), "model.suq")
+    X[50:].to_csv("points.csv", index=False)
+    cli("predict model.suq points.csv -o predicted.csv")
+    found, truth = pd.read_csv("predicted.csv"), Y["count"][50:].to_numpy()
+    assert ((found["count_low"] <= truth) & (truth <= found["count_high"])).mean() >= 0.95
+    assert found["gap_low"].min() == 0

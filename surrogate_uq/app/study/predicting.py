@@ -1,6 +1,7 @@
 """Predictions at the rows of a user's table."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ...core.arrays import Array
 from ...core.diagnostics import sound
 from ...core.estimate import Z95
 from ...core.warnings import ExtrapolationWarning, FailedRunsWarning
+from ...surrogates.fitted import Fitted
 from ...tables import read_table
 from ...tables.columns import refuse_gaps
 from ...tables.notes import listing
@@ -18,6 +20,7 @@ from ...tables.table import naming
 from .quantities import Quantities, fitted_table
 
 _DRAWS = 400
+_HUGE = 1e300  # stands for infinity, which cannot be rounded
 
 
 def predictions(model: Any, quantities: Quantities | None, path: Path, **format: Any) -> Any:
@@ -31,9 +34,7 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
         refuse_gaps(X)
     rows = schema.array(own := X[schema.names], str(path))
     mean, std = model.predict_columns(own, return_std=True)
-    values = np.stack([mean, mean - Z95 * std, mean + Z95 * std], axis=-1)
-    if (bounds := model.fitted_.decoder.bounds) is not None:
-        values = values.clip(*bounds[..., None])
+    values = _with_intervals(model.fitted_, rows, mean, std)
     if quantities and quantities.expressions:
         names = [*names, *quantities.expressions]
         values = np.hstack([values, _of_expressions(model, quantities, X, mean)])
@@ -52,6 +53,21 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     return pd.concat(
         [X, pd.DataFrame(values.reshape(len(X), -1), X.index, columns), outside], axis=1
     )
+
+
+def _with_intervals(fitted: Fitted, rows: Array, mean: Array, std: Array) -> Array:
+    """`(rows, outputs, 3)`: each mean, and its 95% interval within any floor, cap or bound.
+
+    `std` is that of the smooth fit, before it is rounded to a count or a tied value. So the
+    interval also takes in every value that the smooth fit's own interval rounds to.
+    """
+    smooth = fitted.decoder.smooth(fitted.components(rows))
+    rounded = replace(fitted.decoder, fields=())
+    low = np.minimum(mean - Z95 * std, rounded(smooth - Z95 * std))
+    high = np.maximum(mean + Z95 * std, rounded(smooth + Z95 * std))
+    least, greatest = rounded(np.outer([-_HUGE, _HUGE], np.ones(mean.shape[1])))
+    low, high = np.minimum(low.clip(least), mean), np.maximum(high.clip(max=greatest), mean)
+    return np.stack([mean, low, high], axis=-1)
 
 
 def _of_expressions(model: Any, quantities: Quantities, X: pd.DataFrame, mean: Array) -> Array:
