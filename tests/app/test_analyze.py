@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import surrogate_uq as suq
 from surrogate_uq.app.study.analysis import analyze
 from surrogate_uq.app.study.file import Study
 
@@ -147,6 +148,24 @@ def test_predict_from_a_study_or_a_saved_model(linear, cli, refused):
     assert cli("predict model.suq points.csv").stdout == first.stdout
     assert "own files" in refused("predict model.suq points.csv -o points.csv --force")
     assert "not a model" in refused("predict runs.csv points.csv")
+
+
+def test_predict_refuses_to_write_two_columns_of_one_name(refused):
+    X = pd.DataFrame({"T_high": np.linspace(300, 400, 12)})
+    suq.save(suq.PolynomialChaosSurrogate().fit(X, X["T_high"].rename("T") / 2), "model.suq")
+    X.to_csv("points.csv", index=False)
+    assert "'T_high' occurs twice" in refused("predict model.suq points.csv")
+
+
+@pytest.mark.parametrize("true, false", [("TRUE", "FALSE"), ("true", "false"), ("True", "False")])
+def test_predict_reads_booleans_as_other_programs_write_them(true, false, cli):
+    inputs = {"a": suq.uniform(low=0, high=1), "on": suq.Categorical({True: 0.5, False: 0.5})}
+    X = pd.DataFrame({"a": np.linspace(0, 1, 12), "on": [True, False] * 6})
+    model = suq.PolynomialChaosSurrogate(inputs, random_state=0).fit(X, X["a"] + X["on"])
+    suq.save(model, "model.suq")
+    Path("points.csv").write_text(f"a,on\n0.5,{true}\n0.5,{false}\n")
+    rows = pd.read_csv(io.StringIO(cli("predict model.suq points.csv").stdout))
+    np.testing.assert_allclose(rows["y"], [1.5, 0.5])
 
 
 def test_outputs_never_replace_other_files(linear, refused):

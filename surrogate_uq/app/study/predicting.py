@@ -29,7 +29,9 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     inputs = quantities.study.inputs if quantities else schema
     X = read_table(path, inputs.names, categorical=list(inputs.categories), **format)
     for name, labels in inputs.categories.items():  # a table holds every label as text
-        X[name] = X[name].astype(object).replace({str(label): label for label in labels})
+        truths = {str(label).upper(): label for label in labels if isinstance(label, bool)}
+        spelt = truths | {text.lower(): label for text, label in truths.items()}  # TRUE, true
+        X[name] = X[name].astype(object).replace(spelt | {str(label): label for label in labels})
     with naming(path):
         refuse_gaps(X)
     rows = schema.array(own := X[schema.names], str(path))
@@ -40,6 +42,13 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
         values = np.hstack([values, _of_expressions(model, quantities, X, mean)])
     columns = [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
     outside = pd.Series(model.support_.excess(rows) > 0, X.index, name="outside_support")
+    header = pd.Index([*X, *columns, outside.name])
+    if len(twice := header[header.duplicated()]):
+        raise ValueError(
+            f"The predictions need different column names, but {twice[0]!r} occurs twice among the "
+            "inputs, the outputs, their '_low' and '_high', and 'outside_support'. Rename it in "
+            "the runs, and fit again."
+        )
     sound(model.validation_.warnings)
     if outside.any():
         text = f"{outside.sum()} of the {len(X)} rows lie outside the runs, where the surrogate "
