@@ -66,9 +66,8 @@ def export(model: Any, path: str | os.PathLike[str], *, std: bool = True) -> Exp
     """Write a fitted surrogate as one C99 file, or as an FMU, for use without Python.
 
     The file "part.c" has `int part_predict(const double *x, double *mean, double *std)`, which
-    returns 1 outside the support. It is refused if it differs from `predict` by more than the
-    greatest of a tenth of the cross-validated error, a quarter of the standard error at that row,
-    and 1e-6 of the output's standard deviation.
+    returns 1 outside the support. It is refused if it differs from `predict` by more than a tenth
+    of the surrogate's error, or 1e-6 of the output's standard deviation if that is more.
 
     Parameters
     ----------
@@ -169,9 +168,8 @@ def _differences(model: Surrogate, program: Program, std: bool) -> tuple[Array, 
     for each in validation.fields.values():  # a cell's rounding error follows the whole field
         floor[each.columns] = floor[each.columns].max()
     # An output's transform magnifies rounding as it does the standard error, as at a resonance.
-    # A quarter of the standard error adds 3% to it in quadrature.
     least, gaps = np.maximum(size / 10, floor), abs(mean - expected[0])
-    tolerance = np.maximum(least, expected[1] / 4)
+    tolerance = np.maximum(least, expected[1] / 10)
     faults = {"prediction of": ~(gaps <= tolerance)}
     if std:
         faults["standard error of"] = ~np.isclose(error, expected[1], rtol=0.1, atol=least)
