@@ -4,11 +4,13 @@ import difflib
 import fnmatch
 import re
 import unicodedata
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from ..core.export import FORMULA_STARTS
+from ..core.warnings import TrustWarning
 from .notes import listing
 
 IDENTIFIER = re.compile(
@@ -40,6 +42,12 @@ def folded(name: str) -> str:
 def without_unit(name: str) -> str:
     """`folded`, less a unit in brackets at its end."""
     return re.sub(r"(?<=.)\s?(\[[^\[\]]*\]|\([^()]*\))$", "", folded(name))
+
+
+def _has_unit(header: str, unit: str) -> bool:
+    """Letter case counts, as in mPa and MPa; spacing and superscripts do not."""
+    header, unit = ("".join(unicodedata.normalize("NFKC", text).split()) for text in (header, unit))
+    return header.endswith((f"({unit})", f"[{unit}]"))
 
 
 def shape(label: str) -> str:
@@ -91,6 +99,19 @@ class Names:
     def has(self, name: str) -> bool:
         """Whether any column fits this name or pattern."""
         return bool(self.named(name) or self.matching(name))
+
+    def check_units(self, units: Mapping[str, str] | None) -> list[str]:
+        """Warn of each header whose unit is not that which is expected, and give those texts."""
+        notes = [
+            f"The column {header!r} is taken as {name!r}, which is stated in {unit}. Units are not "
+            "converted: convert the column, or correct either unit."
+            for name, unit in (units or {}).items()
+            for header in (self.names[i] for i in self.named(name))
+            if folded(header) != folded(name) and not _has_unit(header, unit)
+        ]
+        for note in notes:
+            warnings.warn(note, TrustWarning, stacklevel=3)
+        return notes
 
     def select(self, wanted: Sequence[str]) -> dict[int, str]:
         """Each wanted column's position and its name: as asked for, or the file's for a pattern."""

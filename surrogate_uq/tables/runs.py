@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,6 +49,7 @@ def read_runs(
     encoding: str | None = None,
     missing: Missing = None,
     partial: bool = False,
+    units: Mapping[str, str] | None = None,
 ) -> Runs:
     """Read simulator runs from a text, gzip, Excel, Parquet, NetCDF, Dakota tabular or PSUADE file.
 
@@ -92,6 +94,8 @@ def read_runs(
         and an ambiguous one is an error. ``[]`` takes every number as real.
     partial : bool
         Whether a run that lacks only some outputs is kept, with NaN for those.
+    units : dict of str, optional
+        The units that you expect, by name. A header with another in brackets gives a warning.
 
     Returns
     -------
@@ -158,7 +162,7 @@ def read_runs(
             FailedRunsWarning,
             stacklevel=2,
         )
-    return runs
+    return replace(runs, notes=(*Names(table.names).check_units(units), *runs.notes))
 
 
 def _load(

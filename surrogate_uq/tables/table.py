@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -183,6 +183,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     missing: Missing = None,
+    units: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Read any file that `read_runs` reads as a plain table.
 
@@ -191,7 +192,7 @@ def read_table(
     path : path
     columns : str or list of str, optional
         The columns to give, in this order and under these names; patterns work. By default, all.
-    categorical, names, sheet, header, delimiter, decimal, encoding, missing
+    categorical, names, sheet, header, delimiter, decimal, encoding, missing, units
         As for `read_runs`.
 
     Returns
@@ -217,6 +218,7 @@ def read_table(
         index = Names(table.names)
         every = {i: name for i, name in enumerate(table.names) if name != ROW_NAMES}
         chosen = every if columns is None else index.select(wanted)
+        index.check_units(units)
         declared = index.select(as_list(categorical))
         text = {column for column in chosen if column in declared or table.is_text(column)}
         blank_fills(table, {i: name for i, name in chosen.items() if i not in text})

@@ -150,6 +150,21 @@ def test_predict_from_a_study_or_a_saved_model(linear, cli, refused):
     assert "not a model" in refused("predict runs.csv points.csv")
 
 
+@pytest.mark.parametrize("unit, warns", [("N/mm²", False), ("Pa", True)])
+def test_a_header_in_another_unit_than_the_study_states_is_reported(unit, warns, cli):
+    load = np.linspace(1, 2, 12)
+    pd.DataFrame({"load [k N]": load, f"stress ({unit})": 3 * load}).to_csv("runs.csv", index=False)
+    Path("study.toml").write_text(
+        '[inputs]\nload = { law = "uniform", low = 1, high = 2, unit = "kN" }\n'
+        '[outputs]\nstress = { unit = "N/mm2" }\n[runs]\ntable = "runs.csv"\n'
+    )
+    done = cli("analyze study.toml --save model.suq")
+    assert ("stated in N/mm2" in done.stderr) == ("stated in N/mm2" in done.stdout) == warns
+    assert "stated in kN" not in done.output
+    Path("points.csv").write_text("load(N)\n1.5\n")
+    assert "stated in kN" in cli("predict model.suq points.csv").output
+
+
 def test_predict_refuses_to_write_two_columns_of_one_name(refused):
     X = pd.DataFrame({"T_high": np.linspace(300, 400, 12)})
     suq.save(suq.PolynomialChaosSurrogate().fit(X, X["T_high"].rename("T") / 2), "model.suq")

@@ -44,6 +44,8 @@ def table_runs(study: Study) -> Runs:
             gradients=_gradients(study.outputs),
             outputs_path=study.locate(second) if second else None,
             categorical=[*study.simulated.categories, *fidelity * labelled],
+            units=study.inputs.units
+            | {name: o.unit for name, o in study.outputs.items() if o.unit},
             **settings.stated(
                 "coordinate", "missing_files", "first_file", "partial", "output_names"
             ),

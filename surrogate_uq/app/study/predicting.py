@@ -27,7 +27,8 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     """Each row's inputs, each output with its 95% interval, and whether the runs cover the row."""
     schema, names = model.schema_, model.validation_.names
     inputs = quantities.study.inputs if quantities else schema
-    X = read_table(path, inputs.names, categorical=list(inputs.categories), **format)
+    units = (quantities.study.inputs if quantities else model).glossary.units
+    X = read_table(path, inputs.names, categorical=list(inputs.categories), units=units, **format)
     for name, labels in inputs.categories.items():  # a table holds every label as text
         truths = {str(label).upper(): label for label in labels if isinstance(label, bool)}
         spelt = truths | {text.lower(): label for text, label in truths.items()}  # TRUE, true

@@ -75,9 +75,9 @@ def _from_file(
     placing = [*keys, *(axis for own in axes.values() for axis in own)]
     numbers = [*names, *(each.column for each in spreads.values())]
     labelled = [key for key in keys if key in quantities.study.inputs.categories]
-    table = read_table(
-        path, [*dict.fromkeys(placing + numbers)], categorical=labelled, **settings.format
-    )
+    columns = [*dict.fromkeys(placing + numbers)]
+    units = quantities.study.inputs.units | quantities.glossary.units
+    table = read_table(path, columns, categorical=labelled, units=units, **settings.format)
     values, noise = {}, {}
     with naming(path):
         refuse_text(table[numbers])
