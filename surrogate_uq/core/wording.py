@@ -43,6 +43,13 @@ WORDING: dict[str, tuple[type[Warning], str, str]] = {
         "that runs the function, with no cache. Use one of those, or pass the regressor itself "
         "with runs=(X, y).",
     ),
+    "misread_array": (
+        TrustWarning,
+        "The surrogate reads {subject}: the function gives it an array, and it was fitted with "
+        "the inputs or their labels in another order.",
+        "Call predict(inputs.to_frame(X)), or declare the inputs and all their labels in the "
+        "order of the fit.",
+    ),
     "aliasing": (
         TrustWarning,
         "The runs cannot show {effects}. The intervals allow for such effects of about the "

@@ -32,6 +32,7 @@ from .additions import Additions
 from .base import Fit, Model, RowTest
 from .hidden import uncarried, unhandled_uses, used_elsewhere
 from .identity import same_fit, same_simulator
+from .misread import misread
 
 _DRAWN_VALUES = 2**23  # that are held at once
 _NEAR = 0.5  # root mean square distance of two rows, in the runs' standard deviations
@@ -374,7 +375,9 @@ class Function(Model):
         found, rows = [], cache(lambda: self.rows(points()))
         uses = cache(lambda: self.uses(points()))
         for k, fit in enumerate(self.fits):
-            own = fit.diagnostics(lambda: rows()[k]) + self._additions[k].diagnostics()  # noqa: B023
+            received = partial(lambda k: rows()[k], k)
+            own = fit.diagnostics(received) + self._additions[k].diagnostics()
+            own += misread(self.inputs, fit.surrogate.schema_, points, received)
             seen = self._kept_dependence(points, k).any(0)
             place = (f"Surrogate {k + 1},", type(fit.surrogate).__name__) * (len(self.fits) > 1)
             for each in own:
