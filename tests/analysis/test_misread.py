@@ -37,3 +37,9 @@ def test_a_difference_from_one_label_is_not_trusted(model):
 def test_columns_that_the_function_moves_itself_are_trusted(model):
     for inputs in (INPUTS, SWAPPED):
         assert suq.propagate(lambda X: model.predict(X[:, [1, 0, 2]]), inputs, **FEW).mean().trusted
+
+
+def test_suggest_warns_of_it_too(model):
+    X = suq.design(LEAD, 8, random_state=0)
+    with pytest.warns(suq.TrustWarning, match="'lead' as 'tin'"):
+        suq.suggest(lambda X: model.predict(X), LEAD, 1, runs=(X, X[:, 0]), random_state=0)

@@ -86,6 +86,7 @@ def suggest(
     # New rows answer the other warnings, but no new row repeats a run that may be wrong.
     found = (each for fit in response.fits for each in fit.surrogate.validation_.warnings)
     sound(each for each in found if each.kind == "outlier")
+    sound(each for each in response.diagnostics if each.kind == "misread_array")
     X = target.suggest(Stage(Fits(model, response), inputs, sites, lambda _: rng, target.rtol), n)
     return inputs.to_frame(X) if as_frame else X
 
