@@ -67,3 +67,8 @@ def test_run_refines_for_the_design_and_resumes_from_its_store(linear, cli):
 def test_mistakes_are_named(old, new, message, linear, refused):
     linear(asking(PROBLEM.replace(old, new)))
     assert message in refused("analyze study.toml")
+
+
+def test_an_output_to_aim_at_is_not_ignored_for_the_design(linear, refused):
+    linear(asking(f'{PROBLEM}[refine]\noutput = "y"\n'))
+    assert "the best design names its own outputs" in refused("suggest study.toml -n 2")

@@ -94,7 +94,14 @@ def _seeks_optimum(study: Study) -> bool:
 
 def _target(quantities: Quantities) -> tuple[Any, Inputs, list[str]]:
     """The posterior, the best design or else the `targets`; its inputs; and its outputs."""
-    if _seeks_posterior(study := quantities.study):
+    posterior = _seeks_posterior(study := quantities.study)
+    if study.document.refine.output is not None and (posterior or _seeks_optimum(study)):
+        sought = "posterior" if posterior else "best design"
+        raise ValueError(
+            f"{study.path}: [refine]: the {sought} names its own outputs. Remove output, or name "
+            'another target, as in target = ["mean"].'
+        )
+    if posterior:
         return posterior_target(quantities)
     if _seeks_optimum(study) and (plan := planned_optimum(quantities)):
         optimum = Optimum(**plan.keywords)
