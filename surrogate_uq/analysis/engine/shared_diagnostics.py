@@ -49,7 +49,7 @@ class SharedDiagnostics:
             scores = ndtri(Stream("sobol", response.d, np.random.default_rng(0)).take(_CRASH_ROWS))
             X = response.from_normal(scale * scores)
             self._crash_chances[decade] = response.crash_chance(X).max()
-        return not self._crash_chances[decade] <= NEGLIGIBLE_FAILURES
+        return not self._crash_chances[decade] <= NEGLIGIBLE_FAILURES  # an unknown chance matters
 
 
 @np.errstate(all="ignore")

@@ -36,7 +36,7 @@ class Export:
     function : str
         The name of the C function.
     difference, tolerance : array (m,)
-        For each output, the difference from `predict` that came nearest to that allowed, and this.
+        For each output: the difference from `predict`, and that allowed, at its worst row.
     binary : str or None
         The platform of an FMU's binary, such as "linux64".
     """

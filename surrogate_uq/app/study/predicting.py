@@ -30,8 +30,8 @@ def predictions(model: Any, quantities: Quantities | None, path: Path, **format:
     units = (quantities.study.inputs if quantities else model).glossary.units
     X = read_table(path, inputs.names, categorical=list(inputs.categories), units=units, **format)
     for name, labels in inputs.categories.items():  # a table holds every label as text
-        truths = {str(label).upper(): label for label in labels if isinstance(label, bool)}
-        spelt = truths | {text.lower(): label for text, label in truths.items()}  # TRUE, true
+        booleans = [label for label in labels if isinstance(label, bool)]
+        spelt = {case(str(label)): label for label in booleans for case in (str.upper, str.lower)}
         X[name] = X[name].astype(object).replace(spelt | {str(label): label for label in labels})
     with naming(path):
         refuse_gaps(X)
